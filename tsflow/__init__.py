@@ -1,0 +1,3 @@
+"""Forecasting experiments from one YAML file."""
+
+__version__ = "0.1.0"

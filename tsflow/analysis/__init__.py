@@ -1,0 +1,1 @@
+"""What a series is like before any model: tests, spectrum, decomposition, anomalies."""

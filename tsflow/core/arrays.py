@@ -1,0 +1,31 @@
+"""Array aliases and the few array routines that several layers need."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Times = NDArray[Any]  # datetime64[us] local clock times, or int64 for plain steps
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each run starts when runs of these lengths lie end to end, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(lengths))).astype(np.int64)
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The concatenation of `arange(start, start + length)` for each pair."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def fill_linear(y: Floats) -> Floats:
+    """`y` with gaps bridged by straight lines, and its ends held level. Returns `y` itself if it has none."""
+    missing = np.isnan(y)
+    if not missing.any():
+        return y
+    observed = np.flatnonzero(~missing)
+    return np.interp(np.arange(y.size), observed, y[observed])

@@ -1,0 +1,62 @@
+"""Many series as one array, so that a series is a slice."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, Ints, offsets_of, ranges
+from tsflow.core.calendar import Calendar
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Series on one calendar. Each runs from its first observed value to its last, with NaN for gaps."""
+
+    names: list[str]
+    values: Floats
+    offsets: Ints  # series i is values[offsets[i] : offsets[i + 1]]
+    starts: Ints  # the calendar position of each series' first value
+    calendar: Calendar
+    regressor_names: tuple[str, ...]
+    regressors: Floats  # (len(values), regressors), known ahead
+    future: Floats  # (series, steps, regressors): the same after each series' end, NaN where not given
+    past_names: tuple[str, ...]
+    past: Floats  # (len(values), past regressors), known only up to each cutoff
+
+    @classmethod
+    def of(cls, series: dict[str, Floats], calendar: Calendar) -> "Panel":
+        """Series that all start with the calendar and have no regressors."""
+        values = np.concatenate(list(series.values()), dtype=np.float64)
+        offsets = offsets_of(np.array([len(y) for y in series.values()]))
+        starts, none = np.zeros(len(series), np.int64), np.empty((values.size, 0))
+        future = np.empty((len(series), 0, 0))
+        return cls(list(series), values, offsets, starts, calendar, (), none, future, (), none)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, series: int) -> Floats:
+        return self.values[self.offsets[series] : self.offsets[series + 1]]
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @property
+    def positions(self) -> Ints:
+        """The calendar position of every value."""
+        return ranges(self.starts, self.lengths)
+
+    def take(self, series: Ints) -> "Panel":
+        lengths = self.offsets[series + 1] - self.offsets[series]
+        rows = ranges(self.offsets[series], lengths)
+        return replace(
+            self,
+            names=[self.names[i] for i in series.tolist()],
+            values=self.values[rows],
+            offsets=offsets_of(lengths),
+            starts=self.starts[series],
+            regressors=self.regressors[rows],
+            future=self.future[series],
+            past=self.past[rows],
+        )

@@ -1,0 +1,1 @@
+"""Content-keyed steps, their cache and their execution. Knows nothing of forecasting."""

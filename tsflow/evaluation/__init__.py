@@ -1,0 +1,1 @@
+"""Folds, the backtest loop, combining, reconciling, calibrating and scoring."""

@@ -1,0 +1,108 @@
+"""Where compiled kernels live, and compiling them once. Importing this does not import numba."""
+
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SIBLING = re.compile(rb"^from tsflow\.kernels\.(\w+) import", re.MULTILINE)
+
+
+def kernel(signature: str | None = None, **options: Any) -> Callable[[Function], Function]:
+    """Compile a function with numba.
+
+    An entry point names its `signature`: it is compiled or loaded on import, and kept on disk.
+    A helper names none, and is compiled into the entry points that call it.
+    """
+
+    def decorate(function: Function) -> Function:
+        import numba
+
+        settings = {"error_model": "numpy", "no_cfunc_wrapper": True, **options}
+        if signature is None:
+            return numba.njit(no_cpython_wrapper=True, **settings)(function)
+        return _load_or_compile(function, signature, settings)
+
+    return decorate
+
+
+def _load_or_compile(function: Function, signature: str, settings: dict[str, Any]) -> Function:
+    import numba
+    from filelock import FileLock
+
+    folder = _folder(function.__module__.rpartition(".")[2])
+    build = numba.njit(signature, cache=True, nogil=True, **settings)
+    # numba reads this setting when it decorates, and writes its index without a lock.
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        with FileLock(folder / "lock"):
+            try:
+                return build(function)
+            except Exception:  # a damaged cache file can raise anything; a real fault raises again
+                for damaged in folder.rglob(f"*.{function.__name__}-*.nb?"):
+                    damaged.unlink()
+                return build(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+@cache
+def _source_digest(module: str) -> bytes:
+    """Covers the modules it calls too: numba's own check misses an edit to a callee in another file."""
+    source = Path(__file__).with_name(f"{module}.py").read_bytes()
+    callees = [_source_digest(name.decode()) for name in _SIBLING.findall(source)]
+    return hashlib.sha256(b"".join([source, *callees])).digest()
+
+
+@cache
+def _root() -> Path:
+    from platformdirs import user_cache_path
+
+    root = Path(os.environ.get("TSFLOW_KERNELS") or user_cache_path("tsflow") / "kernels")
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
+    except OSError as error:
+        print(
+            f"Cannot keep compiled kernels in {root} ({error.strerror}): set TSFLOW_KERNELS.", file=sys.stderr
+        )
+        root = Path(tempfile.mkdtemp(prefix="tsflow-kernels-"))
+        os.environ["TSFLOW_KERNELS"] = str(root)  # workers share it
+    return root
+
+
+@cache
+def _folder(module: str) -> Path:
+    from importlib.metadata import version
+
+    install = f"{__file__} {sys.version} {version('numba')}".encode()
+    folder = _root() / f"{module}-{hashlib.sha256(_source_digest(module) + install).hexdigest()[:16]}"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def compile_missing(modules: Iterable[str], jobs: int, announce: Callable[[str], None]) -> None:
+    """Compile, side by side, those of these kernel modules that this user has not compiled yet."""
+    missing = [module for module in dict.fromkeys(modules) if not (_folder(module) / "ready").exists()]
+    if not missing:
+        return
+    announce(f"Compiling kernels ({', '.join(missing)}). This happens once.")
+
+    def compile_one(module: str) -> None:
+        command = [sys.executable, "-c", f"import tsflow.kernels.{module}"]
+        if subprocess.run(command, capture_output=True).returncode:
+            import_module(f"tsflow.kernels.{module}")  # raises the cause here
+        (_folder(module) / "ready").touch()
+
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(compile_one, missing))

@@ -1,0 +1,1 @@
+"""Plans an experiment as steps and carries them out."""

@@ -1,0 +1,1 @@
+"""HTML from a run directory, and from nothing else."""

@@ -1,0 +1,58 @@
+"""What a transform is: options that fit, and a fitted object that applies and undoes."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from tsflow.core.arrays import Bools, Floats
+from tsflow.core.context import Context
+from tsflow.core.forecast import Forecast
+from tsflow.core.options import Options
+
+
+class Transform(Options):
+    """A transform's options. Its docstring's first line and its fields are its documentation."""
+
+    name: ClassVar[str]  # as configs spell it
+    kernels: ClassVar[tuple[str, ...]] = ()  # modules of tsflow.kernels to compile before workers start
+    keeps_values: ClassVar[bool] = False  # it only drops or fills points, so the next one sees raw values
+    domain_repair: ClassVar[str] = ""  # what to do about a value outside the domain
+
+    def fit(self, y: Floats, context: Context) -> "FittedTransform":
+        """Learn from the training part alone. `y` may have NaN anywhere."""
+        raise NotImplementedError
+
+    def outside_domain(self, values: Floats) -> Bools | None:
+        """Marks values that this transform can never take, so that the planner refuses them up front."""
+        return None
+
+
+class FittedTransform(ABC):
+    """In every method, `y` and `context` are the transform's input.
+
+    `y` is the series it was fitted on or, under `refit`, that series with later points added.
+    """
+
+    spec: str = ""  # shown in the fit's spec, such as "boxcox(0.15)"
+
+    @abstractmethod
+    def apply(self, y: Floats, context: Context) -> Floats:
+        """The series that the model sees: as long as `y`, with NaN where it has no value."""
+
+    def apply_to_context(self, context: Context) -> Context:
+        """The context that the model sees."""
+        return context
+
+    def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
+        """The model's forecast, with its uncertainty, on the scale of `y`."""
+        return forecast
+
+    def undo_fitted(self, fitted: Floats, y: Floats, context: Context) -> Floats:
+        """The model's one-step predictions on the scale of `y`."""
+        return fitted
+
+    def log_jacobian(self, y: Floats, context: Context) -> Floats | None:
+        """log |d apply / d y| at each point of a one-to-one change of scale.
+
+        None, for any other transform, gives its fits an AIC group of their own.
+        """
+        return None
