@@ -1,0 +1,17 @@
+"""Finding the gaps of a series, and the values beside them."""
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, Ints
+
+
+def latest_observed(y: Floats, lag: int = 1) -> Ints:
+    """For each point, the latest observed position among its own and whole lags before it; -1 for none."""
+    cycles = np.full(-(-y.size // lag) * lag, -1)
+    cycles[: y.size] = np.where(np.isnan(y), -1, np.arange(y.size))
+    return np.maximum.accumulate(cycles.reshape(-1, lag)).ravel()[: y.size]
+
+
+def next_observed(y: Floats) -> Ints:
+    """For each point, the first observed position at or after it; `y.size` for none."""
+    return y.size - 1 - latest_observed(y[::-1])[::-1]

@@ -1,0 +1,27 @@
+import numpy as np
+
+from tsflow.core.arrays import Floats
+from tsflow.core.context import Context
+from tsflow.transforms.monotone import FittedMonotone, Restricted
+
+
+class Log1p(Restricted):
+    """The logarithm of one plus the value, for counts that include zeros."""
+
+    name = "log1p"
+    limit = -1.0
+    domain_repair = "It takes values above -1: remove it, or use scale."
+
+    def fit(self, y: Floats, context: Context) -> "FittedLog1p":
+        return FittedLog1p(self)
+
+
+class FittedLog1p(FittedMonotone):
+    def forward(self, y: Floats) -> Floats:
+        return np.log1p(y)
+
+    def inverse(self, values: Floats) -> Floats:
+        return np.expm1(values)
+
+    def log_jacobian(self, y: Floats, context: Context) -> Floats:
+        return -np.log1p(y)
