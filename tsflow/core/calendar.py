@@ -1,8 +1,19 @@
 """The calendar that all series of a panel share: whole positions on one side, times on the other."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 
-from tsflow.core.arrays import Times
+import numpy as np
+
+from tsflow.core.arrays import Ints, Times
+from tsflow.core.clock import to_instants, to_local
+from tsflow.core.errors import InputError
+from tsflow.core.frequency import DAY, MINUTE, WEEK, Frequency
+
+TIME = "datetime64[us]"
+MONTH_END = 31
+WORKING_WEEK = "1111100"
 
 
 @dataclass(frozen=True)
@@ -11,20 +22,84 @@ class Calendar:
     unit: str  # second, minute, hour, day, business day, week, month, quarter, year or step
     count: int  # units from one position to the next
     periods: tuple[float, ...]  # seasonal periods in positions, ascending; empty without a season
+    day: int = 1  # the day of the month of a calendar counted in months; 31 is its last day
+    weekmask: str = WORKING_WEEK  # the business days, from Monday
+    on_business_days: bool = False  # monthly times move off a weekend, staying inside their month
+    timezone: str | None = None  # whose clock changes a calendar finer than days follows
+    skips: bool = False  # times without data, such as nights and holidays, have no position
 
     @classmethod
     def regular(cls, start: str, unit: str, length: int, count: int = 1) -> "Calendar":
         """`length` positions from an ISO time (or a step number), with the frequency's usual periods."""
-        raise NotImplementedError
+        periods = Frequency(unit, count).usual_periods()
+        if unit == "step":
+            return cls(np.array([int(start)]), unit, count, periods).extended(length)
+        first = np.array([start], TIME)
+        return cls(first, unit, count, periods, day=int(day_of_month(first)[0])).extended(length)
+
+    @property
+    def step(self) -> Frequency:
+        return Frequency(self.unit, self.count)
 
     @property
     def frequency(self) -> str:
         """The frequency in words that `dataset.frequency` accepts: "month", "30 minutes"."""
-        raise NotImplementedError
+        return str(self.step)
 
     def extended(self, length: int) -> "Calendar":
         """This calendar, continued into the future until it has at least `length` positions."""
-        raise NotImplementedError
+        if length <= self.times.size:
+            return self
+        later = self._following(np.arange(1, length - self.times.size + 1))
+        return replace(self, times=np.concatenate((self.times, later.astype(self.times.dtype))))
+
+    def _following(self, ahead: Ints) -> Times:
+        last, step = self.times[-1], self.step
+        if step.months:
+            return self.in_months(last.astype("datetime64[M]") + ahead * step.months) + time_of_day(last)
+        if self.unit == "business day":
+            days = np.busday_offset(
+                last.astype("datetime64[D]"), ahead * self.count, "backward", self.weekmask
+            )
+            return days + time_of_day(last)
+        if self.skips and step.within_day:
+            return self._following_open_hours(ahead)
+        if self.timezone:
+            return to_local(self.instants()[-1] + ahead * step.length, self.timezone).view(TIME)
+        return last + ahead * step.length
+
+    def _following_open_hours(self, ahead: Ints) -> Times:
+        """Repeat the hours of the last four weeks, or of the days so far if there is less than a week."""
+        ticks = self.times.view(np.int64)
+        cycle = WEEK if ticks[-1] - ticks[0] >= WEEK - DAY else DAY
+        slots = np.unique(ticks[ticks > ticks[-1] - 4 * WEEK] % cycle)
+        laps, slot = np.divmod(np.searchsorted(slots, ticks[-1] % cycle) + ahead, slots.size)
+        return ((ticks[-1] // cycle + laps) * cycle + slots[slot]).view(TIME)
+
+    def in_months(self, months: Times) -> Times:
+        """This calendar's day in each of these months."""
+        days = np.minimum(months.astype("datetime64[D]") + self.day, (months + 1).astype("datetime64[D]")) - 1
+        if self.on_business_days:
+            return np.busday_offset(days, 0, "modifiedfollowing", self.weekmask).astype(TIME)
+        return days.astype(TIME)
+
+    def instants(self) -> Ints:
+        """The times as microseconds on a clock that never changes."""
+        local = self.times.view(np.int64)
+        if not self.timezone:
+            return local
+        repeated = np.concatenate(([False], local[1:] <= np.maximum.accumulate(local)[:-1]))
+        return to_instants(local, self.timezone, repeated)
+
+    def bounds(self) -> tuple[Times, Times]:
+        """When each position's period starts and stops. A month end stands for the months up to it."""
+        step = self.step
+        if step.months:
+            first = self.times.astype("datetime64[M]") - (step.months - 1 if self.day == MONTH_END else 0)
+            return first.astype(TIME), (first + step.months).astype(TIME)
+        whole_days = self.unit != "step" and not step.within_day
+        starts = self.times - time_of_day(self.times) if whole_days else self.times
+        return starts, starts + step.length
 
     def span(self, moment: object) -> tuple[int, int]:
         """The positions `[first, stop)` whose periods overlap what a user wrote: 2020, 2020-03, 2020-03-15.
@@ -32,8 +107,57 @@ class Calendar:
         `stop - 1` is the last position to begin before that moment ends. Both lie in `[0, len(times)]`.
         Raises InputError for text that is no time.
         """
-        raise NotImplementedError
+        begins, ends = moment_bounds(moment, self.unit == "step")
+        starts, stops = (np.maximum.accumulate(edge.view(np.int64)) for edge in self.bounds())
+        return int(np.searchsorted(stops, begins, "right")), int(np.searchsorted(starts, ends, "left"))
 
     def label(self, position: int) -> str:
         """The time at a position, in ISO form and no longer than the frequency needs."""
-        raise NotImplementedError
+        time = self.times[position]
+        if self.unit == "step" or not self.step.months or day_of_month(time) != 1:
+            return time_label(time, clock=self.step.within_day)
+        month = str(time.astype("datetime64[M]"))
+        return month.removesuffix("-01") if self.unit == "year" else month
+
+
+def time_of_day(times: Times) -> Times:
+    return times - times.astype("datetime64[D]")
+
+
+def day_of_month(times: Times) -> Ints:
+    return (times.astype("datetime64[D]") - times.astype("datetime64[M]")).astype(np.int64) + 1
+
+
+def time_label(time: Times, clock: bool = False) -> str:
+    """One time or step in ISO form, without seconds or a time of day that are zero."""
+    if time.dtype.kind != "M":
+        return str(time)
+    ticks = int(time.astype(np.int64))
+    unit = "s" if ticks % MINUTE else "m" if clock or ticks % DAY else "D"
+    return str(time.astype(f"datetime64[{unit}]")).replace("T", " ")
+
+
+def moment_bounds(moment: object, steps: bool = False) -> tuple[int, int]:
+    """When the year, quarter, month, ISO week, day or time that a user wrote begins and ends."""
+    text = str(moment).strip()
+    try:
+        if steps:
+            return int(text), int(text) + 1
+        begins, length = _moment(text.upper())
+    except (ValueError, OverflowError):
+        forms = "a step number, as in the data" if steps else "2020, 2020-Q1, 2020-03 or 2020-03-15 12:00"
+        raise InputError(f"{text!r} is not a time.", f"Write it like {forms}.") from None
+    return int(begins.astype(TIME).astype(np.int64)), int((begins + length).astype(TIME).astype(np.int64))
+
+
+def _moment(text: str) -> tuple[np.datetime64, int]:
+    """The start, and the length in the start's own unit."""
+    if match := re.fullmatch(r"(\d{4})[- ]?Q([1-4])", text):
+        return np.datetime64(match[1], "M") + 3 * (int(match[2]) - 1), 3
+    if match := re.fullmatch(r"(\d{4})-?W(\d\d)", text):
+        return np.datetime64(date.fromisocalendar(int(match[1]), int(match[2]), 1)), 7
+    if re.fullmatch(r"\d{4}(-\d\d){0,2}", text):
+        return np.datetime64(text), 1
+    if len(text) <= len("2020-03-15"):
+        return np.datetime64(date.fromisoformat(text)), 1
+    return np.datetime64(datetime.fromisoformat(text).replace(tzinfo=None)), 1

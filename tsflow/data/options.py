@@ -1,11 +1,190 @@
 """The `dataset` and `resample` sections of a config."""
 
-from tsflow.core.options import Options
+import codecs
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator, model_validator
+
+from tsflow.core.calendar import moment_bounds
+from tsflow.core.errors import InputError, suggest
+from tsflow.core.frequency import WEEKDAYS, Frequency
+from tsflow.core.options import OneOrMore, Options, reject
+from tsflow.data.examples import EXAMPLES
+
+Aggregate = Literal["sum", "mean", "median", "min", "max", "first", "last", "count"]
+Interpolation = Literal["linear", "nearest", "previous", "spline"]
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads 2020 as a number and `true` as a flag, but here each stands for what a cell says."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float | date) else value
+
+
+def _column(value: Any) -> str | int:
+    if isinstance(value, bool) or not isinstance(value, str | int) or (isinstance(value, int) and value < 0):
+        reject(f"{value!r} is not a column.", "Give its name, or its position counted from 0.")
+    return value
+
+
+def _frequency(text: str) -> str:
+    if Frequency.parse(text) is None:
+        units = ("second", "minute", "hour", "day", "business day", "week", "month", "quarter", "year")
+        reject(f"{text!r} is not a frequency.", f"{suggest(text, units)} Multiples read like '15 minutes'.")
+    return text
+
+
+def _moment(text: str) -> str:
+    try:
+        moment_bounds(text, steps=text.lstrip("-").isdigit())
+    except InputError as error:
+        reject(error.problem, error.repair)
+    return text
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Column = Annotated[str | int, PlainValidator(_column, json_schema_input_type=str | int)]
+FrequencyName = Annotated[str, AfterValidator(_frequency)]
+Moment = Annotated[Text, AfterValidator(_moment)]
 
 
 class DatasetOptions(Options):
     """Where the data is and how to read it."""
 
+    path: str | None = Field(
+        None, min_length=1, description="A csv, tsv, txt (also .gz), xlsx or parquet file, or a glob of them."
+    )
+    example: str | None = Field(None, description=f"A bundled data set: {', '.join(EXAMPLES)}.")
+    time: OneOrMore[Column] | None = Field(
+        None,
+        description="The time column: a name, a 0-based position, or several such as [Year, Month]. "
+        "Default: the one column that can be it.",
+    )
+    target: Column | None = Field(
+        None, description="The column to forecast. Default: the one numeric column left."
+    )
+    id: OneOrMore[Column] | None = Field(
+        None, description="The columns that tell series apart, read verbatim and joined with '/'."
+    )
+    regressors: OneOrMore[Column] = Field(
+        (), description="Columns known ahead: from rows after the last target value, or from `future`."
+    )
+    past_regressors: OneOrMore[Column] = Field((), description="Columns known only up to each cutoff.")
+    future: str | None = Field(
+        None, min_length=1, description="A file with the regressors' future values, by time and id."
+    )
+    layout: Literal["long", "wide"] | None = Field(
+        None,
+        description="long: a row per series and time. wide: a column per series. "
+        "Default: long, unless the headers are dates or months.",
+    )
+    frequency: FrequencyName | None = Field(
+        None, description="The data's own frequency, such as month or '15 minutes'. Default: inferred."
+    )
+    periods: OneOrMore[Annotated[float, Field(ge=1, le=1e7)]] | None = Field(
+        None, description="Seasonal periods, after any resampling; [] for none. Default: from the frequency."
+    )
+    absent: Literal["missing", "zero", "skip"] | None = Field(
+        None,
+        description="What a period with no row means; skip takes the rows as consecutive. "
+        "Default: zero for transactions, skip for trading days, else missing.",
+    )
+    derive: Literal["log_return", "pct_change", "diff"] | None = Field(
+        None, description="Makes this change from one value to the next, unscaled, the target."
+    )
+    start: Moment | None = Field(None, description="Leave out rows before this time.")
+    end: Moment | None = Field(None, description="Leave out values after this time; 2020 includes all of it.")
+    where: dict[Text, OneOrMore[Text]] = Field(
+        default_factory=dict, description="Keep the rows whose column holds one of these values."
+    )
+    date_format: str | None = Field(
+        None,
+        min_length=1,
+        description="A strptime format such as '%d/%m/%Y' (%q is the quarter), or unix, excel or step. "
+        "Needed only where the file is ambiguous.",
+    )
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. Default: inferred.")
+    sheet: Column | None = Field(
+        None, description="A workbook's sheet, by name or 0-based position. Default: the one with data."
+    )
+    encoding: str | None = Field(
+        None, description="The text encoding. Default: UTF-8, UTF-16 or Windows-1252, whichever fits."
+    )
+    timezone: str | None = Field(
+        None, description="The zone of the local clock, such as Europe/Berlin. UTC offsets are moved to it."
+    )
+    missing: OneOrMore[Text] = Field((), description="More cell values that mean missing, such as -200.")
+
+    @field_validator("path", "future", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return value.__fspath__() if hasattr(value, "__fspath__") else value
+
+    @field_validator("example")
+    @classmethod
+    def _known_example(cls, name: str | None) -> str | None:
+        if name is not None and name not in EXAMPLES:
+            reject(f"there is no example {name!r}.", suggest(name, EXAMPLES))
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            b"".decode(codecs.lookup(name or "utf-8").name)
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            reject(f"{name!r} is not a text encoding.", "Use a name such as cp1250, shift_jis or mac_roman.")
+        return name
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_timezone(cls, name: str | None) -> str | None:
+        if name is not None:
+            from zoneinfo import ZoneInfo, available_timezones
+
+            try:
+                ZoneInfo(name)
+            except (KeyError, ValueError, OSError):
+                reject(f"{name!r} is not a time zone.", suggest(name, sorted(available_timezones()), 5))
+        return name
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "DatasetOptions":
+        if self.path and self.example:
+            reject("both path and example are given.", "Remove one of them.", at="example")
+        if self.future and not self.regressors:
+            reject("there are no regressors to read from it.", "Name them in `regressors`.", at="future")
+        return self
+
 
 class ResampleOptions(Options):
     """A change of frequency."""
+
+    every: FrequencyName = Field(
+        description="The new frequency: minute, hour, day, week, month, quarter, year, "
+        "a multiple such as '15 minutes', or a pandas alias."
+    )
+    how: Literal[Aggregate, Interpolation] | None = Field(
+        None,
+        description="The target's aggregate or, towards a finer frequency, its interpolation. "
+        "Default: sum, or linear.",
+    )
+    columns: dict[Text, Aggregate] = Field(
+        default_factory=dict, description="An aggregate for each regressor. Default: mean."
+    )
+    week_start: Annotated[str, BeforeValidator(lambda day: str(day).lower())] | None = Field(
+        None, description="The first day of a week. Default: monday.", json_schema_extra={"enum": [*WEEKDAYS]}
+    )
+    coverage: float = Field(
+        1.0, gt=0, le=1, description="The share of a period's values that must be present for its sum."
+    )
+
+    @field_validator("week_start")
+    @classmethod
+    def _known_weekday(cls, day: str | None) -> str | None:
+        if day is not None and day not in WEEKDAYS:
+            reject(f"{day!r} is not a day of the week.", suggest(day, WEEKDAYS))
+        return day
