@@ -24,6 +24,7 @@ class Summary(NamedTuple):
     n_obs: int = 0  # the likelihood covers the last `n_obs` observed points
     comparable: str = ""  # likelihoods compare only where this is equal: family, engine, differencing
     converged: bool = True
+    log_jacobian: float = 0.0  # of the transforms, over those points; `assemble` fills it in
 
 
 class Fitted(ABC):
