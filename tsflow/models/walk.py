@@ -10,7 +10,7 @@ from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
 from tsflow.models.base import Fitted, Summary
-from tsflow.transforms.gaps import latest_observed
+from tsflow.transforms.gaps import last_cycle, latest_observed
 
 
 def fit_walk(y: Floats, lag: int) -> "FittedWalk":
@@ -28,10 +28,8 @@ class FittedWalk(Fitted):
         phase, cycles = _cycle_ahead(horizon, lag)
         point = y[-lag:][phase]
         if math.isnan(point.dot(point)):
-            source = latest_observed(y, lag)[-lag:]
-            # A season that was never observed takes the latest value before it.
-            source = np.where(source >= 0, source, latest_observed(y)[-lag:])[phase]
-            point, cycles = y[source], np.ceil((np.arange(y.size, y.size + horizon) - source) / lag)
+            source, missed = last_cycle(y, lag)
+            point, cycles = y[source[phase]], cycles + missed[phase]
         sd = np.sqrt(self.variance * cycles)
         return Normal(point, sd, lambda: _loadings(sd, lag))
 

@@ -15,3 +15,13 @@ def latest_observed(y: Floats, lag: int = 1) -> Ints:
 def next_observed(y: Floats) -> Ints:
     """For each point, the first observed position at or after it; `y.size` for none."""
     return y.size - 1 - latest_observed(y[::-1])[::-1]
+
+
+def last_cycle(y: Floats, lag: int) -> tuple[Ints, Floats]:
+    """For each of the last `lag` points, the position that stands in for it, and how many cycles back.
+
+    That is the latest observed value of its season or, for a season never observed, of any.
+    """
+    source = latest_observed(y, lag)[-lag:]
+    source = np.where(source >= 0, source, latest_observed(y)[-lag:])
+    return source, np.ceil((np.arange(y.size - lag, y.size) - source) / lag)

@@ -6,6 +6,7 @@ from pydantic import Field
 from tsflow.core.arrays import Floats, fill_linear
 from tsflow.core.context import Context
 from tsflow.transforms.base import FittedTransform, Transform
+from tsflow.transforms.deseasonalize import Deseasonalize
 from tsflow.transforms.gaps import latest_observed, next_observed
 
 
@@ -13,6 +14,7 @@ class Impute(Transform):
     """Fills gaps from the training part's own values."""
 
     name = "impute"
+    kernels = Deseasonalize.kernels
     keeps_values = True
 
     method: Literal["linear", "nearest", "previous", "seasonal", "zero", "spline"] = Field(
@@ -54,8 +56,19 @@ class FittedImpute(FittedTransform):
 
 
 def _fill_seasonal(y: Floats, context: Context) -> Floats:
-    earlier = latest_observed(y, round(context.periods[0]) if context.periods else 1)
-    return np.where(earlier >= 0, y[earlier], fill_linear(y))
+    """Straight lines through the seasonally adjusted series, by the kind of season that suits it best."""
+    if not context.seen_periods(np.count_nonzero(~np.isnan(y))):
+        earlier = latest_observed(y, round(context.periods[0]) if context.periods else 1)
+        return np.where(earlier >= 0, y[earlier], fill_linear(y))
+    positive, observed, fills = np.nanmin(y) > 0, ~np.isnan(y), []
+    for kind in ("additive", "multiplicative") if positive else ("additive",):
+        season = Deseasonalize.model_validate({"kind": kind}).fit(y, context)
+        level = fill_linear(season.apply(y, context))
+        filled = season.undo_fitted(level, y, context)
+        one_step = season.undo_fitted(np.roll(level, 1), y, context)
+        if not positive or filled.min() > 0:
+            fills.append(((y - one_step)[1:].std(where=observed[1:]), filled))
+    return min(fills, key=lambda fill: fill[0])[1]
 
 
 def _fill_spline(y: Floats) -> Floats:

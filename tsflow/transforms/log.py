@@ -1,15 +1,19 @@
 import numpy as np
 
-from tsflow.core.arrays import Floats
+from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
-from tsflow.transforms.monotone import FittedMonotone, Restricted
+from tsflow.transforms.base import Transform
+from tsflow.transforms.monotone import FittedMonotone
 
 
-class Log(Restricted):
+class Log(Transform):
     """The natural logarithm, for positive series whose swings grow with their level."""
 
     name = "log"
     domain_repair = "Use log1p if the series has zeros, or no such transform if it has negative values."
+
+    def outside_domain(self, values: Floats) -> Bools:
+        return values <= 0
 
     def fit(self, y: Floats, context: Context) -> "FittedLog":
         return FittedLog(self)

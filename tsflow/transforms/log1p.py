@@ -1,16 +1,19 @@
 import numpy as np
 
-from tsflow.core.arrays import Floats
+from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
-from tsflow.transforms.monotone import FittedMonotone, Restricted
+from tsflow.transforms.base import Transform
+from tsflow.transforms.monotone import FittedMonotone
 
 
-class Log1p(Restricted):
+class Log1p(Transform):
     """The logarithm of one plus the value, for counts that include zeros."""
 
     name = "log1p"
-    limit = -1.0
     domain_repair = "It takes values above -1: remove it, or use scale."
+
+    def outside_domain(self, values: Floats) -> Bools:
+        return values <= -1
 
     def fit(self, y: Floats, context: Context) -> "FittedLog1p":
         return FittedLog1p(self)

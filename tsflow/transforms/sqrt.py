@@ -2,10 +2,11 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
-from tsflow.transforms.monotone import FittedMonotone, Restricted
+from tsflow.transforms.base import Transform
+from tsflow.transforms.monotone import FittedMonotone
 
 
-class Sqrt(Restricted):
+class Sqrt(Transform):
     """The square root, for counts whose variance grows with their level."""
 
     name = "sqrt"

@@ -1,0 +1,73 @@
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from tsflow.core.arrays import Bools, Floats
+from tsflow.core.context import Context
+from tsflow.core.options import Auto
+from tsflow.transforms.base import Transform
+from tsflow.transforms.domain import check_domain
+from tsflow.transforms.log import Log
+from tsflow.transforms.monotone import FittedMonotone
+
+# Below 0 a forecast's upper tail is infinite, and above 1 the transform adds skew.
+_POWERS = np.arange(101) / 100
+_LARGEST_RATIO = 1e6  # of a forecast to the series' mean, under a negative power
+
+
+class BoxCox(Transform):
+    """The Box-Cox power transform, which evens out swings that grow with the level."""
+
+    name = "boxcox"
+    domain_repair = Log.domain_repair
+
+    power: Annotated[float, Field(ge=-2, le=2)] | Auto = Field(
+        "auto", alias="lambda", description="0 is the logarithm. auto: Guerrero's choice between 0 and 1."
+    )
+
+    def outside_domain(self, values: Floats) -> Bools:
+        return values <= 0
+
+    def fit(self, y: Floats, context: Context) -> "FittedBoxCox":
+        check_domain(self, y)
+        power = guerrero(y, context.periods) if self.power == "auto" else self.power
+        return FittedBoxCox(self, power, float(y[~np.isnan(y)].mean()))
+
+
+class FittedBoxCox(FittedMonotone):
+    def __init__(self, options: BoxCox, power: float, mean: float) -> None:
+        super().__init__(options)
+        self.power, self.spec = power, f"boxcox({power:g})"
+        # Subtracting 1 from a tiny power would round the series away.
+        self.unit = mean if mean**power < 1e-4 else 1.0
+        self.floor = 0.0 if power > 0 else (_LARGEST_RATIO * mean / self.unit) ** power
+
+    def forward(self, y: Floats) -> Floats:
+        logs = np.log(y / self.unit)
+        return np.expm1(self.power * logs) / self.power if self.power else logs
+
+    def inverse(self, values: Floats) -> Floats:
+        if not self.power:
+            return np.exp(values)
+        return self.unit * np.maximum(self.power * values + 1, self.floor) ** (1 / self.power)
+
+    def log_jacobian(self, y: Floats, context: Context) -> Floats:
+        return self.power * np.log(y / self.unit) - np.log(y)
+
+
+def guerrero(y: Floats, periods: tuple[float, ...]) -> float:
+    """The power under which the cycles' standard deviations vary least (Guerrero, 1993)."""
+    size = max(round(periods[0]), 2) if periods and 2 * periods[0] <= y.size else 2
+    cycles = y[y.size % size :].reshape(-1, size)
+    observed = ~np.isnan(cycles)
+    if not observed.all():
+        usable = observed.sum(axis=1) > size / 2
+        cycles, observed = cycles[usable], observed[usable]
+    if len(cycles) < 2:
+        return 1.0
+    means, spreads = cycles.mean(axis=1, where=observed), cycles.std(axis=1, where=observed)
+    if np.ptp(means) <= 1e-9 * means[0] or not spreads.any():
+        return 1.0
+    ratios = spreads / means * np.exp(np.outer(_POWERS, np.log(means / means[0])))
+    return float(_POWERS[np.argmin((ratios * ratios).sum(axis=1) / ratios.sum(axis=1) ** 2)])

@@ -1,0 +1,56 @@
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.context import Context
+from tsflow.core.errors import FitError
+from tsflow.transforms.affine import FittedAffine, ScaleAndShift
+from tsflow.transforms.base import Transform
+from tsflow.transforms.domain import check_domain
+
+
+class Deseasonalize(Transform):
+    """Removes the seasonal pattern of a classical decomposition, and puts it back into the forecast."""
+
+    name = "deseasonalize"
+    kernels = ("seasons",)
+    domain_repair = "A multiplicative season takes no negative values: use kind: additive."
+
+    kind: Literal["additive", "multiplicative"] = Field(
+        "additive", description="Whether the pattern is subtracted or divided out."
+    )
+    period: float | None = Field(None, ge=2, description="Default: the shortest period.")
+
+    def outside_domain(self, values: Floats) -> Bools | None:
+        return values < 0 if self.kind == "multiplicative" else None
+
+    def fit(self, y: Floats, context: Context) -> "FittedDeseasonalize":
+        from tsflow.kernels.seasons import seasonal_figure
+
+        check_domain(self, y)
+        period = self.period or (context.periods[0] if context.periods else 1)
+        if period < 2 or y.size < 2 * period:
+            return FittedDeseasonalize(np.zeros(1), 1, False, "deseasonalize(no season)")
+        seasons, multiplicative = round(period), self.kind == "multiplicative"
+        if seasons != period:  # stretched to whole cycles, the pattern stays in phase
+            y = np.interp(np.arange(0, y.size - 1, period / seasons), np.arange(y.size), y)
+        figure = seasonal_figure(np.require(y, requirements="CW"), seasons, multiplicative)
+        if multiplicative and not figure.min() > 0:
+            raise FitError("A season or a whole cycle is all zeros. Use deseasonalize: {kind: additive}.")
+        return FittedDeseasonalize(figure, period, multiplicative, f"deseasonalize({self.kind} {period:g})")
+
+
+class FittedDeseasonalize(FittedAffine):
+    def __init__(self, figure: Floats, period: float, multiplicative: bool, spec: str) -> None:
+        self.figure, self.period, self.multiplicative, self.spec = figure, period, multiplicative, spec
+
+    def at(self, positions: Ints) -> ScaleAndShift:
+        seasons = self.figure.size
+        if seasons == self.period:
+            effects = self.figure[positions % seasons]
+        else:
+            phases = np.arange(seasons) * (self.period / seasons)
+            effects = np.interp(positions, phases, self.figure, period=self.period)
+        return (effects, 0.0) if self.multiplicative else (1.0, effects)
