@@ -1,0 +1,52 @@
+"""The classical decomposition: each season's average distance from a centred moving average."""
+
+import numpy as np
+
+from tsflow.kernels.compiling import kernel
+from tsflow.kernels.linear import Floats
+
+
+@kernel("f8[::1](f8[::1], i8, b1)")
+def seasonal_figure(y: Floats, period: int, multiplicative: bool) -> Floats:
+    """One cycle of seasonal effects: `figure[t % period]` belongs to `y[t]`. They average 0, or 1 as factors.
+
+    A gap in a window would leave its season out of the average, so it takes the value a cycle away.
+    """
+    n, half = y.size, period // 2
+    filled = np.empty(n)
+    for t in range(n):
+        filled[t] = filled[t - period] if np.isnan(y[t]) and t >= period else y[t]
+    for t in range(n - period - 1, -1, -1):
+        if np.isnan(filled[t]):
+            filled[t] = filled[t + period]
+
+    figure, counts = np.empty(period), np.empty(period)
+    for season in range(period):
+        figure[season] = counts[season] = 0.0
+    end_weight = 1.0 if period % 2 else 0.5
+    total = weight = 0.0  # of the window's points but its two ends
+    for t in range(1 - half, n - half):
+        if t + half > 1 and not np.isnan(filled[t + half - 1]):
+            total += filled[t + half - 1]
+            weight += 1.0
+        if t > half and not np.isnan(filled[t - half]):
+            total -= filled[t - half]
+            weight -= 1.0
+        if t < half or np.isnan(y[t]):
+            continue
+        window_total, window_weight = total, weight
+        for end in (t - half, t + half):
+            if not np.isnan(filled[end]):
+                window_total += end_weight * filled[end]
+                window_weight += end_weight
+        trend = window_total / window_weight
+        figure[t % period] += y[t] / trend - 1.0 if multiplicative else y[t] - trend
+        counts[t % period] += 1.0
+
+    mean = 0.0
+    for season in range(period):
+        figure[season] /= max(counts[season], 1.0)
+        mean += figure[season] / period
+    for season in range(period):
+        figure[season] = (1.0 + figure[season]) / (1.0 + mean) if multiplicative else figure[season] - mean
+    return figure

@@ -1,0 +1,157 @@
+"""What the ETS, Theta and CES models share around their kernels: gaps, long series and long seasons.
+
+Each fit is one kernel call, which estimates a table of forms, filters and forecasts.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from tsflow.core.arrays import Floats
+from tsflow.core.context import Context
+from tsflow.core.errors import FitError
+from tsflow.core.forecast import Normal
+from tsflow.models.base import Fitted, Model, Summary
+from tsflow.models.seasonal_profile import FittedWithProfiles, fit_profiles
+
+LONGEST_STATE = 24  # a longer season is a fixed profile, unless the options ask for it by name
+WINDOW = 2000  # the points that estimation looks back over
+
+KINDS = ("none", "additive", "multiplicative")  # in the order of the kernels' codes
+_SPELLINGS = {"n": "none", "a": "additive", "add": "additive", "m": "multiplicative", "mul": "multiplicative"}
+
+
+def spelled_out(value: Any) -> Any:
+    """Accept the letters of R and the short words of statsmodels for a component's kind."""
+    if value is None or value is False:
+        return "none"
+    if not isinstance(value, str):
+        return value
+    return (_SPELLINGS | {"z": "auto", "mult": "multiplicative"}).get(value.lower(), value.lower())
+
+
+Kind = Annotated[Literal["auto", "none", "additive", "multiplicative"], BeforeValidator(spelled_out)]
+
+
+@cache
+def load_kernel(name: str) -> ModuleType:
+    """A kernel module. An import statement in a function would cost a tenth of a short fit."""
+    return import_module(f"tsflow.kernels.{name}")
+
+
+class Smoother(Model):
+    fit_seconds: ClassVar[float] = 1e-4
+
+    def kernels(self) -> tuple[str, ...]:
+        return ("seasons", self.name)
+
+    def season_kind(self) -> str:
+        """ "auto", "none", or the kind of season that the options insist on."""
+        raise NotImplementedError
+
+    def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
+        """Fit with at most one whole season; `period` is 1 for none."""
+        raise NotImplementedError
+
+    def fit(self, y: Floats, context: Context) -> Fitted:
+        kind = self.season_kind()
+        periods = context.seen_periods(y.size) if context.periods and kind != "none" else ()
+        if not periods:
+            if kind not in ("auto", "none"):
+                raise FitError(_why_no_season(y.size, context.periods))
+            return self.fit_period(y, 1, context)
+        if kind == "multiplicative":
+            require_positive(y, "season")
+        period = int(periods[0])
+        if period != periods[0] or (period > LONGEST_STATE and kind == "auto"):
+            period = 1
+        if period > 1 and len(periods) == 1:
+            return self.fit_period(y, period, context)
+        profiles = fit_profiles(y, periods, kind, but_first=period > 1)
+        return FittedWithProfiles(self.fit_period(profiles.remove(y), period, context), profiles, y.size)
+
+
+def _why_no_season(n: int, periods: tuple[float, ...]) -> str:
+    if not periods:
+        return "a season was asked for, but the data has no seasonal period: set periods"
+    return f"a season of {periods[0]:g} needs {math.ceil(2 * periods[0])} points, and the series has {n}"
+
+
+def require_positive(y: Floats, component: str) -> None:
+    if (lowest := np.nanmin(y)) <= 0:
+        raise FitError(f"a multiplicative {component} needs values above 0, and the series has {lowest:g}")
+
+
+@dataclass(slots=True)
+class FittedSmoother(Fitted):
+    """A table of fitted forms, and its predictions from `start` to the horizon."""
+
+    kernel: ClassVar[str]
+
+    y: Floats
+    start: int  # where the seed states stand
+    forms: Floats
+    best: int
+    out: Floats
+    stop: int  # after the last observed point
+
+    @classmethod
+    def estimate(cls, y: Floats, forms: Floats, horizon: int, task: int, window: int = WINDOW) -> Any:
+        stop = _observed_end(y)
+        start = 0
+        if stop > window:
+            start = stop - window
+            start += int(np.isnan(y[start:stop]).argmin())
+        out = np.zeros((3, y.size - start + horizon))
+        best = load_kernel(cls.kernel).run(y[start:stop], forms, out, task, PRIORS[cls.kernel])
+        return cls(y, start, forms, best, out, stop)
+
+    def apply(self, y: Floats, context: Context) -> Fitted:
+        stop, out = _observed_end(y), np.zeros((3, y.size - self.start + context.horizon))
+        filter_only = load_kernel("smoothing").FILTER
+        load_kernel(self.kernel).run(y[self.start : stop], self.forms, out, filter_only, PRIORS[self.kernel])
+        return replace(self, y=y, out=out, stop=stop)
+
+    def forecast(self, horizon: int) -> Normal:
+        first = self.y.size - self.start
+        ahead = self.out[:, first : first + horizon]
+        return Normal(ahead[0], np.sqrt(ahead[1]), lambda: self._loadings(horizon))
+
+    def _loadings(self, horizon: int) -> Floats:
+        """Errors build up as in an additive model once they are measured in each step's own shock."""
+        mean, variance, shock = self.out[:, self.stop - self.start : self.y.size - self.start + horizon]
+        scale = np.sqrt(np.where(shock > 0, shock, 1.0))
+        return Normal(mean, np.sqrt(variance) / scale).affine(scale, 0.0).loadings()[-horizon:]
+
+    def fitted_values(self) -> Floats:
+        return np.concatenate((np.full(self.start, np.nan), self.out[0, : self.y.size - self.start]))
+
+    def describe(self, form: list[float]) -> tuple[str, dict[str, float]]:
+        """The spec and the parameters of one row."""
+        raise NotImplementedError
+
+    def summary(self) -> Summary:
+        form = self.forms[self.best].tolist()
+        weight, loglik, variance, n_params, n_obs, converged = form[:6]
+        spec, params = self.describe(form)
+        if weight < 1:
+            spec += f", averaged over {np.count_nonzero(self.forms[:, 0])} forms"
+        params["sigma2"] = variance
+        return Summary(spec, params, loglik, int(n_params), int(n_obs), self.kernel, bool(converged))
+
+
+def _observed_end(y: Floats) -> int:
+    return y.size - int(np.isnan(y[::-1]).argmin()) if math.isnan(y[-1]) else y.size
+
+
+PRIORS = {
+    "ets": np.array([0.5, 0, 0, 0.9, 0, 0, 0, 0, 0.02, 1, 0, 0]),
+    "theta": np.array([0.5, 0.5, 0, 0, 0.1]),
+    "ces": np.array([1.5, 1, 1.1, 1, 0, 0, 0, 0, 0, 1.99, 4]),
+}
