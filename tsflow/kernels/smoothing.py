@@ -9,8 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tsflow.kernels.compiling import kernel
+from tsflow.kernels.compiling import Function, kernel
 from tsflow.kernels.linear import Floats, bounded_step, dot, normal_equations
+
+Predict = Callable[[Floats, Floats, Floats, Floats], None]
 
 # A form is a row: these results, the model's own settings up to VALUES, then parameters and seed states.
 WEIGHT, LOGLIK, VARIANCE, N_PARAMS, N_OBS, CONVERGED, RELATIVE, PERIOD, SEASON, SETTINGS = range(10)
@@ -170,10 +172,23 @@ def _differences(
             columns[k, t] += errors[t] * (drift / count)
 
 
-def estimator(predict: Callable[[Floats, Floats, Floats, Floats], None]) -> Callable[..., float]:
-    """The search for one model. It is built around `predict` as numba cannot cache a function argument."""
+def _built_around(predict: Predict) -> Callable[[Function], Function]:
+    """Compile a closure over one model's `predict`, since numba cannot cache a function as an argument.
 
-    @kernel()
+    It needs a name of its own: loaded from disk, two models' closures would otherwise link as one.
+    """
+
+    def decorate(function: Function) -> Function:
+        function.__qualname__ = f"{predict.__module__}.{function.__name__}"
+        return kernel()(function)
+
+    return decorate
+
+
+def estimator(predict: Predict) -> Callable[..., float]:
+    """The search for one model."""
+
+    @_built_around(predict)
     def estimate(y: Floats, form: Floats, search: Floats, tolerance: float) -> float:
         """Move the form's values to the likelihood's peak, by bounded Levenberg-Marquardt, and record the fit.
 
@@ -250,10 +265,10 @@ def estimator(predict: Callable[[Floats, Floats, Floats, Floats], None]) -> Call
     return estimate
 
 
-def linear_forecaster(predict: Callable[[Floats, Floats, Floats, Floats], None]) -> Callable[..., Floats]:
+def linear_forecaster(predict: Predict) -> Callable[..., Floats]:
     """The forecast of a model that is linear in its errors, and takes a gap for an error of zero."""
 
-    @kernel()
+    @_built_around(predict)
     def forecast(y: Floats, form: Floats, moments: Floats) -> Floats:
         """Fills `moments` and returns the predictions. The variances follow from the response to one shock."""
         n, length = y.size, y.size + moments.shape[1]
