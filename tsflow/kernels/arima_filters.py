@@ -1,0 +1,140 @@
+"""Two routes to the exact Gaussian likelihood of an ARIMA model. Variances are in units of the shock's."""
+
+import math
+
+import numpy as np
+
+from tsflow.kernels.arma import state_covariances
+from tsflow.kernels.compiling import kernel
+from tsflow.kernels.linear import Floats
+
+SETTLED = 1e-12  # once the state is this well known, the gains no longer change
+DIFFUSE = 1e-7  # a smaller diffuse variance is rounding
+STATIONARY, UNKNOWN = 0, 1  # the two parts of the Kalman filter's covariance
+
+
+@kernel(fastmath={"contract"})
+def chandrasekhar(y: Floats, ar: Floats, ma: Floats, errors: Floats) -> float:
+    """Standardised one-step errors of a stationary series without gaps. Returns the sum of log variances.
+
+    A step costs O(state): from a stationary start the covariance changes by a matrix of rank one, and
+    only that change is carried. `change` and `pending` slide along with time instead of being shifted.
+    """
+    n, p, q = y.size, ar.size - 1, ma.size - 1
+    room = (p if p > q else q) + 2
+    work = np.zeros(2 * n + 3 * room)
+    moments, change, pending = work[:room], work[room:], work[n + 2 * room :]
+    state_covariances(ar, ma, moments)
+    variance, gains = moments[0], moments[1:]
+    for i in range(room - 1):
+        change[i] = gains[i] - (ar[i + 1] * variance if i < p else 0.0)
+    for lag in range(p + 1):
+        if ar[lag] != 0.0:
+            weight, later = ar[lag], pending[lag:]
+            for t in range(n):
+                later[t] += weight * y[t]
+
+    log_variances, product = 0.0, 1.0
+    for t in range(n):
+        precision = 1.0 / variance
+        errors[t] = pending[t] * math.sqrt(precision)
+        surprise, reflection = pending[t] * precision, change[t] * precision
+        product *= variance
+        if product > 1e100:
+            log_variances, product = log_variances + math.log(product), 1.0
+        ahead = np.uint64(t + 1)  # unsigned, so that numba checks for no negative index
+        reach = np.uint64(p - 1 - t if p - 1 - t > q else q)
+        if variance - 1.0 < SETTLED and t >= p:
+            for i in range(reach):
+                pending[ahead + i] -= gains[i] * surprise
+            continue
+        variance -= reflection * change[t]
+        for i in range(reach):
+            gain, moved = gains[i], change[ahead + i]
+            pending[ahead + i] -= gain * surprise
+            gains[i] = gain - reflection * moved
+            change[ahead + i] = moved - reflection * gain
+    return log_variances + math.log(product)
+
+
+@kernel()
+def start_kalman(ar: Floats, ma: Floats, differences: Floats) -> tuple[Floats, Floats]:
+    """The weights (AR with the differences multiplied in, and MA) and the first covariance's upper triangles.
+
+    The ARMA part starts stationary. The values that differencing consumes start wholly unknown.
+    """
+    consumed = differences.size - 1
+    size = (ar.size - 1 + consumed if ar.size + consumed > ma.size else ma.size) + 1
+    weights, spread = np.zeros((2, size)), np.zeros((2, size, size))
+    feedback, shock, known = weights[0], weights[1], spread[STATIONARY]
+    for i in range(ma.size):
+        shock[i] = ma[i]
+    for i in range(1, ar.size):
+        feedback[i - 1] = -ar[i]
+    first = known[0]
+    state_covariances(ar, ma, first)
+    for i in range(size - 2, 0, -1):
+        for j in range(i, size - 1):
+            carried = feedback[i] * (first[j + 1] + feedback[j] * first[0]) + feedback[j] * first[i + 1]
+            known[i, j] = known[i + 1, j + 1] + carried + shock[i] * shock[j]
+    for lag in range(consumed):
+        for i in range(ar.size):
+            feedback[lag + i] -= ar[i] * differences[lag + 1]
+            if ar[i] != 0.0:
+                for j in range(i, ar.size):
+                    spread[UNKNOWN, lag + i, lag + j] += ar[i] * ar[j]
+    return weights, spread
+
+
+@kernel(fastmath={"contract"})
+def _advance(spread: Floats, gains: Floats, shock: Floats, shocked: float, column: Floats) -> None:
+    """Move a covariance one step on, for a next state of shift(state) - gains * state[0] + shock."""
+    size = spread.shape[0] - 1
+    variance = spread[0, 0]
+    for i in range(size):
+        column[i] = spread[0, i + 1]
+    for i in range(size):
+        by_gain, by_column, by_shock = gains[i] * variance - column[i], gains[i], shock[i] * shocked
+        row, below = spread[i], spread[i + 1, 1:]
+        for j in range(np.uint64(i), np.uint64(size)):
+            row[j] = below[j] + by_gain * gains[j] - by_column * column[j] + by_shock * shock[j]
+
+
+@kernel(fastmath={"contract"})
+def kalman(
+    rows: Floats, weights: Floats, spread: Floats, states: Floats, predictions: Floats, variances: Floats
+) -> None:
+    """One-step predictions of each row, skipping the times at which row 0 is NaN. A step costs O(state^2).
+
+    The start is exactly diffuse: a value that only pins it down has an infinite variance.
+    `spread` and `states` end as they stand after the last time, so another call can carry on.
+    """
+    feedback, shock, known, unknown = weights[0], weights[1], spread[STATIONARY], spread[UNKNOWN]
+    size = feedback.size - 1
+    work = np.zeros((2, size))
+    gains, column = work[0], work[1]
+    diffuse, settled = True, False
+    for t in range(rows.shape[1]):
+        observed = not math.isnan(rows[0, t])
+        pinning = diffuse and unknown[0, 0] > DIFFUSE
+        variances[t] = math.inf if pinning else known[0, 0]
+        source = unknown if pinning else known
+        precision = 1.0 / source[0, 0]
+        for i in range(size):
+            gains[i] = source[0, i + 1] * precision if observed else -feedback[i]
+        for row in range(rows.shape[0]):
+            state = states[row]
+            predictions[row, t] = predicted = state[0]
+            value = rows[row, t] if observed else predicted
+            for i in range(size):
+                state[i] = state[i + 1] + feedback[i] * value + gains[i] * (value - predicted)
+        if not (settled and observed):
+            _advance(known, gains, shock, 1.0, column)
+            if diffuse:
+                _advance(unknown, gains, shock, 0.0, column)
+            doubt = ignorance = 0.0
+            for i in range(size):
+                doubt += known[i, i] - shock[i] * shock[i]
+                ignorance += unknown[i, i]
+            diffuse = ignorance > DIFFUSE
+            settled = doubt < SETTLED and not diffuse

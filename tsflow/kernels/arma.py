@@ -1,0 +1,128 @@
+"""Lag polynomials and autocovariances of a seasonal ARMA process.
+
+A polynomial is the array (1, c1, c2...) of 1 + c1 B + c2 B^2..., so AR coefficients appear negated.
+A form is the array (p, q, P, Q, regression terms), and parameters lie in blocks of those sizes.
+"""
+
+import numpy as np
+
+from tsflow.kernels.compiling import kernel
+from tsflow.kernels.linear import Floats, Ints
+
+AR, MA = 0, 1
+
+
+@kernel(inline="always")
+def block_start(form: Ints, block: int) -> int:
+    start = 0
+    for earlier in range(block):
+        start += form[earlier]
+    return start
+
+
+@kernel()
+def from_partials(partials: Floats, form: Ints, coefficients: Floats) -> None:
+    """Durbin-Levinson on each block: partial autocorrelations in (-1, 1) give roots outside the circle."""
+    start = 0
+    for block in range(4):
+        for k in range(form[block]):
+            partial = partials[start + k]
+            coefficients[start + k] = partial
+            for j in range((k + 1) // 2):
+                first, last = coefficients[start + j], coefficients[start + k - 1 - j]
+                coefficients[start + j] = first + partial * last
+                coefficients[start + k - 1 - j] = last + partial * first
+        start += form[block]
+    for i in range(start, start + form[4]):
+        coefficients[i] = partials[i]
+
+
+@kernel()
+def expand(coefficients: Floats, form: Ints, period: int, side: int) -> Floats:
+    """The product of the plain and the seasonal polynomial of one side, AR or MA."""
+    plain, seasonal = block_start(form, side), block_start(form, side + 2)
+    product = np.zeros(form[side] + form[side + 2] * period + 1)
+    for j in range(form[side + 2] + 1):
+        factor = coefficients[seasonal + j - 1] if j else 1.0
+        product[j * period] += factor
+        for i in range(form[side]):
+            product[j * period + i + 1] += factor * coefficients[plain + i]
+    return product
+
+
+@kernel()
+def step_down(polynomial: Floats) -> Floats:
+    """Durbin-Levinson in reverse. Row k, of k + 1 elements, starts at k (k + 1) / 2 and ends in a partial."""
+    degree = polynomial.size - 1
+    rows = np.empty((degree + 1) * (degree + 2) // 2)
+    start = degree * (degree + 1) // 2
+    for j in range(degree + 1):
+        rows[start + j] = polynomial[j]
+    for k in range(degree, 0, -1):
+        above, below = rows[start:], rows[start - k :]
+        partial = above[k]
+        scale = 1.0 / (1.0 - partial * partial)
+        for j in range(k):
+            below[j] = (above[j] - partial * above[k - j]) * scale
+        start -= k
+    return rows
+
+
+@kernel()
+def roots_beyond(coefficients: Floats, start: int, degree: int, radius: float) -> bool:
+    """Whether every root of the block at `start` lies further than `radius` from zero."""
+    stretched = np.empty(degree + 1)
+    stretched[0] = power = 1.0
+    for j in range(degree):
+        power *= radius
+        stretched[j + 1] = coefficients[start + j] * power
+    rows = step_down(stretched)
+    beyond = True
+    for k in range(1, degree + 1):
+        beyond &= abs(rows[k * (k + 3) // 2]) < 1.0
+    return beyond
+
+
+@kernel()
+def ar_autocovariances(ar: Floats, count: int) -> Floats:
+    """Lags 0 to `count` - 1 of the pure autoregression with unit shocks."""
+    degree = ar.size - 1
+    rows = step_down(ar)
+    covariances = np.empty(count)
+    explained = 1.0
+    for k in range(1, degree + 1):
+        partial = rows[k * (k + 3) // 2]
+        explained *= 1.0 - partial * partial
+    covariances[0] = 1.0 / explained
+    for lag in range(1, count):
+        k = lag if lag < degree else degree
+        row = rows[k * (k + 1) // 2 :]
+        total = 0.0
+        for j in range(k, 0, -1):
+            total -= row[j] * covariances[lag - j]
+        covariances[lag] = total
+    return covariances
+
+
+@kernel()
+def state_covariances(ar: Floats, ma: Floats, covariances: Floats) -> None:
+    """The covariance of each element of the stationary state with the first, added to zeros.
+
+    The state is Harvey's: element i is what the past and present contribute to the value i steps on.
+    """
+    size = ma.size if ma.size >= ar.size else ar.size - 1
+    pure = ar_autocovariances(ar, size + ma.size - 1)
+    for lag in range(ma.size):
+        weight = 0.0
+        for j in range(ma.size - lag):
+            weight += ma[j] * ma[j + lag]
+        if weight != 0.0:  # most lags of a seasonal polynomial are empty
+            weight *= 1.0 if lag else 0.5
+            for i in range(size):
+                covariances[i] += weight * (pure[i + lag] + pure[abs(i - lag)])
+    for i in range(size):
+        pure[i] = covariances[i]
+    for lag in range(1, ar.size):
+        if ar[lag] != 0.0:
+            for i in range(size - lag):
+                covariances[i + lag] += ar[lag] * pure[i]

@@ -1,0 +1,245 @@
+"""Searching and estimating an ARIMA model, at a cost that stays bounded on long series."""
+
+import itertools
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, Ints
+from tsflow.core.context import Context
+from tsflow.core.errors import FitError
+from tsflow.models.arima_structure import (
+    LONGEST_JOINT_PERIOD,
+    RECENT,
+    Request,
+    Structure,
+    choose_structure,
+    independent_terms,
+)
+from tsflow.models.decomposition import fill_seasonal
+
+_AUTOMATIC_WINDOW = 5000  # points that estimate a searched form
+_ITERATION_NANOSECONDS = 3e7  # what one iteration on a long series may cost, roughly
+_FEW_TERMS = 4  # more regression terms than this are held fixed during the search
+_TOLERANCE, _ITERATIONS = 1e-6, 200
+_STALLED = 0.01  # a fit that stopped with less deviance than this to gain has converged for any purpose
+_NONE = np.empty(0)
+NO_SPREAD, NO_STATES = np.empty((0, 0, 0)), np.empty((0, 0))
+
+# Forms are (p, q, P, Q, regression terms); the search clips them to its limits.
+_ALL = 99
+_OPENINGS = np.array(
+    [(0, 0, 0, 0, _ALL), (0, 0, 0, 0, 0), (1, 0, 1, 0, _ALL), (0, 1, 0, 1, _ALL), (2, 2, 1, 1, _ALL)]
+)
+_PAIRS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
+_MOVES = np.array(
+    [(0, 0, *pair, 0) for pair in _PAIRS]
+    + [(*pair, 0, 0, 0) for pair in _PAIRS]
+    + [(0, 0, 0, 0, -1), (0, 0, 0, 0, 1)]
+)
+# Where AR and MA parts meet, the likelihood has several peaks. These are first partials to climb from.
+_RESTARTS = ((-0.9, -0.7), (0.9, 0.7), (-0.5, 0.5), (0.3, -0.8), (-0.6, -0.9))
+
+
+class Estimate(NamedTuple):
+    structure: Structure
+    form: Ints  # (p, q, P, Q, 0)
+    coefficients: Floats  # of the lag polynomials, so with AR signs reversed
+    slopes: Floats  # of the regression terms, in units of the scaled series
+    estimated: Ints  # the terms that the likelihood estimated
+    dropped: Ints  # the terms that the data cannot tell from others; their slopes are zero
+    window: slice  # the points that it was estimated on
+    converged: bool
+
+
+class _Problem(NamedTuple):
+    """The first arguments of the kernels."""
+
+    data: Floats
+    period: int
+    differences: Floats
+
+    @classmethod
+    def of(cls, rows: Floats, structure: Structure, gaps: bool) -> "_Problem":
+        if gaps:
+            return cls(np.ascontiguousarray(rows), structure.period, structure.differences)
+        return cls(np.ascontiguousarray(structure.differenced(rows)), structure.period, _NONE)
+
+
+def estimate_arima(
+    y: Floats, context: Context, request: Request, criterion: str, exhaustive: bool
+) -> Estimate:
+    from tsflow.kernels.arima import estimate
+
+    missing = np.isnan(y)
+    observed = y.size - int(np.count_nonzero(missing))
+    if missing[-1]:
+        y = y[: y.size - int(missing[::-1].argmin())]
+    structure, held = choose_structure(y, context, request, observed)
+    orders = (request.p, request.q, request.P, request.Q)
+    needed = structure.consumed + sum(order or 0 for order in orders) + structure.constant
+    if observed < needed + (needed > structure.constant):
+        raise FitError(f"these orders need {needed + 1} observed points, and the series has {observed}")
+
+    window = _window(y, structure, request, observed)
+    terms = structure.terms(context, window.start, window.stop)
+    target = (y[window] - structure.shift) / structure.scale
+    gaps = observed < y.size and bool(missing[window].any())
+    count = (int(np.count_nonzero(~missing[window])) if gaps else target.size) - structure.consumed
+    slopes, estimated, dropped = _sort_terms(
+        target, terms, structure, held, count + structure.consumed - needed
+    )
+    if held:
+        target = target - slopes @ terms
+    rows = np.concatenate((target[None], terms[estimated]))
+    problem = _Problem.of(rows, structure, gaps)
+
+    # A mean is never left out of a few points, nor from beside regressors, where zero means nothing.
+    optional = request.constant is None and None in request[:3] and structure.constant
+    optional = optional and (structure.consumed > 0 or (count >= 10 and len(terms) == 1))
+    limits = _limits(orders, structure.period, count, len(estimated), optional)
+    penalty = (math.log(count) if criterion == "bic" else 2.0, criterion == "aicc")
+    if None not in orders[: 4 if structure.period > 1 else 2] and not optional:
+        form, partials = limits[0], np.zeros(limits[0].sum())
+    elif len(estimated) <= _FEW_TERMS and target.size <= RECENT and not (gaps and structure.period > 12):
+        form, partials = _search(problem, limits, penalty, exhaustive)
+    else:
+        form, partials = _search_abridged(problem, rows, structure, limits, penalty, exhaustive)
+    if None not in orders[:2]:
+        partials = _best_start(problem, form, partials)
+    values, _, _, left = estimate(*problem, form, partials, _TOLERANCE, _ITERATIONS, math.inf)
+
+    if form[4] < len(estimated):
+        structure, slopes, estimated = structure._replace(constant=False), slopes[:-1], estimated[:-1]
+    arma = values.size - len(estimated)
+    slopes[estimated] = values[arma:]
+    form[4] = 0
+    return Estimate(structure, form, values[:arma], slopes, estimated, dropped, window, left < _STALLED)
+
+
+def _window(y: Floats, structure: Structure, request: Request, observed: int) -> slice:
+    """The last points: as many as the budget pays for, and never fewer than the model needs."""
+    if observed <= RECENT:
+        return slice(0, y.size)
+    p, q, seasonal_p, seasonal_q = (
+        2 if order is None else order for order in request[0:3:2] + request[3:6:2]
+    )
+    state = max(p + seasonal_p * structure.period + structure.consumed, q + seasonal_q * structure.period)
+    terms = len(structure.term_names())
+    row_cost = 8 + state / 3
+    filter_cost = row_cost if observed == y.size else row_cost + state**2 / 8
+    point_cost = (1 + p + q + seasonal_p + seasonal_q) * filter_cost + terms * (row_cost + terms / 8)
+    wanted = _ITERATION_NANOSECONDS / point_cost
+    if None in request[:3] and not structure.regressors:
+        wanted = min(wanted, _AUTOMATIC_WINDOW)
+    cycles = [
+        2 * wave.period
+        for wave in structure.waves
+        if wave.period <= LONGEST_JOINT_PERIOD or request.harmonics
+    ]
+    wanted = int(max(wanted, RECENT, 4 * state, *cycles))
+    return slice(int(np.flatnonzero(~np.isnan(y))[-min(wanted, observed)]), y.size)
+
+
+def _sort_terms(
+    target: Floats, terms: Floats, structure: Structure, held: list[float], spare: int
+) -> tuple[Floats, Ints, Ints]:
+    """The slopes that are known, the terms to estimate, and the terms to drop."""
+    from tsflow.kernels.arima import predict
+
+    slopes, candidates = np.zeros(len(terms)), np.arange(len(terms))
+    if len(terms) == structure.constant:
+        return slopes, candidates, candidates[:0]
+    fixed = candidates[len(terms) - structure.constant - len(held) : len(terms) - structure.constant]
+    slopes[fixed], candidates = held, np.delete(candidates, fixed)
+    rows = np.concatenate((target[None], terms[candidates]))
+    if np.isnan(target).any():
+        white_noise = (structure.period, structure.differences, np.zeros(5, np.int64), _NONE)
+        predictions, variances, *_ = predict(rows, *white_noise, NO_SPREAD, NO_STATES)
+        errors = (rows - predictions)[:, np.isfinite(variances + target)]
+    else:
+        errors = structure.differenced(rows)
+    most = structure.constant + max(spare - 2, 0)
+    kept = independent_terms(errors[1:], np.abs(rows[1:]).max(axis=1), structure.constant, most)
+    return slopes, candidates[kept], np.delete(candidates, kept)
+
+
+def _limits(orders: tuple[int | None, ...], period: int, count: int, terms: int, optional: bool) -> Ints:
+    plain = min(5, count // 3, period - 1 if period > 1 else 5)
+    seasonal = min(2, (count + period) // (3 * period)) if period > 1 else 0
+    highest = [
+        most if order is None else order
+        for order, most in zip(orders, (plain, plain, seasonal, seasonal), strict=True)
+    ]
+    return np.array([[*(order or 0 for order in orders), terms - optional], [*highest, terms]])
+
+
+def _search(
+    problem: _Problem, limits: Ints, penalty: tuple[float, bool], exhaustive: bool
+) -> tuple[Ints, Floats]:
+    from tsflow.kernels.arima import search
+
+    best = search(*problem, limits, _OPENINGS, _MOVES, *penalty)
+    for forms in _every_form() if exhaustive else ():
+        best = min(best, search(*problem, limits, forms, _MOVES[:0], *penalty), key=lambda found: found[2])
+    return best[:2]
+
+
+@cache
+def _every_form() -> list[Ints]:
+    """In one batch for each seasonal part, so that no call runs long."""
+    return [
+        np.array(
+            [
+                (p, q, *seasonal, terms)
+                for p, q, terms in itertools.product(range(6), range(6), (_ALL, 0))
+                if p + q + sum(seasonal) <= 5
+            ]
+        )
+        for seasonal in itertools.product(range(3), repeat=2)
+    ]
+
+
+def _search_abridged(
+    problem: _Problem,
+    rows: Floats,
+    structure: Structure,
+    limits: Ints,
+    penalty: tuple[float, bool],
+    exhaustive: bool,
+) -> tuple[Ints, Floats]:
+    """Search on the last points alone, with the regression terms held and, if they are dear, gaps filled."""
+    from tsflow.kernels.arima import estimate
+
+    terms = len(rows) - 1
+    held = terms - structure.constant
+    pilot = np.zeros(terms + 1)  # an AR(1) takes up most of the errors' dependence
+    estimate(*problem, np.array([1, 0, 0, 0, terms]), pilot, 0.1, 10, math.inf)
+    slopes = pilot[1 : held + 1]
+    rest = rows[0] - slopes @ rows[1 : held + 1]
+    gaps = problem.differences.size > 0
+    if gaps and structure.period > 12:
+        rest, gaps = fill_seasonal(rest, (structure.period,)), False
+    start = np.flatnonzero(~np.isnan(rest))[-max(RECENT, 4 * structure.period) :][0]
+    abridged = _Problem.of(np.concatenate((rest[None], rows[held + 1 :]))[:, start:], structure, gaps)
+    only_terms = np.array([0, 0, 0, 0, held])
+    form, partials = _search(abridged, limits - only_terms, penalty, exhaustive)
+    return form + only_terms, np.insert(partials, form[:4].sum(), slopes)
+
+
+def _best_start(problem: _Problem, form: Ints, partials: Floats) -> Floats:
+    """The highest of several peaks. A search needs none of this: each form starts from its neighbour."""
+    from tsflow.kernels.arima import estimate
+
+    if not (form[0] and form[1]) or problem.data.size > 20 * RECENT:
+        return partials
+    best, lowest = partials, estimate(*problem, form, partials, 1e-3, 50, math.inf)[1]
+    for first_partials in _RESTARTS:
+        start = best.copy()
+        start[: form[0] + form[1]] = 0.0
+        start[[0, form[0]]] = first_partials
+        if (deviance := estimate(*problem, form, start, 1e-3, 50, math.inf)[1]) < lowest - 0.01:
+            best, lowest = start, deviance
+    return best
