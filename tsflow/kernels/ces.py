@@ -35,7 +35,9 @@ from tsflow.kernels.smoothing import (
 SIMPLE, PARTIAL, FULL = range(1, 4)
 A_REAL, A_IMAGINARY, B_REAL, B_IMAGINARY, LEVEL, SEEDS = range(6)
 
-SEED_CYCLES = 4  # the first cycles, from which the seasons start
+SEED_CYCLES = 6  # the first cycles, from which the seasons start
+LARGEST_RATE = 1.9
+GROWTH_PRECISION = 1000.0  # of a prior that keeps imaginary parts near 1: away from it, growth is exponential
 
 
 @kernel(fastmath={"contract"})
@@ -70,11 +72,11 @@ forecast = linear_forecaster(predict)
 
 
 @kernel()
-def _fit_form(y: Floats, form: Floats, figure: Floats, priors: Floats) -> None:
+def _fit_form(y: Floats, form: Floats, figure: Floats) -> None:
     """A cell that a form lacks stays at 0, under the rate 1 + i."""
     kind, period, search = form[SEASON], int(form[PERIOD]), new_search(form, y)
     for i in range(LEVEL):
-        form[VALUES + i] = 1.0
+        form[VALUES + i] = search[CENTRE, i] = 1.0
     count = level = 0.0
     for t in range(y.size):
         if not np.isnan(y[t]) and count < period + 2.0:
@@ -82,35 +84,34 @@ def _fit_form(y: Floats, form: Floats, figure: Floats, priors: Floats) -> None:
             level += (y[t] - (figure[t % period] if kind != NONE else 0.0) - level) / count
     for slot in range(period if kind != NONE else 0):
         form[VALUES + SEEDS + slot] = figure[slot] + (level if kind == SIMPLE else 0.0)
-        if priors[8] and (slot or kind == SIMPLE) and period <= 24:
-            free_state(search, SEEDS + slot)
     if kind != SIMPLE:
         form[VALUES + LEVEL], form[VALUES + A_REAL] = level, 1.3
         free_state(search, LEVEL)
-        free_rate(search, A_REAL, 0.01, priors[9])
-        free_rate(search, A_IMAGINARY, 0.01, 1.9)
+        free_rate(search, A_REAL, 0.01, LARGEST_RATE)
+        free_rate(search, A_IMAGINARY, 0.01, LARGEST_RATE)
     if kind != NONE:
         form[VALUES + B_REAL] = 1.3 if kind == SIMPLE else 1.1
-        free_rate(search, B_REAL, 1.0, priors[9])
+        free_rate(search, B_REAL, 1.0, LARGEST_RATE)
     if kind in (SIMPLE, FULL):
-        free_rate(search, B_IMAGINARY, 0.01, 1.5)
-    for i in range(LEVEL):
-        search[CENTRE, i], search[PRECISION, i] = priors[i], priors[LEVEL + i]
+        free_rate(search, B_IMAGINARY, 0.01, LARGEST_RATE)
+    search[CENTRE, A_REAL], search[PRECISION, A_REAL] = 1.5, 10.0
+    search[PRECISION, A_IMAGINARY] = GROWTH_PRECISION * figure.size
+    search[PRECISION, B_IMAGINARY] = 3.0 * GROWTH_PRECISION
     estimate(y, form, search, 0.01)
-    form[N_PARAMS] += 0.0 if priors[8] and period <= 24 else period - 1.0
+    form[N_PARAMS] += period - 1.0
 
 
-@kernel("i8(f8[::1], f8[:, ::1], f8[:, ::1], i8, f8[::1])")
-def run(y: Floats, forms: Floats, out: Floats, task: int, priors: Floats) -> int:
+@kernel("i8(f8[::1], f8[:, ::1], f8[:, ::1], i8)")
+def run(y: Floats, forms: Floats, out: Floats, task: int) -> int:
     """Estimate the forms and choose one if the task asks, then filter `y` and forecast into `out`."""
     if task != FILTER:
         period, best = forms.shape[1] - VALUES - SEEDS, np.inf
-        figure = seasonal_figure(y[: int(priors[10]) * period], period, False) if period > 1 else np.empty(1)
+        figure = seasonal_figure(y[: SEED_CYCLES * period], period, False) if period > 1 else np.empty(1)
         for row in range(forms.shape[0]):
             form = forms[row]
             form[WEIGHT] = np.inf  # until the end, its criterion
             if row == 0 or measure(y)[3] > 0.0:
-                _fit_form(y, form, figure, priors)
+                _fit_form(y, form, figure)
                 form[WEIGHT] = corrected_aic(form) if form[LOGLIK] > -np.inf else np.inf
                 best = form[WEIGHT] if form[WEIGHT] < best else best
         weigh(forms, best, 0.0)

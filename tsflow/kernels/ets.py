@@ -46,8 +46,15 @@ TREND, GIVEN_BETA, GIVEN_GAMMA = range(SETTINGS, SETTINGS + 3)
 ALPHA, BETA_SHARE, GAMMA_SHARE, PHI, LEVEL, SLOPE, SEEDS = range(7)
 
 MARGIN = 1e-4  # how near 0 and 1 a smoothing parameter may come
+FEW_FORMS = 4
 MOST_SEEDS = 60  # a longer season keeps the seeds that the decomposition gives
-STARTS = ((0.3, 0.1, 0.05), (0.9, 0.02, 0.5), (0.05, 0.02, 0.01), (0.5, 0.7, 0.4))
+STARTS = ((0.3, 0.1, 0.05), (0.9, 0.02, 0.5), (0.05, 0.02, 0.01), (0.5, 0.7, 0.4), (0.25, 0.01, 0.95))
+
+# For averaging, chosen on the training parts of the M1, M3 and Tourism competitions. Precisions are of normal
+# priors: on beta's share around 0, on gamma's share, and on the seed slope in units of the typical change.
+DRIFT_PRECISION, DAMPED_PRECISION, SLOPE_PRECISION = 2000.0, 30.0, 100.0
+LIKELY_GAMMA, GAMMA_PRECISION = 0.1, 20.0
+TEMPERATURE = 4.0  # one-step likelihoods overstate which form will forecast far ahead best
 
 
 @kernel(fastmath={"contract"})
@@ -145,12 +152,26 @@ def _search(y: Floats, form: Floats) -> Floats:
 
 
 @kernel()
-def _fit_form(y: Floats, form: Floats, figure: Floats, priors: Floats, alone: bool) -> None:
-    """A form that stands alone gets a tight optimum from every start. Among others, one start is enough."""
-    search, attempt, best, failed = _search(y, form), np.empty(form.size), np.inf, False
-    if not alone:
-        for i in range(LEVEL):
-            search[CENTRE, i], search[PRECISION, i] = priors[i], priors[LEVEL + i]
+def _add_priors(y: Floats, form: Floats, figure: Floats, search: Floats) -> None:
+    """Pull an undamped trend towards a steady drift at the average slope. A damped one may wander more."""
+    search[CENTRE, GAMMA_SHARE], search[PRECISION, GAMMA_SHARE] = LIKELY_GAMMA, GAMMA_PRECISION
+    search[PRECISION, BETA_SHARE] = DRIFT_PRECISION if form[VALUES + PHI] == 1.0 else DAMPED_PRECISION
+    change = measure(y)[3]
+    if change > 0.0 and form[TREND] != MULTIPLICATIVE:
+        first, last = y[0], y[-1]
+        if form[SEASON] == MULTIPLICATIVE:
+            first, last = first / figure[0], last / figure[(y.size - 1) % figure.size]
+        elif form[SEASON] != NONE:
+            first, last = first - figure[0], last - figure[(y.size - 1) % figure.size]
+        search[CENTRE, SLOPE] = (last - first) / (y.size - 1)
+        search[PRECISION, SLOPE] = SLOPE_PRECISION / change**2
+
+
+@kernel()
+def _fit_form(y: Floats, form: Floats, figure: Floats, search: Floats, thorough: bool) -> None:
+    """Thorough: a tight optimum from every start. Otherwise a loose one from the first start that works."""
+    attempt, best, failed = np.empty(form.size), np.inf, False
+    form[LOGLIK] = -np.inf
     for alpha, beta_share, gamma_share in STARTS:
         for i in range(form.size):
             attempt[i] = form[i]
@@ -159,19 +180,19 @@ def _fit_form(y: Floats, form: Floats, figure: Floats, priors: Floats, alone: bo
             if lower < upper:
                 attempt[VALUES + i] = lower if start < lower else upper if start > upper else start
         _seed(y, attempt, figure, failed)
-        height = estimate(y, attempt, search, 1e-7 if alone else priors[8])
+        height = estimate(y, attempt, search, 1e-7 if thorough else 0.05)
         failed = height == np.inf
         if height < best:
             best = height
             for i in range(form.size):
                 form[i] = attempt[i]
-            if not alone:
+            if not thorough:
                 break
 
 
 @kernel()
-def _fit_forms(y: Floats, forms: Floats, priors: Floats, average: bool) -> None:
-    """Fit those forms that the series can carry, the first in any case, and weigh them by AICc."""
+def _fit_forms(y: Floats, forms: Floats, average: bool) -> None:
+    """Fit the forms that the series can carry, and the simplest in any case. Then weigh them."""
     count, lowest, _, change = measure(y)
     period = forms.shape[1] - VALUES - SEEDS
     figure, figure_kind, best = np.empty(period), NONE, np.inf
@@ -180,20 +201,21 @@ def _fit_forms(y: Floats, forms: Floats, priors: Floats, average: bool) -> None:
         form[WEIGHT] = np.inf  # until the end, its criterion
         if lowest <= 0.0 and (form[RELATIVE] or form[SEASON] == MULTIPLICATIVE):
             continue
-        if best < np.inf and (change == 0.0 or count < form[N_PARAMS] + 2.0):
+        if best < np.inf and (change == 0.0 or count <= form[N_PARAMS]):
             continue
         if form[SEASON] != NONE and form[SEASON] != figure_kind:
             figure_kind = int(form[SEASON])
             figure = seasonal_figure(y, period, figure_kind == MULTIPLICATIVE)
-        form[LOGLIK] = -np.inf
-        _fit_form(y, form, figure, priors, forms.shape[0] == 1)
+        search = _search(y, form)
+        if average:
+            _add_priors(y, form, figure, search)
+        _fit_form(y, form, figure, search, not average and forms.shape[0] <= FEW_FORMS)
         if form[LOGLIK] > -np.inf:
             form[N_PARAMS] += form[PERIOD] - 1.0 if form[PERIOD] > MOST_SEEDS else 0.0
-            form[WEIGHT] = corrected_aic(form)
-            if form[TREND] != NONE:
-                form[WEIGHT] += priors[10] if form[VALUES + PHI] < 1.0 else priors[11]
+            # The priors already do what AICc's small-sample correction is for.
+            form[WEIGHT] = 2.0 * (form[N_PARAMS] - form[LOGLIK]) if average else corrected_aic(form)
             best = form[WEIGHT] if form[WEIGHT] < best else best
-    weigh(forms, best, priors[9] if average else 0.0)
+    weigh(forms, best, TEMPERATURE if average else 0.0)
 
 
 @kernel(fastmath={"contract"})
@@ -244,11 +266,11 @@ def _project(form: Floats, state: Floats, first: int, moments: Floats) -> None:
         slot = slot + 1 if slot + 1 < period else 0
 
 
-@kernel("i8(f8[::1], f8[:, ::1], f8[:, ::1], i8, f8[::1])")
-def run(y: Floats, forms: Floats, out: Floats, task: int, priors: Floats) -> int:
+@kernel("i8(f8[::1], f8[:, ::1], f8[:, ::1], i8)")
+def run(y: Floats, forms: Floats, out: Floats, task: int) -> int:
     """Estimate the forms if the task asks, then filter `y` and forecast into `out`. Returns the best row."""
     if task != FILTER:
-        _fit_forms(y, forms, priors, task == AVERAGE)
+        _fit_forms(y, forms, task == AVERAGE)
     predictions, moments, total = np.empty((y.size, 1)), np.empty((3, out.shape[1] - y.size)), 0.0
     for row in range(forms.shape[0]):
         form = forms[row]

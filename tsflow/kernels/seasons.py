@@ -6,23 +6,21 @@ from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats
 
 
-@kernel("f8[::1](f8[::1], i8, b1)")
-def seasonal_figure(y: Floats, period: int, multiplicative: bool) -> Floats:
-    """One cycle of seasonal effects: `figure[t % period]` belongs to `y[t]`. They average 0, or 1 as factors.
+@kernel()
+def centred_means(y: Floats, period: int) -> Floats:
+    """The mean over one cycle around each point, and NaN within half a cycle of the ends.
 
-    A gap in a window would leave its season out of the average, so it takes the value a cycle away.
+    A gap would leave its season out of the mean, so it takes the value a cycle away.
     """
     n, half = y.size, period // 2
-    filled = np.empty(n)
+    filled, means = np.empty(n), np.empty(n)
     for t in range(n):
         filled[t] = filled[t - period] if np.isnan(y[t]) and t >= period else y[t]
+        means[t] = np.nan
     for t in range(n - period - 1, -1, -1):
         if np.isnan(filled[t]):
             filled[t] = filled[t + period]
 
-    figure, counts = np.empty(period), np.empty(period)
-    for season in range(period):
-        figure[season] = counts[season] = 0.0
     end_weight = 1.0 if period % 2 else 0.5
     total = weight = 0.0  # of the window's points but its two ends
     for t in range(1 - half, n - half):
@@ -32,20 +30,27 @@ def seasonal_figure(y: Floats, period: int, multiplicative: bool) -> Floats:
         if t > half and not np.isnan(filled[t - half]):
             total -= filled[t - half]
             weight -= 1.0
-        if t < half or np.isnan(y[t]):
-            continue
-        window_total, window_weight = total, weight
-        for end in (t - half, t + half):
-            if not np.isnan(filled[end]):
-                window_total += end_weight * filled[end]
-                window_weight += end_weight
-        trend = window_total / window_weight
-        figure[t % period] += y[t] / trend - 1.0 if multiplicative else y[t] - trend
-        counts[t % period] += 1.0
+        if t >= half:
+            window_total, window_weight = total, weight
+            for end in (t - half, t + half):
+                if not np.isnan(filled[end]):
+                    window_total += end_weight * filled[end]
+                    window_weight += end_weight
+            means[t] = window_total / window_weight
+    return means
 
-    mean = 0.0
+
+@kernel("f8[::1](f8[::1], i8, b1)")
+def seasonal_figure(y: Floats, period: int, multiplicative: bool) -> Floats:
+    """One cycle of effects: `figure[t % period]` belongs to `y[t]`. They average 0, or 1 as factors."""
+    trend, figure, mean = centred_means(y, period), np.empty(period), 0.0
     for season in range(period):
-        figure[season] /= max(counts[season], 1.0)
+        total = count = 0.0
+        for t in range(season, y.size, period):
+            effect = y[t] / trend[t] - 1.0 if multiplicative else y[t] - trend[t]
+            if not np.isnan(effect):
+                total, count = total + effect, count + 1.0
+        figure[season] = total / count if count else 0.0
         mean += figure[season] / period
     for season in range(period):
         figure[season] = (1.0 + figure[season]) / (1.0 + mean) if multiplicative else figure[season] - mean

@@ -1,15 +1,16 @@
 """Complex exponential smoothing."""
 
 from functools import lru_cache
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
+from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted
-from tsflow.models.smoother import FittedSmoother, Smoother, load_kernel, spelled_out
+from tsflow.models.smoother import FittedSmoother, Smoother, spelled_out
 
 FORMS = ("none", "simple", "partial", "full")  # in the order of the kernel's codes
 
@@ -21,7 +22,7 @@ def _spelled_out(value: Any) -> Any:
 class Ces(Smoother):
     """Complex exponential smoothing, which moves between a level and a trend without choosing either."""
 
-    name: ClassVar[str] = "ces"
+    name = "ces"
 
     season: Annotated[Literal["auto", "none", "simple", "partial", "full"], BeforeValidator(_spelled_out)] = (
         Field(
@@ -35,7 +36,7 @@ class Ces(Smoother):
 
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
         forms = _forms(self.season, period).copy()
-        return FittedCes.estimate(y, forms, context.horizon, load_kernel("smoothing").CHOOSE)
+        return FittedCes.estimate(y, forms, context.horizon)
 
 
 @lru_cache(maxsize=64)

@@ -1,9 +1,9 @@
 """Exponential smoothing: which forms the options allow, and reading a fitted one."""
 
-import math
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -12,6 +12,7 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.options import Auto, reject
+from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted
 from tsflow.models.smoother import (
     KINDS,
@@ -19,7 +20,6 @@ from tsflow.models.smoother import (
     FittedSmoother,
     Kind,
     Smoother,
-    load_kernel,
     require_positive,
     spelled_out,
 )
@@ -38,10 +38,10 @@ class Choices(NamedTuple):
 
 
 class Ets(Smoother):
-    """Exponential smoothing with error, trend and season. What is left on auto is averaged over by AICc."""
+    """Exponential smoothing with error, trend and season. Forms left on auto are averaged."""
 
-    name: ClassVar[str] = "ets"
-    fit_seconds: ClassVar[float] = 5e-4
+    name = "ets"
+    fit_seconds = 5e-4
 
     error: Annotated[Literal["auto", "additive", "multiplicative"], BeforeValidator(spelled_out)] = Field(
         "auto", description="Multiplicative errors grow with the level. Also add, mul, A, M."
@@ -53,7 +53,11 @@ class Ets(Smoother):
     beta: Rate = Field("auto", description="The trend's smoothing, at most alpha.")
     gamma: Rate = Field("auto", description="The season's smoothing, at most 1 - alpha.")
     phi: Annotated[float, Field(gt=0, le=1)] | Auto = Field("auto", description="The trend's damping.")
-    average: bool = Field(True, description="Weigh the forms by AICc. false: only the best one forecasts.")
+    average: bool | Auto = Field(
+        "auto",
+        description="Average the forms by AIC, with their trends shrunk. false: plain maximum likelihood, "
+        "and the best form by AICc. auto: true unless trend is given.",
+    )
     engine: Literal["native", "statsmodels"] = Field(
         "native", description="statsmodels fits the given form, or the best of the native search."
     )
@@ -117,9 +121,10 @@ class Ets(Smoother):
         if self.trend == "multiplicative":
             require_positive(y, "trend")
         forms, k = _forms(self.choices, period).copy(), load_kernel("smoothing")
-        task = k.AVERAGE if self.average and self.engine == "native" else k.CHOOSE
+        wanted = self.trend == "auto" if self.average == "auto" else self.average
+        average = wanted and len(forms) > 1 and self.engine == "native"
         fit = FittedEts.estimate(
-            y, forms, context.horizon, task, WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
+            y, forms, context.horizon, average, WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
         )
         if not forms[fit.best, k.WEIGHT] > 0:
             raise FitError("this form's predictions do not stay above 0: use additive errors")
@@ -127,6 +132,7 @@ class Ets(Smoother):
             from tsflow.models.ets_statsmodels import fit_statsmodels
 
             return fit_statsmodels(y, fit.form(), self.choices.given, context.seed)
+        fit.given = self.choices.given
         return fit
 
 
@@ -176,8 +182,11 @@ def _named(relative: float, trend: float, damped: bool, season: float, period: f
     return form, form.spec
 
 
+@dataclass(slots=True)
 class FittedEts(FittedSmoother):
     kernel = "ets"
+
+    given: tuple[float | None, ...] = ()
 
     def form(self) -> Form:
         return self._name(self.forms[self.best].tolist())[0]
@@ -201,3 +210,56 @@ class FittedEts(FittedSmoother):
         if named.trend != "none":
             params["initial_trend"] = slope
         return spec, params
+
+    def std_errors(self) -> dict[str, float]:
+        """Of one form's maximum likelihood estimates, from the derivatives of its errors (Gauss-Newton).
+
+        A parameter that was given, or ended on its bound, has none and counts as known.
+        """
+        e, k = load_kernel("ets"), load_kernel("smoothing")
+        form = self.forms[self.best].copy()
+        if form[k.WEIGHT] < 1 or form[k.N_OBS] <= form[k.N_PARAMS] or form[k.PERIOD] > e.MOST_SEEDS:
+            return {}
+        params, values = self.describe(form.tolist())[1], form[k.VALUES :]
+        edge = 10 * e.MARGIN
+        inside = [*(edge < share < 1 - edge for share in values[: e.PHI]), 0.8 < values[e.PHI] < 0.98]
+        rates = {
+            "alpha": k.VALUES + e.ALPHA,
+            "beta": e.GIVEN_BETA,
+            "gamma": e.GIVEN_GAMMA,
+            "phi": k.VALUES + e.PHI,
+        }
+        free = {
+            name: column
+            for (name, column), moves, given in zip(rates.items(), inside, self.given, strict=True)
+            if moves and given is None
+        }
+        free |= {"initial_level": k.VALUES + e.LEVEL}
+        if form[e.TREND]:
+            free["initial_trend"] = k.VALUES + e.SLOPE
+        form[e.GIVEN_BETA], form[e.GIVEN_GAMMA] = params.get("beta", 0.0), params.get("gamma", 0.0)
+        values[e.BETA_SHARE] = values[e.GAMMA_SHARE] = 0.0
+        seeds = range(k.VALUES + e.SEEDS, k.VALUES + e.SEEDS + int(form[k.PERIOD]) - 1)
+        errors = self._gauss_newton_errors(form, [*free.values(), *seeds])
+        return dict(zip(free, errors, strict=False))
+
+    def _gauss_newton_errors(self, form: Floats, columns: list[int]) -> list[float]:
+        k, y = load_kernel("smoothing"), self.y[self.start : self.stop]
+
+        def errors(column: int, nudge: float) -> Floats:
+            moved, out = form[None].copy(), np.zeros((3, y.size))
+            moved[0, column] += nudge
+            load_kernel("ets").run(y, moved, out, k.FILTER)
+            actual, predicted = y[~np.isnan(y)], out[0, ~np.isnan(y)]
+            if form[k.RELATIVE]:
+                return (actual / predicted - 1) * np.exp(np.mean(np.log(predicted)))
+            return actual - predicted
+
+        at_estimate = errors(0, 0.0)
+        nudges = 1e-6 * np.where(form[columns] != 0, np.abs(form[columns]), at_estimate.std())
+        changes = np.array([errors(*move) - at_estimate for move in zip(columns, nudges, strict=True)])
+        sizes = np.linalg.norm(changes, axis=1)
+        if not sizes.min() > 0:
+            return []
+        inverse = np.linalg.pinv((changes / sizes[:, None]) @ (changes / sizes[:, None]).T, hermitian=True)
+        return (np.sqrt(np.mean(at_estimate**2) * np.diag(inverse)) * nudges / sizes).tolist()

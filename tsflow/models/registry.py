@@ -20,6 +20,8 @@ MODELS: "Registry[Candidate]" = Registry(
         "ets": "ets:Ets",
         "theta": "theta:Theta",
         "ces": "ces:Ces",
+        "dshw": "dshw:Dshw",
+        "direct": "direct:Direct",
         "tbats": "tbats:Tbats",
         "bats": "bats:Bats",
         "mstl": "mstl:Mstl",

@@ -5,10 +5,7 @@ Each fit is one kernel call, which estimates a table of forms, filters and forec
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib import import_module
-from types import ModuleType
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -17,8 +14,9 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal
+from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted, Model, Summary
-from tsflow.models.seasonal_profile import FittedWithProfiles, fit_profiles
+from tsflow.models.seasonal_profile import fit_with_profiles
 
 LONGEST_STATE = 24  # a longer season is a fixed profile, unless the options ask for it by name
 WINDOW = 2000  # the points that estimation looks back over
@@ -39,21 +37,19 @@ def spelled_out(value: Any) -> Any:
 Kind = Annotated[Literal["auto", "none", "additive", "multiplicative"], BeforeValidator(spelled_out)]
 
 
-@cache
-def load_kernel(name: str) -> ModuleType:
-    """A kernel module. An import statement in a function would cost a tenth of a short fit."""
-    return import_module(f"tsflow.kernels.{name}")
-
-
 class Smoother(Model):
     fit_seconds: ClassVar[float] = 1e-4
 
     def kernels(self) -> tuple[str, ...]:
-        return ("seasons", self.name)
+        return ("seasons", "profiles", self.name)
 
     def season_kind(self) -> str:
         """ "auto", "none", or the kind of season that the options insist on."""
         raise NotImplementedError
+
+    def holds(self, period: float) -> bool:
+        """Whether the shortest season is smoothed as states. Otherwise it is a fixed profile, like the rest."""
+        return period == int(period) and (period <= LONGEST_STATE or self.season_kind() != "auto")
 
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
         """Fit with at most one whole season; `period` is 1 for none."""
@@ -68,13 +64,18 @@ class Smoother(Model):
             return self.fit_period(y, 1, context)
         if kind == "multiplicative":
             require_positive(y, "season")
-        period = int(periods[0])
-        if period != periods[0] or (period > LONGEST_STATE and kind == "auto"):
-            period = 1
-        if period > 1 and len(periods) == 1:
+        held = self.holds(periods[0])
+        period = int(periods[0]) if held else 1
+        if held and len(periods) == 1:
             return self.fit_period(y, period, context)
-        profiles = fit_profiles(y, periods, kind, but_first=period > 1)
-        return FittedWithProfiles(self.fit_period(profiles.remove(y), period, context), profiles, y.size)
+        return fit_with_profiles(
+            lambda adjusted: self.fit_period(adjusted, period, context),
+            y,
+            context.horizon,
+            periods,
+            kind,
+            held,
+        )
 
 
 def _why_no_season(n: int, periods: tuple[float, ...]) -> str:
@@ -102,20 +103,24 @@ class FittedSmoother(Fitted):
     stop: int  # after the last observed point
 
     @classmethod
-    def estimate(cls, y: Floats, forms: Floats, horizon: int, task: int, window: int = WINDOW) -> Any:
+    def estimate(
+        cls, y: Floats, forms: Floats, horizon: int, average: bool = False, window: int = WINDOW
+    ) -> Self:
         stop = _observed_end(y)
         start = 0
         if stop > window:
             start = stop - window
             start += int(np.isnan(y[start:stop]).argmin())
         out = np.zeros((3, y.size - start + horizon))
-        best = load_kernel(cls.kernel).run(y[start:stop], forms, out, task, PRIORS[cls.kernel])
+        k = load_kernel("smoothing")
+        task = k.AVERAGE if average else k.CHOOSE
+        best = load_kernel(cls.kernel).run(y[start:stop], forms, out, task)
         return cls(y, start, forms, best, out, stop)
 
     def apply(self, y: Floats, context: Context) -> Fitted:
         stop, out = _observed_end(y), np.zeros((3, y.size - self.start + context.horizon))
         filter_only = load_kernel("smoothing").FILTER
-        load_kernel(self.kernel).run(y[self.start : stop], self.forms, out, filter_only, PRIORS[self.kernel])
+        load_kernel(self.kernel).run(y[self.start : stop], self.forms, out, filter_only)
         return replace(self, y=y, out=out, stop=stop)
 
     def forecast(self, horizon: int) -> Normal:
@@ -148,10 +153,3 @@ class FittedSmoother(Fitted):
 
 def _observed_end(y: Floats) -> int:
     return y.size - int(np.isnan(y[::-1]).argmin()) if math.isnan(y[-1]) else y.size
-
-
-PRIORS = {
-    "ets": np.array([0.5, 0, 0, 0.9, 0, 0, 0, 0, 0.02, 1, 0, 0]),
-    "theta": np.array([0.5, 0.5, 0, 0, 0.1]),
-    "ces": np.array([1.5, 1, 1.1, 1, 0, 0, 0, 0, 0, 1.99, 4]),
-}

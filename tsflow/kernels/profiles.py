@@ -1,0 +1,168 @@
+"""Seasonal profiles: the average detrended cycle, with each harmonic shrunk by how much it varies.
+
+A period may be fractional. A profile is a row: its effective number of parameters, then its values at
+`round(period)` even steps through a cycle. Cycles are counted back from the end of the fitted series.
+"""
+
+import math
+
+import numpy as np
+
+from tsflow.kernels.compiling import kernel
+from tsflow.kernels.linear import Floats, dot
+from tsflow.kernels.seasons import centred_means
+
+MOST_CYCLES = 20
+MOST_HARMONICS = 200
+MEMORY = 0.88  # the weight of a cycle relative to the next
+DOUBT = 1.3  # a harmonic counts once its power is this many times its noise
+EVIDENCE = 4.0  # standard deviations by which the harmonics together must exceed their noise
+NEIGHBOURS = 2  # harmonics on each side that pool their noise
+ROUNDING = 1e-24  # a harmonic with less than this share of the values' square is no season
+
+
+@kernel()
+def _detrended(y: Floats, size: int) -> Floats:
+    """`y` less its centred means, which carry on at their average slope towards both ends."""
+    trend, first, last = centred_means(y, size), size // 2, y.size - 1 - size // 2
+    slope = (trend[last] - trend[first]) / (last - first) if last > first else 0.0
+    start, end = trend[first], trend[last]
+    for t in range(y.size):
+        trend[t] = y[t] - (
+            start + slope * (t - first) if t < first else end + slope * (t - last) if t > last else trend[t]
+        )
+    return trend
+
+
+@kernel()
+def _cycles(y: Floats, period: float, size: int, count: int) -> Floats:
+    """The last cycles of the detrended series, a row each, newest first."""
+    first = y.size - int((count + 1) * period)
+    detrended, cycles = _detrended(y[first if first > 0 else 0 :], size), np.empty((count, size))
+    for age in range(count):
+        for step in range(size):
+            position = detrended.size - (age + 1) * period + step * (period / size)
+            t = int(position)
+            cycles[age, step] = detrended[t]
+            if position > t and t + 1 < detrended.size:
+                cycles[age, step] += (position - t) * (detrended[t + 1] - detrended[t])
+    return cycles
+
+
+@kernel()
+def _centre(cycles: Floats, mean: Floats) -> tuple[float, float]:
+    """Turn the cycles into deviations from their `mean`, with 0 at gaps.
+
+    Returns the deviations' mean square, and the factor from their sum of squares to the mean's variance.
+    """
+    count, size = cycles.shape
+    squares = seen = concentration = 0.0
+    for step in range(size):
+        total = weights = squared_weights = 0.0
+        weight = 1.0
+        for age in range(count):
+            if not np.isnan(cycles[age, step]):
+                total += weight * cycles[age, step]
+                weights, squared_weights, seen = weights + weight, squared_weights + weight**2, seen + 1.0
+            weight *= MEMORY
+        mean[step] = total / weights if weights else 0.0
+        concentration += squared_weights / weights**2 if weights else 1.0
+        for age in range(count):
+            cycles[age, step] = 0.0 if np.isnan(cycles[age, step]) else cycles[age, step] - mean[step]
+            squares += cycles[age, step] ** 2
+    return squares / seen, size / seen * concentration / (size - concentration)
+
+
+@kernel()
+def _waves(circle: Floats, harmonic: int, waves: Floats) -> None:
+    angle, size = 0, circle.shape[1]
+    for step in range(size):
+        waves[0, step], waves[1, step] = circle[0, angle], circle[1, angle]
+        angle += harmonic - size if angle + harmonic >= size else harmonic
+
+
+@kernel()
+def _fit_profile(y: Floats, period: float, insist: bool, profile: Floats) -> float:
+    """Fills `profile`, which starts as zeros. Returns the mean square that the average cycle leaves."""
+    size, count = int(period + 0.5), int(y.size / period)
+    cycles, mean = _cycles(y, period, size, count if count < MOST_CYCLES else MOST_CYCLES), np.empty(size)
+    misfit, to_noise = _centre(cycles, mean)
+    circle, waves = np.empty((2, size)), np.empty((2, size))
+    for step in range(size):
+        circle[0, step], circle[1, step] = (
+            math.cos(2 * math.pi * step / size),
+            math.sin(2 * math.pi * step / size),
+        )
+
+    top = size // 2 if size // 2 < MOST_HARMONICS else MOST_HARMONICS
+    cosines, sines, noises, gains = np.empty(top), np.empty(top), np.empty(top), np.empty(top)
+    for k in range(top):
+        _waves(circle, k + 1, waves)
+        cosines[k], sines[k], noises[k] = dot(mean, waves[0], size), dot(mean, waves[1], size), 0.0
+        for cycle in cycles:
+            noises[k] += to_noise * (dot(cycle, waves[0], size) ** 2 + dot(cycle, waves[1], size) ** 2)
+
+    evidence, floor = 0.0, ROUNDING * (size * y[0]) ** 2 + 1e-300
+    for k in range(top):
+        noise = weights = 0.0
+        for other in range(k - NEIGHBOURS, k + NEIGHBOURS + 1):
+            if 0 <= other < top:
+                weight = 0.5 ** abs(other - k)
+                noise, weights = noise + weight * noises[other], weights + weight
+        ratio = (cosines[k] ** 2 + sines[k] ** 2) / (noise / weights + floor)
+        evidence += ratio - 1.0 if ratio > 0.0 else 0.0
+        gains[k] = 1.0 - DOUBT / ratio if ratio > DOUBT else 0.0
+    if insist or evidence > EVIDENCE * math.sqrt(top):
+        for k in range(top):
+            terms = 1.0 if 2 * (k + 1) == size else 2.0
+            profile[0] += terms * gains[k]
+            _waves(circle, k + 1, waves)
+            for step in range(size):
+                profile[1 + step] += (
+                    terms * gains[k] / size * (cosines[k] * waves[0, step] + sines[k] * waves[1, step])
+                )
+    return misfit
+
+
+@kernel()
+def _add(values: Floats, sign: float, profile: Floats, period: float, n: int) -> None:
+    size = int(period + 0.5)
+    phase = -n % period
+    for t in range(values.size):
+        place = phase * (size / period)
+        step = int(place) if place < size else size - 1
+        here, following = profile[1 + step], profile[1 + (step + 1 if step + 1 < size else 0)]
+        values[t] += sign * (here + (place - step) * (following - here))
+        phase += 1.0 - period if phase + 1.0 >= period else 1.0
+
+
+@kernel("b1(f8[::1], f8[::1], b1, b1, f8[:, :, ::1])")
+def fit_profiles(y: Floats, periods: Floats, additive: bool, multiplicative: bool, profiles: Floats) -> bool:
+    """Fill `profiles[0]` from the values and `profiles[1]` from their logs, as far as each kind is allowed.
+
+    Returns whether the logs fit better. With both allowed, a period that shows no season gets none.
+    """
+    rest, best, use_logs = np.empty(y.size), np.inf, not additive
+    for logs in range(0 if additive else 1, 2 if multiplicative else 1):
+        recent, total, seen = y.size - MOST_CYCLES * periods[-1], 0.0, 0.0
+        for t in range(y.size):
+            if logs and y[t] <= 0.0:
+                return False
+            rest[t] = math.log(y[t]) if logs else y[t]
+            if logs and t >= recent and not np.isnan(y[t]):
+                total, seen = total + rest[t], seen + 1.0
+        misfit = 0.0
+        for i in range(periods.size):
+            misfit = _fit_profile(rest, periods[i], additive != multiplicative, profiles[logs, i])
+            _add(rest, -1.0, profiles[logs, i], periods[i], y.size)
+        misfit *= math.exp(2.0 * total / seen) if logs else 1.0
+        if misfit < best:
+            best, use_logs = misfit, logs == 1
+    return use_logs
+
+
+@kernel("void(f8[::1], f8[:, ::1], i8, f8[::1])")
+def add_profiles(periods: Floats, profiles: Floats, n: int, values: Floats) -> None:
+    """Add profiles that were fitted on `n` points to `values`, which start where that series does."""
+    for i in range(periods.size):
+        _add(values, 1.0, profiles[i], periods[i], n)
