@@ -11,7 +11,7 @@ Bools = NDArray[np.bool_]
 Times = NDArray[Any]  # datetime64[us] local clock times, or int64 for plain steps
 
 
-def offsets_of(lengths: Ints) -> Ints:
+def offsets_of(lengths: Ints | Bools) -> Ints:
     """Where each run starts when runs of these lengths lie end to end, and where the last one ends."""
     return np.concatenate(([0], np.cumsum(lengths))).astype(np.int64)
 
@@ -29,3 +29,11 @@ def fill_linear(y: Floats) -> Floats:
         return y
     observed = np.flatnonzero(~missing)
     return np.interp(np.arange(y.size), observed, y[observed])
+
+
+def window_sums(values: NDArray[Any], starts: Ints, stops: Ints) -> Floats:
+    """`values[start:stop].sum()` for each pair. Unlike a running total, no other value touches its rounding."""
+    if not starts.size:
+        return np.empty(0)
+    sums = np.add.reduceat(np.append(values, 0.0), np.column_stack((starts, stops)).ravel())[::2]
+    return np.where(stops > starts, sums, 0.0)

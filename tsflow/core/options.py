@@ -19,7 +19,12 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+class _MarkedInSchema:
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return handler(schema) | {"x-one-or-more": True}
+
+
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed), _MarkedInSchema()]
 
 
 def _mistake(problem: str, repair: str) -> PydanticCustomError:
@@ -47,7 +52,9 @@ class Options(BaseModel):
         except ValidationError as invalid:
             details = []
             for error in invalid.errors(include_url=False):
-                kind = PydanticCustomError(error["type"], error["msg"], error.get("ctx"))
+                field = cls.model_fields.get(str(error["loc"][0])) if error["loc"] else None
+                context = {"help": field.description or "" if field else "", **error.get("ctx", {})}
+                kind = PydanticCustomError(error["type"], error["msg"], context)
                 if error["type"] == "extra_forbidden":
                     key = str(error["loc"][-1])
                     kind = _mistake(f"unknown key {key!r}.", suggest(key, cls.model_fields))
@@ -63,15 +70,15 @@ class Registry(Generic[T]):
         self._plugins: ContextVar[Mapping[str, type[T]] | None] = ContextVar(noun, default=None)
 
     def is_built_in(self, name: str) -> bool:
-        return name in self._classes
+        return name.lower() in self._classes
 
     def names(self) -> list[str]:
         return [*self._classes, *(self._plugins.get() or {}), *self._entry_points()]
 
     def __getitem__(self, name: str) -> type[T]:
         """The class called `name`. An unknown name is a validation error."""
-        if name in self._classes:
-            module, attribute = self._classes[name].split(":")
+        if self.is_built_in(name):
+            module, attribute = self._classes[name.lower()].split(":")
             return getattr(import_module(f"{self._package}.{module}"), attribute)
         if name in (plugins := self._plugins.get() or {}):
             return plugins[name]

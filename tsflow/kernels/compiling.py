@@ -91,7 +91,7 @@ def _folder(module: str) -> Path:
     return folder
 
 
-def compile_missing(modules: Iterable[str], jobs: int, announce: Callable[[str], None]) -> None:
+def compile_missing(modules: Iterable[str], announce: Callable[[str], None]) -> None:
     """Compile, side by side, those of these kernel modules that this user has not compiled yet."""
     missing = [module for module in dict.fromkeys(modules) if not (_folder(module) / "ready").exists()]
     if not missing:
@@ -104,5 +104,5 @@ def compile_missing(modules: Iterable[str], jobs: int, announce: Callable[[str],
             import_module(f"tsflow.kernels.{module}")  # raises the cause here
         (_folder(module) / "ready").touch()
 
-    with ThreadPoolExecutor(jobs) as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(compile_one, missing))

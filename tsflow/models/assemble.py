@@ -46,6 +46,7 @@ class Assembled:
     model: Model
     transforms: tuple[Transform, ...]
     calendar_columns: frozenset[str]
+    pulses: frozenset[str]  # the calendar columns that mark a passing event
 
     def fit(self, y: Floats, context: Context) -> Fitted:
         if self._is_bare(context):
@@ -106,6 +107,8 @@ class Assembled:
             context = context._replace(periods=tuple(sorted({p for p in model.periods if p > 1})))
         if model.regressors is not None:
             context = _with_columns(context, self._chosen_columns(context))
+        if self.pulses and not model.takes_regressors:
+            y = self._without_pulses(y, context)
         layers = []
         for index, transform in enumerate(self.transforms):
             fitted = earlier.prepared.layers[index].transform if earlier else transform.fit(y, context)
@@ -115,6 +118,11 @@ class Assembled:
         y, context = np.ascontiguousarray(y[lost:], np.float64), context.without_first(lost)
         columns = earlier.prepared.columns if earlier else self._informative_columns(y, context)
         return Prepared(tuple(layers), y, context, lost, columns)
+
+    def _without_pulses(self, y: Floats, context: Context) -> Floats:
+        """A model that cannot regress on a passing event does not see it, so that it is not bent either."""
+        during = _with_columns(context, self.pulses).regressors[: y.size].any(axis=1)
+        return y if np.isnan(y[~during]).all() else np.where(during, np.nan, y)
 
     def _chosen_columns(self, context: Context) -> frozenset[str]:
         """A list picks among the data's columns. Holidays and events stay unless it is empty."""
@@ -204,10 +212,13 @@ class FittedAssembly(Fitted):
 
 
 def assemble(
-    model: Model, shared: Sequence[Transform] = (), calendar_columns: Sequence[str] = ()
+    model: Model,
+    shared: Sequence[Transform] = (),
+    calendar_columns: Sequence[str] = (),
+    pulses: Sequence[str] = (),
 ) -> Assembled:
     """`shared` transforms run before the model's own. `calendar_columns` name the holidays and events."""
-    return Assembled(model, (*shared, *model.transforms), frozenset(calendar_columns))
+    return Assembled(model, (*shared, *model.transforms), frozenset(calendar_columns), frozenset(pulses))
 
 
 def _attempt(function: Callable[..., T], *arguments: Any) -> T | Exception:

@@ -1,0 +1,3 @@
+from tsflow.cli.main import main
+
+main()

@@ -1,0 +1,164 @@
+"""The Python API. The commands call these same functions.
+
+Each imports what it needs when called, so that a mistake in a config is reported before the libraries load.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tsflow.config.loading import Config, ConfigSource, Overrides, load_configs
+from tsflow.core.errors import InputError
+from tsflow.engine.observer import Observer
+from tsflow.rundir.folder import CACHE, check_unused
+from tsflow.rundir.run import Run, load_run
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from tsflow.engine.executor import Executor
+    from tsflow.pipeline.rescore import Rescored
+    from tsflow.rundir.compare import Comparison
+
+Place = str | PathLike[str]
+CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a config would do. Each of `runs` has `name`, `reading`, `folds`, `warnings` and `steps`."""
+
+    runs: list[dict[str, Any]]
+
+    @property
+    def steps(self) -> list[dict[str, Any]]:
+        """`name`, `kind`, `model`, `cached`, and the `reason` that it would run."""
+        return [step for run in self.runs for step in run["steps"]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.runs[0] if len(self.runs) == 1 else {"runs": self.runs, "steps": self.steps}
+
+    def __repr__(self) -> str:
+        fits = [step["cached"] for step in self.steps if step["kind"] == "fit"]
+        return "\n".join([*self.runs[0]["reading"], f"{len(fits)} fit steps, {sum(fits)} of them cached."])
+
+
+def run(
+    config: ConfigSource,
+    data: "DataFrame | None" = None,
+    out: Place | None = None,
+    cache: Place | None = None,
+    *,
+    overrides: Overrides = (),
+    jobs: int | None = None,
+    report: bool = True,
+    dask: str | None = None,
+    observer: Observer | None = None,
+) -> Run:
+    """Run an experiment, or each combination of a sweep.
+
+    `config` is a YAML file or a dict, and `data` stands in for `dataset.path`. `overrides` are dotted keys with
+    values, or `--set` strings. Raises InputError for a mistake, and TsflowError if no model can be ranked.
+    """
+    configs, folder = _start(config, data, overrides, out)
+    from tsflow.pipeline.runner import execute, plan_runs
+
+    with closing(_executor(cache, jobs, dask, observer)) as executor:
+        reporters = (_report_run, _report_sweep) if report else (None, None)
+        return execute(plan_runs(configs, executor, data), folder, *reporters)
+
+
+def plan(
+    config: ConfigSource,
+    data: "DataFrame | None" = None,
+    cache: Place | None = None,
+    *,
+    overrides: Overrides = (),
+) -> Plan:
+    """Check a config against its data, and say which steps are cached. Fits and writes nothing."""
+    configs, _ = _start(config, data, overrides, None)
+    from tsflow.pipeline.runner import plan_runs
+
+    return Plan([planned.describe() for planned in plan_runs(configs, _executor(cache, 1, None, None), data)])
+
+
+def explore(
+    config: ConfigSource | None = None,
+    data: "DataFrame | None" = None,
+    out: Place | None = None,
+    *,
+    overrides: Overrides = (),
+    report: bool = True,
+    observer: Observer | None = None,
+) -> Run:
+    """Diagnose the series of a config, a data file or a DataFrame. `info["findings"]` has the summary."""
+    if isinstance(config, str | PathLike) and Path(config).suffix.lower() not in CONFIG_SUFFIXES:
+        config = {"name": Path(config).name.partition(".")[0] or "data", "dataset": {"path": config}}
+    configs, folder = _start(config or {}, data, overrides, out)
+    from tsflow.pipeline.exploration import run_exploration
+    from tsflow.report.explore import write_explore_report
+
+    return run_exploration(
+        configs[0], data, folder, write_explore_report if report else None, observer or Observer()
+    )
+
+
+def compare(*runs: Place | Run | Sequence[Place | Run], html: Place | None = None) -> "Comparison":
+    """What differs between runs, and their scores side by side. A sweep stands for its runs."""
+    from tsflow.rundir.compare import compare_runs
+
+    given = [one for item in runs for one in ([item] if isinstance(item, str | PathLike | Run) else item)]
+    comparison = compare_runs([load_run(one) for one in given])
+    if html is not None:
+        from tsflow.report.comparison import write_comparison_report
+
+        write_comparison_report(comparison, Path(html))
+    return comparison
+
+
+def score(run: Place | Run, data: "Place | DataFrame | None" = None) -> "Rescored":
+    """Score a run's forecasts against newer data: its own file as it is now, another file, or a DataFrame."""
+    from tsflow.pipeline.rescore import rescore
+
+    return rescore(load_run(run), Path(data) if isinstance(data, str | PathLike) else data)
+
+
+def _start(
+    config: ConfigSource, data: Any, overrides: Overrides, out: Place | None
+) -> tuple[list[Config], Path | None]:
+    if not (data is None or hasattr(data, "to_parquet")):
+        raise InputError(
+            f"data is a {type(data).__name__}.", "Pass a pandas DataFrame, or name a file in dataset.path."
+        )
+    configs, folder = load_configs(config, overrides, data is not None), None if out is None else Path(out)
+    check_unused(folder)
+    return configs, folder
+
+
+def _executor(
+    cache: Place | None, jobs: int | None, dask: str | None, observer: Observer | None
+) -> "Executor":
+    from tsflow.engine.cache import Cache
+    from tsflow.engine.cluster import ClusterPool
+    from tsflow.engine.executor import Executor
+    from tsflow.engine.pools import LocalPool
+
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise InputError(
+            f"{jobs} is not a number of workers.", "Give 1 or more, or -1 for all cores.", key="--jobs"
+        )
+    pool = ClusterPool(dask) if dask else LocalPool(None if jobs == -1 else jobs)
+    return Executor(Cache(Path(cache or CACHE).absolute()), pool, observer or Observer())
+
+
+def _report_run(folder: Path) -> None:
+    from tsflow.report.run import write_run_report
+
+    write_run_report(folder)
+
+
+def _report_sweep(folder: Path) -> None:
+    compare(folder, html=folder / "report.html")

@@ -1,0 +1,291 @@
+"""The commands. Each imports what it needs in its body, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tsflow import __version__
+from tsflow.cli.terminal import say
+from tsflow.core.errors import InputError, TsflowError
+
+SCHEMA_FILE = "tsflow.schema.json"
+
+app = typer.Typer(
+    help="Forecasting experiments from one YAML file.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+cache_app = typer.Typer(help="Look after the cache of steps.", no_args_is_help=True)
+app.add_typer(cache_app, name="cache")
+
+Config = Annotated[Path, typer.Argument(help="The experiment's YAML file.")]
+RunName = Annotated[str, typer.Argument(help="A path, a unique part of a name under runs/, or latest.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=YAML", help="Override a dotted key. Repeatable.")
+]
+CacheFolder = Annotated[
+    Path | None, typer.Option("--cache", metavar="DIR", help="The cache. Default: runs/.cache.")
+]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", "-j", metavar="N", help="Worker processes. Default: all cores.")
+]
+Out = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="A new or empty directory. Default: runs/<UTC time>-<name>."),
+]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Write no report.html.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only results and warnings.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"tsflow {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    config: Config,
+    settings: Settings = None,
+    cache: CacheFolder = None,
+    jobs: Jobs = None,
+    out: Out = None,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run every fit on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Run an experiment and print its leaderboard."""
+    from tsflow import api
+    from tsflow.cli.progress import TerminalObserver
+    from tsflow.cli.views import show_run
+
+    observer = TerminalObserver(quiet)
+    show_run(
+        api.run(
+            config,
+            None,
+            out,
+            cache,
+            overrides=settings or (),
+            jobs=jobs,
+            report=not no_report,
+            dask=dask,
+            observer=observer,
+        )
+    )
+
+
+@app.command()
+def plan(
+    config: Config,
+    settings: Settings = None,
+    cache: CacheFolder = None,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check a config and its data, and show what would run."""
+    from tsflow import api
+    from tsflow.cli.views import show_plan
+
+    planned = api.plan(config, None, cache, overrides=settings or ())
+    _print_json(planned.to_dict()) if as_json else show_plan(planned)
+
+
+@app.command()
+def init(
+    data: Annotated[Path | None, typer.Argument(help="The data file.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: the data's name, with .yaml."),
+    ] = None,
+    time: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="The time column. Repeatable.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to forecast.")] = None,
+    id: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column that tells series apart. Repeatable.")
+    ] = None,
+    example: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Start from a bundled data set, such as air_passengers."),
+    ] = None,
+) -> None:
+    """Write a commented config for a data file."""
+    from tsflow.config.reference import json_schema
+    from tsflow.data.starter import starter_config
+    from tsflow.rundir.folder import slug, to_json
+
+    if (data is None) == (example is None):
+        raise InputError(
+            "init needs a data file or an example, and not both.", "Try: tsflow init --example air_passengers"
+        )
+    output = output or Path(f"{slug(data.name.partition('.')[0] if data else str(example))}.yaml")
+    if output.exists():
+        raise InputError(f"{output} exists already.", "Name another file with -o, or delete it.")
+    text = starter_config(
+        data, example=example, time=time, target=target, id=id, config_folder=output.resolve().parent
+    )
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(f"# yaml-language-server: $schema={SCHEMA_FILE}\n{text}", encoding="utf-8")
+    output.with_name(SCHEMA_FILE).write_text(to_json(json_schema()), encoding="utf-8")
+    say(f"{text}\nWrote {output}, and {SCHEMA_FILE} for editors. Next: tsflow run {output}", wrap=False)
+
+
+@app.command()
+def explore(
+    config: Annotated[
+        Path, typer.Argument(metavar="CONFIG_OR_DATA", help="An experiment's YAML file, or a data file.")
+    ],
+    settings: Settings = None,
+    cache: CacheFolder = None,
+    jobs: Jobs = None,
+    out: Out = None,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+) -> None:
+    """Diagnose the series, and suggest transforms and models."""
+    from tsflow import api
+    from tsflow.cli.progress import TerminalObserver
+    from tsflow.cli.views import show_run
+
+    show_run(
+        api.explore(
+            config,
+            None,
+            out,
+            overrides=settings or (),
+            report=not no_report,
+            observer=TerminalObserver(quiet),
+        )
+    )
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[str], typer.Argument(help="Runs or sweeps: paths, parts of names, or latest.")],
+    as_json: AsJson = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a report.")] = None,
+) -> None:
+    """Show what differs between runs, and their scores."""
+    from tsflow import api
+    from tsflow.cli.views import show_comparison
+
+    comparison = api.compare(runs, html=html)
+    _print_json(comparison.to_dict()) if as_json else show_comparison(comparison)
+
+
+@app.command()
+def score(
+    run: RunName,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The newer data. Default: the run's own file.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a past run against the actuals that have arrived."""
+    from tsflow import api
+    from tsflow.cli.views import show_rescored
+
+    rescored = api.score(run, data)
+    _print_json(rescored.to_dict()) if as_json else show_rescored(rescored)
+    for warning in rescored.warnings:
+        say(warning, error=True)
+
+
+@app.command("list")
+def list_command() -> None:
+    """List the runs under runs/, oldest first."""
+    from tsflow.cli.views import show_runs
+    from tsflow.rundir.run import list_runs
+
+    show_runs(list_runs())
+
+
+@app.command()
+def show(
+    run: RunName,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Show this model's coefficients.")] = None,
+    series: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --model: the series. Default: the first.")
+    ] = None,
+) -> None:
+    """Show a run's leaderboard, or one model's coefficients."""
+    from tsflow.cli.views import show_coefficients, show_run
+    from tsflow.rundir.run import load_run
+
+    show_run(load_run(run)) if model is None else show_coefficients(load_run(run), model, series)
+
+
+@app.command()
+def models(type: Annotated[str | None, typer.Argument(help="Explain this type's options.")] = None) -> None:
+    """List the model types and their options."""
+    from tsflow.cli.views import show_models
+
+    show_models(type)
+
+
+@app.command()
+def schema(
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print reference tables instead.")] = False,
+) -> None:
+    """Print the JSON Schema of a config, for editors."""
+    from tsflow.config import reference
+
+    print(reference.markdown()) if markdown else _print_json(reference.json_schema())
+
+
+@cache_app.command()
+def prune(
+    cache: CacheFolder = None,
+    days: Annotated[
+        float, typer.Option("--older-than", metavar="DAYS", min=0, help="Keep entries used since.")
+    ] = 0,
+) -> None:
+    """Delete cached steps: all, or those unused for some days. Runs are not touched."""
+    from tsflow.engine.cache import Cache
+    from tsflow.rundir.folder import CACHE
+
+    files, size = Cache(cache or CACHE).prune(days)
+    say(f"Deleted {files:,} files ({size / 1e6:,.1f} MB) from {cache or CACHE}.")
+
+
+def _print_json(value: object) -> None:
+    from tsflow.rundir.folder import to_json
+
+    print(to_json(value))
+
+
+def main() -> None:
+    from tsflow.engine.isolation import THREAD_LIMITS
+
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))  # parallel work is done by processes
+    for interruption in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(interruption, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="tsflow")
+    except TsflowError as error:
+        say(str(error), error=True, wrap=False)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        say(f"{error.filename or 'tsflow'}: {error.strerror or error}.", error=True, wrap=False)
+        sys.exit(1)

@@ -1,0 +1,56 @@
+"""Text and tables on the terminal. Users' text is never markup, and never a control sequence."""
+
+import math
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+WIDTH = 80
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def clean(text: str) -> str:
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def say(text: str = "", error: bool = False, wrap: bool = True) -> None:
+    for line in clean(text).split("\n"):
+        if wrap:
+            line = textwrap.fill(
+                line, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+            )
+        print(line, file=sys.stderr if error else sys.stdout, flush=True)
+
+
+def cell(value: Any) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float):
+        return (
+            f"{value:,.0f}"
+            if 1e4 <= abs(value) < 1e7
+            else f"{value:.4g}"
+            if 1e-3 <= abs(value) < 1e4
+            else f"{value:.3g}"
+        )
+    return clean(str(value)).replace("\n", " ")
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], highlight: int | None = None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for index, name in enumerate(header):
+        is_number = all(isinstance(row[index], int | float | None) for row in rows)
+        table.add_column(
+            Text(clean(name)), justify="right" if is_number else "left", no_wrap=is_number, overflow="fold"
+        )
+    for index, row in enumerate(rows):
+        table.add_row(*(Text(cell(value)) for value in row), style="bold" if index == highlight else None)
+    Console(width=None if sys.stdout.isatty() else WIDTH).print(table)

@@ -1,0 +1,143 @@
+"""Grids and sweeps: one document with lists of values becomes many candidates or many documents."""
+
+import math
+from collections.abc import Iterator
+from copy import deepcopy
+from itertools import product
+from typing import Any
+
+from tsflow.config.document import Document, Key, set_dotted
+from tsflow.config.experiment import DEFAULT_MODELS
+from tsflow.core.errors import InputError
+
+MOST_CANDIDATES = 20_000  # in a run, and over all the runs of a sweep
+MOST_RUNS = 1_000
+
+
+def override(document: Document, dotted: str, value: Any, place: str) -> None:
+    """Set a dotted key. One inside `models` starts from the list, or the defaults, that stood there."""
+    if dotted.startswith("models."):
+        if document.data.get("models") is None:
+            document.data["models"] = list(DEFAULT_MODELS)
+        label_models(document)
+    document.set(dotted, value, place)
+
+
+def label_models(document: Document) -> None:
+    """Turn a list of types, or a single one, into the mapping that it stands for."""
+    models = document.data.get("models")
+    if not isinstance(models, list | str):
+        return
+    document.data["models"] = labelled = {}
+    for index, item in enumerate([models] if isinstance(models, str) else models):
+        key = ("models", str(index))
+        if isinstance(item, dict) and "type" in item:
+            item = {str(item["type"]): item}
+        for label, options in item.items() if isinstance(item, dict) else [(str(item), None)]:
+            if label in labelled:
+                repair = "Give each a label of its own: `models: {first: {type: ...}, second: {type: ...}}`."
+                document.errors.append(document.error(key, f"{label!r} is listed twice.", repair))
+            labelled[label], document.places["models", label] = options, document.place(key)
+
+
+def expand_grids(document: Document) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Replace each model with its candidates. Gives each candidate's original label and grid values."""
+    label_models(document)
+    if not isinstance(models := document.data.get("models"), dict):
+        return {}
+    grids = {}
+    for label, options in models.items():
+        models[label] = options = (
+            {"type": options} if isinstance(options, str) else {} if options is None else options
+        )
+        if isinstance(options, dict):
+            options.setdefault("type", label)
+        grids[label] = _axes(
+            document,
+            ("models", label, "grid"),
+            options.pop("grid", None) if isinstance(options, dict) else None,
+        )
+    if (count := sum(map(combinations, grids.values()))) > MOST_CANDIDATES:
+        problem = f"the grids make {count:,} candidates, and the limit is {MOST_CANDIDATES:,}."
+        raise document.error(
+            ("models", max(grids, key=lambda label: combinations(grids[label])), "grid"),
+            problem,
+            "Try fewer values.",
+        )
+    candidates: dict[str, Any] = {}
+    sources = {}
+    for label, axes in grids.items():
+        for values in _product(axes):
+            name = (
+                f"{label}({' '.join(f'{key}={compact(value)}' for key, value in values.items())})"
+                if values
+                else label
+            )
+            if name in candidates:
+                document.errors.append(
+                    document.error(
+                        ("models", label),
+                        f"two candidates are called {name}.",
+                        "Remove the repeated value or label.",
+                    )
+                )
+            candidates[name], sources[name] = deepcopy(models[label]), (label, values)
+            for key, value in values.items():
+                try:
+                    set_dotted(candidates[name], tuple(key.split(".")), deepcopy(value))
+                except InputError as error:
+                    document.errors.append(
+                        document.error(("models", label, "grid", key), error.problem, error.repair)
+                    )
+    document.data["models"] = candidates
+    return sources
+
+
+def expand_sweep(document: Document) -> Iterator[tuple[dict[str, Any], Document]]:
+    """Each combination of swept values with its document; one without values if nothing is swept."""
+    axes = _axes(document, ("sweep",), document.data.pop("sweep", None))
+    if combinations(axes) > MOST_RUNS:
+        problem = f"this makes {combinations(axes):,} runs, and the limit is {MOST_RUNS:,}."
+        raise document.error(("sweep",), problem, "Try fewer values.")
+    for values in _product(axes):
+        variant = document.copy() if values else document
+        for dotted, value in values.items():
+            override(variant, dotted, value, document.place(("sweep", dotted)))
+        yield values, variant
+
+
+def compact(value: Any) -> str:
+    """A value as a label shows it, without spaces."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{compact(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(compact, value))}]"
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def combinations(axes: dict[str, list[Any]]) -> int:
+    return math.prod(map(len, axes.values()))
+
+
+def _product(axes: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+
+
+def _axes(document: Document, key: Key, axes: Any) -> dict[str, list[Any]]:
+    if not isinstance(axes, dict | None):
+        document.errors.append(
+            document.error(key, f"{axes!r} is not a mapping.", "Write `key: [value, value]` under it.")
+        )
+        return {}
+    valid = {}
+    for name, values in (axes or {}).items():
+        if isinstance(values, list) and values:
+            valid[name] = values
+        else:
+            repair = (
+                "List the values to try, such as [1, 2]. Write a nested key with dots: validation.horizon."
+            )
+            document.errors.append(
+                document.error((*key, name), f"{values!r} is not a list of values.", repair)
+            )
+    return valid

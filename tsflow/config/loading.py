@@ -1,0 +1,185 @@
+"""From a file or a dict to validated experiments, with all of its mistakes reported at once."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tsflow.config.document import (
+    Document,
+    Key,
+    absolute_paths,
+    document_of,
+    parse_yaml,
+    plain,
+    read_document,
+)
+from tsflow.config.expansion import MOST_CANDIDATES, compact, expand_grids, expand_sweep, override
+from tsflow.config.experiment import DEFAULT_MODELS, Experiment
+from tsflow.config.messages import explain
+from tsflow.config.plugins import Plugin, using
+from tsflow.core.errors import InputError, InputErrors, suggest
+from tsflow.models.registry import MODELS
+
+ConfigSource = str | PathLike[str] | Mapping[str, Any]
+Overrides = Sequence[str] | Mapping[str, Any]
+MOST_ERRORS = 50
+
+
+@dataclass(frozen=True)
+class Config:
+    experiment: Experiment
+    document: Document
+    plugins: tuple[Plugin, ...]
+    swept: dict[str, Any]  # this run's values of the keys under `sweep`
+
+    @property
+    def combination(self) -> str:
+        return " ".join(f"{key}={compact(value)}" for key, value in self.swept.items())
+
+
+def load_configs(source: ConfigSource, overrides: Overrides = (), has_frame: bool = False) -> list[Config]:
+    """One config, or one for each combination of a sweep."""
+    if isinstance(source, Mapping):
+        document = document_of(source)
+    else:
+        document = read_document(Path(source))
+        if document.data.get("name") is None:
+            document.data["name"] = Path(source).stem
+    for dotted, value in _settings(overrides):
+        override(document, dotted, absolute_paths(dotted, value, Path()), f"--set {dotted}")
+        if isinstance(sweep := document.data.get("sweep"), dict):
+            sweep.pop(dotted, None)  # a value given by hand ends the sweep over that key
+    configs, candidates = [], 0
+    failures: dict[str, tuple[InputError, list[str]]] = {}
+    variants = list(expand_sweep(document))
+    for swept, variant in variants:
+        if config := _validated(variant, swept, has_frame):
+            configs.append(config)
+            candidates += len(config.experiment.models or DEFAULT_MODELS)
+        for error in variant.errors:
+            failures.setdefault(str(error), (error, []))[1].append(compact(swept))
+        if candidates > MOST_CANDIDATES:
+            problem = f"its runs have more than {MOST_CANDIDATES:,} candidates in all, which is the limit."
+            raise document.error(("sweep",), problem, "Try fewer values.")
+    for error, combinations in failures.values():
+        if len(set(combinations)) < len(variants):
+            error.problem += f" (In the sweep's {combinations[0]}.)"
+    if failures:
+        raise InputErrors(sorted((error for error, _ in failures.values()), key=_line)[:MOST_ERRORS])
+    return configs
+
+
+def _line(error: InputError) -> tuple[str, int]:
+    file, _, line = error.where.rpartition(":")
+    return (file, int(line)) if line.isdecimal() else (error.where, 0)
+
+
+def _settings(overrides: Overrides) -> Iterator[tuple[str, Any]]:
+    if isinstance(overrides, Mapping):
+        yield from plain(overrides).items()
+        return
+    for setting in overrides:
+        dotted, equals, text = setting.partition("=")
+        if not equals:
+            raise InputError(f"{setting!r} has no value.", "Write --set dotted.key=value.", key="--set")
+        value, _, errors = parse_yaml(text, lambda _, dotted=dotted: f"--set {dotted}")  # type: ignore[misc]
+        if errors:
+            raise InputErrors(errors)
+        yield dotted.strip(), value
+
+
+def _validated(document: Document, swept: dict[str, Any], has_frame: bool) -> Config | None:
+    """Mistakes are added to `document.errors`."""
+    # An empty key, such as `transforms:` with its items commented out, means the default.
+    document.data = data = {
+        key: value
+        for key, value in document.data.items()
+        if value is not None or key not in Experiment.model_fields
+    }
+    plugins, sources, experiment = _read_plugins(document), expand_grids(document), None
+    with using(plugins):
+        document.errors += [
+            document.error(*mistake) for mistake in _across_sections(data, sources, has_frame)
+        ]
+        try:
+            experiment = Experiment.model_validate(data)
+        except ValidationError as invalid:
+            for key, problem, repair in explain(invalid, data):
+                if len(key) == 1 and (other := suggest(key[0], ("extends", "sweep"))).startswith("Did"):
+                    repair = other
+                document.errors.append(document.error(_as_written(key, sources), problem, repair))
+    return Config(experiment, document, plugins, swept) if experiment and not document.errors else None
+
+
+def _as_written(key: Key, sources: Mapping[str, tuple[str, dict[str, Any]]]) -> Key:
+    """A grid's candidate has a label, and values, that the file spells elsewhere."""
+    if key[:1] != ("models",) or len(key) < 2:
+        return key
+    label, values = sources[key[1]]
+    swept = next((name for name in values if key[2:][: name.count(".") + 1] == tuple(name.split("."))), None)
+    return ("models", label, "grid", swept) if swept else ("models", label, *key[2:])
+
+
+def _read_plugins(document: Document) -> tuple[Plugin, ...]:
+    plugins = []
+    for path in dict.fromkeys(_texts(document.data.get("plugins"))):
+        try:
+            plugins.append(Plugin(path, Path(path).read_bytes()))
+        except OSError as error:
+            raise document.error(
+                ("plugins",), f"cannot read {path}: {error.strerror}.", "Check the path."
+            ) from None
+    return tuple(plugins)
+
+
+def _texts(value: Any) -> list[str]:
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+
+
+def _across_sections(
+    data: dict[str, Any], sources: Mapping[str, tuple[str, Any]], has_frame: bool
+) -> Iterator[tuple[Key, str, str]]:
+    """Checks between sections. They read the plain data, so that they are made even if a section is invalid."""
+
+    def section(name: str) -> dict[str, Any]:
+        return value if isinstance(value := data.get(name), dict) else {}
+
+    forecast, models = section("forecast"), section("models")
+    if not (has_frame or section("dataset").get("path") or section("dataset").get("example")):
+        yield ("dataset",), "there is no data.", "Add `dataset: {path: FILE}`, or `example: air_passengers`."
+    if data.get("models") == {}:
+        yield ("models",), "no model is listed.", "List some, or remove the key for the defaults."
+    if (chosen := forecast.get("model")) is not None and str(chosen) not in (models or DEFAULT_MODELS):
+        yield (
+            ("forecast", "model"),
+            f"{chosen!r} is not under `models`.",
+            suggest(str(chosen), models or DEFAULT_MODELS),
+        )
+    for key in ("metrics", "rank_by"):
+        named = [name.lower() for name in _texts(data.get(key))]
+        if "brier" in named and forecast.get("threshold") is None:
+            yield (key,), "brier scores the chance of passing a threshold.", "Add forecast.threshold."
+        if "msis" in named and forecast.get("levels") == []:
+            yield (key,), "msis scores an interval.", "Add a level to forecast.levels."
+    if "hierarchy" in data and section("validation").get("align") == "end":
+        yield ("validation", "align"), "a hierarchy needs shared cutoffs.", "Use align: date."
+    ensembles = {
+        label: options
+        for label, options in models.items()
+        if isinstance(options, dict) and str(options["type"]).lower() == "ensemble"
+    }
+    for label, options in ensembles.items():
+        key, written = ("models", sources[label][0], "members"), {source for source, _ in sources.values()}
+        for member in _texts(options.get("members")):
+            if member in (*ensembles, "ensemble") or member in (sources[name][0] for name in ensembles):
+                yield key, f"{member!r} is an ensemble.", "List its members instead."
+            elif member not in models and member not in written and member not in MODELS.names():
+                yield (
+                    key,
+                    f"{member!r} is neither a label nor a type.",
+                    suggest(member, [*written, *MODELS.names()]),
+                )

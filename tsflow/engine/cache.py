@@ -1,0 +1,93 @@
+"""Step outputs on disk, one checksummed file a key."""
+
+import json
+import os
+import re
+import time
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+
+from tsflow.engine.files import PARTIAL, replacing, write_text
+from tsflow.engine.step import Step, Tables, digest
+
+_OWN_FILE = re.compile(rf"\.?[0-9a-f]{{32}}\.(arrows|json)(\.[\w-]+{re.escape(PARTIAL)})?")
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.arrows"
+
+    def read(self, key: str) -> Tables | None:
+        """None for an entry that is absent or damaged."""
+        try:
+            data = memoryview(self._path(key).read_bytes())
+        except OSError:
+            return None
+        if len(data) <= 4 or zlib.crc32(data[:-4], zlib.crc32(key.encode())) != int.from_bytes(data[-4:]):
+            return None
+        source, tables = pa.BufferReader(data[:-4]), {}
+        while source.tell() < source.size():
+            table = pa.ipc.open_stream(source).read_all()
+            tables[table.schema.metadata[b"name"].decode()] = table
+        return tables
+
+    def write(self, key: str, tables: Tables) -> None:
+        sink = pa.BufferOutputStream()
+        for name, table in tables.items():
+            with pa.ipc.new_stream(sink, table.schema.with_metadata({"name": name})) as stream:
+                stream.write_table(table)
+        data = sink.getvalue()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with replacing(self._path(key)) as temporary, temporary.open("wb") as file:
+            file.write(data)
+            file.write(zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(4))
+
+    def why_stale(self, step: Step, last_run: Mapping[str, Mapping[str, str]]) -> str | None:
+        """Why `step` must run, or None if it is cached. Planning and running both ask here."""
+        if not step.keep:
+            return "always runs"
+        if self.read(step.key) is not None:
+            return None
+        if self._path(step.key).exists():
+            return "its cache entry is damaged"
+        if (before := last_run.get(step.name)) is None:
+            return "not run before"
+        changed = [name for name, value in step.ingredients.items() if before.get(name) != value]
+        return f"{' and '.join(changed)} changed" if changed else "not in the cache"
+
+    def last_run(self, experiment: str) -> dict[str, dict[str, str]]:
+        """What each step was made from when this experiment last ran. It only ever explains."""
+        try:
+            return dict(json.loads((self.folder / f"{digest(experiment)}.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def remember(self, experiment: str, steps: Iterable[Step]) -> None:
+        """Note these steps for `last_run`, and mark their entries as in use for `prune`."""
+        kept = [step for step in steps if step.keep]
+        for step in kept:
+            with suppress(OSError):
+                os.utime(self._path(step.key))
+        with suppress(OSError):
+            notes = json.dumps({step.name: step.ingredients for step in kept})
+            write_text(self.folder / f"{digest(experiment)}.json", notes)
+
+    def prune(self, unused_days: float) -> tuple[int, int]:
+        """Delete entries unused for that long, and nothing that is not the cache's. Gives files and bytes."""
+        files = size = 0
+        for path in self.folder.glob("*"):
+            # A partial file may belong to a run that is writing it now.
+            least_age = max(unused_days, 1 / 24) if path.name.endswith(PARTIAL) else unused_days
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                if _OWN_FILE.fullmatch(path.name) and time.time() - status.st_mtime >= least_age * 86400:
+                    path.unlink()
+                    files, size = files + 1, size + status.st_size
+        return files, size

@@ -1,0 +1,133 @@
+"""A Dask cluster as the pool, through joblib's backend."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from functools import partial
+from typing import Any
+
+from tsflow.core.errors import InputError, TsflowError, listing
+from tsflow.engine.environment import own_source, versions
+from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
+
+CONNECT_SECONDS = 5
+NO_WORKER_SECONDS = 30
+SAME_VERSIONS = "Install the run's requirements.txt, and the same tsflow, on every worker."
+
+
+class ClusterPool(LocalPool):
+    is_remote = True
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError(
+                "Dask is not installed.", 'In the checkout: pip install ".[dask]"', key="--dask"
+            ) from None
+        try:
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            problem = f"no Dask scheduler answers at {address} ({error})."
+            raise InputError(
+                problem, "Start one with `dask scheduler`, and pass the address it prints.", key="--dask"
+            ) from None
+        try:
+            self._check_workers(address)
+        except BaseException:
+            self.close()
+            raise
+        super().__init__(sum(self._client.nthreads().values()))
+
+    def _check_workers(self, address: str) -> None:
+        def describe() -> dict[str, str]:  # nested, so that it travels whole to a worker without tsflow
+            try:
+                from tsflow.engine.cluster import installation
+            except ImportError:
+                return {}
+            return installation()
+
+        try:
+            self._client.wait_for_workers(1, timeout=NO_WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(
+                "the cluster has no worker.", f"Start one: dask worker {address}", key="--dask"
+            ) from None
+        for worker, theirs in self._client.run(describe).items():
+            if difference := _difference(installation(), theirs):
+                raise InputError(f"worker {worker} has {difference}.", SAME_VERSIONS, key="--dask")
+
+    def run(self, jobs: Iterable[Job]) -> Iterator[Finished]:
+        from distributed import KilledWorker
+
+        call = f"tsflow-{secrets.token_hex(8)}"
+        try:
+            yield from self._run(partial(_run_on_worker, call, installation()), jobs, pre_dispatch="3*n_jobs")
+        except KilledWorker:
+            raise WorkerDied from None
+        except (CancelledError, ConnectionError) as error:
+            raise TsflowError(
+                f"Lost the Dask cluster ({error}). Finished steps are cached: run again."
+            ) from None
+
+    def _backend(self) -> Any:
+        from joblib._dask import DaskDistributedBackend
+
+        class Watched(DaskDistributedBackend):
+            """joblib waits for ever on a task that Dask gave up on, and on a cluster with no worker left."""
+
+            def start_call(self) -> None:
+                super().start_call()
+                threading.Thread(target=self._watch, daemon=True).start()
+
+            def submit(self, func: Any, callback: Callable[[Any], None]) -> Any:
+                future = super().submit(func, callback)
+                future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
+                return future
+
+            def _watch(self) -> None:
+                last_seen = time.monotonic()
+                while self._continue and time.monotonic() - last_seen < NO_WORKER_SECONDS:
+                    time.sleep(1)
+                    try:
+                        last_seen = time.monotonic() if self.client.nthreads() else last_seen
+                    except Exception:  # the scheduler itself is gone
+                        break
+                if self._continue:
+                    for callback in list(self._callbacks.values())[:1]:
+                        callback(ConnectionError("no worker is left"))
+
+        return Watched(client=self._client)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def installation() -> dict[str, str]:
+    return versions() | {"tsflow source": own_source()[:8]}
+
+
+def _difference(ours: dict[str, str], theirs: dict[str, str]) -> str:
+    if not theirs:
+        return "no tsflow"
+    return listing(
+        [
+            f"{name} {theirs.get(name)}, not {value}"
+            for name, value in ours.items()
+            if theirs.get(name) != value
+        ]
+    )
+
+
+def _run_on_worker(call: str, expected: dict[str, str], job: Job) -> Finished:
+    from distributed import get_client
+
+    if difference := _difference(expected, installation()):  # it may have joined after the check
+        raise TsflowError(f"A Dask worker has {difference}. {SAME_VERSIONS}")
+    # Dask moves a dead worker's task to the next worker, and that one must not die of it too.
+    client, started = get_client(), [call, str(job.number)]
+    is_retry = client.get_metadata(started, default=False)
+    client.set_metadata(started, True)
+    return run_job(job._replace(careful=job.careful or is_retry))

@@ -1,0 +1,115 @@
+"""An ensemble's outcome from its members' outcomes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges, window_sums
+from tsflow.evaluation.marginals import Marginals
+from tsflow.evaluation.origins import Layout
+from tsflow.evaluation.outcome import FITS, Outcome, list_column, to_json
+from tsflow.models.ensemble import Ensemble
+from tsflow.models.recipe import default_weights
+
+
+def combine(ensemble: Ensemble, members: Mapping[str, Outcome], layout: Layout) -> Outcome:
+    labels, outcomes = list(members), list(members.values())
+    method = ensemble.combine or ("median" if ensemble.members else "mean")
+    weights = (
+        np.ones((len(labels), len(layout.origins))) if ensemble.members else _default_weights(labels, layout)
+    )
+    if method in ("weighted", "best"):
+        weights = _learned_weights(method, weights > 0, outcomes, layout)
+    elif ensemble.combine:
+        weights = (weights > 0).astype(np.float64)
+    weights /= weights.sum(axis=0)
+    marginals = _combine_marginals(
+        method, [outcome.marginals for outcome in outcomes], weights[:, layout.row_origin]
+    )
+    return Outcome(_fits(method, members, weights), marginals)
+
+
+def _default_weights(labels: Sequence[str], layout: Layout) -> Floats:
+    panel, origins = layout.panel, layout.origins
+    first = panel.offsets[origins.series]
+    parts = zip((first + origins.start).tolist(), (first + origins.end).tolist(), strict=True)
+    weights = [default_weights(labels, panel.values[start:end], panel.calendar) for start, end in parts]
+    return np.array(weights).reshape(-1, len(labels)).T
+
+
+def _learned_weights(method: str, usable: Bools, outcomes: Sequence[Outcome], layout: Layout) -> Floats:
+    """From each series' absolute errors dated up to the cutoff. With none yet, members count equally."""
+    rows = np.flatnonzero(~np.isnan(layout.actual) & layout.row_in_data)
+    span, series = layout.panel.calendar.times.size, layout.origins.series
+    dates = series[layout.row_origin[rows]] * span + layout.row_position[rows]
+    order = np.argsort(dates, kind="stable")
+    rows, dates = rows[order], dates[order]
+    first, stop = (
+        np.searchsorted(dates, series * span),
+        np.searchsorted(dates, series * span + layout.cutoffs, "right"),
+    )
+    errors = [np.abs(outcome.marginals.point[rows] - layout.actual[rows]) for outcome in outcomes]
+    loss = np.where(usable, [window_sums(error, first, stop) for error in errors], np.inf)
+    least = loss.min(axis=0)
+    relative = np.divide(least, loss, out=np.ones_like(loss), where=loss > least)
+    return relative**2 if method == "weighted" else (relative == 1).astype(np.float64)
+
+
+def _average(method: str, values: Floats, weights: Floats) -> Floats:
+    """Over the first axis. The second is the one that `weights` vary along."""
+    weights = weights.reshape(weights.shape + (1,) * (values.ndim - 2))
+    if method != "median":
+        return (np.where(weights > 0, values, 0.0) * weights).sum(axis=0)
+    ordered, count = np.sort(np.where(weights > 0, values, np.inf), axis=0), (weights > 0).sum(axis=0)[None]
+    return (np.take_along_axis(ordered, (count - 1) // 2, 0) + np.take_along_axis(ordered, count // 2, 0))[
+        0
+    ] / 2
+
+
+def _combine_marginals(method: str, members: Sequence[Marginals], weights: Floats) -> Marginals:
+    point = _average(method, np.array([member.point for member in members]), weights)
+    # A mean of Gaussian quantiles is Gaussian; anything else needs the grid.
+    has_grid = (np.array([member.has_grid for member in members]) & (weights > 0)).any(axis=0) | (
+        method == "median"
+    )
+    rows = np.flatnonzero(has_grid)
+    grid = _average(method, np.array([member.take(rows).at_knots() for member in members]), weights[:, rows])
+    sd = _average("mean", np.array([member.sd for member in members]), weights)
+    return Marginals(point, np.where(has_grid, np.nan, sd), has_grid, grid)
+
+
+def _fits(method: str, members: Mapping[str, Outcome], weights: Floats) -> pa.Table:
+    labels, count = list(members), weights.shape[1]
+    distinct, which = np.unique(weights.T, axis=0, return_inverse=True)
+    used = [
+        {label: share for label, share in zip(labels, row, strict=True) if share} for row in distinct.tolist()
+    ]
+    failed = np.array([outcome.failed for outcome in members.values()]) & (weights > 0)
+    messages: list[str | None] = [None] * count
+    for member, origin in zip(*np.nonzero(failed), strict=True):
+        messages[origin] = f"member {labels[member]}: {members[labels[member]].fits['message'][origin]}"
+    columns = {
+        "status": np.where(failed.any(axis=0), "failed", "ok"),
+        "spec": pa.array([f"{method} of {', '.join(shares)}" for shares in used], pa.string()).take(which),
+        "params": pa.array([to_json(shares) for shares in used], pa.string()).take(which),
+        "message": messages,
+        "seconds": sum(outcome.fits["seconds"].to_numpy() for outcome in members.values()),
+        "fitted": list_column(*_fitted(method, list(members.values()), weights)),
+    }
+    return pa.table([columns.get(field.name, pa.nulls(count, field.type)) for field in FITS], schema=FITS)
+
+
+def _fitted(method: str, members: Sequence[Outcome], weights: Floats) -> tuple[Floats, Ints]:
+    """As far back as every member in use has one-step predictions."""
+    lengths = np.array([member.fitted[1] for member in members])
+    common = np.where(weights > 0, lengths, lengths.max(axis=0)).min(axis=0)
+    aligned = []
+    for member in members:
+        values, own = member.fitted
+        index = ranges(offsets_of(own)[1:] - common, common)
+        aligned.append(np.append(values, np.nan)[np.maximum(index, -1)])
+    values, shares = np.array(aligned), np.repeat(weights, common, axis=1)
+    return np.where(
+        (np.isnan(values) & (shares > 0)).any(axis=0), np.nan, _average(method, values, shares)
+    ), common

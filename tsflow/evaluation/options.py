@@ -1,0 +1,130 @@
+"""The `validation`, `forecast` and `hierarchy` sections of a config."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from tsflow.core.options import OneOrMore, Options, reject
+from tsflow.data.options import Moment, Text
+
+MOST_STEPS = 100_000
+Count = Annotated[int, Field(ge=1, strict=True)]
+Steps = Annotated[int, Field(ge=1, le=MOST_STEPS, strict=True)]
+Percent = Annotated[str, Field(pattern=r"^([1-9]\d?(\.\d+)?|0\.\d*[1-9]) ?%$")]
+
+
+class ValidationOptions(Options):
+    """How the past is cut into folds."""
+
+    scheme: Literal["expanding", "sliding", "holdout"] = Field(
+        "expanding", description="Train on all points so far, on the last `window`, or in one fold only."
+    )
+    window: Annotated[int, Field(ge=5, strict=True)] | None = Field(
+        None, description="Training points of a sliding fold."
+    )
+    horizon: Steps | Percent | None = Field(
+        None,
+        description="Points scored in each fold, or a share such as '20%'. "
+        "Default: one cycle of the shortest period, else 6, at most a quarter of the data.",
+    )
+    folds: Steps | None = Field(None, description="How many; the last ends with the data. Default: up to 3.")
+    initial: Count | None = Field(None, description="Training points of the first fold, instead of `folds`.")
+    cutoffs: Annotated[OneOrMore[Moment], Field(min_length=1)] | None = Field(
+        None, description="Each fold's last training time, instead of `folds`."
+    )
+    step: Count | None = Field(None, description="Points from one cutoff to the next. Default: the horizon.")
+    gap: int = Field(0, ge=0, le=MOST_STEPS, strict=True, description="Points skipped after each cutoff.")
+    refit: Count | bool = Field(
+        1, description="Estimate every Nth fold and only refilter between; false estimates once."
+    )
+    test_folds: int = Field(0, ge=0, description="The last N folds choose nothing and are reported apart.")
+    mase_period: Count | None = Field(
+        None, description="The lag that scales MASE and RMSSE. Default: the shortest period, rounded."
+    )
+    align: Literal["date", "end"] = Field(
+        "date", description="date: all series share cutoffs. end: counted back from each series' own end."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "ValidationOptions":
+        given = [key for key in ("folds", "initial", "cutoffs") if getattr(self, key) is not None]
+        if len(given) > 1:
+            reject(f"both {given[0]} and {given[1]} place the folds.", "Keep one of them.", at=given[1])
+        if self.scheme == "sliding" and self.window is None:
+            reject("a sliding scheme needs a window.", "Add window: N, in points.", at="scheme")
+        if self.scheme != "sliding" and self.window is not None:
+            reject(f"the scheme {self.scheme} has no window.", "Add scheme: sliding.", at="window")
+        if self.scheme == "holdout" and ((self.folds or 1) > 1 or len(self.cutoffs or ()) > 1):
+            reject("a holdout has one fold.", "Use scheme: expanding for several.", at=given[0])
+        if self.cutoffs and self.align == "end":
+            reject(
+                "dates cannot be counted from each series' end.", "Use folds, or align: date.", at="cutoffs"
+            )
+        return self
+
+
+class ForecastOptions(Options):
+    """The look ahead from all the data, and what every forecast reports. `forecast: false` skips the former."""
+
+    enabled: bool = Field(True, description="false is `forecast: false`, with the other keys still in force.")
+    horizon: Annotated[int, Field(ge=0, le=MOST_STEPS, strict=True)] | None = Field(
+        None, description="Points to forecast; 0 only fits on all the data. Default: validation.horizon."
+    )
+    levels: OneOrMore[Annotated[float, Field(ge=1, lt=100)]] = Field(
+        (80, 95), description="Central intervals, in percent."
+    )
+    quantiles: OneOrMore[Annotated[float, Field(gt=0, lt=1)]] = Field(
+        (),
+        description="Probabilities. Each adds a column, a breach rate, and Kupiec and Christoffersen tests.",
+    )
+    bounds: tuple[float | None, float | None] = Field(
+        (None, None), description="The least and greatest possible value; null for none."
+    )
+    threshold: float | None = Field(None, description="Adds p_above, the chance of exceeding this value.")
+    intervals: Literal["calibrated", "model"] | None = Field(
+        None,
+        description="Rescaled by each model's earlier errors, or the model's own. "
+        "Default: calibrated, but model for volatility models.",
+    )
+    model: Text | None = Field(
+        None, description="Whose forecast goes to forecast.csv. Default: the winner's."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_flag(cls, value: Any) -> Any:
+        return {"enabled": value} if isinstance(value, bool) else value
+
+    @field_validator("levels", "quantiles")
+    @classmethod
+    def _ascending(cls, values: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(values)))
+
+    @field_validator("bounds")
+    @classmethod
+    def _ordered(cls, bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+        if bounds[0] is not None and bounds[1] is not None and bounds[0] >= bounds[1]:
+            reject(f"{bounds[0]:g} is not below {bounds[1]:g}.", "Write [least, greatest].")
+        return bounds
+
+
+class HierarchyOptions(Options):
+    """Aggregates of the series, forecast with them and made to add up."""
+
+    levels: tuple[OneOrMore[Text], ...] = Field(
+        (), description="The id columns of each level. The total and the series themselves are always there."
+    )
+    method: Literal["bottom_up", "ols", "wls", "mint"] = Field(
+        "mint", description="How forecasts are reconciled."
+    )
+
+
+class EventOptions(Options):
+    """A stretch of time whose effect is measured."""
+
+    start: Moment = Field(description="Its first time.")
+    end: Moment | None = Field(None, description="Its last time. Default: the end of the data.")
+    treat: Literal["measure", "mask", "pulse", "step"] = Field(
+        "measure",
+        description="mask also takes it out of training and scoring; pulse and step make it a regressor.",
+    )

@@ -1,0 +1,74 @@
+"""Places a config's events on the calendar: masks, regressors, and a scope that measures each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tsflow.analysis.impact import event_schedule
+from tsflow.core.arrays import Floats
+from tsflow.core.calendar import Calendar
+from tsflow.core.errors import InputError
+from tsflow.core.panel import Panel
+from tsflow.evaluation.cases import Material
+from tsflow.evaluation.folds import LEAST_TRAINING
+from tsflow.evaluation.options import EventOptions
+from tsflow.pipeline.shards import Scope
+
+
+class Event(NamedTuple):
+    name: str
+    first: int  # calendar positions
+    stop: int
+    treat: str
+
+
+def place_events(events: Mapping[str, EventOptions], calendar: Calendar) -> list[Event]:
+    placed = []
+    for name, options in events.items():
+        try:
+            first = calendar.span(options.start)[0]
+            stop = calendar.times.size if options.end is None else calendar.span(options.end)[1]
+        except InputError as error:
+            raise InputError(error.problem, error.repair, key=f"events.{name}") from None
+        if stop < first or (stop == first and 0 < first < calendar.times.size):
+            problem = f"no time of the data lies from {options.start} to {options.end}."
+            raise InputError(problem, "Put the end at or after the start.", key=f"events.{name}.end")
+        placed.append(Event(name, first, stop, options.treat))
+    return placed
+
+
+def event_columns(events: Sequence[Event], calendar: Calendar) -> dict[str, Floats]:
+    positions = np.arange(calendar.times.size)
+    return {
+        event.name: 1.0 * ((positions >= event.first) & ((positions < event.stop) | (event.treat == "step")))
+        for event in events
+        if event.treat in ("pulse", "step")
+    }
+
+
+def masked(panel: Panel, events: Sequence[Event], before: int | None = None) -> Panel:
+    """The panel with a gap wherever an event is masked, or only where that is `before` a position."""
+    hidden = np.zeros(panel.calendar.times.size, bool)
+    for event in events:
+        hidden[:before][event.first : event.stop] |= event.treat == "mask"
+    return (
+        replace(panel, values=np.where(hidden[panel.positions], np.nan, panel.values))
+        if hidden.any()
+        else panel
+    )
+
+
+def event_scope(event: Event, events: Sequence[Event], observed: Panel, material: Material) -> Scope | None:
+    """None for an event with no actuals, or too little before it."""
+    stop, history = (
+        min(event.stop, int((observed.starts + observed.lengths).max())),
+        event.first - observed.starts,
+    )
+    if event.first >= stop or history.max() < LEAST_TRAINING:
+        return None
+    history = history[history >= LEAST_TRAINING]
+    schedule = event_schedule(event.first, stop, int(np.median(history)), history.size)
+    own = replace(material, panel=masked(observed, events, event.first))
+    return Scope(f" before {event.name}", own, schedule, 1, False)

@@ -1,0 +1,208 @@
+"""The fit step: one model on one block, cut into tasks that can run anywhere."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from importlib import import_module
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tsflow.config.plugins import Plugin, plugin_of, using
+from tsflow.core.context import Context
+from tsflow.engine.environment import code_digest
+from tsflow.engine.isolation import Crashed, isolated
+from tsflow.engine.step import Result, Step, Tables, Work, digest
+from tsflow.evaluation.backtest import Backtest, arrange
+from tsflow.evaluation.cases import Material
+from tsflow.evaluation.marginals import Marginals, reorder_rows
+from tsflow.evaluation.origins import Origins
+from tsflow.evaluation.outcome import FITS, Outcome, Record
+from tsflow.models.assemble import Assembled, assemble
+from tsflow.models.base import Model
+from tsflow.models.registry import parse_model
+from tsflow.pipeline.fingerprints import class_fingerprint, model_versions
+from tsflow.pipeline.shards import Block
+from tsflow.transforms.registry import describe_transform, parse_transform
+
+OVERHEAD_SECONDS = 2e-5  # of the backtest loop, for each origin
+
+
+@dataclass(frozen=True)
+class Method:
+    """An assembled model as plain data, which a worker turns back into one."""
+
+    model: dict[str, Any]
+    shared: list[Any]
+    calendar_columns: list[str]
+    pulses: list[str]
+    plugins: tuple[Plugin, ...]
+
+    def build(self) -> Assembled:
+        with using(self.plugins):
+            model = parse_model(self.model)
+            assert isinstance(model, Model)
+            return assemble(
+                model, [parse_transform(one) for one in self.shared], self.calendar_columns, self.pulses
+            )
+
+
+class Fitter:
+    """Makes one model's fit steps."""
+
+    def __init__(self, label: str, assembled: Assembled) -> None:
+        self.label, self.model = label, assembled.model
+        models = list(self.model.parts())
+        transforms = [*assembled.transforms, *(one for model in models[1:] for one in model.transforms)]
+        foreign = dict.fromkeys(
+            type(part) for part in (*models, *transforms) if not type(part).__module__.startswith("tsflow.")
+        )
+        shared = assembled.transforms[: len(assembled.transforms) - len(self.model.transforms)]
+        self.method = Method(
+            self.model.describe(),
+            [describe_transform(transform) for transform in shared],
+            sorted(assembled.calendar_columns),
+            sorted(assembled.pulses),
+            tuple(dict.fromkeys(filter(None, map(plugin_of, foreign)))),
+        )
+        self.kernels = (
+            *(name for model in models for name in model.kernels()),
+            *(name for one in transforms for name in one.kernels),
+        )
+        self.seconds = sum(model.fit_seconds for model in models) + OVERHEAD_SECONDS * (1 + len(transforms))
+        self.may_crash = bool(foreign)
+        # A result that came in time is the same under any timeout, and where a transform is listed does not matter.
+        options = self.method.model | {
+            "timeout": None,
+            "transforms": [*self.method.shared, *self.method.model["transforms"]],
+        }
+        self.parts = {
+            "options": digest(json.dumps([options, self.method.pulses], sort_keys=True)),
+            "code or versions": digest(
+                code_digest(), model_versions(self.model), *(model.fingerprint() for model in models)
+            ),
+            "a plugin": digest(*map(class_fingerprint, foreign)),
+        }
+
+    def step(self, block: Block) -> Step:
+        count, effort = block.effort
+        work = Work(
+            partial(self._cut, block),
+            partial(self._merge, block),
+            count,
+            effort * self.seconds,
+            self.kernels,
+            self.may_crash,
+        )
+        return Step(f"fit {self.label}{block.suffix}", "fit", self.label, self.parts | block.parts, work)
+
+    def _cut(self, block: Block, pieces: int) -> Iterator["FitTask"]:
+        material, layout, _ = block.loaded
+        order, round_starts, task_starts = arrange(self.model, layout)
+        wanted = np.linspace(0, order.size, pieces, endpoint=False)
+        starts = (
+            np.unique(task_starts[np.searchsorted(task_starts, wanted, "right") - 1]).tolist()
+            if order.size
+            else [0]
+        )
+        for first, stop in pairwise([*starts, order.size]):
+            origins, own = layout.origins.take(order[first:stop]), material
+            if len(starts) > 1 and not self.model.learns_across:
+                series, renumbered = np.unique(origins.series, return_inverse=True)
+                origins, own = replace(origins, series=renumbered), material.take(series)
+            bounds = [
+                *(round_starts[(first <= round_starts) & (round_starts < stop)] - first).tolist(),
+                stop - first,
+            ]
+            salt = int(self.parts["options"][:8], 16)
+            yield FitTask(
+                self.method, own, origins, bounds, salt, layout.schedule.totals, block.scope.reconciles
+            )
+
+    def _merge(self, block: Block, shares: Sequence[Tables]) -> Tables:
+        fits, forecasts = (
+            pa.concat_tables([share[name] for share in shares]).combine_chunks()
+            for name in ("fits", "forecasts")
+        )
+        if self.model.batched and fits.num_rows:
+            layout = block.loaded.layout
+            order = arrange(self.model, layout)[0]
+            fits, forecasts = (
+                fits.take(np.argsort(order)),
+                reorder_rows(forecasts, np.diff(layout.row_offsets)[order], np.argsort(order)),
+            )
+        return {"fits": fits, "forecasts": forecasts}
+
+
+@dataclass(frozen=True)
+class FitTask:
+    method: Method
+    material: Material
+    origins: Origins  # in the order to take them
+    bounds: list[int]  # of the rounds
+    salt: int
+    totals: bool
+    keeps_errors: bool
+
+    def __call__(self, careful: bool) -> Result:
+        if not len(self.origins):
+            return Result(
+                Outcome(FITS.empty_table(), Marginals.gaussian(np.empty(0), np.empty(0))).to_tables()
+            )
+        if careful or self.method.model["timeout"]:
+            start, (records, repeatable) = time.perf_counter(), self._records_in_isolation()
+        else:
+            rounds = self.rounds(0)
+            start, records, repeatable = (
+                time.perf_counter(),
+                [record for batch in rounds for record in batch],
+                True,
+            )
+        outcome = Outcome.from_records(records, time.perf_counter() - start)
+        return Result(outcome.to_tables(), len(records), int(outcome.failed.sum()), repeatable)
+
+    @cached_property
+    def _backtest(self) -> Backtest:
+        return Backtest(
+            self.method.build(), self.material, self.origins, self.salt, self.totals, self.keeps_errors
+        )
+
+    def rounds(self, first: int) -> Iterator[list[Record]]:
+        """Loads what the fits need at once, so that it does not count towards the first one's time."""
+        assembled = self._backtest.assembled
+        for model in assembled.model.parts():
+            for module in model.kernels():
+                import_module(f"tsflow.kernels.{module}")
+        if assembled.model.timeout and not self.method.plugins:
+            with suppress(Exception):  # libraries are imported inside `fit`
+                assembled.fit_batch([(2 + np.sin(np.arange(30.0) ** 2), Context.plain(30, 1))])
+        return self._backtest.rounds(self.bounds[first:])
+
+    def _records_in_isolation(self) -> tuple[list[Record], bool]:
+        """A round that passes its timeout, or kills its process twice, fails alone."""
+        batches: list[list[Record]] = []
+        timeout, crashed, repeatable = self.method.model["timeout"], set(), True
+        resume = 0  # the round after the last failed one, where fits start afresh
+        while len(batches) < len(self.bounds) - 1:
+            try:
+                for batch in isolated(FitTask.rounds, (replace(self), resume), timeout):
+                    batches.append(batch)
+            except (TimeoutError, Crashed) as error:
+                done = len(batches)
+                if isinstance(error, Crashed) and done not in crashed:
+                    crashed.add(done)
+                    del batches[resume:]  # a fit that only refilters needs the ones before it
+                    continue
+                failure = (
+                    "it killed its process"
+                    if isinstance(error, Crashed)
+                    else f"it passed its timeout of {timeout:g} s"
+                )
+                batches.append(self._backtest.stand_ins(self.bounds[done], self.bounds[done + 1], failure))
+                resume, repeatable = done + 1, False
+        return [record for batch in batches for record in batch], repeatable

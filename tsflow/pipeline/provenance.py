@@ -1,0 +1,116 @@
+"""Saves what it takes to repeat a run, and notices when a repeat differs."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tsflow.config import yaml12
+from tsflow.config.experiment import Experiment
+from tsflow.config.loading import Config
+from tsflow.core.errors import InputError, listing
+from tsflow.core.panel import Panel
+from tsflow.engine.environment import own_source, versions
+from tsflow.engine.files import replacing, write_text
+from tsflow.engine.step import digest
+from tsflow.models.base import Model
+from tsflow.pipeline.fingerprints import model_versions
+from tsflow.pipeline.study import data_digest
+from tsflow.rundir.run import Run
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FRAME_FILE = "input.parquet"
+
+
+def identity(config: Config, experiment: Experiment, panel: Panel) -> dict[str, Any]:
+    """The part of run.json that says what the run was made from."""
+    models = {
+        model.name: model
+        for one in (experiment.models or {}).values()
+        if isinstance(one, Model)
+        for model in one.parts()
+    }
+    calendar, end = panel.calendar, int((panel.starts + panel.lengths).max())
+    return {
+        "versions": versions()
+        | {name: version for model in models.values() for name, version in model_versions(model).items()},
+        "code": {"tsflow source": own_source()[:12]}
+        | {f"plugin {Path(path).name}": digest(source)[:12] for path, source in config.plugins},
+        "data_digest": data_digest(panel),
+        "git_commit": _git_commit(Path(config.document.place(())).parent),
+        "target": experiment.dataset.target if isinstance(experiment.dataset.target, str) else "value",
+        "series": len(panel),
+        "values": int(panel.values.size),
+        "first": calendar.label(int(panel.starts.min())),
+        "last": calendar.label(end - 1),
+        "frequency": calendar.frequency,
+        "unit": calendar.unit,
+        "periods": calendar.periods,
+    }
+
+
+def save_inputs(
+    folder: Path, config: Config, experiment: Experiment, libraries: dict[str, str], frame: "DataFrame | None"
+) -> None:
+    described = experiment.describe()
+    dataset = described["dataset"]
+    for key in ("path", "future"):
+        if dataset[key]:
+            with suppress(ValueError):  # another drive has no relative path
+                dataset[key] = Path(os.path.relpath(dataset[key], folder.resolve())).as_posix()
+    if frame is not None:
+        dataset |= {"path": FRAME_FILE, "example": None}
+        mixed = [
+            name
+            for name, kind in frame.dtypes.items()
+            if kind == "O" and frame[name].dropna().map(type).nunique() > 1
+        ]
+        with replacing(folder / FRAME_FILE) as temporary:
+            frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str).to_parquet(temporary)
+    names = [Path(plugin.path).name for plugin in config.plugins]
+    described["plugins"] = [
+        f"plugins/{name if names.count(name) == 1 else f'{i}_{name}'}" for i, name in enumerate(names)
+    ]
+    for plugin, name in zip(config.plugins, described["plugins"], strict=True):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(plugin.source)
+    write_text(folder / "config.yaml", yaml12.dump(described))
+    pins = [f"{name}=={version}" for name, version in libraries.items() if name not in ("python", "tsflow")]
+    # The package index's `tsflow` is another project, so no line may ask pip for it.
+    header = (
+        f"# Python {libraries['python']}, and tsflow {libraries['tsflow']} from its own checkout or git URL"
+    )
+    write_text(folder / "requirements.txt", "\n".join([header, *pins, ""]))
+
+
+def differences_from_original(config: Config, now: dict[str, Any]) -> Iterator[str]:
+    """Warnings for a run of an earlier run's config.yaml."""
+    path = Path(config.document.place(()))
+    if path.name != "config.yaml":
+        return
+    try:
+        then = Run(path.parent).info
+    except InputError:
+        return
+    if then.get("data_digest", now["data_digest"]) != now["data_digest"]:
+        yield f"The data differs from the original run's, which had {then['values']:,} values up to {then['last']}."
+    before, after = (info.get("versions", {}) | info.get("code", {}) for info in (then, now))
+    if changed := [
+        f"{name} {before[name]} is now {value}"
+        for name, value in after.items()
+        if before.get(name, value) != value
+    ]:
+        yield f"Versions differ from the original run's: {listing(changed)}."
+
+
+def _git_commit(folder: Path) -> str | None:
+    with suppress(OSError):
+        answer = subprocess.run(
+            ["git", "rev-parse", "--verify", "-q", "HEAD"], cwd=folder, capture_output=True, text=True
+        )
+        return answer.stdout.strip() or None
+    return None

@@ -1,0 +1,208 @@
+"""Carries configs through to run directories. The runs of a sweep share one DAG, one cache and one pool."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from tsflow.config.expansion import compact
+from tsflow.config.loading import Config
+from tsflow.config.plugins import using
+from tsflow.core.errors import InputError, TsflowError
+from tsflow.data.dataset import Dataset, load_dataset
+from tsflow.engine.executor import Executor
+from tsflow.engine.step import Step
+from tsflow.pipeline.planner import Planner
+from tsflow.pipeline.provenance import differences_from_original, identity, save_inputs
+from tsflow.pipeline.results import Results
+from tsflow.pipeline.study import prepare
+from tsflow.rundir.folder import RunFolder, slug
+from tsflow.rundir.run import Run
+from tsflow.rundir.tables import write_table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Reporter = Callable[[Path], None]
+
+
+@contextmanager
+def located(config: Config) -> Iterator[None]:
+    """Errors in this block name the file and line of their key, and the sweep's combination."""
+    try:
+        with using(config.plugins):
+            yield
+    except InputError as error:
+        config.document.locate(error)
+        for single in getattr(error, "errors", [error]) if config.swept else ():
+            single.problem += f" (In the sweep's {config.combination}.)"
+        raise
+
+
+class PlannedRun:
+    """One run: its steps, and why each must run."""
+
+    def __init__(
+        self, config: Config, dataset: Dataset, executor: Executor, frame: "DataFrame | None"
+    ) -> None:
+        self.config, self.executor, self.frame = config, executor, frame
+        self.study = prepare(config, dataset)
+        self.planner = Planner(self.study, executor)
+        self.identity = identity(config, self.study.experiment, dataset.panel)
+        self.warnings = [*differences_from_original(config, self.identity), *self.study.warnings]
+        self.name = f"{config.experiment.name} {config.combination}".strip()
+        last_run = executor.cache.last_run(self.name)
+        self.reasons = {step: executor.cache.why_stale(step, last_run) for step in self.planner.steps}
+
+    @property
+    def stale(self) -> list[Step]:
+        return [step for step, reason in self.reasons.items() if reason]
+
+    def describe(self) -> dict[str, Any]:
+        steps = [_entry(step, reason is None) | {"reason": reason} for step, reason in self.reasons.items()]
+        return {
+            "name": self.name,
+            "reading": self.study.describe(),
+            "folds": self.study.folds,
+            "warnings": self.warnings,
+            "steps": steps,
+        }
+
+    def start(self, folder: RunFolder) -> None:
+        study, calendar = self.study, self.study.observed.calendar
+        events = [
+            {
+                "name": event.name,
+                "start": calendar.label(event.first),
+                "end": calendar.label(event.stop - 1),
+                "treat": event.treat,
+            }
+            for event in study.events
+            if event.first < event.stop
+        ]
+        folder.save(
+            rank_by=study.rank_by,
+            **self.identity,
+            points_digest=study.survey.points_digest,
+            scales_digest=study.survey.scales_digest,
+            reading=study.describe(),
+            folds=study.folds,
+            events=events,
+            models={label: model.name for label, model in study.lineup.listed.items()},
+            swept=self.config.swept,
+            warnings=self.warnings,
+        )
+        save_inputs(folder.path, self.config, study.experiment, self.identity["versions"], self.frame)
+
+    def finish(self, folder: RunFolder, report: Reporter | None, shared: set[str]) -> None:
+        """`shared` holds the keys of the steps that earlier runs of the sweep have accounted for."""
+        results = Results(self.planner, self.executor, folder.path).write()
+        self.executor.cache.remember(self.name, self.planner.steps)
+        steps = []
+        for step in self.planner.steps:
+            is_cached = step.keep and (step.key not in self.executor.seconds or step.key in shared)
+            steps.append(
+                _entry(step, is_cached)
+                | {"seconds": 0.0 if is_cached else round(self.executor.seconds.get(step.key, 0.0), 6)}
+            )
+            shared.add(step.key)
+        folder.save(
+            **results | {"warnings": [*self.warnings, *results["warnings"], *self.executor.warnings]},
+            steps=steps,
+        )
+        if report and results["winner"]:
+            start = time.perf_counter()
+            report(folder.path)
+            steps.append(
+                {
+                    "name": "report",
+                    "kind": "report",
+                    "model": None,
+                    "cached": False,
+                    "seconds": round(time.perf_counter() - start, 6),
+                }
+            )
+        folder.save(status="done" if results["winner"] else "failed")
+
+
+def _entry(step: Step, is_cached: bool) -> dict[str, Any]:
+    return {"name": step.name, "kind": step.kind, "model": step.model, "cached": is_cached}
+
+
+def plan_runs(configs: Sequence[Config], executor: Executor, frame: "DataFrame | None") -> list[PlannedRun]:
+    """Every combination is checked against its data before any runs."""
+    datasets: dict[str, Dataset] = {}
+    planned = []
+    for config in configs:
+        with located(config):
+            sections = config.experiment.dataset, config.experiment.resample
+            if repr(sections) not in datasets:
+                datasets[repr(sections)] = load_dataset(*sections, frame)
+            planned.append(PlannedRun(config, datasets[repr(sections)], executor, frame))
+    return planned
+
+
+def execute(
+    planned: Sequence[PlannedRun], out: Path | None, report: Reporter | None, report_sweep: Reporter | None
+) -> Run:
+    first, executor = planned[0], planned[0].executor
+    is_sweep = bool(first.config.swept)
+    executor.observer.describe(first.study.describe())
+    root = RunFolder(out, first.config.experiment.name, "sweep" if is_sweep else "run")
+    with ExitStack() as stack:
+        stack.enter_context(root.guarded())
+        folders = [] if is_sweep else [root]
+        for number, run in enumerate(planned if is_sweep else (), 1):
+            folders.append(
+                RunFolder(root.path / f"{number:03}-{slug(run.config.combination)}", run.name, "run")
+            )
+            stack.enter_context(folders[-1].guarded())
+        for run, folder in zip(planned, folders, strict=True):
+            run.start(folder)
+        executor.run_ahead(step for run in planned for step in run.stale)
+        shared: set[str] = set()
+        for run, folder in zip(planned, folders, strict=True):
+            run.finish(folder, report, shared)
+        if is_sweep:
+            _finish_sweep(root, folders, report_sweep)
+    for warning in root.info["warnings"]:
+        executor.observer.note(warning)
+    if root.info["status"] != "done":
+        failed = next(folder for folder in folders if folder.info["status"] != "done")
+        raise TsflowError(f"{failed.info['verdict']} The messages are in {failed.path / 'fits.parquet'}.")
+    return Run(root.path)
+
+
+def _finish_sweep(root: RunFolder, folders: Sequence[RunFolder], report: Reporter | None) -> None:
+    keys = list(folders[0].info["swept"])
+    rows = [
+        {
+            "run": folder.path.name,
+            **{key: compact(value) for key, value in folder.info["swept"].items()},
+            **row,
+        }
+        for folder in folders
+        for row in Run(folder.path).table("leaderboard.csv").to_pylist()
+    ]
+    columns = {
+        name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)
+    }
+    for key in keys:  # numbers stay numbers, so that a negative one is not escaped as a formula
+        if all(type(folder.info["swept"][key]) in (int, float) for folder in folders):
+            columns[key] = [float(value) for value in columns[key]]
+    write_table(root.path / "sweep.csv", pa.table(columns))
+    warnings = list(dict.fromkeys(warning for folder in folders for warning in folder.info["warnings"]))
+    steps = [step for folder in folders for step in folder.info["steps"]]
+    root.save(
+        runs=[folder.path.name for folder in folders],
+        swept_keys=keys,
+        rank_by=folders[0].info["rank_by"],
+        warnings=warnings,
+        steps=steps,
+    )
+    if report:
+        report(root.path)
+    root.save(status="done" if all(folder.info["status"] == "done" for folder in folders) else "failed")

@@ -1,0 +1,124 @@
+"""Splits series into shards by a hash of their names, so that editing one series refits one shard."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tsflow.core.arrays import Ints
+from tsflow.engine.step import digest
+from tsflow.evaluation.cases import Material
+from tsflow.evaluation.folds import Schedule
+from tsflow.evaluation.origins import Layout
+from tsflow.evaluation.truth import Truth
+
+MOST_SERIES = 1000
+MOST_ROWS = 500_000  # forecast points of one model in one shard
+
+
+def name_hashes(names: Sequence[str]) -> NDArray[np.uint64]:
+    digests = (hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest() for name in names)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+class Loaded(NamedTuple):
+    material: Material
+    layout: Layout
+    truth: Truth
+
+
+class Scope:
+    """Series under one schedule: the backtest's, or an event's. Only a few shards are in memory at a time."""
+
+    def __init__(
+        self, name: str, material: Material, schedule: Schedule, mase_period: int, reconciles: bool
+    ) -> None:
+        self.name, self.material, self.schedule = name, material, schedule
+        self.mase_period, self.reconciles = mase_period, reconciles
+        self.load = lru_cache(maxsize=8)(self._load)
+
+    def _load(self, block: "Block") -> Loaded:
+        material = self.material.take(block.series)
+        layout = Layout(material.panel, self.schedule, self.reconciles)
+        return Loaded(material, layout, Truth(layout, self.mase_period))
+
+    @cached_property
+    def shards(self) -> list["Block"]:
+        rows = self.schedule.backs.size * self.schedule.horizon + (self.schedule.final_horizon or 0)
+        hashes = name_hashes(self.material.panel.names)
+        parts = _split(hashes, np.arange(hashes.size), "", max(1, min(MOST_SERIES, MOST_ROWS // rows)))
+        return [Block(self, prefix, series) for prefix, series in parts]
+
+    @cached_property
+    def whole(self) -> "Block":
+        """Every series, shard after shard."""
+        return (
+            self.shards[0]
+            if len(self.shards) == 1
+            else Block(self, "", np.concatenate([shard.series for shard in self.shards]))
+        )
+
+    @cached_property
+    def first_series(self) -> dict["Block", int]:
+        """Where each shard starts in `whole`."""
+        return dict(
+            zip(
+                self.shards,
+                np.cumsum([0, *(shard.series.size for shard in self.shards)]).tolist(),
+                strict=False,
+            )
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    scope: Scope
+    prefix: str  # the leading bits that its names' hashes share
+    series: Ints
+
+    @property
+    def loaded(self) -> Loaded:
+        return self.scope.load(self)
+
+    @property
+    def suffix(self) -> str:
+        """For the names of its steps."""
+        return self.scope.name + (f" [{self.prefix}]" if self.prefix else "")
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        """Digests of all that a fit on it can see."""
+        material, layout, _ = self.loaded
+        panel, origins = material.panel, layout.origins
+        seen = slice(panel.starts.min(), (layout.cutoffs + origins.gap + origins.steps).max(initial=0) + 1)
+        data = [
+            panel.names, panel.values, panel.offsets, panel.starts - seen.start, panel.calendar.times[seen],
+            panel.calendar.unit, panel.calendar.periods,
+            panel.regressor_names, panel.regressors, panel.future, panel.past_names, panel.past,
+            list(material.calendar_columns), *(column[seen] for column in material.calendar_columns.values()),
+        ]  # fmt: skip
+        return {
+            "data": digest(*data),
+            "folds": digest(*vars(origins).values(), self.scope.schedule.totals, self.scope.reconciles),
+            "seed or details": digest(material.seeds, material.detailed),
+        }
+
+    @cached_property
+    def effort(self) -> tuple[int, float]:
+        """Its origins, and their cost in fits of 100 points."""
+        origins = self.loaded.layout.origins
+        sizes = np.maximum(origins.end - origins.start, 50) / 100
+        return len(origins), float(np.where(origins.estimates, sizes, sizes / 20).sum())
+
+
+def _split(hashes: NDArray[np.uint64], series: Ints, prefix: str, most: int) -> Iterator[tuple[str, Ints]]:
+    if series.size <= most or len(prefix) == 64:
+        yield from [(prefix, series)] if series.size else []
+        return
+    bits = (hashes[series] >> np.uint64(63 - len(prefix))) & np.uint64(1)
+    for bit in (0, 1):
+        yield from _split(hashes, series[bits == bit], f"{prefix}{bit}", most)

@@ -1,0 +1,201 @@
+"""What differs between runs, and their scores side by side."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from tsflow.core.errors import InputError, listing
+from tsflow.rundir.run import Run
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+ABSENT = "(absent)"
+SCALED_METRICS = ("mase", "rmsse", "msis")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    runs: list[Run]
+    names: list[str]
+    config: dict[str, list[Any]]  # dotted keys whose values differ, with a value for each run
+    data: dict[str, list[Any]]  # likewise
+    versions: dict[str, list[Any]]
+    swept: dict[str, list[Any]]  # for the runs of a sweep
+    metric: str
+    groups: list[int]  # runs with one number scored the same points
+    rows: list[
+        dict[str, Any]
+    ]  # `run`, its leaderboard's columns, `overall_rank`, and `change` from the first run
+    identical: bool
+    verdict: str
+
+    @property
+    def same_points(self) -> bool:
+        return len(set(self.groups)) == 1
+
+    @property
+    def scores(self) -> "DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "runs": [
+                {"name": name, "path": str(run.path), "group": group}
+                for name, run, group in zip(self.names, self.runs, self.groups, strict=True)
+            ],
+            "identical": self.identical,
+            "same_points": self.same_points,
+            "verdict": self.verdict,
+            "differences": {"config": self.config, "data": self.data, "versions": self.versions},
+            "metric": self.metric,
+            "scores": self.rows,
+        }
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self.runs)} runs: {self.verdict}>"
+
+
+def compare_runs(given: Sequence[Run]) -> Comparison:
+    """A sweep stands for its runs."""
+    runs = [run for one in given for run in one.runs]
+    boards = [run.table("leaderboard.csv").to_pylist() for run in runs]
+    if not runs:
+        raise InputError("there is no run to compare.", "Name two runs, or a sweep.")
+    names = [run.path.name for run in runs]
+    if len(set(names)) < len(names):
+        names = [f"{run.path.parent.name}/{run.path.name} ({number})" for number, run in enumerate(runs, 1)]
+    metric = next(
+        name
+        for name in (*(run.info["rank_by"] for run in runs), "rmse")
+        if all(name in board[0] for board in boards)
+    )
+    points = [
+        (
+            run.info["points_digest"],
+            metric in SCALED_METRICS and run.info["scales_digest"],
+            _targets(run, metric),
+        )
+        for run in runs
+    ]
+    groups = [list(dict.fromkeys(points)).index(one) + 1 for one in points]
+    rows = _rows(names, boards, groups, metric)
+    config = _differences([dict(_flattened(_settings(run))) for run in runs])
+    data = _differences(
+        [{key: run.info[key] for key in ("data_digest", "series", "values", "first", "last")} for run in runs]
+    )
+    versions = _differences([run.info["versions"] | run.info["code"] for run in runs])
+    untimed = [
+        [{key: value for key, value in row.items() if key != "seconds"} for row in board] for board in boards
+    ]
+    identical = (
+        len(runs) > 1
+        and not (config.keys() - {"name"} or data or versions)
+        and all(board == untimed[0] for board in untimed)
+    )
+    swept = {
+        key: [run.info.get("swept", {}).get(key) for run in runs]
+        for one in runs
+        for key in one.info.get("swept", {})
+    }
+    return Comparison(
+        runs,
+        names,
+        config,
+        data,
+        versions,
+        swept,
+        metric,
+        groups,
+        rows,
+        identical,
+        _verdict(rows, names, groups, metric, identical),
+    )
+
+
+def _targets(run: Run, metric: str) -> str:
+    """What a probabilistic metric was asked about is part of what it scored."""
+    keys = {"brier": ["threshold"], "pinball": ["levels", "quantiles"], "msis": ["levels"]}.get(metric, [])
+    return str([run.config["forecast"][key] for key in keys])
+
+
+def _rows(
+    names: list[str], boards: list[list[dict[str, Any]]], groups: list[int], metric: str
+) -> list[dict[str, Any]]:
+    rows, firsts = [], {}
+    for name, board, group in zip(names, boards, groups, strict=True):
+        for row in board:
+            first = firsts.setdefault(row["model"], (name, row[metric]))
+            change = None if first[0] == name or None in (first[1], row[metric]) else row[metric] - first[1]
+            rows.append({"run": name, "group": group, "overall_rank": None, **row, "change": change})
+    for group in {group for group in groups if groups.count(group) > 1 or len(groups) == 1}:
+        ranked = [row for row in rows if row["group"] == group and row["rank"] and row[metric] is not None]
+        for place, row in enumerate(
+            sorted(ranked, key=lambda row: math.fabs(row[metric]) if metric == "bias" else row[metric]), 1
+        ):
+            row["overall_rank"] = place
+    return rows
+
+
+def _verdict(
+    rows: list[dict[str, Any]], names: list[str], groups: list[int], metric: str, identical: bool
+) -> str:
+    if identical:
+        return "The runs are identical: the same config, data, versions and scores."
+    bests = [
+        f"{row['model']} in {row['run']}, with {metric.upper()} {row[metric]:.4g}"
+        + (
+            f" (among {listing([name for name, group in zip(names, groups, strict=True) if group == row['group']], 3)})"
+            if max(groups) > 1
+            else ""
+        )
+        for row in rows
+        if row["overall_rank"] == 1
+    ]
+    if max(groups) == 1:
+        return (
+            f"The runs scored the same points. Best of all: {bests[0]}." if bests else "No model has a rank."
+        )
+    text = "The runs did not score the same points, so they are not ranked against each other"
+    return f"{text}, except where they did. Best: {'; '.join(bests[:5])}." if bests else f"{text}."
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    """Its config, with paths that mean the same from any run directory."""
+    dataset = {
+        key: os.path.normpath(run.path.resolve() / value)
+        if key in ("path", "future") and str(value).startswith("..")
+        else value
+        for key, value in run.config["dataset"].items()
+    }
+    return run.config | {"dataset": dataset}
+
+
+def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and value:
+        for name, item in value.items():
+            yield from _flattened(item, f"{key}.{name}" if key else name)
+    else:
+        yield key, value
+
+
+def _differences(settings: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """A model that some run lacks is one line, its type, and not one for each option."""
+    rows = {key: [one.get(key, ABSENT) for one in settings] for one in settings for key in one}
+    differing = {}
+    for key, values in rows.items():
+        present = [value for value in values if value != ABSENT]
+        is_implied = (
+            key.startswith("models.")
+            and ABSENT in rows.get(f"{key.rpartition('.')[0]}.type", ())
+            and not key.endswith(".type")
+        )
+        if any(
+            value != (present if is_implied else values)[0] for value in (present if is_implied else values)
+        ):
+            differing[key] = values
+    return differing

@@ -1,0 +1,111 @@
+"""Writes tables as Parquet or CSV, a part at a time. A file appears under its name only when it is whole."""
+
+import csv
+import io
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from tsflow.engine.files import replacing
+
+GROUP_ROWS = 200_000
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"  # what a spreadsheet would run
+
+
+class TableFile(ExitStack):
+    """A context manager; the path's suffix picks the format."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._is_csv = path.suffix == ".csv"
+        self._file = self.enter_context(self.enter_context(replacing(path)).open("wb"))
+        self._parts: list[pa.Table] = []
+        self._rows = 0
+        self._parquet: pq.ParquetWriter | None = None
+
+    def append(self, table: pa.Table) -> None:
+        self._parts.append(table)
+        self._rows += table.num_rows
+        if self._rows >= GROUP_ROWS:
+            self._flush()
+
+    def __exit__(self, *error: Any) -> Any:
+        if error[0] is None:
+            self.callback(self._finish)
+        return super().__exit__(*error)
+
+    def _finish(self) -> None:
+        if self._parts:
+            self._flush()
+        if self._parquet:
+            self._parquet.close()
+
+    def _flush(self) -> None:
+        table = pa.concat_tables(self._parts)
+        table, self._parts, self._rows = table.combine_chunks() if len(self._parts) > 8 else table, [], 0
+        if self._is_csv:
+            self._write_csv(table)
+            return
+        if self._parquet is None:
+            # Floats neither repeat nor compress, and trying takes most of the time.
+            repeating = [
+                field.name
+                for field in table.schema
+                if not pa.types.is_floating(field.type) and field.name != "params"
+            ]
+            self._parquet = self.enter_context(
+                pq.ParquetWriter(
+                    self._file, table.schema, use_dictionary=repeating, write_statistics=["model"]
+                )
+            )
+        self._parquet.write_table(table)
+
+    def _write_csv(self, table: pa.Table) -> None:
+        if not self._file.tell():
+            header = io.StringIO()
+            csv.writer(header, lineterminator="\n").writerow(
+                _for_csv(pa.chunked_array([table.column_names])).to_pylist()
+            )
+            self._file.write(header.getvalue().encode())
+        columns = [_for_csv(column) for column in table.columns]
+        texts = [column for column in columns if pa.types.is_string(column.type)]
+        needs_quotes = any(
+            pc.any(pc.match_substring_regex(pc.unique(column), '[",;\t\r\n]')).as_py() for column in texts
+        )
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, quoting_style="needed" if needs_quotes else "none"
+        )
+        pyarrow.csv.write_csv(pa.table(columns, table.column_names), self._file, options)
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    with TableFile(path) as file:
+        file.append(table)
+
+
+def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_nan(column), None, column)
+    if pa.types.is_timestamp(column.type):
+        for unit, coarser in (("day", pa.date32()), ("second", pa.timestamp("s"))):
+            if pc.all(pc.equal(pc.floor_temporal(column, unit=unit), column)).as_py():
+                return column.cast(coarser)
+    if (
+        pa.types.is_string(column.type)
+        or pa.types.is_large_string(column.type)
+        or pa.types.is_dictionary(column.type)
+    ):
+        column = column.cast(pa.string())
+        if pc.any(pc.match_substring_regex(pc.unique(column), _FORMULA)).as_py():
+            return pc.replace_substring_regex(column, _FORMULA, r"'\1")
+    return column
+
+
+def unescaped(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text from one of our CSV files, without the mark that kept a spreadsheet from running it."""
+    return pc.replace_substring_regex(column, "^'" + _FORMULA[1:], r"\1")
