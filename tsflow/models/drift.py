@@ -7,6 +7,7 @@ from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
 from tsflow.models.base import Fitted, Model, Summary
 from tsflow.models.walk import FittedWalk
+from tsflow.transforms.gaps import trailing_gap
 
 
 class Drift(Model):
@@ -32,8 +33,7 @@ class FittedDrift(Fitted):
     span: int  # the steps that the slope was measured over
 
     def forecast(self, horizon: int) -> Normal:
-        last = np.flatnonzero(~np.isnan(self.y))[-1]
-        steps = np.arange(horizon) + (self.y.size - last)
+        steps = np.arange(1, horizon + 1) + trailing_gap(self.y)
         walk = FittedWalk(self.y, 1, self.variance).forecast(horizon)
         slope_error = steps * self.std_errors()["drift"]
         return Normal(

@@ -8,7 +8,7 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
 from tsflow.models.base import Fitted, Model, Summary
-from tsflow.transforms.gaps import latest_observed
+from tsflow.transforms.gaps import latest_observed, trailing_gap
 from tsflow.transforms.windows import Weights, check_weights, trailing_mean, window_weights
 
 _FEWEST_ERRORS = 5  # for a lead to have a spread of its own
@@ -44,15 +44,14 @@ class FittedMovingAverage(Fitted):
     def forecast(self, horizon: int) -> Normal:
         """The spread at each lead is that of the method's own past errors at that lead."""
         y, levels = self.y, self._levels()
-        last = np.flatnonzero(~np.isnan(y))[-1]
-        leads = np.arange(horizon) + (y.size - last)
+        leads = np.arange(1, horizon + 1) + trailing_gap(y)
         variances = [0.0]
         for lead in range(1, leads[-1] + 1):
             errors = y[lead:] - levels[:-lead]
             errors = errors[~np.isnan(errors)]
             if errors.size < (_FEWEST_ERRORS if lead > 1 else 1):
                 break
-            variances.append(max(variances[-1], errors @ errors / errors.size))
+            variances.append(max(variances[-1], float(errors @ errors) / errors.size))
         measured = np.minimum(leads, len(variances) - 1)
         # Past the last measured lead, variance grows as a random walk's does.
         sd = np.sqrt(np.array(variances)[measured] * leads / np.maximum(measured, 1))

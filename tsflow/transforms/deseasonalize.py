@@ -36,7 +36,7 @@ class Deseasonalize(Transform):
         seasons, multiplicative = round(period), self.kind == "multiplicative"
         if seasons != period:  # stretched to whole cycles, the pattern stays in phase
             y = np.interp(np.arange(0, y.size - 1, period / seasons), np.arange(y.size), y)
-        figure = seasonal_figure(np.require(y, requirements="CW"), seasons, multiplicative)
+        figure = seasonal_figure(y.copy(), seasons, multiplicative)
         if multiplicative and not figure.min() > 0:
             raise FitError("A season or a whole cycle is all zeros. Use deseasonalize: {kind: additive}.")
         return FittedDeseasonalize(figure, period, multiplicative, f"deseasonalize({self.kind} {period:g})")

@@ -29,7 +29,7 @@ class Detrend(Transform):
         at = np.flatnonzero(~np.isnan(y))
         values = np.log(y[at]) if self.kind == "exponential" else y[at]
         powers = np.vander(at / y.size, min(DEGREES[self.kind] + 1, at.size))
-        return FittedDetrend(self.kind, np.linalg.lstsq(powers, values)[0], y.size)
+        return FittedDetrend(self.kind, np.linalg.pinv(powers) @ values, y.size)
 
 
 class FittedDetrend(FittedAffine):
@@ -37,5 +37,5 @@ class FittedDetrend(FittedAffine):
         self.kind, self.coefficients, self.span, self.spec = kind, coefficients, span, f"detrend({kind})"
 
     def at(self, positions: Ints) -> ScaleAndShift:
-        trend = np.polyval(self.coefficients, positions / self.span)
+        trend = np.vander(positions / self.span, self.coefficients.size) @ self.coefficients
         return (np.exp(trend), 0.0) if self.kind == "exponential" else (1.0, trend)

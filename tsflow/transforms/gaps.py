@@ -25,3 +25,8 @@ def last_cycle(y: Floats, lag: int) -> tuple[Ints, Floats]:
     source = latest_observed(y, lag)[-lag:]
     source = np.where(source >= 0, source, latest_observed(y)[-lag:])
     return source, np.ceil((np.arange(y.size - lag, y.size) - source) / lag)
+
+
+def trailing_gap(y: Floats) -> int:
+    """How many values are missing at the end."""
+    return int(np.isnan(y[::-1]).argmin())

@@ -57,7 +57,7 @@ class FittedImpute(FittedTransform):
 
 def _fill_seasonal(y: Floats, context: Context) -> Floats:
     """Straight lines through the seasonally adjusted series, by the kind of season that suits it best."""
-    if not context.seen_periods(np.count_nonzero(~np.isnan(y))):
+    if not context.seen_periods(int(np.isfinite(y).sum())):
         earlier = latest_observed(y, round(context.periods[0]) if context.periods else 1)
         return np.where(earlier >= 0, y[earlier], fill_linear(y))
     positive, observed, fills = np.nanmin(y) > 0, ~np.isnan(y), []

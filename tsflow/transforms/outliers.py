@@ -88,7 +88,7 @@ def _adjusted(values: Floats, periods: tuple[float, ...]) -> Floats:
     for period in periods:
         cycle = np.unique(np.minimum(at // period, values.size // period - 1), return_inverse=True)[1]
         season = np.unique(np.round(at % period) % round(period), return_inverse=True)[1]
-        level = np.interp(at, _medians(at + 0.0, cycle), _medians(adjusted[at], cycle))
+        level = np.interp(at, _medians(at.astype(np.float64), cycle), _medians(adjusted[at], cycle))
         adjusted[at] -= _medians(adjusted[at] - level, season)[season]
     return adjusted - np.arange(values.size) * np.median(np.diff(adjusted[at]) / np.diff(at))
 

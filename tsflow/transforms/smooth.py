@@ -52,7 +52,9 @@ class Smooth(Transform):
     def fit(self, y: Floats, context: Context) -> "FittedSmooth":
         if self._kind == "exponential":
             alpha = self.alpha or _DEFAULT_ALPHA
-            weights = (1 - alpha) ** np.arange(int(-np.log(_NEGLIGIBLE_WEIGHT) / alpha))[::-1]
+            weights: Floats = (1 - alpha) ** np.arange(
+                -np.log(_NEGLIGIBLE_WEIGHT) // alpha, dtype=np.float64
+            )[::-1]
             spec = f"smooth(exponential {alpha:g})"
         else:
             shape = self.weights or ("linear" if self._kind == "weighted" else "equal")

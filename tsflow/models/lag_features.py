@@ -1,0 +1,123 @@
+"""Series as a supervised problem: a row a point, with features of the points before it.
+
+Values enter as distances from the series' recent mean, in units of its typical step. Series of any size
+then share one model, and a trend leads to no value that the trees have not seen.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from tsflow.core.arrays import Bools, Floats, Ints, Times, offsets_of, ranges
+from tsflow.models.base import Case
+from tsflow.transforms.gaps import trailing_gap
+
+CalendarField = Literal["minute", "hour", "weekday", "day", "dayofyear", "month"]
+_PLACES = {  # each field counts one unit within another
+    "minute": ("m", "h"),
+    "hour": ("h", "D"),
+    "weekday": ("D", "W"),
+    "day": ("D", "M"),
+    "dayofyear": ("D", "Y"),
+    "month": ("M", "Y"),
+}
+
+
+class Features(NamedTuple):
+    lags: tuple[int, ...]
+    rolling: tuple[int, ...]  # windows of means that end at the point before
+    expanding: bool
+    calendar: tuple[CalendarField, ...]
+    cycles: tuple[float, ...]  # periods whose phase is a feature, where times are plain steps
+    anchor: int  # the window of the recent mean
+
+
+def calendar_field(times: Times, field: CalendarField) -> Ints:
+    unit, within = (f"datetime64[{code}]" for code in _PLACES[field])
+    if field == "weekday":
+        times = times + np.timedelta64(3, "D")  # NumPy's weeks start on Thursday
+    return (times.astype(unit) - times.astype(within).astype(unit)).astype(np.int64)
+
+
+class Table:
+    """Series end to end, each followed by room for its forecast, which `extend` fills."""
+
+    def __init__(self, features: Features, cases: Sequence[Case], units: Floats) -> None:
+        self.features, self.units = features, units
+        self.lengths = np.array([y.size for y, _ in cases])
+        self.gaps = np.array([trailing_gap(y) if np.isnan(y[-1]) else 0 for y, _ in cases])
+        self.horizons = np.array([context.horizon for _, context in cases])
+        sizes = self.lengths + self.horizons
+        self.starts = offsets_of(sizes)[:-1]
+        self.series = np.repeat(np.arange(len(cases)), sizes)
+        self.origins = np.array([y[0] for y, _ in cases])
+        self.values = np.full(sizes.sum(), np.nan)
+        self.values[ranges(self.starts, self.lengths)] = np.concatenate([y for y, _ in cases])
+        self.values -= self.origins[self.series]
+        self.values /= np.where(units > 0, units, 1.0)[self.series]
+        # Row t holds the sum of the rows before it, so no window can include its own point.
+        self.totals, self.counts = _running(np.nan_to_num(self.values)), _running(~np.isnan(self.values))
+        self.times = np.concatenate([context.times for _, context in cases])
+        self.regressors = np.concatenate([context.regressors for _, context in cases])
+        self.regressor_totals = _running(self.regressors)
+
+    def training_rows(self) -> tuple[Floats, Floats]:
+        """Features and targets of every observed point that has a recent mean."""
+        at = np.flatnonzero(~np.isnan(self.values) & (self.units > 0)[self.series])
+        at = at[~np.isnan(self._mean_before(at, self.features.anchor))]
+        matrix, anchors = self.rows(at)
+        return matrix, self.values[at] - anchors
+
+    def rows(self, at: Ints) -> tuple[Floats, Floats]:
+        """The features of these points, and their recent means."""
+        features, age = self.features, at - self.starts[self.series[at]]
+        anchors = self._mean_before(at, features.anchor)
+        columns = [
+            np.where(age >= lag, self.values.take(at - lag, mode="clip"), np.nan) for lag in features.lags
+        ]
+        columns += [self._mean_before(at, window) for window in features.rolling]
+        if features.expanding:
+            columns.append(self._mean_before(at, self.values.size))
+        columns = [column - anchors for column in columns]
+        columns += [calendar_field(self.times[at], field).astype(np.float64) for field in features.calendar]
+        columns += [self.times[at] % period for period in features.cycles]
+        if self.regressors.size:
+            window = np.minimum(age, features.anchor)
+            recent = (self.regressor_totals[at] - self.regressor_totals[at - window]) / window[:, None]
+            columns += [*self.regressors[at].T, *(self.regressors[at] - recent).T]
+        return np.array(columns).reshape(-1, at.size).T if columns else np.empty((at.size, 0)), anchors
+
+    def extend(self, predict: Callable[[Floats], Floats]) -> None:
+        """Forecast every series a step at a time from its last value, each step seeing those before it."""
+        steps = np.where(self.horizons > 0, self.gaps + self.horizons, 0)
+        first = self.starts + self.lengths - self.gaps
+        for step in range(steps.max()):
+            at = first[steps > step] + step
+            if step:
+                self.totals[at] = self.totals[at - 1] + self.values[at - 1]
+                self.counts[at] = self.counts[at - 1] + 1
+            matrix, anchors = self.rows(at)
+            self.values[at] = anchors + predict(matrix)
+
+    def in_data_units(self, series: int, values: Floats) -> Floats:
+        return self.origins[series] + self.units[series] * values
+
+    def ahead(self, series: int) -> Floats:
+        end = self.starts[series] + self.lengths[series]
+        return self.in_data_units(series, self.values[end : end + self.horizons[series]])
+
+    def _mean_before(self, at: Ints, window: int) -> Floats:
+        first = np.maximum(at - window, self.starts[self.series[at]])
+        counts = self.counts[at] - self.counts[first]
+        return (self.totals[at] - self.totals[first]) / np.where(counts > 0, counts, np.nan)
+
+
+def typical_step(y: Floats) -> float:
+    """The mean absolute change between observed values: zero only for a constant."""
+    values = y[~np.isnan(y)]
+    return float(np.abs(values[1:] - values[:-1]).sum()) / max(values.size - 1, 1)
+
+
+def _running(values: Floats | Bools) -> Floats:
+    return np.cumulative_sum(values, axis=0, dtype=np.float64, include_initial=True)

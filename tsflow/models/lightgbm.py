@@ -1,0 +1,228 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Annotated, Any, Literal, cast
+
+import numpy as np
+from pydantic import Field
+
+from tsflow.core.arrays import Floats
+from tsflow.core.errors import FitError
+from tsflow.core.forecast import Normal
+from tsflow.core.options import Auto, OneOrMore
+from tsflow.models.base import Case, Fitted, Model, Summary
+from tsflow.models.lag_features import CalendarField, Features, Table, typical_step
+from tsflow.transforms.gaps import trailing_gap
+
+Steps = OneOrMore[Annotated[int, Field(ge=1)]]
+
+_RECENT_LAGS = 12
+_FIELDS_BY_UNIT: dict[str, tuple[CalendarField, ...]] = {
+    "second": ("minute", "hour"),
+    "minute": ("minute", "hour", "weekday"),
+    "hour": ("hour", "weekday"),
+    "day": ("weekday", "day", "dayofyear"),
+    "business day": ("weekday", "day", "dayofyear"),
+    "week": ("dayofyear",),
+    "month": ("month",),
+    "quarter": ("month",),
+}
+_TWO_YEARS = np.timedelta64(730, "D")  # with less, the day of the year only numbers the rows
+_ROWS_THAT_RESIST_OVERFITTING = 30_000
+_REHEARSALS = 300  # origins whose errors give the intervals
+_REHEARSALS_PER_SERIES = 24
+
+
+class LightGbm(Model):
+    """Gradient-boosted trees on lag, rolling and calendar features: one model over all series."""
+
+    name = "lightgbm"
+    takes_regressors = True
+    batched = True
+    learns_across = True
+    fit_seconds = 0.002
+
+    lags: Auto | Steps = Field(
+        "auto",
+        description=f"Steps back. auto: the last {_RECENT_LAGS}, and one and two cycles of each period.",
+    )
+    rolling: Auto | Steps = Field(
+        "auto",
+        description="Windows of means that end at the step before. auto: 3, and two cycles of each period.",
+    )
+    expanding: bool = Field(True, description="Whether the mean of all earlier values is a feature.")
+    calendar: bool | OneOrMore[CalendarField] = Field(
+        True, description="Date parts to use. true: those that suit the frequency."
+    )
+    trees: int = Field(100, ge=1, le=100_000, description="Boosting rounds.")
+    learning_rate: float = Field(0.1, gt=0, le=1, description="How much each tree counts.")
+    leaves: int = Field(31, ge=2, le=131_072, description="The most leaves in a tree.")
+    objective: Literal["l2", "l1", "huber"] = Field(
+        "l2", description="l2 aims at the mean, l1 at the median."
+    )
+
+    def libraries(self) -> tuple[str, ...]:
+        return ("lightgbm",)
+
+    def fit_batch(self, cases: Sequence[Case]) -> list["FittedLightGbm"]:
+        features, seed = self.features(cases), cases[0][1].seed
+        table = Table(features, cases, np.array([typical_step(y) for y, _ in cases]))
+        trees = self._train(table, seed)
+        return _forecast(Learned(trees, self._spreads(trees, table, cases, seed)), table, cases)
+
+    def apply_batch(self, fits: Sequence[Fitted], cases: Sequence[Case]) -> list["FittedLightGbm"]:
+        results: list[FittedLightGbm] = []
+        pairs = zip(cast(Sequence[FittedLightGbm], fits), cases, strict=True)
+        for learned, group in groupby(pairs, lambda pair: pair[0].learned):
+            earlier, later = zip(*group, strict=True)
+            units = np.array(
+                [fit.unit or typical_step(y) for fit, (y, _) in zip(earlier, later, strict=True)]
+            )
+            results += _forecast(learned, Table(learned.trees.features, later, units), later)
+        return results
+
+    def features(self, cases: Sequence[Case]) -> Features:
+        """The options with `auto` worked out from the longest series."""
+        y, context = max(cases, key=lambda case: case[0].size)
+        periods = context.seen_periods(y.size, 1.5)
+        cycles = {round(count * period) for period in periods for count in (1, 2)}
+        lags = self.lags if self.lags != "auto" else sorted({*range(1, _RECENT_LAGS + 1), *cycles})
+        rolling = self.rolling if self.rolling != "auto" else (3, *(round(2 * period) for period in periods))
+        dated, fields = context.unit != "step", self.calendar or ()
+        if fields is True:
+            fields = _FIELDS_BY_UNIT.get(context.unit, ())
+            if dated and context.times[y.size - 1] - context.times[0] < _TWO_YEARS:
+                fields = tuple(field for field in fields if field != "dayofyear")
+        elif fields and not dated:
+            raise FitError("The times are plain steps, with no date parts. Write calendar: true.")
+        phases = periods if self.calendar and not dated else ()
+        anchor = round(periods[0]) if periods else 1
+        return Features(tuple(lags), tuple(rolling), self.expanding, fields, phases, anchor)
+
+    def _train(self, table: Table, seed: int) -> "Trees":
+        try:
+            import lightgbm
+        except OSError as error:
+            raise FitError(
+                f"LightGBM needs OpenMP: apt install libgomp1, or brew install libomp. ({error})"
+            ) from None
+        matrix, targets = table.training_rows()
+        if not matrix.size or not np.nanmax(matrix, initial=-np.inf) > np.nanmin(matrix, initial=np.inf):
+            return Trees(table.features, None, float(targets.mean()) if targets.size else 0.0, targets.size)
+        leaf_size = int(np.clip(targets.size // 20, 2, 20))  # its default of 20 cannot split a short series
+        settings = {
+            "objective": self.objective,
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": leaf_size,
+            "min_data_in_bin": min(leaf_size - 1, 3),
+            "max_bin": 127,
+            "feature_pre_filter": False,
+            "force_col_wise": True,
+            "deterministic": True,
+            "num_threads": 1,
+            "seed": seed,
+            "verbosity": -1,
+        }
+        booster = lightgbm.train(
+            settings, lightgbm.Dataset(matrix, targets), self.trees, keep_training_booster=True
+        )
+        return Trees(table.features, booster.free_dataset(), 0.0, targets.size)
+
+    def _spreads(self, trees: "Trees", table: Table, cases: Sequence[Case], seed: int) -> Floats:
+        """The root mean square error at each lead, in typical steps, from origins late in the training part.
+
+        Trees learn a small table by heart, so there a second model that has not seen those points forecasts.
+        """
+        reach, moving = int((table.gaps + table.horizons).max()), np.flatnonzero(table.units)
+        if not table.horizons.any() or not moving.size:
+            return np.zeros(1)
+        kept = np.maximum(
+            table.lengths - np.minimum(table.lengths // 4 + 1, reach + _REHEARSALS_PER_SERIES), 1
+        )
+        if trees.rows < _ROWS_THAT_RESIST_OVERFITTING:
+            earlier = [_cut(case, length, 0) for case, length in zip(cases, kept.tolist(), strict=True)]
+            trees = self._train(Table(table.features, earlier, table.units), seed)
+        chosen = moving[:: 1 + moving.size // _REHEARSALS].tolist()
+        count = min(-(-_REHEARSALS // len(chosen)), _REHEARSALS_PER_SERIES)
+        origins = [
+            (series, int(end))
+            for series in chosen
+            for end in np.unique(np.linspace(kept[series], table.lengths[series] - 1, count).round())
+        ]
+        rehearsal = Table(
+            table.features,
+            [_cut(cases[series], end, min(reach, table.lengths[series] - end)) for series, end in origins],
+            table.units[[series for series, _ in origins]],
+        )
+        rehearsal.extend(trees.predict)
+        errors = np.full((len(origins), reach), np.nan)
+        for row, (series, end) in enumerate(origins):
+            actual = cases[series][0][end : end + reach]
+            errors[row, : actual.size] = (actual - rehearsal.ahead(row)) / table.units[series]
+        counts = np.isfinite(errors).sum(axis=0)
+        if not counts.any():
+            return np.ones(1)
+        squares = np.nansum(errors**2, axis=0) / np.maximum(counts, 1)
+        return np.sqrt(np.maximum.accumulate(squares[: np.flatnonzero(counts)[-1] + 1]))
+
+
+@dataclass(frozen=True)
+class Trees:
+    features: Features
+    booster: Any  # None where no feature varies
+    constant: float  # the prediction then
+    rows: int
+
+    def predict(self, matrix: Floats) -> Floats:
+        if self.booster is None:
+            return np.full(len(matrix), self.constant)
+        return self.booster.predict(matrix, num_threads=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    trees: Trees
+    spreads: Floats  # by lead, as far as they could be measured
+
+
+@dataclass(frozen=True)
+class FittedLightGbm(Fitted):
+    learned: Learned
+    case: Case
+    unit: float
+    point: Floats
+
+    def forecast(self, horizon: int) -> Normal:
+        spreads, leads = self.learned.spreads, np.arange(1, horizon + 1) + trailing_gap(self.case[0])
+        measured = np.minimum(leads, spreads.size)  # past them, variance grows as a random walk's does
+        return Normal(self.point[:horizon], self.unit * spreads[measured - 1] * np.sqrt(leads / measured))
+
+    def summary(self) -> Summary:
+        trees = self.learned.trees
+        features = trees.booster.num_feature() if trees.booster else 0
+        return Summary(f"LightGBM({features} features, {trees.rows} rows)", {})
+
+    def fitted_values(self) -> Floats:
+        trees = self.learned.trees
+        table = Table(trees.features, [self.case], np.array([self.unit]))
+        fitted = np.full(self.case[0].size, np.nan)
+        if fitted.size > 1:
+            matrix, anchors = table.rows(np.arange(1, fitted.size))
+            fitted[1:] = table.in_data_units(0, anchors + trees.predict(matrix))
+        return fitted
+
+
+def _forecast(learned: Learned, table: Table, cases: Sequence[Case]) -> list[FittedLightGbm]:
+    table.extend(learned.trees.predict)
+    return [
+        FittedLightGbm(learned, case, float(table.units[i]), table.ahead(i)) for i, case in enumerate(cases)
+    ]
+
+
+def _cut(case: Case, length: int, horizon: int) -> Case:
+    y, context = case
+    rows = length + horizon
+    return y[:length], context._replace(
+        horizon=horizon, times=context.times[:rows], regressors=context.regressors[:rows]
+    )
