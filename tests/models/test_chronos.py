@@ -46,9 +46,14 @@ def test_regressors_reach_a_model_that_takes_them(tmp_path):
     from chronos.chronos2 import Chronos2CoreConfig, Chronos2Model
 
     patches = {"input_patch_size": 16, "input_patch_stride": 16, "output_patch_size": 16}
-    settings = {"context_length": 64, "quantiles": [level / 10 for level in range(1, 10)], **patches}
+    settings = {
+        "context_length": 64,
+        "use_reg_token": True,
+        "quantiles": [level / 10 for level in range(1, 10)],
+        **patches,
+    }
     config = Chronos2CoreConfig(
-        d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2, initializer_factor=1.0,
+        d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2, vocab_size=2, initializer_factor=1.0,
         chronos_config=settings, chronos_pipeline_class="Chronos2Pipeline",
     )  # fmt: skip
     Chronos2Model(config).save_pretrained(tmp_path)  # small and untrained: only the wiring is tested

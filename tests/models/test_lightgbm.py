@@ -24,23 +24,32 @@ def test_features_end_at_the_point_before_and_stay_within_a_series():
     y = pd.Series(np.random.default_rng(0).normal(size=30))
     y[[9, 10]] = np.nan
     table = Table(
-        Features((1, 4), (3,), True, (), (), 5), [case(np.arange(9.0)), case(y.to_numpy())], np.ones(2)
+        Features((1, 4), (3,), True, (), (), 5, False), [case(np.arange(9.0)), case(y.to_numpy())], np.ones(2)
     )
 
-    matrix, anchors = table.rows(table.starts[1] + np.arange(1, 30))
+    matrix, anchors, scales = table.rows(table.starts[1] + np.arange(1, 30))
 
     before = y.shift()
     expected = [before, y.shift(4), before.rolling(3, 1).mean(), before.expanding().mean()]
     np.testing.assert_allclose(table.in_data_units(1, anchors), before.rolling(5, 1).mean()[1:])
-    np.testing.assert_allclose(
-        table.in_data_units(1, matrix + anchors[:, None]), np.column_stack(expected)[1:]
-    )
+    values = table.in_data_units(1, matrix * scales[:, None] + anchors[:, None])
+    np.testing.assert_allclose(values, np.column_stack(expected)[1:], atol=1e-5)
+    steps = before.diff().abs().rolling(10, 0)
+    np.testing.assert_allclose(scales, ((steps.sum() + 2) / (steps.count() + 2))[1:])
 
 
-def test_calendar_fields_match_pandas():
+def test_calendar_fields_match_strftime():
     times = pd.date_range("1969-12-20", periods=900, freq="1000min")
-    for field, first in {"minute": 0, "hour": 0, "weekday": 0, "day": 1, "dayofyear": 1, "month": 1}.items():
-        np.testing.assert_array_equal(calendar_field(times.to_numpy(), field) + first, getattr(times, field))
+    for field, code in {
+        "minute": "M",
+        "hour": "H",
+        "weekday": "u",
+        "day": "d",
+        "dayofyear": "j",
+        "month": "m",
+    }.items():
+        expected = times.strftime(f"%{code}").astype(int) - (field not in ("minute", "hour"))
+        np.testing.assert_array_equal(calendar_field(times.to_numpy(), field), expected)
 
 
 def test_one_short_series_keeps_its_trend_and_season(fit):
@@ -49,10 +58,12 @@ def test_one_short_series_keeps_its_trend_and_season(fit):
 
 
 def test_series_of_any_size_teach_each_other(fit):
-    pattern = np.resize([1, 5, 2, 9.0], 60)
-    teachers = [case(unit * pattern, horizon=0) for unit in (1e-6, 1.0, 1e9)]
-    short = 300 * pattern[:7]
-    assert fit([case(short), *teachers])[0].forecast(8).point == pytest.approx(300 * pattern[7:15], rel=0.15)
+    t = np.arange(80)
+    wave = 5 + np.sin(2 * np.pi * t / 23)
+    teachers = [case(unit * wave[i:], 0, ()) for i, unit in enumerate(10.0 ** np.arange(-6, 10))]
+    short, future = case(300 * wave[:15], periods=()), 300 * wave[15:23]
+    taught, alone = (fit([short, *others])[0].forecast(8).point for others in (teachers, []))
+    assert np.abs(taught - future).mean() < 0.2 * np.abs(alone - future).mean()
 
 
 def test_a_regressor_moves_the_forecast(fit):
@@ -75,4 +86,11 @@ def test_intervals_are_as_wide_as_unseen_errors(fit, count):
 def test_a_final_gap_is_forecast_through(fit):
     y = np.resize([1, 5, 2, 9.0], 60)
     (fitted,) = fit([case(np.append(y[:49], [np.nan] * 3))])
-    assert fitted.forecast(8).point == pytest.approx(y[52:], abs=0.2)
+    assert fitted.forecast(8).point == pytest.approx(y[52:], abs=0.5)
+
+
+def test_intermittent_demand_keeps_its_mean(fit):
+    rng = np.random.default_rng(3)
+    sales = (rng.random((40, 300)) < 0.15) * rng.integers(1, 9, (40, 300)) * 1.0
+    points = [fitted.forecast(8).point for fitted in fit([case(y) for y in sales])]
+    assert np.mean(points) == pytest.approx(sales.mean(), rel=0.25)

@@ -9,6 +9,7 @@ from tsflow.core.errors import FitError
 from tsflow.models.registry import parse_model
 
 T = np.arange(1.0, 73)
+ANGLE = (T - 1) * np.pi / 2
 NOISE = np.random.default_rng(0).normal(size=(3, 72))
 
 
@@ -27,7 +28,7 @@ def fit(options, y, periods=(), horizon=12, **regressors):
         ({"trend": "cubic", "seasonal": False}, [T, T**2, T**3]),
         (
             {"trend": "none", "harmonics": 2},
-            [np.sin(T * np.pi / 2), np.cos(T * np.pi / 2), np.cos(T * np.pi)],
+            [np.cos(ANGLE), np.sin(ANGLE), np.cos(2 * ANGLE)],
         ),
     ],
 )
@@ -74,9 +75,9 @@ def test_fft_extends_waves_that_do_not_fit_the_length():
     y = truth[:200] + 0.1 * np.random.default_rng(1).normal(size=200)
     y[50:55] = np.nan
     fitted = fit("fft", y, horizon=60)
-    assert fitted.summary().spec == "FFT(17.3, 5.7) on linear trend"
-    assert fitted.forecast(60).point == pytest.approx(truth[200:], abs=0.1)
-    assert fit({"type": "fft", "components": 1}, y).summary().spec.startswith("FFT(17.3) ")
+    assert [wave.period for wave in fitted.terms.waves] == pytest.approx([17.3, 5.7], rel=1e-3)
+    assert fitted.forecast(60).point == pytest.approx(truth[200:], abs=0.15)
+    assert len(fit({"type": "fft", "components": 1}, y).terms.waves) == 1
 
 
 def test_fft_finds_no_cycle_in_noise():

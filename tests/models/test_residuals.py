@@ -21,7 +21,7 @@ def test_naive_with_autoregressive_errors_is_arima_110():
     oracle = ARIMA(y, order=(1, 1, 0)).filter([params["residual_ar1"], params["residual_sigma2"]])
     assert params["residual_ar1"] == pytest.approx(0.7, abs=0.1)
     assert fitted.forecast(8).point == pytest.approx(oracle.forecast(8))
-    assert fitted.forecast(8).sd == pytest.approx(oracle.get_forecast(8).se_mean)
+    assert fitted.forecast(8).sd == pytest.approx(oracle.get_forecast(8).se_mean, rel=0.005)  # n - 1, not n
     assert fitted.fitted_values()[2:] == pytest.approx(oracle.fittedvalues[2:])
 
 

@@ -8,6 +8,7 @@ from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
 from tsflow.core.options import Auto
 from tsflow.models.base import Model
+from tsflow.models.harmonics import Wave
 from tsflow.models.least_squares import FittedTerms, Terms, fit_terms
 from tsflow.transforms.detrend import DEGREES, TrendKind
 
@@ -53,7 +54,7 @@ class Fft(Model):
         return min(fits, key=_bic) if self.components == "auto" else fits[-1]
 
     def _fit_waves(self, y: Floats, context: Context, frequencies: Floats) -> FittedTerms:
-        waves = {f"1_{1 / frequency:.8g}": frequency for frequency in frequencies.tolist()}
+        waves = tuple(Wave(1 / frequency, (1,)) for frequency in frequencies.tolist())
         periods = ", ".join(f"{1 / frequency:.4g}" for frequency in frequencies) or "no cycle"
         spec = f"FFT({periods})" + (f" on {self.trend} trend" if self.trend != "none" else "")
         return fit_terms(y, context, Terms(self.trend, 1, waves), spec)
@@ -94,12 +95,10 @@ def _harmonic_near(frequency: float, periods: tuple[float, ...], length: int) ->
 def _nudges(y: Floats, fit: FittedTerms, free: Bools) -> Floats:
     """A Gauss-Newton step in the free frequencies, at most a quarter of the spectrum's resolution."""
     at, count = np.flatnonzero(~np.isnan(y)), free.size
-    matrix = fit.terms.matrix(at, fit.context)
-    (sines, cosines), (a, b) = (
-        np.hsplit(matrix[:, -2 * count :], 2),
-        fit.coefficients[-2 * count :].reshape(2, -1),
-    )
-    slopes = 2 * np.pi * (at[:, None] + 1) * (a * cosines - b * sines)
+    matrix = fit.terms.matrix(0, y.size, fit.context)[at]
+    cosine, sine = np.s_[-2 * count :: 2], np.s_[1 - 2 * count :: 2]
+    turned = matrix[:, cosine] * fit.coefficients[sine] - matrix[:, sine] * fit.coefficients[cosine]
+    slopes = 2 * np.pi * at[:, None] * turned
     columns = np.hstack((matrix, slopes[:, free]))
     lengths = np.linalg.norm(columns, axis=0)
     lengths[lengths == 0] = 1.0

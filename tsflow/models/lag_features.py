@@ -1,7 +1,7 @@
 """Series as a supervised problem: a row a point, with features of the points before it.
 
-Values enter as distances from the series' recent mean, in units of its typical step. Series of any size
-then share one model, and a trend leads to no value that the trees have not seen.
+Values enter as distances from the series' recent mean, in units of its recent steps. Series of any size
+then share one model, and neither a trend nor growing swings lead to values that the trees have not seen.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,6 +22,9 @@ _PLACES = {  # each field counts one unit within another
     "dayofyear": ("D", "Y"),
     "month": ("M", "Y"),
 }
+_FEWEST_STEPS = 8  # that measure the recent step
+_PRIOR_STEPS = 2  # the weight in it of the series' typical step, which keeps it above zero
+_DECIMALS = 6  # running sums leave rounding, which trees would split on
 
 
 class Features(NamedTuple):
@@ -31,6 +34,7 @@ class Features(NamedTuple):
     calendar: tuple[CalendarField, ...]
     cycles: tuple[float, ...]  # periods whose phase is a feature, where times are plain steps
     anchor: int  # the window of the recent mean
+    spiky: bool  # spikes are the signal, so they must not set the scale of the points after them
 
 
 def calendar_field(times: Times, field: CalendarField) -> Ints:
@@ -58,35 +62,43 @@ class Table:
         self.values /= np.where(units > 0, units, 1.0)[self.series]
         # Row t holds the sum of the rows before it, so no window can include its own point.
         self.totals, self.counts = _running(np.nan_to_num(self.values)), _running(~np.isnan(self.values))
+        steps = np.abs(np.diff(self.values, prepend=np.nan))
+        steps[self.starts] = np.nan
+        self.step_totals, self.step_counts = _running(np.nan_to_num(steps)), _running(~np.isnan(steps))
         self.times = np.concatenate([context.times for _, context in cases])
         self.regressors = np.concatenate([context.regressors for _, context in cases])
         self.regressor_totals = _running(self.regressors)
 
     def training_rows(self) -> tuple[Floats, Floats]:
-        """Features and targets of every observed point that has a recent mean."""
+        """Features and targets of the observed points that have a whole window before them."""
         at = np.flatnonzero(~np.isnan(self.values) & (self.units > 0)[self.series])
+        at = at[at - self.starts[self.series[at]] >= self.features.anchor]
         at = at[~np.isnan(self._mean_before(at, self.features.anchor))]
-        matrix, anchors = self.rows(at)
-        return matrix, self.values[at] - anchors
+        matrix, anchors, scales = self.rows(at)
+        return matrix, (self.values[at] - anchors) / scales
 
-    def rows(self, at: Ints) -> tuple[Floats, Floats]:
-        """The features of these points, and their recent means."""
+    def predicted(self, at: Ints, predict: Callable[[Floats], Floats]) -> Floats:
+        matrix, anchors, scales = self.rows(at)
+        return anchors + scales * predict(matrix)
+
+    def rows(self, at: Ints) -> tuple[Floats, Floats, Floats]:
+        """The features of these points, their recent means and their recent steps."""
         features, age = self.features, at - self.starts[self.series[at]]
-        anchors = self._mean_before(at, features.anchor)
+        anchors, scales = self._mean_before(at, features.anchor), self._recent_step(at)
         columns = [
             np.where(age >= lag, self.values.take(at - lag, mode="clip"), np.nan) for lag in features.lags
         ]
         columns += [self._mean_before(at, window) for window in features.rolling]
         if features.expanding:
             columns.append(self._mean_before(at, self.values.size))
-        columns = [column - anchors for column in columns]
+        columns = [((column - anchors) / scales).round(_DECIMALS) for column in columns]
         columns += [calendar_field(self.times[at], field).astype(np.float64) for field in features.calendar]
         columns += [self.times[at] % period for period in features.cycles]
         if self.regressors.size:
             window = np.minimum(age, features.anchor)
             recent = (self.regressor_totals[at] - self.regressor_totals[at - window]) / window[:, None]
             columns += [*self.regressors[at].T, *(self.regressors[at] - recent).T]
-        return np.array(columns).reshape(-1, at.size).T if columns else np.empty((at.size, 0)), anchors
+        return np.reshape(columns, (len(columns), at.size)).T, anchors, scales
 
     def extend(self, predict: Callable[[Floats], Floats]) -> None:
         """Forecast every series a step at a time from its last value, each step seeing those before it."""
@@ -97,8 +109,7 @@ class Table:
             if step:
                 self.totals[at] = self.totals[at - 1] + self.values[at - 1]
                 self.counts[at] = self.counts[at - 1] + 1
-            matrix, anchors = self.rows(at)
-            self.values[at] = anchors + predict(matrix)
+            self.values[at] = self.predicted(at, predict)
 
     def in_data_units(self, series: int, values: Floats) -> Floats:
         return self.origins[series] + self.units[series] * values
@@ -106,6 +117,16 @@ class Table:
     def ahead(self, series: int) -> Floats:
         end = self.starts[series] + self.lengths[series]
         return self.in_data_units(series, self.values[end : end + self.horizons[series]])
+
+    def _recent_step(self, at: Ints) -> Floats:
+        """Measured on observed values alone: forecasts are smoother, and would shrink it."""
+        if self.features.spiky:
+            return np.ones(at.size)
+        series = self.series[at]
+        stop = np.minimum(at, self.starts[series] + self.lengths[series])
+        first = np.maximum(stop - max(2 * self.features.anchor, _FEWEST_STEPS), self.starts[series])
+        total, count = (sums[stop] - sums[first] for sums in (self.step_totals, self.step_counts))
+        return (total + _PRIOR_STEPS) / (count + _PRIOR_STEPS)
 
     def _mean_before(self, at: Ints, window: int) -> Floats:
         first = np.maximum(at - window, self.starts[self.series[at]])

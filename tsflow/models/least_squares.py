@@ -11,35 +11,35 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Mapped, Normal
 from tsflow.models.base import Fitted, Summary
+from tsflow.models.harmonics import Wave
 from tsflow.transforms.detrend import DEGREES
 
 _DEPENDENT = 1e-9  # the share of a column's length that the columns before it may leave unexplained
 
 
 class Terms(NamedTuple):
-    """The columns of the regression. Time counts from 1, and the first season is the base."""
+    """The columns of the regression. The trend counts from 1, and the first season is the base."""
 
     trend: str
     seasons: int  # with a dummy each, but for the first
-    waves: dict[str, float]  # a label and cycles a step, for each sine and cosine
+    waves: tuple[Wave, ...]
 
     def names(self, context: Context) -> list[str]:
         return [
             *("intercept", "trend", "trend2", "trend3")[: DEGREES[self.trend] + 1],
             *(f"season{season}" for season in range(2, self.seasons + 1)),
-            *(f"{wave}{label}" for wave in ("sin", "cos") for label in self.waves),
+            *(name for wave in self.waves for name in wave.names()),
             *context.regressor_names,
         ]
 
-    def matrix(self, positions: Ints, context: Context) -> Floats:
-        angles = np.outer(2 * np.pi * (positions + 1), list(self.waves.values()))
+    def matrix(self, start: int, stop: int, context: Context) -> Floats:
+        positions = np.arange(start, stop)
         columns = (
             np.vander(positions + 1.0, DEGREES[self.trend] + 1, increasing=True),
             (positions % self.seasons)[:, None] == np.arange(1, self.seasons),
             # At two steps a cycle the sine is zero, and its rounding must not pass for a column.
-            np.sin(angles) * [frequency != 0.5 for frequency in self.waves.values()],
-            np.cos(angles),
-            context.regressors[positions],
+            *(wave.columns(start, stop).T.round(12) for wave in self.waves),
+            context.regressors[start:stop],
         )
         return np.hstack(columns)
 
@@ -63,7 +63,7 @@ def fit_terms(y: Floats, context: Context, terms: Terms, spec: str) -> "FittedTe
         if values.min() <= 0:
             raise FitError("An exponential trend needs positive values. Use trend: linear.")
         values = np.log(values)
-    matrix = terms.matrix(at, context)
+    matrix = terms.matrix(0, y.size, context)[at]
     kept = independent_columns(matrix)
     if at.size <= kept.size:
         raise FitError(f"{at.size} observed points are too few for {matrix.shape[1]} terms. Use fewer terms.")
@@ -97,7 +97,7 @@ class FittedTerms(Fitted):
     context: Context
 
     def forecast(self, horizon: int) -> Forecast:
-        matrix = self.terms.matrix(np.arange(self.length, self.length + horizon), self.context)
+        matrix = self.terms.matrix(self.length, self.length + horizon, self.context)
         line_error = matrix @ self.coefficient_loadings
         forecast = Normal(
             matrix @ self.coefficients,
@@ -115,7 +115,7 @@ class FittedTerms(Fitted):
         return {name: error for name, error in named if name in self.outline.params}
 
     def fitted_values(self) -> Floats:
-        line = self.terms.matrix(np.arange(self.length), self.context) @ self.coefficients
+        line = self.terms.matrix(0, self.length, self.context) @ self.coefficients
         return np.exp(line) if self.terms.trend == "exponential" else line
 
     def apply(self, y: Floats, context: Context) -> "FittedTerms":

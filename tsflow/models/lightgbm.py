@@ -28,6 +28,7 @@ _FIELDS_BY_UNIT: dict[str, tuple[CalendarField, ...]] = {
     "quarter": ("month",),
 }
 _TWO_YEARS = np.timedelta64(730, "D")  # with less, the day of the year only numbers the rows
+_MANY_ZEROS = 0.1
 _ROWS_THAT_RESIST_OVERFITTING = 30_000
 _REHEARSALS = 300  # origins whose errors give the intervals
 _REHEARSALS_PER_SERIES = 24
@@ -50,15 +51,17 @@ class LightGbm(Model):
         "auto",
         description="Windows of means that end at the step before. auto: 3, and two cycles of each period.",
     )
-    expanding: bool = Field(True, description="Whether the mean of all earlier values is a feature.")
+    expanding: bool = Field(False, description="Whether the mean of all earlier values is a feature.")
     calendar: bool | OneOrMore[CalendarField] = Field(
         True, description="Date parts to use. true: those that suit the frequency."
     )
     trees: int = Field(100, ge=1, le=100_000, description="Boosting rounds.")
     learning_rate: float = Field(0.1, gt=0, le=1, description="How much each tree counts.")
     leaves: int = Field(31, ge=2, le=131_072, description="The most leaves in a tree.")
-    objective: Literal["l2", "l1", "huber"] = Field(
-        "l2", description="l2 aims at the mean, l1 at the median."
+    objective: Literal["auto", "l2", "l1", "huber"] = Field(
+        "auto",
+        description="l2 aims at the mean, l1 at the median, huber between. auto: huber, but l2 where spikes "
+        "are the signal: with regressors, or many zeros.",
     )
 
     def libraries(self) -> tuple[str, ...]:
@@ -97,7 +100,9 @@ class LightGbm(Model):
             raise FitError("The times are plain steps, with no date parts. Write calendar: true.")
         phases = periods if self.calendar and not dated else ()
         anchor = round(periods[0]) if periods else 1
-        return Features(tuple(lags), tuple(rolling), self.expanding, fields, phases, anchor)
+        zeros = float(np.mean(np.concatenate([y for y, _ in cases]) == 0))
+        spiky = zeros > _MANY_ZEROS or bool(context.regressor_names)
+        return Features(tuple(lags), tuple(rolling), self.expanding, fields, phases, anchor, spiky)
 
     def _train(self, table: Table, seed: int) -> "Trees":
         try:
@@ -110,8 +115,11 @@ class LightGbm(Model):
         if not matrix.size or not np.nanmax(matrix, initial=-np.inf) > np.nanmin(matrix, initial=np.inf):
             return Trees(table.features, None, float(targets.mean()) if targets.size else 0.0, targets.size)
         leaf_size = int(np.clip(targets.size // 20, 2, 20))  # its default of 20 cannot split a short series
+        automatic = "l2" if table.features.spiky else "huber"
         settings = {
-            "objective": self.objective,
+            "objective": automatic if self.objective == "auto" else self.objective,
+            "alpha": 1.345,  # Huber's constant, in recent steps
+            "extra_trees": True,  # random thresholds forecast better, and train faster
             "learning_rate": self.learning_rate,
             "num_leaves": self.leaves,
             "min_data_in_leaf": leaf_size,
@@ -208,8 +216,7 @@ class FittedLightGbm(Fitted):
         table = Table(trees.features, [self.case], np.array([self.unit]))
         fitted = np.full(self.case[0].size, np.nan)
         if fitted.size > 1:
-            matrix, anchors = table.rows(np.arange(1, fitted.size))
-            fitted[1:] = table.in_data_units(0, anchors + trees.predict(matrix))
+            fitted[1:] = table.in_data_units(0, table.predicted(np.arange(1, fitted.size), trees.predict))
         return fitted
 
 

@@ -7,6 +7,7 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.options import OneOrMore
 from tsflow.models.base import Model
+from tsflow.models.harmonics import Wave, distinct_harmonics
 from tsflow.models.least_squares import FittedTerms, Terms, fit_terms
 from tsflow.transforms.detrend import TrendKind
 
@@ -32,16 +33,15 @@ class Regression(Model):
     )
 
     def fit(self, y: Floats, context: Context) -> FittedTerms:
-        seasons, waves, parts = 1, dict[float, str](), [f"{self.trend} trend"] * (self.trend != "none")
+        seasons, waves, parts = 1, [], [] if self.trend == "none" else [f"{self.trend} trend"]
         for period, pairs in self._pairs_by_period(y.size, context).items():
             if self.harmonics is None and period == context.periods[0] <= _MOST_DUMMIES and period % 1 == 0:
                 seasons = int(period)
                 parts.append(f"{seasons} seasons")
-            elif pairs:
-                for multiple in range(1, pairs + 1):
-                    waves.setdefault(multiple / period, f"{multiple}_{period:g}")
-                parts.append(f"{pairs} harmonics of {period:g}")
-        terms = Terms(self.trend, seasons, {label: frequency for frequency, label in waves.items()})
+            elif harmonics := distinct_harmonics(period, pairs, ()):
+                waves.append(Wave(period, harmonics))
+                parts.append(f"{len(harmonics)} harmonics of {period:g}")
+        terms = Terms(self.trend, seasons, tuple(waves))
         spec = f"Regression({', '.join([*parts, *context.regressor_names]) or 'mean'})"
         return fit_terms(y, context, terms, spec)
 
@@ -55,4 +55,4 @@ class Regression(Model):
         if len(pairs) != len(context.periods):
             raise FitError(f"harmonics has {len(pairs)} numbers for {len(context.periods)} periods.")
         seen = context.seen_periods(length, 1 if self.harmonics else 2)
-        return {period: min(count, int(period / 2)) for period, count in zip(seen, pairs, strict=False)}
+        return dict(zip(seen, pairs, strict=False))

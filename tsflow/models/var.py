@@ -35,9 +35,9 @@ class Var(Model):
         return ("statsmodels",)
 
     def fit(self, y: Floats, context: Context) -> Fitted:
-        terms = Terms(self.trend, 1, {})
+        terms = Terms(self.trend, 1, ())
         variables = _variables(y, context)
-        known = terms.matrix(np.arange(len(variables)), context)
+        known = terms.matrix(0, len(variables), context)
         # A column that repeats others would make the system singular.
         kept = independent_columns(np.hstack((known, variables)))
         known_columns, columns = kept[kept < known.shape[1]], kept[kept >= known.shape[1]] - known.shape[1]
@@ -126,7 +126,7 @@ class FittedVar(Fitted):
 
         history, gap = _variables(self.y, self.context)[:, self.columns], trailing_gap(self.y)
         steps, (known_weights, lag_weights) = gap + horizon, self._weights()
-        known = self._known(np.arange(len(history), len(history) + steps))
+        known = self._known(len(history), len(history) + steps)
         point = forecast(history[-len(lag_weights) :], lag_weights, known_weights, steps, known)[gap:, 0]
         responses = ma_rep(lag_weights, steps - 1)[:, 0] @ np.linalg.cholesky(self.estimate.covariance)
         return Normal(
@@ -156,7 +156,7 @@ class FittedVar(Fitted):
         history, (known_weights, lag_weights) = _variables(self.y, self.context), self._weights()
         at = np.arange(len(lag_weights), len(history))
         fitted = np.full(self.y.size, np.nan)
-        fitted[at] = self._known(at) @ known_weights[:, 0]
+        fitted[at] = self._known(len(lag_weights), len(history)) @ known_weights[:, 0]
         for lag, weights in enumerate(lag_weights, 1):
             fitted[at] += history[at - lag][:, self.columns] @ weights[0]
         fitted[1:][np.isnan(self.y[:-1])] = np.nan  # a bridged value has seen the one after it
@@ -170,8 +170,8 @@ class FittedVar(Fitted):
         known, lagged = np.split(self.estimate.weights, [self.known_columns.size])
         return known, lagged.reshape(-1, self.columns.size, self.columns.size).swapaxes(1, 2)
 
-    def _known(self, positions: Ints) -> Floats:
-        return self.terms.matrix(positions, self.context)[:, self.known_columns]
+    def _known(self, start: int, stop: int) -> Floats:
+        return self.terms.matrix(start, stop, self.context)[:, self.known_columns]
 
     def _variable_names(self) -> list[str]:
         return [("target", *self.context.past_names)[i] for i in self.columns]
