@@ -19,6 +19,7 @@ class Context(NamedTuple):
     past: Floats  # (n, j), without gaps
     past_names: tuple[str, ...]
     seed: int
+    has_true_zero: bool = True  # false after a log or Box-Cox, where a change of units shifts the values
 
     @classmethod
     def plain(cls, n: int, horizon: int, periods: tuple[float, ...] = ()) -> "Context":
