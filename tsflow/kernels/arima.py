@@ -21,7 +21,7 @@ ROUNDING = 1e-27  # a smaller mean squared error is a perfect fit
 ROOT_MARGIN = 1.01
 REJECTED = 1e9  # added to a criterion, so that the least bad form wins if all are rejected
 SEARCH_TOLERANCE, SEARCH_ITERATIONS = 0.02, 25
-PATIENCE, SLACK = 5.0, 0.5  # a form is dropped if this many times its promised gain, and this, fall short
+PATIENCE, SLACK = 20.0, 0.5  # a form is dropped if this many times its promised gain, and this, fall short
 
 
 @kernel()
@@ -145,9 +145,12 @@ def _near_unit_root(coefficients: Floats, form: Ints, period: int) -> bool:
 
 @kernel()
 def _carry_over(partials: Floats, form: Ints, new_form: Ints) -> Floats:
-    """A start for `new_form`: the parameters that it shares with `form`, and zero for the others."""
+    """A start for `new_form`: the parameters that it shares with `form`, and zero for the others.
+
+    Plain AR and MA parts together start afresh: from a neighbour's peak they stall where roots cancel.
+    """
     carried = np.zeros(block_start(new_form, 5))
-    for block in range(5):
+    for block in range(2 if new_form[0] and new_form[1] else 0, 5):
         for i in range(form[block] if form[block] < new_form[block] else new_form[block]):
             carried[block_start(new_form, block) + i] = partials[block_start(form, block) + i]
     return carried

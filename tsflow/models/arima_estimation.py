@@ -13,6 +13,7 @@ from tsflow.core.errors import FitError
 from tsflow.models.arima_structure import (
     LONGEST_JOINT_PERIOD,
     RECENT,
+    SHORT,
     Request,
     Structure,
     choose_structure,
@@ -23,6 +24,7 @@ from tsflow.models.decomposition import fill_seasonal
 _AUTOMATIC_WINDOW = 5000  # points that estimate a searched form
 _ITERATION_NANOSECONDS = 3e7  # what one iteration on a long series may cost, roughly
 _FEW_TERMS = 4  # more regression terms than this are held fixed during the search
+_POINTS_PER_LAG = 25
 _TOLERANCE, _ITERATIONS = 1e-6, 200
 _STALLED = 0.01  # a fit that stopped with less deviance than this to gain has converged for any purpose
 _NONE = np.empty(0)
@@ -31,7 +33,7 @@ NO_SPREAD, NO_STATES = np.empty((0, 0, 0)), np.empty((0, 0))
 # Forms are (p, q, P, Q, regression terms); the search clips them to its limits.
 _ALL = 99
 _OPENINGS = np.array(
-    [(0, 0, 0, 0, _ALL), (0, 0, 0, 0, 0), (1, 0, 1, 0, _ALL), (0, 1, 0, 1, _ALL), (2, 2, 1, 1, _ALL)]
+    [(2, 2, 1, 1, _ALL), (0, 0, 0, 0, _ALL), (1, 0, 1, 0, _ALL), (0, 1, 0, 1, _ALL), (0, 0, 0, 0, 0)]
 )
 _PAIRS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 _MOVES = np.array(
@@ -96,10 +98,12 @@ def estimate_arima(
     rows = np.concatenate((target[None], terms[estimated]))
     problem = _Problem.of(rows, structure, gaps)
 
-    # A mean is never left out of a few points, nor from beside regressors, where zero means nothing.
-    optional = request.constant is None and None in request[:3] and structure.constant
-    optional = optional and (structure.consumed > 0 or (count >= 10 and len(terms) == 1))
-    limits = _limits(orders, structure.period, count, len(estimated), optional)
+    optional = _constant_is_optional(request, structure, count)
+    ceilings = zip(orders, _highest_orders(structure, count, exhaustive), strict=True)
+    lowest = [*(order or 0 for order in orders), len(estimated) - optional]
+    limits = np.array(
+        [lowest, [*(most if order is None else order for order, most in ceilings), len(estimated)]]
+    )
     penalty = (math.log(count) if criterion == "bic" else 2.0, criterion == "aicc")
     if None not in orders[: 4 if structure.period > 1 else 2] and not optional:
         form, partials = limits[0], np.zeros(limits[0].sum())
@@ -166,14 +170,26 @@ def _sort_terms(
     return slopes, candidates[kept], np.delete(candidates, kept)
 
 
-def _limits(orders: tuple[int | None, ...], period: int, count: int, terms: int, optional: bool) -> Ints:
-    plain = min(5, count // 3, period - 1 if period > 1 else 5)
-    seasonal = min(2, (count + period) // (3 * period)) if period > 1 else 0
-    highest = [
-        most if order is None else order
-        for order, most in zip(orders, (plain, plain, seasonal, seasonal), strict=True)
-    ]
-    return np.array([[*(order or 0 for order in orders), terms - optional], [*highest, terms]])
+def _constant_is_optional(request: Request, structure: Structure, count: int) -> bool:
+    if request.constant is not None or None not in request[:3] or not structure.constant:
+        return False
+    if structure.consumed:
+        # On few points KPSS asks for a difference only if there is a trend, and AICc is too weak to see it.
+        return count >= SHORT or structure.period > 1 or request.d is not None
+    return count >= 10 and not (structure.regressors or structure.waves)
+
+
+def _highest_orders(structure: Structure, count: int, exhaustive: bool) -> tuple[int, int, int, int]:
+    """Of p, q, P and Q, where they are searched."""
+    period, plain = structure.period, min(5, count // 3)
+    if period > 1:
+        plain, seasonal = min(plain, period - 1), min(2, (count + period) // (3 * period))
+        return plain, plain, seasonal, seasonal
+    if exhaustive:
+        return plain, plain, 0, 0
+    # Lags fitted to a short series forecast worse than none, but for one to go with a mean or with d = 2.
+    earned = count // _POINTS_PER_LAG
+    return min(plain, max(earned, structure.d == 0)), min(plain, max(earned, structure.d >= 2)), 0, 0
 
 
 def _search(

@@ -16,7 +16,8 @@ RECENT = 1200  # points on which differences and orders are chosen
 LONGEST_AUTOMATIC_PERIOD = 60  # a longer one would make the state large, and becomes Fourier terms
 LONGEST_FIXED_PERIOD = 400
 LONGEST_JOINT_PERIOD = 2500  # the Fourier terms of a longer one are estimated beforehand
-_KPSS_CRITICAL_VALUE = 0.463  # at 5%
+SHORT = 40  # points below which tests and criteria have little power
+_KPSS_AT_5_PERCENT, _KPSS_AT_1_PERCENT = 0.463, 0.739
 _ROUNDING = 1e-13  # of a series scaled to at most 1
 
 
@@ -115,7 +116,6 @@ def choose_waves(
             held += coefficients.tolist() if other > LONGEST_JOINT_PERIOD else []
         if wave.harmonics:
             waves.append(wave)
-            # Only a wave with every harmonic stands in for the coinciding ones of a longer period.
             covered.append(other)
     return tuple(waves), held
 
@@ -137,10 +137,22 @@ def choose_differences(request: Request, recent: Floats, period: int, observed: 
     while d < 2 and min(recent.size, observed - seasonal_d * period - d) > 4:
         steps = recent[1:] - recent[:-1]
         flat = steps @ steps < steps.size * _ROUNDING**2
-        if flat or kpss(recent, int(3 * math.sqrt(recent.size) / 13)) <= _KPSS_CRITICAL_VALUE:
+        # A second difference extrapolates the last slope, which is a gamble on a short series.
+        critical = _KPSS_AT_1_PERCENT if d and recent.size < SHORT else _KPSS_AT_5_PERCENT
+        if flat or kpss(recent, int(3 * math.sqrt(recent.size) / 13)) <= critical:
+            break
+        if d and _overdifferenced(steps):
             break
         recent, d = steps, d + 1
     return d, seasonal_d
+
+
+def _overdifferenced(steps: Floats) -> bool:
+    """Whether a moving-average term would all but undo the last difference."""
+    from tsflow.kernels.arima import estimate
+
+    ma = estimate(steps[None], 1, np.empty(0), np.array([0, 1, 0, 0, 0]), np.zeros(1), 1e-3, 30, math.inf)[0]
+    return bool(ma[0] < -0.9)
 
 
 def without_regression(y: Floats, terms: Floats) -> Floats:
