@@ -1,41 +1,36 @@
 """An ensemble's outcome from its members' outcomes."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges, window_sums
-from tsflow.evaluation.marginals import Marginals
+from tsflow.evaluation.marginals import KNOTS, Marginals
 from tsflow.evaluation.origins import Layout
 from tsflow.evaluation.outcome import FITS, Outcome, list_column, to_json
 from tsflow.models.ensemble import Ensemble
-from tsflow.models.recipe import default_weights
+from tsflow.models.recipe import taking_part
+
+ROWS_AT_ONCE = 16_384  # bounds the memory that the members' quantiles take
 
 
 def combine(ensemble: Ensemble, members: Mapping[str, Outcome], layout: Layout) -> Outcome:
     labels, outcomes = list(members), list(members.values())
-    method = ensemble.combine or ("median" if ensemble.members else "mean")
-    weights = (
-        np.ones((len(labels), len(layout.origins))) if ensemble.members else _default_weights(labels, layout)
-    )
-    if method in ("weighted", "best"):
-        weights = _learned_weights(method, weights > 0, outcomes, layout)
-    elif ensemble.combine:
-        weights = (weights > 0).astype(np.float64)
+    method = ensemble.combine or ("median" if ensemble.members else "trimmed")
+    usable = np.ones((len(labels), len(layout.origins)), bool)
+    if not ensemble.members:
+        panel, origins = layout.panel, layout.origins
+        first = panel.offsets[origins.series]
+        usable = taking_part(labels, panel.values, first + origins.start, first + origins.end, panel.calendar)
+    is_learned = method in ("weighted", "best")
+    weights = _learned_weights(method, usable, outcomes, layout) if is_learned else usable.astype(np.float64)
     weights /= weights.sum(axis=0)
-    marginals = _combine_marginals(
-        method, [outcome.marginals for outcome in outcomes], weights[:, layout.row_origin]
+    marginals = [outcome.marginals for outcome in outcomes]
+    return Outcome(
+        _fits(method, members, weights), _combine_marginals(method, marginals, weights[:, layout.row_origin])
     )
-    return Outcome(_fits(method, members, weights), marginals)
-
-
-def _default_weights(labels: Sequence[str], layout: Layout) -> Floats:
-    panel, origins = layout.panel, layout.origins
-    first = panel.offsets[origins.series]
-    parts = zip((first + origins.start).tolist(), (first + origins.end).tolist(), strict=True)
-    weights = [default_weights(labels, panel.values[start:end], panel.calendar) for start, end in parts]
-    return np.array(weights).reshape(-1, len(labels)).T
 
 
 def _learned_weights(method: str, usable: Bools, outcomes: Sequence[Outcome], layout: Layout) -> Floats:
@@ -59,24 +54,42 @@ def _learned_weights(method: str, usable: Bools, outcomes: Sequence[Outcome], la
 def _average(method: str, values: Floats, weights: Floats) -> Floats:
     """Over the first axis. The second is the one that `weights` vary along."""
     weights = weights.reshape(weights.shape + (1,) * (values.ndim - 2))
-    if method != "median":
-        return (np.where(weights > 0, values, 0.0) * weights).sum(axis=0)
-    ordered, count = np.sort(np.where(weights > 0, values, np.inf), axis=0), (weights > 0).sum(axis=0)[None]
-    return (np.take_along_axis(ordered, (count - 1) // 2, 0) + np.take_along_axis(ordered, count // 2, 0))[
-        0
-    ] / 2
+    used = weights > 0
+    count = used.sum(axis=0)
+    if method == "median":
+        ordered = np.sort(np.where(used, values, np.inf), axis=0)
+        lower, upper = (
+            np.take_along_axis(ordered, rank[None], 0)[0] for rank in ((count - 1) // 2, count // 2)
+        )
+        return (lower + upper) / 2
+    if method != "trimmed":
+        return (np.where(used, values, 0.0) * weights).sum(axis=0)
+    # Each value joins the sum only once it is known not to be an extreme, which may be huge.
+    lowest, highest = np.full(values.shape[1:], np.inf), np.full(values.shape[1:], -np.inf)
+    total, before = np.zeros(values.shape[1:]), np.cumsum(used, axis=0) - used
+    for member, takes_part, rank in zip(values, used, before, strict=True):
+        np.add(
+            total, np.minimum(np.maximum(member, lowest), highest), out=total, where=takes_part & (rank >= 2)
+        )
+        np.minimum(lowest, member, out=lowest, where=takes_part)
+        np.maximum(highest, member, out=highest, where=takes_part)
+    return np.where(count > 2, total / np.maximum(count - 2, 1), (lowest + highest) / 2)
 
 
 def _combine_marginals(method: str, members: Sequence[Marginals], weights: Floats) -> Marginals:
+    in_use = (weights > 0).any(axis=1) | (not weights.size)
+    members, weights = list(compress(members, in_use)), weights[in_use]
     point = _average(method, np.array([member.point for member in members]), weights)
     # A mean of Gaussian quantiles is Gaussian; anything else needs the grid.
-    has_grid = (np.array([member.has_grid for member in members]) & (weights > 0)).any(axis=0) | (
-        method == "median"
-    )
-    rows = np.flatnonzero(has_grid)
-    grid = _average(method, np.array([member.take(rows).at_knots() for member in members]), weights[:, rows])
+    has_grid = (np.array([member.has_grid for member in members]) & (weights > 0)).any(axis=0)
+    has_grid |= method in ("median", "trimmed")
+    rows, grids = np.flatnonzero(has_grid), [np.empty((0, KNOTS.size))]
+    for first in range(0, rows.size, ROWS_AT_ONCE):
+        some = rows[first : first + ROWS_AT_ONCE]
+        quantiles = np.array([member.take(some).at_knots() for member in members])
+        grids.append(_average(method, quantiles, weights[:, some]))
     sd = _average("mean", np.array([member.sd for member in members]), weights)
-    return Marginals(point, np.where(has_grid, np.nan, sd), has_grid, grid)
+    return Marginals(point, np.where(has_grid, np.nan, sd), has_grid, np.concatenate(grids))
 
 
 def _fits(method: str, members: Mapping[str, Outcome], weights: Floats) -> pa.Table:
@@ -91,7 +104,13 @@ def _fits(method: str, members: Mapping[str, Outcome], weights: Floats) -> pa.Ta
         messages[origin] = f"member {labels[member]}: {members[labels[member]].fits['message'][origin]}"
     columns = {
         "status": np.where(failed.any(axis=0), "failed", "ok"),
-        "spec": pa.array([f"{method} of {', '.join(shares)}" for shares in used], pa.string()).take(which),
+        "spec": pa.array(
+            [
+                f"{'trimmed mean' if method == 'trimmed' else method} of {', '.join(shares)}"
+                for shares in used
+            ],
+            pa.string(),
+        ).take(which),
         "params": pa.array([to_json(shares) for shares in used], pa.string()).take(which),
         "message": messages,
         "seconds": sum(outcome.fits["seconds"].to_numpy() for outcome in members.values()),

@@ -102,7 +102,10 @@ def _fit_profile(y: Floats, period: float, insist: bool, profile: Floats) -> flo
         for cycle in cycles:
             noises[k] += to_noise * (dot(cycle, waves[0], size) ** 2 + dot(cycle, waves[1], size) ** 2)
 
-    evidence, floor = 0.0, ROUNDING * (size * y[0]) ** 2 + 1e-300
+    magnitude = 0.0
+    for value in y:
+        magnitude = abs(value) if abs(value) > magnitude else magnitude
+    evidence, floor = 0.0, ROUNDING * (size * magnitude) ** 2 + 1e-300
     for k in range(top):
         noise = weights = 0.0
         for other in range(k - NEIGHBOURS, k + NEIGHBOURS + 1):
@@ -136,11 +139,13 @@ def _add(values: Floats, sign: float, profile: Floats, period: float, n: int) ->
         phase += 1.0 - period if phase + 1.0 >= period else 1.0
 
 
-@kernel("b1(f8[::1], f8[::1], b1, b1, f8[:, :, ::1])")
-def fit_profiles(y: Floats, periods: Floats, additive: bool, multiplicative: bool, profiles: Floats) -> bool:
+@kernel("b1(f8[::1], f8[::1], b1, b1, b1, f8[:, :, ::1])")
+def fit_profiles(
+    y: Floats, periods: Floats, additive: bool, multiplicative: bool, insist: bool, profiles: Floats
+) -> bool:
     """Fill `profiles[0]` from the values and `profiles[1]` from their logs, as far as each kind is allowed.
 
-    Returns whether the logs fit better. With both allowed, a period that shows no season gets none.
+    Returns whether the logs fit better. Unless `insist`, a period that shows no season gets none.
     """
     rest, best, use_logs = np.empty(y.size), np.inf, not additive
     for logs in range(0 if additive else 1, 2 if multiplicative else 1):
@@ -153,7 +158,7 @@ def fit_profiles(y: Floats, periods: Floats, additive: bool, multiplicative: boo
                 total, seen = total + rest[t], seen + 1.0
         misfit = 0.0
         for i in range(periods.size):
-            misfit = _fit_profile(rest, periods[i], additive != multiplicative, profiles[logs, i])
+            misfit = _fit_profile(rest, periods[i], insist, profiles[logs, i])
             _add(rest, -1.0, profiles[logs, i], periods[i], y.size)
         misfit *= math.exp(2.0 * total / seen) if logs else 1.0
         if misfit < best:

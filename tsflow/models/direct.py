@@ -34,7 +34,7 @@ class Direct(Model):
         periods = context.seen_periods(y.size, 2.3)
         if periods and periods[0] != int(periods[0]):
             return fit_with_profiles(
-                lambda rest: _fit(rest, 1, 0, context.horizon), y, context.horizon, periods, "auto"
+                lambda rest: _fit(rest, 1, 0, context.horizon), y, context, periods, "auto"
             )
         short = int(periods[0]) if periods else 1
         # A whole number of short cycles keeps both in phase: 364 days for a year.

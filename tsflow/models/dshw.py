@@ -56,7 +56,7 @@ class Dshw(Model):
 
         if len(held) == len(periods):
             return fit_states(y)
-        return fit_with_profiles(fit_states, y, context.horizon, periods, "auto", len(held))
+        return fit_with_profiles(fit_states, y, context, periods, "auto", len(held))
 
 
 @lru_cache(maxsize=32)

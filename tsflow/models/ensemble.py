@@ -16,8 +16,9 @@ class Ensemble(Candidate):
         description="Labels under `models`, or types, which then run unlisted. "
         "Default: chosen for the calendar and each training part.",
     )
-    combine: Literal["median", "mean", "weighted", "best"] | None = Field(
+    combine: Literal["median", "mean", "trimmed", "weighted", "best"] | None = Field(
         None,
-        description="weighted and best go by each series' errors before the cutoff. "
-        "Default: the median of named members, and the default members' own weights.",
+        description="trimmed is the mean without the highest and the lowest. "
+        "weighted and best go by each series' errors before the cutoff. "
+        "Default: the median of named members, and trimmed for the default ones.",
     )

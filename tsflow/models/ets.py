@@ -120,7 +120,7 @@ class Ets(Smoother):
             require_positive(y, "error")
         if self.trend == "multiplicative":
             require_positive(y, "trend")
-        forms, k = _forms(self.choices, period).copy(), load_kernel("smoothing")
+        forms, k = _forms(self.choices, period, context.has_true_zero).copy(), load_kernel("smoothing")
         wanted = self.trend == "auto" if self.average == "auto" else self.average
         average = wanted and len(forms) > 1 and self.engine == "native"
         fit = FittedEts.estimate(
@@ -137,7 +137,7 @@ class Ets(Smoother):
 
 
 @lru_cache(maxsize=256)
-def _forms(choices: Choices, period: int) -> Floats:
+def _forms(choices: Choices, period: int, has_true_zero: bool) -> Floats:
     """A row for each form, simplest first, with NaN for the parameters to estimate."""
     from tsflow.kernels import ets as e
     from tsflow.kernels import smoothing as k
@@ -145,8 +145,11 @@ def _forms(choices: Choices, period: int) -> Floats:
     alpha, beta, gamma, phi = choices.given
     rows = []
     seasons = choices.seasons if period > 1 else ("none",)
-    for season, (trend, damped), error in product(seasons, choices.trends, choices.errors):
-        if (error, season) == ("additive", "multiplicative") and len(choices.errors) > 1 and len(seasons) > 1:
+    errors = choices.errors
+    if not has_true_zero:  # ratios mean nothing, so only what was asked for by name may multiply
+        errors, seasons = errors[:1], seasons[: -1 if len(seasons) > 1 else None]
+    for season, (trend, damped), error in product(seasons, choices.trends, errors):
+        if (error, season) == ("additive", "multiplicative") and len(errors) > 1 and len(seasons) > 1:
             continue  # its variance is unstable, so it runs only where it is asked for
         row = np.zeros(k.VALUES + e.SEEDS + period)
         row[k.RELATIVE], row[e.TREND] = error == "multiplicative", KINDS.index(trend)

@@ -1,19 +1,94 @@
-"""The default ensemble: its members for a calendar, and their weights for one training part."""
+"""The default ensemble: its members for a calendar, and which of them take part for one training part.
+
+Those that take part count equally, less the highest and the lowest. Learned weights did no better on
+collections that they had not seen.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tsflow.core.arrays import Floats
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of
 from tsflow.core.calendar import Calendar
 
+MEMBERS: dict[str, dict[str, Any]] = {
+    "arima": {"type": "arima"},
+    "theta": {"type": "theta"},
+    "adjusted ets": {"type": "ets", "season": "none", "transforms": ["profile"]},
+    "log ets": {"type": "ets", "transforms": ["safe_log"]},
+    "log arima": {
+        "type": "arima",
+        "order": [1, 1, 1],
+        "constant": True,
+        "transforms": ["safe_log", "profile"],
+    },
+    "log dshw": {"type": "dshw", "transforms": ["safe_log"]},
+    "direct": {"type": "direct"},
+    "log direct": {"type": "direct", "transforms": ["safe_log"]},
+    "slow level": {"type": "ets", "error": "additive", "trend": "none", "season": "none", "alpha": 0.1},
+    "mean": {"type": "mean"},
+}
 
-def default_members(calendar: Calendar, has_regressors: bool) -> dict[str, Any]:
-    """Labels and options, as under `models`. They may depend on nothing that a cutoff hides."""
-    return {"ets": None, "arima": None, "theta": None}
+LEAST_POINTS = 10
+SPARSE_SHARE = 0.25  # of zeros: about Syntetos and Boylan's mean interval of 1.32 between demands
 
 
-def default_weights(labels: Sequence[str], y: Floats, calendar: Calendar) -> Floats:
-    """One weight a member, from a training part. A member with weight 0 plays no part, even by failing."""
-    return np.ones(len(labels))
+YEARLY_CYCLE = ("arima", "theta", "adjusted ets", "log ets", "log arima", "log dshw")  # or no season at all
+WEEKS_OF_A_YEAR = ("arima", "adjusted ets", "log ets", "log dshw", "direct")
+FAST_CYCLES = ("arima", "adjusted ets", "log dshw", "direct", "log direct")  # days and weeks, seen many times
+SHORT = ("arima", "theta", "adjusted ets")
+SPARSE = ("arima", "adjusted ets", "log dshw", "slow level", "mean")
+
+
+def _usual(calendar: Calendar) -> tuple[str, ...]:
+    if not calendar.periods:
+        return YEARLY_CYCLE
+    shortest = calendar.periods[0]
+    if calendar.unit in ("second", "minute", "hour") or (5 <= shortest <= 7 and calendar.unit != "month"):
+        return FAST_CYCLES
+    if shortest < 14:
+        return YEARLY_CYCLE
+    return FAST_CYCLES if calendar.unit == "step" and round(shortest) != 52 else WEEKS_OF_A_YEAR
+
+
+def default_members(calendar: Calendar, has_regressors: bool, has_zeros: bool = True) -> dict[str, Any]:
+    """Labels and options, as under `models`. Without zeros, members that could never take part are left out."""
+    labels = dict.fromkeys((*_usual(calendar), *SHORT, *(SPARSE if has_zeros else ())))
+    return {label: _options(label, bool(calendar.periods), has_regressors) for label in labels}
+
+
+def _options(label: str, has_season: bool, has_regressors: bool) -> dict[str, Any]:
+    options = dict(MEMBERS[label])
+    if label == "adjusted ets" and not has_season:
+        options = {"type": "ets"}  # the same forecasts, from fits that a listed ets shares
+    if has_regressors and label != "arima":
+        before = options.get("transforms", [])
+        logs = before.count("safe_log")
+        options["transforms"] = [*before[:logs], "regress", *before[logs:]]
+    return options
+
+
+def taking_part(
+    labels: Sequence[str], values: Floats, starts: Ints, stops: Ints, calendar: Calendar
+) -> Bools:
+    """(members, training parts), where a part is `values[start:stop]`. The others play no part, even by failing."""
+    seen = ~np.isnan(values)
+    lag = max(round(calendar.periods[0]), 1) if calendar.periods else 1
+
+    def count(flags: Bools, first: Ints) -> Ints:
+        running = offsets_of(flags)
+        return running[stops] - running[np.minimum(first, stops)]
+
+    observed = count(seen, starts)
+    zeros = count(values == 0, starts) / np.maximum(observed, 1)
+    # Zeros that come at the same time of every cycle, or in one long run, are not intermittent demand.
+    pairs, flips = np.zeros((2, values.size), bool)
+    pairs[lag:] = seen[lag:] & seen[:-lag]
+    flips[lag:] = pairs[lag:] & ((values[lag:] == 0) != (values[:-lag] == 0))
+    is_random = count(flips, starts + lag) >= zeros * (1 - zeros) * count(pairs, starts + lag)
+
+    usual, short, sparse = (np.isin(labels, names)[:, None] for names in (_usual(calendar), SHORT, SPARSE))
+    return np.where(
+        (zeros >= SPARSE_SHARE) & is_random, sparse, np.where(observed < LEAST_POINTS, short, usual)
+    )

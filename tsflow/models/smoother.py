@@ -71,7 +71,7 @@ class Smoother(Model):
         return fit_with_profiles(
             lambda adjusted: self.fit_period(adjusted, period, context),
             y,
-            context.horizon,
+            context,
             periods,
             kind,
             held,

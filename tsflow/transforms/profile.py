@@ -1,0 +1,80 @@
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.context import Context
+from tsflow.kernels.loading import load_kernel
+from tsflow.transforms.affine import FittedAffine, ScaleAndShift
+from tsflow.transforms.base import FittedTransform, Transform
+from tsflow.transforms.domain import check_domain
+
+
+class Profile(Transform):
+    """Removes a fixed shape for every seasonal period, keeping only the part that repeats reliably."""
+
+    name = "profile"
+    kernels = ("profiles",)
+    domain_repair = "A multiplicative profile needs values above 0: use kind: auto."
+
+    kind: Literal["auto", "additive", "multiplicative"] = Field(
+        "auto", description="auto: the kind that fits better, and no profile where no season shows."
+    )
+
+    def outside_domain(self, values: Floats) -> Bools | None:
+        return values <= 0 if self.kind == "multiplicative" else None
+
+    def fit(self, y: Floats, context: Context) -> FittedTransform:
+        if self.kind == "multiplicative":
+            check_domain(self, y)
+        return FittedProfile(
+            fit_profiles(np.require(y, requirements="CW"), context.seen_periods(y.size), self.kind, context)
+        )
+
+
+class Profiles(NamedTuple):
+    periods: Floats
+    rows: Floats  # for each period: its effective number of parameters, then its shape
+    multiplicative: bool  # then the shapes are logarithms
+    n: int  # the points that they were fitted on
+    n_params: float
+    spec: str
+
+    def effects(self, length: int) -> Floats:
+        """The factor or the term that the seasons bring to each position."""
+        total = np.zeros(length)
+        load_kernel("profiles").add_profiles(self.periods, self.rows, self.n, total)
+        return np.exp(total) if self.multiplicative else total
+
+    def restoring(self, effects: Floats) -> ScaleAndShift:
+        return (effects, 0.0) if self.multiplicative else (1.0, effects)
+
+
+def fit_profiles(
+    y: Floats, periods: tuple[float, ...], kind: str, context: Context, held: int = 0
+) -> Profiles | None:
+    """None where no season shows. The first `held` periods are left to a model's own states."""
+    if not periods:
+        return None
+    lengths, both = np.array(periods, np.float64), np.zeros((2, len(periods), int(periods[-1]) + 2))
+    may_log = kind == "multiplicative" or (kind == "auto" and context.has_true_zero)
+    logs = load_kernel("profiles").fit_profiles(
+        y, lengths, kind != "multiplicative", may_log, kind != "auto", both
+    )
+    rows = both[int(logs), held:]
+    if not any(sizes := rows[:, 0].tolist()):
+        return None
+    shown = ", ".join([f"{period:.5g}" for period, size in zip(periods[held:], sizes, strict=True) if size])
+    spec = f"{'multiplicative' if logs else 'additive'} profile[{shown}]"
+    return Profiles(lengths[held:], rows, logs, y.size, sum(sizes), spec)
+
+
+class FittedProfile(FittedAffine):
+    def __init__(self, profiles: Profiles | None) -> None:
+        self.profiles, self.spec = profiles, profiles.spec if profiles else ""
+
+    def at(self, positions: Ints) -> ScaleAndShift:
+        if self.profiles is None:
+            return 1.0, 0.0
+        return self.profiles.restoring(self.profiles.effects(int(positions[-1]) + 1)[positions])

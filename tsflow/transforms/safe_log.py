@@ -1,0 +1,60 @@
+import math
+
+import numpy as np
+
+from tsflow.core.arrays import Floats
+from tsflow.core.context import Context
+from tsflow.core.forecast import Forecast, Mapped
+from tsflow.transforms.base import FittedTransform, Transform
+
+_LEAST_SHARE = 0.01  # of the mean: the log of a smaller value would be the series' worst outlier
+_LARGEST_RATIO = 1000.0  # of a forecast to the largest value
+
+
+class SafeLog(Transform):
+    """The logarithm for series that stay well above zero. Others pass unchanged."""
+
+    name = "safe_log"
+
+    def fit(self, y: Floats, context: Context) -> FittedTransform:
+        if not context.has_true_zero:
+            return _Unchanged()
+        values = y[~np.isnan(y)] if math.isnan(y.dot(y)) else y
+        if not values.size or not values.min() > _LEAST_SHARE * abs(np.add.reduce(values)) / values.size:
+            return _Unchanged()
+        return FittedSafeLog(math.log(_LARGEST_RATIO * values.max()))
+
+
+class _Unchanged(FittedTransform):
+    def apply(self, y: Floats, context: Context) -> Floats:
+        return y
+
+    def log_jacobian(self, y: Floats, context: Context) -> Floats:
+        return np.zeros(y.size)
+
+
+class FittedSafeLog(FittedTransform):
+    spec = "log"
+
+    def __init__(self, ceiling: float) -> None:
+        self.ceiling = ceiling
+
+    def apply(self, y: Floats, context: Context) -> Floats:
+        if np.fmin.reduce(y) <= 0:
+            raise NotImplementedError  # a later point has no logarithm, so the backtest estimates again
+        return np.log(y)
+
+    def apply_to_context(self, context: Context) -> Context:
+        return context._replace(has_true_zero=False)
+
+    def _inverse(self, values: Floats) -> Floats:
+        return np.exp(np.minimum(values, self.ceiling))
+
+    def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
+        return Mapped(forecast, self._inverse)
+
+    def undo_fitted(self, fitted: Floats, y: Floats, context: Context) -> Floats:
+        return self._inverse(fitted)
+
+    def log_jacobian(self, y: Floats, context: Context) -> Floats:
+        return -np.log(y)
