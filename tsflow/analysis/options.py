@@ -25,7 +25,7 @@ class ExploreOptions(Options):
         description="Points in the moving averages. Default: the shortest seasonal period, else 7.",
     )
     anomaly_score: float = Field(
-        4.0, ge=2, description="Robust deviations from the expected value that make a point an anomaly."
+        3.3, ge=2, description="Robust deviations from the expected value that make a point an anomaly."
     )
     max_series: int = Field(
         200, ge=1, description="Series that get tests and a verdict: the largest, and a spread of the rest."

@@ -1,0 +1,83 @@
+"""Blocks that more than one kind of report has."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, Times
+from tsflow.report import text
+from tsflow.report.blocks import INK, MUTED, Block, Bullets, Chart, Code, Mark, Section
+from tsflow.report.thinning import recent_in_full
+from tsflow.rundir.run import Run
+
+MOST_WARNINGS = 100
+MOST_CONFIG_CHARACTERS = 100_000
+
+
+def line(times: Times, values: Floats, most: int, name: str = "", colour: str = INK, **style: Any) -> Mark:
+    rows = recent_in_full(values, most)
+    style.setdefault("width", 1.6 if rows.size < 600 else 1.0)
+    return Mark("line", times[rows], values[rows], name, colour, **style)
+
+
+def thinning_note(points: int, most: int) -> str:
+    if points <= most:
+        return ""
+    return f"Of {points:,} points, the last {most // 2:,} are all drawn, and earlier ones by their highs and lows."
+
+
+def correlation_chart(
+    title: str, y_name: str, values: Sequence[float] | Floats, band: Any, colour: str, **block: Any
+) -> Chart:
+    """`values` and `band`, unless it is one number, run from lag 0. That lag is always 1, and is left out."""
+    lags, reach = np.arange(1, len(values)), np.broadcast_to(band, len(values))[1:]
+    edges, reach = np.concatenate(([0.5], lags, [lags[-1] + 0.5])), np.pad(reach, 1, "edge").round(3)
+    if np.ndim(band) == 0:
+        edges, reach = edges[[0, -1]], reach[:2]
+    marks = [
+        Mark("band", edges, -reach, "", MUTED, upper=reach, opacity=0.16),
+        Mark("stems", lags, np.round(values[1:], 3), "", colour),
+    ]
+    return Chart(
+        title=title, x_name="Lag", y_name=y_name, marks=marks, levels=[0], size="short", wide=False, **block
+    )
+
+
+def run_facts(run: Run) -> list[str]:
+    info = run.info
+    return [
+        f"{info['target']}, by {info['frequency']}",
+        *([text.count(info["series"], "series")] if info["series"] > 1 else []),
+        f"{info['first']} to {info['last']}",
+    ]
+
+
+def warnings_section(warnings: Sequence[str]) -> Section:
+    rest = (
+        [f"{len(warnings) - MOST_WARNINGS:,} more are in run.json."] if len(warnings) > MOST_WARNINGS else []
+    )
+    return Section(
+        "Warnings", [Bullets(items=[*warnings[:MOST_WARNINGS], *rest], warning=True)] if warnings else []
+    )
+
+
+def setup_section(run: Run) -> Section:
+    info, config = run.info, (run.path / "config.yaml").read_text(encoding="utf-8")
+    if len(config) > MOST_CONFIG_CHARACTERS:
+        config = f"{config[:MOST_CONFIG_CHARACTERS]}\n# The rest is in config.yaml."
+    made = [
+        f"Run on {info['created'][:16].replace('T', ' ')} UTC.",
+        f"Data digest {info['data_digest'][:12]}.",
+        *([f"Git commit {info['git_commit'][:12]}."] if info.get("git_commit") else []),
+    ]
+    blocks: list[Block] = [
+        Bullets(title="How the data was read", items=info["reading"], note=" ".join(made)),
+        Code(title="The config, with every default filled in", text=config, folded=True),
+        Code(
+            title="Versions",
+            text="\n".join(f"{name} {version}" for name, version in info["versions"].items()),
+            folded=True,
+        ),
+    ]
+    return Section("Setup", blocks)

@@ -1,0 +1,293 @@
+"""The explore report's charts of one series."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsflow.analysis.correlation import varies
+from tsflow.analysis.decomposition import Method, decompose
+from tsflow.analysis.spectrum import Periodogram
+from tsflow.analysis.trends import centred_average, trailing_average, trend_lines
+from tsflow.analysis.wording import duration
+from tsflow.core.arrays import Floats, Times, fill_linear
+from tsflow.core.frequency import Frequency
+from tsflow.report import text
+from tsflow.report.blocks import ALERT, INK, MUTED, PALETTE, Block, Chart, Mark, Span, Table
+from tsflow.report.common import correlation_chart, line, thinning_note
+from tsflow.report.reading import Columns
+from tsflow.report.thinning import evenly
+
+METHODS: dict[Method, str] = {"stl": "STL", "additive": "Additive", "multiplicative": "Multiplicative"}
+MOST_CYCLES = 30
+MOST_REGRESSORS = 8
+MOST_DECOMPOSED = 200_000  # the last points of a longer series
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+MAIN = PALETTE[0]
+
+
+class Subject(NamedTuple):
+    """One series, before or after the transforms."""
+
+    label: str
+    y_name: str
+    times: Times
+    y: Floats
+    record: dict[str, Any]
+    anomalies: Columns
+    when: dict[str, int]
+    points: int  # the most to draw on one line
+    frequency: str
+
+    def duration(self, points: float) -> str:
+        return duration(points, Frequency.parse(self.frequency) or Frequency("step"))
+
+
+def time_chart(subject: Subject, window: int) -> Chart:
+    times, y, most = subject.times, subject.y, subject.points
+    marks = [line(times, y, most, "Value")]
+    if window < y.size:
+        marks += [
+            line(times, centred_average(y, window), most, f"Centred average of {window}", MAIN, width=2.2),
+            line(
+                times,
+                trailing_average(y, window),
+                most,
+                f"Trailing average of {window}",
+                PALETTE[4],
+                hidden=True,
+                width=2.2,
+            ),
+        ]
+    rows = evenly(y.size, 80)
+    for (kind, values), colour in zip(
+        trend_lines(y).items() if y.size > 3 else (), PALETTE[1:], strict=False
+    ):
+        marks.append(
+            Mark(
+                "line",
+                times[rows],
+                values[rows],
+                f"{kind.capitalize()} trend",
+                colour,
+                hidden=kind != "linear",
+            )
+        )
+    if (found := subject.anomalies) and found["score"].size:
+        rows = np.sort(np.argsort(-np.abs(found["score"]))[: most // 5])
+        labels = [f"score {score:+.1f}" for score in found["score"][rows]]
+        marks.append(
+            Mark(
+                "points", found["time"][rows], found["value"][rows], "Anomaly", ALERT, labels=labels, width=2
+            )
+        )
+    return Chart(
+        title=subject.label,
+        x_name=text.time_axis(times),
+        y_name=subject.y_name,
+        marks=marks,
+        size="tall",
+        slider=True,
+        note=thinning_note(y.size, most),
+        when=subject.when,
+    )
+
+
+def season_blocks(subject: Subject) -> Iterator[Block]:
+    record = subject.record
+    yield _periodogram(subject)
+    for period in record["seasons"][:2]:
+        yield _seasonal_plot(subject, period)
+    if peaks := record["periods"]:
+        yield Table(
+            title="Strongest periods",
+            columns=["Period", "Kind", "Points", "Share of variance"],
+            rows=[
+                [peak["name"], peak["kind"], f"{peak['period']:,.4g}", text.percent(100 * peak["share"])]
+                for peak in peaks
+            ],
+            text_columns=(0, 1),
+            note="A season keeps a fixed beat, and its harmonics give it its shape. A cycle recurs loosely.",
+            wide=False,
+            when=subject.when,
+        )
+
+
+def _periodogram(subject: Subject) -> Chart:
+    shares = Periodogram(fill_linear(subject.y)).shares
+    # Even steps on a log axis, and the highest bin of each, so that no peak is lost.
+    edges = np.unique(np.geomspace(1, shares.size, min(subject.points // 2, 600)).round().astype(np.int64))
+    repeats = np.array(
+        [start + shares[start:stop].argmax() for start, stop in pairwise(edges)]
+    )
+    named = [peak for peak in subject.record["periods"] if peak["kind"] != "harmonic"]
+    return Chart(
+        title="Periodogram",
+        x_name=f"Period, in points of one {subject.frequency}"
+        if subject.frequency.isalpha()
+        else "Period, in points",
+        y_name="Share of variance (%)",
+        marks=[Mark("line", subject.y.size / repeats, 100 * shares[repeats], "", MAIN, width=1.4)],
+        spans=[Span(peak["period"], peak["period"], peak["name"]) for peak in named],
+        log_x=True,
+        note="Around a straight trend line." + ("" if named else " No season or cycle stands out."),
+        wide=False,
+        when=subject.when,
+    )
+
+
+def _phases(subject: Subject, period: float) -> tuple[int, Any, str]:
+    """The place in the cycle of the first point, each place's name, and the axis' name."""
+    first, whole = subject.times[0], np.arange(1, round(period) + 1)
+    if first.dtype.kind != "M":
+        return 0, whole, "Place in the cycle"
+    month, day = (int(first.astype(f"datetime64[{unit}]").astype(np.int64)) for unit in "MD")
+    if (subject.frequency, period) in (("month", 12), ("quarter", 4)):
+        names = MONTHS if period == 12 else ("Q1", "Q2", "Q3", "Q4")
+        return month % 12 * len(names) // 12, np.array(names), subject.frequency.capitalize()
+    weekday = (day + 3) % 7  # 1970 began on a Thursday
+    if (subject.frequency, period) == ("day", 7):
+        return weekday, np.array(WEEKDAYS), "Day"
+    step = np.timedelta64((Frequency.parse(subject.frequency) or Frequency("step")).length, "us")
+    midnight, hour, one_day = first.astype("datetime64[D]"), np.timedelta64(1, "h"), np.timedelta64(1, "D")
+    for days, start, unit, name in (
+        (1, midnight, hour, "Hour of the day"),
+        (7, midnight - weekday, one_day, "Days since Monday began"),
+        (365.25, first.astype("datetime64[Y]"), one_day, "Days since the year began"),
+    ):
+        if abs(period * (step / one_day) / days - 1) < 0.005:
+            return int((first - start) / step), (whole - 1) * (step / unit), name
+    return 0, whole, "Place in the cycle"
+
+
+def _seasonal_plot(subject: Subject, period: float) -> Chart:
+    y, (offset, places, x_name) = subject.y, _phases(subject, period)
+    starts = np.round(np.arange(np.ceil((y.size + offset) / period)) * period).astype(np.int64) - offset
+    columns = evenly(places.size, subject.points // 4)
+    shown = starts[-int(np.clip(2 * subject.points // columns.size, 3, MOST_CYCLES)) :]
+    marks = []
+    for index, start in enumerate(shown):
+        rows = start + columns
+        values = np.where((rows >= 0) & (rows < y.size), y[np.clip(rows, 0, y.size - 1)], np.nan)
+        is_last = index == shown.size - 1
+        marks.append(
+            Mark(
+                "line",
+                places[columns],
+                values,
+                "Latest" if is_last else "Earlier (paler is older)",
+                INK if is_last else MAIN,
+                caption=f"From {text.time_labels(subject.times[[max(start, 0)]])[0]}",
+                opacity=1.0 if is_last else round(0.2 + 0.7 * index / shown.size, 2),
+                width=(2.2 if is_last else 1.4) if columns.size < 100 else 1.0,
+            )
+        )
+    return Chart(
+        title=f"Seasonal plot: a line for every {subject.duration(period)}",
+        x_name=x_name,
+        y_name=subject.y_name,
+        marks=marks,
+        note=f"The last {shown.size} of {starts.size:,} cycles." if shown.size < starts.size else "",
+        wide=False,
+        when=subject.when,
+    )
+
+
+def decomposition_charts(subject: Subject, method: Method, when: dict[str, int]) -> Iterator[Chart]:
+    times, y, most = subject.times[-MOST_DECOMPOSED:], subject.y[-MOST_DECOMPOSED:], subject.points // 2
+    if np.sum(~np.isnan(y)) < 3 or not varies(y):
+        return
+    parts = decompose(y, tuple(subject.record["seasons"]), method)
+    is_ratio, x_name = method == "multiplicative", text.time_axis(times)
+    marks = [line(times, y, most, "Value", MUTED, opacity=0.55, width=1.0)]
+    if parts.seasons:
+        marks.append(line(times, parts.adjusted, most, "Seasonally adjusted"))
+    yield Chart(
+        title=f"Trend, of strength {parts.strength(parts.trend):.2f}",
+        x_name=x_name,
+        y_name=subject.y_name,
+        marks=[*marks, line(times, parts.trend, most // 2, "Trend", MAIN, width=2.2)],
+        note=f"Of the last {y.size:,} points." if y.size < subject.y.size else "",
+        when=when,
+    )
+    panels = [
+        (
+            f"Season of {subject.duration(period)}, of strength {parts.strength(season):.2f}",
+            season,
+            PALETTE[2],
+            30 * period,
+        )
+        for period, season in parts.seasons.items()
+    ]
+    for title, values, colour, recent in [*panels, ("Remainder", parts.remainder, MUTED, y.size)]:
+        yield Chart(
+            title=title,
+            x_name=x_name,
+            y_name="Factor" if is_ratio else "Effect",
+            marks=[line(times, values, most, "", colour, width=1.2)],
+            levels=[int(is_ratio)],
+            recent=times[-min(recent // 3, most // 2)] if recent < y.size else None,
+            size="short",
+            wide=False,
+            when=when,
+        )
+
+
+def correlation_blocks(subject: Subject) -> Iterator[Block]:
+    record, when, suggested = subject.record, subject.when, subject.record["suggested"]
+    note = "A bar outside the grey 95% band is unlikely to be chance."
+    yield from _correlograms(record, "", note, when)
+    steps = [suggested["transform"]] + ["a seasonal difference"] * suggested["seasonal_order"][1]
+    steps += [None, "a difference", "two differences"][suggested["order"][1] :][:1]
+    steps += ["seasonal adjustment"] * (len(record["seasons"]) > (suggested["period"] > 1))
+    if record["differenced"] and any(steps):
+        note = f"After {', '.join(filter(None, steps))}. The suggested orders are read from these two."
+        yield from _correlograms(record["differenced"], " once stationary", note, when)
+    for lag in dict.fromkeys([1, *(round(period) for period in record["seasons"][:1] or [2])]):
+        yield _lag_scatter(subject, lag)
+    if squares := record["squares"]:
+        note = "Of the squared surprises. A few early bars suggest ARCH of that order, and a long tail, GARCH(1,1)."
+        yield correlation_chart(
+            "PACF of the squares", "PACF", squares["pacf"], squares["band"], MAIN, note=note, when=when
+        )
+    for name, found in list(record["cross_correlation"].items())[:MOST_REGRESSORS]:
+        lags, band = np.array(found["lags"]), np.full(2, found["band"])
+        yield Chart(
+            title=f"Cross-correlation with {name}",
+            x_name=f"Periods by which {text.shortened(name, 24)} leads",
+            y_name="Correlation",
+            marks=[
+                Mark("band", lags[[0, -1]] + [-0.5, 0.5], -band, "", MUTED, upper=band, opacity=0.16),
+                Mark("stems", lags, np.round(found["values"], 3), "", PALETTE[2]),
+            ],
+            levels=[0],
+            size="short",
+            note=f"Strongest at {found['strongest_lag']}. Both are differenced as the suggested model would.",
+            wide=False,
+            when=when,
+        )
+
+
+def _correlograms(plots: dict[str, Any], suffix: str, note: str, when: dict[str, int]) -> Iterator[Chart]:
+    yield correlation_chart(
+        f"Autocorrelation{suffix}", "ACF", plots["acf"], plots["acf_band"], MAIN, note=note, when=when
+    )
+    yield correlation_chart(
+        f"Partial autocorrelation{suffix}", "PACF", plots["pacf"], plots["band"], MAIN, when=when
+    )
+
+
+def _lag_scatter(subject: Subject, lag: int) -> Chart:
+    earlier, later = subject.y[:-lag], subject.y[lag:]
+    rows = evenly(later.size, subject.points // 4)
+    return Chart(
+        title=f"Lag scatter, at lag {lag}",
+        x_name=f"{text.count(lag, 'period')} earlier",
+        y_name=subject.y_name,
+        marks=[Mark("points", earlier[rows], later[rows], "", MAIN, width=1.3, opacity=0.5)],
+        note=f"{rows.size:,} of {later.size:,} pairs." if rows.size < later.size else "",
+        wide=False,
+        when=subject.when,
+    )

@@ -1,0 +1,173 @@
+"""Charts of scores: by lead, by fold, of intervals' coverage, and against a parameter."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsflow.core.arrays import Floats
+from tsflow.report import text
+from tsflow.report.blocks import Chart, Mark, Span
+from tsflow.report.reading import as_numpy
+from tsflow.report.sample import Sample
+
+MOST_POINTS = 60  # on a line of scores; more folds or leads are averaged in runs
+MOST_TRIALS = 1000
+MOST_PARAMETERS = 12
+_GRID_LABEL = re.compile(r"(.+?)\(([\w.]+=.*)\)")
+_GRID_VALUE = re.compile(r"([\w.]+)=(.*?)(?= [\w.]+=|$)")
+
+
+def _run_means(values: Floats) -> Floats:
+    starts, known = np.arange(0, values.size, -(-values.size // MOST_POINTS)), ~np.isnan(values)
+    counts = np.add.reduceat(known, starts)
+    return np.where(
+        counts > 0, np.add.reduceat(np.where(known, values, 0.0), starts) / np.maximum(counts, 1), np.nan
+    )
+
+
+def _lines(sample: Sample, key: str, column: str) -> tuple[list[Mark], str]:
+    """A line for each model over leads or folds, and a note. None where there is one lead or fold."""
+    table = sample.run.table(f"scores_by_{key}.csv")
+    models, places, values = (as_numpy(table[name]) for name in ("model", key, column))
+    count = int(np.sum(models == sample.models[0]))
+    if count < 2:
+        return [], ""
+    marks = [
+        Mark(
+            "line",
+            _run_means(1.0 * places[models == model]),
+            _run_means(values[models == model]),
+            model,
+            sample.colour(model),
+            dotted=count <= 24,
+            dashed=model == sample.baseline,
+            width=2.6 if model == sample.info["winner"] else 1.5,
+        )
+        for model in sample.models
+    ]
+    return marks, f"Each point averages {-(-count // MOST_POINTS)} {key}s." if count > MOST_POINTS else ""
+
+
+def error_charts(sample: Sample) -> Iterator[Chart]:
+    pooled = "Points of all series are pooled." if sample.info["series"] > 1 else ""
+    folds = sample.info["folds"]
+    tests = [fold["fold"] for fold in folds if fold["test"]]
+    cutoffs = f"Cutoffs run from {folds[0]['cutoff']} to {folds[-1]['cutoff']}." if folds else ""
+    for key, x_name, about in (("lead", "Periods ahead", pooled), ("fold", "Fold", cutoffs)):
+        marks, note = _lines(sample, key, sample.metric)
+        if marks:
+            yield Chart(
+                title=f"Error by {key}",
+                x_name=x_name,
+                y_name=text.metric_axis(sample.metric),
+                marks=marks,
+                spans=[Span(tests[0] - 0.5, tests[-1] + 0.2, "test")] if tests and key == "fold" else [],
+                from_zero=sample.metric != "qlike",
+                note=f"{about} {note}".strip(),
+                wide=False,
+            )
+
+
+def coverage_charts(sample: Sample) -> Iterator[Chart]:
+    names = [name for name in sample.board[0] if name.startswith("coverage_")]
+    if not names:
+        return
+    levels, rows = [float(name.removeprefix("coverage_")) for name in names], sample.board
+    groups = [f"{level:g}% interval" for level in levels]
+    yield Chart(
+        title="Interval coverage",
+        x_name="Promised",
+        y_name="Actuals inside (%)",
+        marks=[
+            Mark(
+                "bars",
+                groups,
+                np.array([row[name] for name in names], float),
+                row["model"],
+                sample.colour(row["model"]),
+            )
+            for row in rows
+            if row["model"] in sample.models
+        ],
+        targets=levels,
+        note="A bar under its line means intervals that are too narrow, and one over it, too wide.",
+        wide=False,
+    )
+    marks, note = _lines(sample, "lead", names[-1])
+    if marks:
+        yield Chart(
+            title=f"Coverage of the {groups[-1]} by lead",
+            x_name="Periods ahead",
+            y_name="Actuals inside (%)",
+            marks=marks,
+            levels=[levels[-1]],
+            from_zero=True,
+            note=note,
+            wide=False,
+        )
+
+
+class Trial(NamedTuple):
+    value: str  # of the parameter
+    score: float
+    line: str
+    colour: str
+    label: str
+
+
+def parameter_chart(
+    title: str, parameter: str, metric: str, trials: Sequence[Trial], note: str = ""
+) -> Chart:
+    """A line through the best score at each value, and dots for the rest."""
+    places: dict[str, Any] = {trial.value: trial.value for trial in trials}
+    try:
+        places = dict(sorted(((value, float(value)) for value in places), key=lambda pair: pair[1]))
+    except ValueError:
+        places = {value: text.shortened(value, 60) for value in sorted(places)}
+    marks, is_numeric = [], isinstance(next(iter(places.values())), float)
+    for name, colour in dict.fromkeys((trial.line, trial.colour) for trial in trials):
+        own = sorted((trial for trial in trials if trial.line == name), key=lambda trial: trial.score)
+        best = {trial.value: trial for trial in reversed(own)}
+        leaders = [best[value] for value in places if value in best]
+        others = [trial for trial in own[:MOST_TRIALS] if trial is not best[trial.value]]
+        for chosen, style in (
+            (leaders, {"dotted": True, "dashed": not is_numeric}),
+            (others, {"opacity": 0.35, "width": 1.3}),
+        ):
+            if chosen:
+                x, scores = [places[trial.value] for trial in chosen], [trial.score for trial in chosen]
+                kind: Any = "line" if chosen is leaders else "points"
+                marks.append(
+                    Mark(kind, x, scores, name, colour, labels=[trial.label for trial in chosen], **style)
+                )  # type: ignore[arg-type]
+    scores = [trial.score for trial in trials]
+    if len(marks) > len({mark.name for mark in marks}):
+        note = f"The line joins the best score at each value, and dots are the other combinations. {note}".strip()
+    return Chart(
+        title=title,
+        x_name=parameter,
+        y_name=text.metric_axis(metric),
+        marks=marks,
+        log_y=min(scores) > 0 and max(scores) > 20 * min(scores),
+        note=note,
+        wide=False,
+    )
+
+
+def grid_charts(sample: Sample) -> Iterator[Chart]:
+    """From candidates' labels, which read like `arma(p=1 q=0)`."""
+    trials: dict[tuple[str, str], list[Trial]] = defaultdict(list)
+    colours: dict[str, str] = {}
+    for row in sample.board:
+        if row["rank"] and (match := _GRID_LABEL.fullmatch(row["model"])):
+            colour = colours.setdefault(match[1], sample.colour(row["model"]))
+            for parameter, value in _GRID_VALUE.findall(match[2]):
+                trials[match[1], parameter].append(
+                    Trial(value, row[sample.metric], match[1], colour, row["model"])
+                )
+    varied = [(key, found) for key, found in trials.items() if len({trial.value for trial in found}) > 1]
+    for (model, parameter), found in varied[:MOST_PARAMETERS]:
+        yield parameter_chart(f"{model}: score against {parameter}", parameter, sample.metric, found)

@@ -1,0 +1,139 @@
+"""The part of a run that its report draws: a bounded sample of series and models, and their rows."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsflow.core.calendar import moment_bounds
+from tsflow.report import text
+from tsflow.report.blocks import MUTED, PALETTE, Picker, Span
+from tsflow.report.reading import Columns, select, totals_by_series
+from tsflow.rundir.run import Run
+
+ALL_SERIES_UP_TO = 16
+OF_EACH_KIND = 4  # largest, best and worst, past that
+MOST_MODELS, MOST_MODELS_OF_MANY_SERIES = len(PALETTE), 6
+POINT_BUDGET = 30_000  # of one kind of line, shared by every pair of a series and a model
+Row = dict[str, Any]
+
+
+class View(NamedTuple):
+    """One model on one series. A table without rows for them is an empty dict."""
+
+    series: str
+    model: str
+    colour: str
+    when: dict[str, int]
+    subject: str  # for titles
+    data: Columns
+    forecast: Columns
+    backtest: Columns
+    fitted: Columns
+    fits: Columns
+
+
+class Sample:
+    def __init__(self, run: Run) -> None:
+        self.run, self.info = run, run.info
+        self.metric: str = run.info["rank_by"]
+        self.target: str = text.shortened(run.info["target"], 32)
+        self.board: list[Row] = run.table("leaderboard.csv").to_pylist()
+        self.baseline: str | None = (run.info.get("baseline") or {}).get("model")
+        self.models = self._choose_models()
+        self.reasons = self._choose_series()
+        self.series = list(self.reasons)
+        self.points = int(np.clip(POINT_BUDGET // (len(self.series) * len(self.models)), 250, 5000))
+
+    def _choose_models(self) -> list[str]:
+        labels = [row["model"] for row in self.board]
+        needed = [label for label in (self.info.get("forecast_model"), self.baseline) if label in labels]
+        most = MOST_MODELS if self.info["series"] <= OF_EACH_KIND else MOST_MODELS_OF_MANY_SERIES
+        chosen = list(dict.fromkeys([*needed, *labels]))[:most]
+        return [label for label in labels if label in chosen]
+
+    def _choose_series(self) -> dict[str, str]:
+        """Each chosen series, with why it was chosen."""
+        sizes = totals_by_series(self.run.path / "data.parquet", "value")
+        largest = sorted(sizes, key=lambda name: -sizes[name])
+        if len(largest) <= ALL_SERIES_UP_TO:
+            return dict.fromkeys(largest, "")
+        scores = totals_by_series(self.run.path / "scores.parquet", self.metric, self.models[0])
+        best = sorted(scores, key=lambda name: scores[name])
+        detailed = totals_by_series(self.run.path / "fitted.parquet", "fitted", self.models[0])
+        # Past 1,000 series the run keeps residuals for only some, so make sure that one of those is here.
+        typical = [name for name in best if name in detailed] if len(detailed) < len(sizes) else []
+        reasons: dict[str, str] = {}
+        for reason, names in (("largest", largest), ("best", best), ("worst", best[::-1])):
+            reasons |= dict.fromkeys(
+                [name for name in names[:20] if name not in reasons][:OF_EACH_KIND], reason
+            )
+        return reasons | {name: "typical" for name in typical[len(typical) // 2 :][:1] if name not in reasons}
+
+    def colour(self, model: str) -> str:
+        return PALETTE[self.models.index(model)] if model in self.models else MUTED
+
+    def of_series(self, series: str) -> str:
+        return f" for {text.shortened(series)}" if self.info["series"] > 1 else ""
+
+    @cached_property
+    def data(self) -> dict[str, Columns]:
+        return {
+            key[0]: rows for key, rows in select(self.run.path / "data.parquet", series=self.series).items()
+        }
+
+    @cached_property
+    def views(self) -> list[View]:
+        tables = [
+            select(self.run.path / f"{name}.parquet", series=self.series, model=self.models)
+            for name in ("forecast", "backtest", "fitted", "fits")
+        ]
+        return [
+            View(
+                series,
+                model,
+                self.colour(model),
+                {"series": series_index, "model": model_index},
+                text.shortened(model) + self.of_series(series),
+                self.data[series],
+                *(table.get((series, model), {}) for table in tables),
+            )
+            for series_index, series in enumerate(self.series)
+            for model_index, model in enumerate(self.models)
+        ]
+
+    def optional_rows(self, name: str) -> list[Row]:
+        return self.run.table(name).to_pylist() if (self.run.path / name).is_file() else []
+
+    def event_spans(self, data: Columns) -> Iterator[Span]:
+        times = data["time"]
+        for event in self.info.get("events", ()):
+            first, last = (moment_bounds(event[key], times.dtype.kind != "M") for key in ("start", "end"))
+            ticks = times.view(np.int64)
+            if (inside := times[(ticks >= first[0]) & (ticks < last[1])]).size:
+                masked = " (masked)" if event["treat"] == "mask" else ""
+                yield Span(inside[0], inside[-1], text.shortened(event["name"], 24) + masked)
+
+    @property
+    def pickers(self) -> list[Picker]:
+        series = [f"{name} ({reason})" if reason else name for name, reason in self.reasons.items()]
+        shown = self.info.get("forecast_model") or self.models[0]
+        return [
+            Picker("series", "Series", series),
+            Picker("model", "Model", self.models, self.models.index(shown)),
+        ]
+
+    @property
+    def note(self) -> str:
+        notes = []
+        if len(self.series) < self.info["series"]:
+            notes.append(
+                f"The picker holds a sample of {len(self.series)} of the {self.info['series']:,} series: the largest, "
+                f"and the best and worst by the winner's {text.metric_name(self.metric)}. Scores cover every series."
+            )
+        if len(self.models) < len(self.board):
+            notes.append(
+                f"Charts show {len(self.models)} of the {len(self.board):,} models: the best, and the baseline."
+            )
+        return " ".join(notes)
