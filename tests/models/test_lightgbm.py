@@ -24,7 +24,9 @@ def test_features_end_at_the_point_before_and_stay_within_a_series():
     y = pd.Series(np.random.default_rng(0).normal(size=30))
     y[[9, 10]] = np.nan
     table = Table(
-        Features((1, 4), (3,), True, (), (), 5, False), [case(np.arange(9.0)), case(y.to_numpy())], np.ones(2)
+        Features((1, 4), (3,), True, (), (), 5, False, False),
+        [case(np.arange(9.0)), case(y.to_numpy())],
+        np.ones(2),
     )
 
     matrix, anchors, scales = table.rows(table.starts[1] + np.arange(1, 30))
@@ -93,4 +95,4 @@ def test_intermittent_demand_keeps_its_mean(fit):
     rng = np.random.default_rng(3)
     sales = (rng.random((40, 300)) < 0.15) * rng.integers(1, 9, (40, 300)) * 1.0
     points = [fitted.forecast(8).point for fitted in fit([case(y) for y in sales])]
-    assert np.mean(points) == pytest.approx(sales.mean(), rel=0.25)
+    assert np.mean(points) == pytest.approx(sales.mean(), rel=0.12)

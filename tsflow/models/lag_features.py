@@ -35,6 +35,7 @@ class Features(NamedTuple):
     cycles: tuple[float, ...]  # periods whose phase is a feature, where times are plain steps
     anchor: int  # the window of the recent mean
     spiky: bool  # spikes are the signal, so they must not set the scale of the points after them
+    intermittent: bool  # features count from zero, which has a meaning of its own there
 
 
 def calendar_field(times: Times, field: CalendarField) -> Ints:
@@ -55,7 +56,12 @@ class Table:
         sizes = self.lengths + self.horizons
         self.starts = offsets_of(sizes)[:-1]
         self.series = np.repeat(np.arange(len(cases)), sizes)
-        self.origins = np.array([y[0] for y, _ in cases])
+        self.origins = np.array(
+            [
+                0.0 if features.intermittent and unit else y[0]
+                for (y, _), unit in zip(cases, units, strict=True)
+            ]
+        )
         self.values = np.full(sizes.sum(), np.nan)
         self.values[ranges(self.starts, self.lengths)] = np.concatenate([y for y, _ in cases])
         self.values -= self.origins[self.series]
@@ -70,9 +76,10 @@ class Table:
         self.regressor_totals = _running(self.regressors)
 
     def training_rows(self) -> tuple[Floats, Floats]:
-        """Features and targets of the observed points that have a whole window before them."""
+        """Features and targets of the observed points that have a recent mean."""
         at = np.flatnonzero(~np.isnan(self.values) & (self.units > 0)[self.series])
-        at = at[at - self.starts[self.series[at]] >= self.features.anchor]
+        if not self.features.spiky:  # the mean of part of a cycle is off by the season
+            at = at[at - self.starts[self.series[at]] >= self.features.anchor]
         at = at[~np.isnan(self._mean_before(at, self.features.anchor))]
         matrix, anchors, scales = self.rows(at)
         return matrix, (self.values[at] - anchors) / scales
@@ -91,7 +98,11 @@ class Table:
         columns += [self._mean_before(at, window) for window in features.rolling]
         if features.expanding:
             columns.append(self._mean_before(at, self.values.size))
-        columns = [((column - anchors) / scales).round(_DECIMALS) for column in columns]
+        if features.intermittent:
+            columns.append(anchors)
+        else:
+            columns = [(column - anchors) / scales for column in columns]
+        columns = [column.round(_DECIMALS) for column in columns]
         columns += [calendar_field(self.times[at], field).astype(np.float64) for field in features.calendar]
         columns += [self.times[at] % period for period in features.cycles]
         if self.regressors.size:

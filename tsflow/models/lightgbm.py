@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from tsflow.core.arrays import Floats
+from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal
 from tsflow.core.options import Auto, OneOrMore
@@ -28,7 +29,8 @@ _FIELDS_BY_UNIT: dict[str, tuple[CalendarField, ...]] = {
     "quarter": ("month",),
 }
 _TWO_YEARS = np.timedelta64(730, "D")  # with less, the day of the year only numbers the rows
-_MANY_ZEROS = 0.1
+_MANY_ZEROS = 0.3  # more than closed weekends make
+_SHORTEST_RATE_WINDOW = 4
 _ROWS_THAT_RESIST_OVERFITTING = 30_000
 _REHEARSALS = 300  # origins whose errors give the intervals
 _REHEARSALS_PER_SERIES = 24
@@ -45,7 +47,8 @@ class LightGbm(Model):
 
     lags: Auto | Steps = Field(
         "auto",
-        description=f"Steps back. auto: the last {_RECENT_LAGS}, and one and two cycles of each period.",
+        description=f"Steps back. auto: the last {_RECENT_LAGS}, and one and two cycles of each period; "
+        "none for intermittent demand.",
     )
     rolling: Auto | Steps = Field(
         "auto",
@@ -88,21 +91,35 @@ class LightGbm(Model):
         """The options with `auto` worked out from the longest series."""
         y, context = max(cases, key=lambda case: case[0].size)
         periods = context.seen_periods(y.size, 1.5)
-        cycles = {round(count * period) for period in periods for count in (1, 2)}
-        lags = self.lags if self.lags != "auto" else sorted({*range(1, _RECENT_LAGS + 1), *cycles})
-        rolling = self.rolling if self.rolling != "auto" else (3, *(round(2 * period) for period in periods))
-        dated, fields = context.unit != "step", self.calendar or ()
-        if fields is True:
-            fields = _FIELDS_BY_UNIT.get(context.unit, ())
-            if dated and context.times[y.size - 1] - context.times[0] < _TWO_YEARS:
-                fields = tuple(field for field in fields if field != "dayofyear")
-        elif fields and not dated:
-            raise FitError("The times are plain steps, with no date parts. Write calendar: true.")
-        phases = periods if self.calendar and not dated else ()
         anchor = round(periods[0]) if periods else 1
-        zeros = float(np.mean(np.concatenate([y for y, _ in cases]) == 0))
-        spiky = zeros > _MANY_ZEROS or bool(context.regressor_names)
-        return Features(tuple(lags), tuple(rolling), self.expanding, fields, phases, anchor, spiky)
+        intermittent = bool(np.mean(np.concatenate([y for y, _ in cases]) == 0) > _MANY_ZEROS)
+        if intermittent:  # a forecast rate fed back as a lag would pass for a sale every day
+            anchor = max(anchor, _SHORTEST_RATE_WINDOW)
+            lags, rolling = [], [2 * anchor, 4 * anchor, 8 * anchor]
+        else:
+            cycles = {round(count * period) for period in periods for count in (1, 2)}
+            lags = sorted({*range(1, _RECENT_LAGS + 1), *cycles})
+            rolling = [3, *(round(2 * period) for period in periods)]
+        return Features(
+            lags=tuple(lags) if self.lags == "auto" else self.lags,
+            rolling=tuple(rolling) if self.rolling == "auto" else self.rolling,
+            expanding=self.expanding,
+            calendar=self._date_parts(y.size, context),
+            cycles=periods if self.calendar and context.unit == "step" else (),
+            anchor=anchor,
+            spiky=intermittent or bool(context.regressor_names),
+            intermittent=intermittent,
+        )
+
+    def _date_parts(self, length: int, context: Context) -> tuple[CalendarField, ...]:
+        if self.calendar is not True:
+            if self.calendar and context.unit == "step":
+                raise FitError("The times are plain steps, with no date parts. Write calendar: true.")
+            return self.calendar or ()
+        fields = _FIELDS_BY_UNIT.get(context.unit, ())
+        if fields and context.times[length - 1] - context.times[0] < _TWO_YEARS:
+            return tuple(field for field in fields if field != "dayofyear")
+        return fields
 
     def _train(self, table: Table, seed: int) -> "Trees":
         try:
