@@ -5,22 +5,19 @@ import numpy as np
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats
 from tsflow.kernels.smoothing import (
-    CENTRE,
     FILTER,
-    PRECISION,
+    N_PARAMS,
     VALUES,
     WEIGHT,
     estimator,
     free_rate,
-    free_state,
     linear_forecaster,
     mix,
     new_search,
 )
 
 ALPHA, DRIFT_SHARE, LEVEL = range(3)  # the share of the fitted line's slope is 1 - 1 / theta
-
-LIKELY_SHARE, SHARE_PRECISION = 0.65, 8.0  # a weak prior, which keeps short series off the bounds
+ALPHA_BOUNDS, SHARE_BOUNDS = (0.1, 0.99), (0.0, 0.999)
 
 
 @kernel(fastmath={"contract"})
@@ -54,18 +51,16 @@ forecast = linear_forecaster(predict)
 
 @kernel()
 def _fit(y: Floats, form: Floats) -> None:
-    """Estimates the level, and the parameters that the form leaves as NaN."""
+    """Estimates the parameters that the form leaves as NaN. The level starts at the first point."""
     search = new_search(form, y)
-    free_state(search, LEVEL)
     if np.isnan(form[VALUES + ALPHA]):
         form[VALUES + ALPHA] = 0.5
-        free_rate(search, ALPHA, 0.1, 0.99)
+        free_rate(search, ALPHA, *ALPHA_BOUNDS)
     if np.isnan(form[VALUES + DRIFT_SHARE]):
-        form[VALUES + DRIFT_SHARE] = search[CENTRE, DRIFT_SHARE] = LIKELY_SHARE
-        search[PRECISION, DRIFT_SHARE] = SHARE_PRECISION
-        free_rate(search, DRIFT_SHARE, 0.0, 0.999)
+        form[VALUES + DRIFT_SHARE] = 0.5
+        free_rate(search, DRIFT_SHARE, *SHARE_BOUNDS)
     estimate(y, form, search, 1e-3)
-    form[WEIGHT] = 1.0
+    form[WEIGHT], form[N_PARAMS] = 1.0, form[N_PARAMS] + 1.0
 
 
 @kernel("i8(f8[::1], f8[:, ::1], f8[:, ::1], i8)")

@@ -36,7 +36,7 @@ class Ces(Smoother):
 
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
         forms = _forms(self.season, period).copy()
-        return FittedCes.estimate(y, forms, context.horizon)
+        return FittedCes.estimate(y, forms, (), context.horizon)
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,5 @@
 """Exponential smoothing: which forms the options allow, and reading a fitted one."""
 
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -123,16 +122,14 @@ class Ets(Smoother):
         forms, k = _forms(self.choices, period, context.has_true_zero).copy(), load_kernel("smoothing")
         wanted = self.trend == "auto" if self.average == "auto" else self.average
         average = wanted and len(forms) > 1 and self.engine == "native"
-        fit = FittedEts.estimate(
-            y, forms, context.horizon, average, WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
-        )
+        window = WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
+        fit = FittedEts.estimate(y, forms, self.choices.given, context.horizon, average, window)
         if not forms[fit.best, k.WEIGHT] > 0:
             raise FitError("this form's predictions do not stay above 0: use additive errors")
         if self.engine == "statsmodels":
             from tsflow.models.ets_statsmodels import fit_statsmodels
 
             return fit_statsmodels(y, fit.form(), self.choices.given, context.seed)
-        fit.given = self.choices.given
         return fit
 
 
@@ -185,11 +182,8 @@ def _named(relative: float, trend: float, damped: bool, season: float, period: f
     return form, form.spec
 
 
-@dataclass(slots=True)
 class FittedEts(FittedSmoother):
     kernel = "ets"
-
-    given: tuple[float | None, ...] = ()
 
     def form(self) -> Form:
         return self._name(self.forms[self.best].tolist())[0]
@@ -215,7 +209,7 @@ class FittedEts(FittedSmoother):
         return spec, params
 
     def std_errors(self) -> dict[str, float]:
-        """Of one form's maximum likelihood estimates, from the derivatives of its errors (Gauss-Newton).
+        """Of one form's maximum likelihood estimates.
 
         A parameter that was given, or ended on its bound, has none and counts as known.
         """
@@ -243,26 +237,5 @@ class FittedEts(FittedSmoother):
         form[e.GIVEN_BETA], form[e.GIVEN_GAMMA] = params.get("beta", 0.0), params.get("gamma", 0.0)
         values[e.BETA_SHARE] = values[e.GAMMA_SHARE] = 0.0
         seeds = range(k.VALUES + e.SEEDS, k.VALUES + e.SEEDS + int(form[k.PERIOD]) - 1)
-        errors = self._gauss_newton_errors(form, [*free.values(), *seeds])
+        errors = self.gauss_newton_errors(form, [*free.values(), *seeds])
         return dict(zip(free, errors, strict=False))
-
-    def _gauss_newton_errors(self, form: Floats, columns: list[int]) -> list[float]:
-        k, y = load_kernel("smoothing"), self.y[self.start : self.stop]
-
-        def errors(column: int, nudge: float) -> Floats:
-            moved, out = form[None].copy(), np.zeros((3, y.size))
-            moved[0, column] += nudge
-            load_kernel("ets").run(y, moved, out, k.FILTER)
-            actual, predicted = y[~np.isnan(y)], out[0, ~np.isnan(y)]
-            if form[k.RELATIVE]:
-                return (actual / predicted - 1) * np.exp(np.mean(np.log(predicted)))
-            return actual - predicted
-
-        at_estimate = errors(0, 0.0)
-        nudges = 1e-6 * np.where(form[columns] != 0, np.abs(form[columns]), at_estimate.std())
-        changes = np.array([errors(*move) - at_estimate for move in zip(columns, nudges, strict=True)])
-        sizes = np.linalg.norm(changes, axis=1)
-        if not sizes.min() > 0:
-            return []
-        inverse = np.linalg.pinv((changes / sizes[:, None]) @ (changes / sizes[:, None]).T, hermitian=True)
-        return (np.sqrt(np.mean(at_estimate**2) * np.diag(inverse)) * nudges / sizes).tolist()

@@ -101,10 +101,17 @@ class FittedSmoother(Fitted):
     best: int
     out: Floats
     stop: int  # after the last observed point
+    given: tuple[float | None, ...]  # the parameters that the options fix
 
     @classmethod
     def estimate(
-        cls, y: Floats, forms: Floats, horizon: int, average: bool = False, window: int = WINDOW
+        cls,
+        y: Floats,
+        forms: Floats,
+        given: tuple[float | None, ...],
+        horizon: int,
+        average: bool = False,
+        window: int = WINDOW,
     ) -> Self:
         stop = _observed_end(y)
         start = 0
@@ -115,7 +122,7 @@ class FittedSmoother(Fitted):
         k = load_kernel("smoothing")
         task = k.AVERAGE if average else k.CHOOSE
         best = load_kernel(cls.kernel).run(y[start:stop], forms, out, task)
-        return cls(y, start, forms, best, out, stop)
+        return cls(y, start, forms, best, out, stop, given)
 
     def apply(self, y: Floats, context: Context) -> Fitted:
         stop, out = _observed_end(y), np.zeros((3, y.size - self.start + context.horizon))
@@ -149,6 +156,30 @@ class FittedSmoother(Fitted):
             spec += f", averaged over {np.count_nonzero(self.forms[:, 0])} forms"
         params["sigma2"] = variance
         return Summary(spec, params, loglik, int(n_params), int(n_obs), self.kernel, bool(converged))
+
+    def gauss_newton_errors(self, form: Floats, columns: list[int]) -> list[float]:
+        """Standard errors of these columns of a form, from the derivatives of its errors."""
+        if not columns:
+            return []
+        k, y = load_kernel("smoothing"), self.y[self.start : self.stop]
+
+        def errors(column: int, nudge: float) -> Floats:
+            moved, out = form[None].copy(), np.zeros((3, y.size))
+            moved[0, column] += nudge
+            load_kernel(self.kernel).run(y, moved, out, k.FILTER)
+            actual, predicted = y[~np.isnan(y)], out[0, ~np.isnan(y)]
+            if form[k.RELATIVE]:
+                return (actual / predicted - 1) * np.exp(np.mean(np.log(predicted)))
+            return actual - predicted
+
+        at_estimate = errors(0, 0.0)
+        nudges = 1e-6 * np.where(form[columns] != 0, np.abs(form[columns]), at_estimate.std())
+        changes = np.array([errors(*move) - at_estimate for move in zip(columns, nudges, strict=True)])
+        sizes = np.linalg.norm(changes, axis=1)
+        if not sizes.min() > 0:
+            return []
+        inverse = np.linalg.pinv((changes / sizes[:, None]) @ (changes / sizes[:, None]).T, hermitian=True)
+        return (np.sqrt(np.mean(at_estimate**2) * np.diag(inverse)) * nudges / sizes).tolist()
 
 
 def _observed_end(y: Floats) -> int:

@@ -38,15 +38,30 @@ class Theta(Smoother):
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
         k = load_kernel("theta")
         forms = np.zeros((1, k.VALUES + k.LEVEL + 1))
-        forms[0, k.VALUES + k.ALPHA] = np.nan if self.alpha == "auto" else self.alpha
-        forms[0, k.VALUES + k.DRIFT_SHARE] = np.nan if self.theta == "auto" else 1 - 1 / self.theta
-        return FittedTheta.estimate(y, forms, context.horizon)
+        alpha = None if self.alpha == "auto" else self.alpha
+        share = None if self.theta == "auto" else 1 - 1 / self.theta
+        forms[0, k.VALUES + k.ALPHA] = np.nan if alpha is None else alpha
+        forms[0, k.VALUES + k.DRIFT_SHARE] = np.nan if share is None else share
+        return FittedTheta.estimate(y, forms, (alpha, share), context.horizon)
 
 
 class FittedTheta(FittedSmoother):
     kernel = "theta"
 
     def describe(self, form: list[float]) -> tuple[str, dict[str, float]]:
-        alpha, drift_share, level = form[-3:]
-        origin = float(self.y[self.start])
-        return "Theta", {"alpha": alpha, "theta": 1 / (1 - drift_share), "initial_level": origin + level}
+        alpha, drift_share, _ = form[-3:]
+        return "Theta", {"alpha": alpha, "theta": 1 / (1 - drift_share)}
+
+    def std_errors(self) -> dict[str, float]:
+        """A parameter that was given, or ended on its bound, has none and counts as known."""
+        k, form = load_kernel("theta"), self.forms[0]
+        rates = ("alpha", k.ALPHA, k.ALPHA_BOUNDS), ("theta", k.DRIFT_SHARE, k.SHARE_BOUNDS)
+        free = {
+            name: k.VALUES + value
+            for (name, value, (lower, upper)), given in zip(rates, self.given, strict=True)
+            if given is None and lower < form[k.VALUES + value] < upper
+        }
+        errors = dict(zip(free, self.gauss_newton_errors(form, list(free.values())), strict=False))
+        if "theta" in errors:
+            errors["theta"] /= (1 - float(form[free["theta"]])) ** 2
+        return errors
