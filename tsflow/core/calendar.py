@@ -27,6 +27,7 @@ class Calendar:
     on_business_days: bool = False  # monthly times move off a weekend, staying inside their month
     timezone: str | None = None  # whose clock changes a calendar finer than days follows
     skips: bool = False  # times without data, such as nights and holidays, have no position
+    upcoming: Times | None = None  # the next times, where future rows state them and no rule does
 
     @classmethod
     def regular(cls, start: str, unit: str, length: int, count: int = 1) -> "Calendar":
@@ -50,31 +51,41 @@ class Calendar:
         """This calendar, continued into the future until it has at least `length` positions."""
         if length <= self.times.size:
             return self
-        later = self._following(np.arange(1, length - self.times.size + 1))
-        return replace(self, times=np.concatenate((self.times, later.astype(self.times.dtype))))
+        if self.upcoming is not None:
+            times = np.concatenate((self.times, self.upcoming))
+            return replace(self, times=times, upcoming=None).extended(length)
+        later = self._away(-1, np.arange(1, length - self.times.size + 1))
+        return replace(self, times=np.concatenate((self.times, later)))
 
-    def _following(self, ahead: Ints) -> Times:
-        last, step = self.times[-1], self.step
+    def padded(self) -> "Calendar":
+        """With one more position at each end."""
+        times = (self._away(0, np.array([-1])), self.times, self._away(-1, np.array([1])))
+        return replace(self, times=np.concatenate(times))
+
+    def _away(self, position: int, steps: Ints) -> Times:
+        """The times these many steps from a position's."""
+        origin, step = self.times[position], self.step
         if step.months:
-            return self.in_months(last.astype("datetime64[M]") + ahead * step.months) + time_of_day(last)
+            return self.in_months(origin.astype("datetime64[M]") + steps * step.months) + time_of_day(origin)
         if self.unit == "business day":
             days = np.busday_offset(
-                last.astype("datetime64[D]"), ahead * self.count, "backward", self.weekmask
+                origin.astype("datetime64[D]"), steps * self.count, "backward", self.weekmask
             )
-            return days + time_of_day(last)
+            return days + time_of_day(origin)
         if self.skips and step.within_day:
-            return self._following_open_hours(ahead)
+            return self._away_in_open_hours(position, steps)
         if self.timezone:
-            return to_local(self.instants()[-1] + ahead * step.length, self.timezone).view(TIME)
-        return last + ahead * step.length
+            return to_local(self.instants()[position] + steps * step.length, self.timezone).view(TIME)
+        return origin + steps * step.length
 
-    def _following_open_hours(self, ahead: Ints) -> Times:
-        """Repeat the hours of the last four weeks, or of the days so far if there is less than a week."""
+    def _away_in_open_hours(self, position: int, steps: Ints) -> Times:
+        """Repeat the hours of the nearest four weeks, or of the days so far if there is less than a week."""
         ticks = self.times.view(np.int64)
+        origin = ticks[position]
         cycle = WEEK if ticks[-1] - ticks[0] >= WEEK - DAY else DAY
-        slots = np.unique(ticks[ticks > ticks[-1] - 4 * WEEK] % cycle)
-        laps, slot = np.divmod(np.searchsorted(slots, ticks[-1] % cycle) + ahead, slots.size)
-        return ((ticks[-1] // cycle + laps) * cycle + slots[slot]).view(TIME)
+        slots = np.unique(ticks[np.abs(ticks - origin) < 4 * WEEK] % cycle)
+        laps, slot = np.divmod(np.searchsorted(slots, origin % cycle) + steps, slots.size)
+        return ((origin // cycle + laps) * cycle + slots[slot]).view(TIME)
 
     def in_months(self, months: Times) -> Times:
         """This calendar's day in each of these months."""

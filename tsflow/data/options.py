@@ -1,6 +1,6 @@
 """The `dataset` and `resample` sections of a config."""
 
-import codecs
+import re
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -14,6 +14,9 @@ from tsflow.data.examples import EXAMPLES
 
 Aggregate = Literal["sum", "mean", "median", "min", "max", "first", "last", "count"]
 Interpolation = Literal["linear", "nearest", "previous", "spline"]
+
+DATE_ORDERS = ("day first", "month first", "year first", "year week", "year quarter", "year span")
+DATE_KEYWORDS = (*DATE_ORDERS, "unix", "excel", "step")
 
 
 def _as_text(value: Any) -> Any:
@@ -60,7 +63,7 @@ class DatasetOptions(Options):
     time: OneOrMore[Column] | None = Field(
         None,
         description="The time column: a name, a 0-based position, or several such as [Year, Month]. "
-        "Default: the one column that can be it.",
+        "[] numbers the rows. Default: the one column that can be it.",
     )
     target: Column | None = Field(
         None, description="The column to forecast. Default: the one numeric column left."
@@ -102,8 +105,8 @@ class DatasetOptions(Options):
     date_format: str | None = Field(
         None,
         min_length=1,
-        description="A strptime format such as '%d/%m/%Y' (%q is the quarter), or unix, excel or step. "
-        "Needed only where the file is ambiguous.",
+        description="A strptime format such as '%d/%m/%Y', or one of: "
+        f"{', '.join(DATE_KEYWORDS)}. Needed only where the file is ambiguous.",
     )
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. Default: inferred.")
     sheet: Column | None = Field(
@@ -129,11 +132,25 @@ class DatasetOptions(Options):
             reject(f"there is no example {name!r}.", suggest(name, EXAMPLES))
         return name
 
+    @field_validator("date_format")
+    @classmethod
+    def _known_format(cls, text: str | None) -> str | None:
+        if text is None or text in DATE_KEYWORDS:
+            return text
+        codes = re.findall("%(.?)", text)
+        if (
+            not {"Y", "y", "G"} & {*codes}
+            or {*codes} - {*"aAbBdfGHIjmMpSuUVwWyYzZ"}
+            or len({*codes}) < len(codes)
+        ):
+            repair = f"Write it like '%d/%m/%Y', or use one of: {', '.join(DATE_KEYWORDS)}."
+            reject(f"{text!r} is not a strptime format with a year.", repair)
+        return text
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
-            b"".decode(codecs.lookup(name or "utf-8").name)
             "a".encode(name or "utf-8")
         except (LookupError, ValueError):
             reject(f"{name!r} is not a text encoding.", "Use a name such as cp1250, shift_jis or mac_roman.")
@@ -159,6 +176,11 @@ class DatasetOptions(Options):
             reject("there are no regressors to read from it.", "Name them in `regressors`.", at="future")
         return self
 
+    def column_names(self) -> list[str]:
+        """Every column that is given by name."""
+        given = [*(self.time or ()), self.target, *(self.id or ()), *self.regressors, *self.past_regressors]
+        return [name for name in (*given, *self.where) if isinstance(name, str)]
+
 
 class ResampleOptions(Options):
     """A change of frequency."""
@@ -179,7 +201,11 @@ class ResampleOptions(Options):
         None, description="The first day of a week. Default: monday.", json_schema_extra={"enum": [*WEEKDAYS]}
     )
     coverage: float = Field(
-        1.0, gt=0, le=1, description="The share of a period's values that must be present for its sum."
+        1.0,
+        gt=0,
+        le=1,
+        description="The share of a period's values that its sum needs; "
+        "for transactions, the share of the first and last period that the data must span.",
     )
 
     @field_validator("week_start")

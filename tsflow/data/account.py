@@ -1,0 +1,15 @@
+"""What a reading inferred and left out, gathered on the way for the user and for the resolved config."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Account:
+    settled: dict[str, object] = field(default_factory=dict)  # dataset options that were inferred
+    facts: list[str] = field(default_factory=list)  # phrases about the file
+    notes: list[str] = field(default_factory=list)  # whole lines
+    warnings: list[str] = field(default_factory=list)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1 and not noun.endswith('s'))}"

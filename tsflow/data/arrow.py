@@ -1,0 +1,118 @@
+"""Arrow to NumPy and back by their buffers, since pyarrow's own conversions import pandas."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike, NDArray
+
+from tsflow.core.arrays import Bools, Ints, offsets_of
+
+Codes = NDArray[np.int32]
+
+
+class Coded(NamedTuple):
+    """A column as its distinct texts, and which of them each row holds."""
+
+    codes: Codes
+    labels: list[str]
+
+    def relabelled(self, labels: Sequence[str]) -> "Coded":
+        """With a new text for each label, sorted; labels that become equal merge."""
+        merged = sorted(set(labels))
+        code_of = {label: code for code, label in enumerate(merged)}
+        return Coded(np.array([code_of[label] for label in labels], np.int32)[self.codes], merged)
+
+    def pruned(self) -> "Coded":
+        """Without the labels that no row holds."""
+        used = np.zeros(len(self.labels), bool)
+        used[self.codes] = True
+        if used.all():
+            return self
+        codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes]
+        return Coded(codes, [self.labels[code] for code in np.flatnonzero(used).tolist()])
+
+    def column(self) -> pa.ChunkedArray:
+        array = pa.DictionaryArray.from_arrays(from_numpy(self.codes), from_strings(self.labels))
+        return pa.chunked_array([array])
+
+
+def to_numpy(column: pa.ChunkedArray, dtype: DTypeLike, null: Any = 0) -> NDArray[Any]:
+    """A writable copy of a column whose values are stored as `dtype`."""
+    values, at = np.empty(len(column), dtype), 0
+    for chunk in filter(len, column.chunks):
+        part = values[at : at + len(chunk)]
+        part[:] = np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * values.itemsize)
+        if chunk.null_count:
+            part[to_flags(pa.chunked_array([chunk.is_null()]))] = null
+        at += len(chunk)
+    return values
+
+
+def to_flags(column: pa.ChunkedArray) -> Bools:
+    return to_numpy(column.cast(pa.uint8()), np.bool_)
+
+
+def from_numpy(values: NDArray[Any]) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
+
+
+def from_strings(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = offsets_of(np.array([len(text) for text in encoded], np.int64)).astype(np.int32)
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def take(column: pa.ChunkedArray, rows: Ints) -> pa.ChunkedArray:
+    return column.take(from_numpy(rows))
+
+
+def encode(column: pa.ChunkedArray) -> tuple[Codes, pa.Array]:
+    """Each row's index among the distinct values, which come in order of appearance. Null has index -1."""
+    is_encoded = pa.types.is_dictionary(column.type)
+    encoded = column.unify_dictionaries() if is_encoded else pc.dictionary_encode(column)
+    if not encoded.num_chunks:
+        return np.empty(0, np.int32), pa.nulls(0, encoded.type.value_type)
+    indices = pa.chunked_array([chunk.indices.cast(pa.int32()) for chunk in encoded.chunks])
+    return to_numpy(indices, np.int32, -1), encoded.chunks[-1].dictionary
+
+
+def coded(column: pa.ChunkedArray) -> Coded:
+    """Any column as text, with null as empty text."""
+    codes, values = encode(column)
+    labels = [label or "" for label in values.cast(pa.string()).to_pylist()]
+    if column.null_count:
+        codes[codes < 0] = len(labels)
+        labels.append("")
+    return Coded(codes, labels).pruned()
+
+
+def distinct(values: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
+    """`np.unique` with its inverse, in linear time where values repeat or already ascend."""
+    if (values[1:] > values[:-1]).all():
+        return values, np.arange(values.size, dtype=np.int32)
+    codes, found = encode(pa.chunked_array([from_numpy(values)]))
+    unsorted = to_numpy(pa.chunked_array([found]), values.dtype)
+    order = np.argsort(unsorted)
+    rank = np.empty(order.size, np.int32)
+    rank[order] = np.arange(order.size)
+    return unsorted[order], rank[codes]
+
+
+def combine(columns: Sequence[Coded]) -> tuple[Codes, list[list[str]]]:
+    """Each row's index among the combinations that occur, and every column's label in each of those."""
+    codes, parts = columns[0].codes, [np.arange(len(columns[0].labels))]
+    for column in columns[1:]:
+        pairs, codes = distinct(codes.astype(np.int64) * len(column.labels) + column.codes)
+        earlier, last = np.divmod(pairs, len(column.labels))
+        parts = [*(part[earlier] for part in parts), last]
+    labels = [[column.labels[i] for i in part.tolist()] for column, part in zip(columns, parts, strict=True)]
+    return codes, labels
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null())

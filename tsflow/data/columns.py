@@ -1,0 +1,228 @@
+"""Which column plays which part: as the config says, or else the only one that can."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from tsflow.core.errors import InputError, listing
+from tsflow.data import spelling
+from tsflow.data.header import Kind, dated_columns, is_year, kind_of
+from tsflow.data.options import DatasetOptions
+from tsflow.data.source import Source
+from tsflow.data.time_numbers import kind_of_numbers
+from tsflow.data.words import PARTS, is_total, mentions_time, name_key, part_named
+
+_ID_NAMES = ("unique_id", "series")  # as statsforecast and tsflow's own tables call it
+_ROW_NUMBER_NAMES = ("", "index", "rownames", "unnamed: 0", "row id", "row", "id", "no", "no.", "nr", "#")
+
+
+@dataclass
+class Columns:
+    """Positions in a Source."""
+
+    time: list[int] = field(default_factory=list)
+    values: list[int] = field(default_factory=list)  # the target, or the columns that it is spread over
+    headers: Literal["series", "times"] | None = None  # what the names of spread columns are
+    ids: list[int] | None = None  # None: to be found from the rows
+    known: list[int] = field(default_factory=list)
+    past: list[int] = field(default_factory=list)
+    where: dict[int, tuple[str, ...]] = field(default_factory=dict)
+
+    def free(self, source: Source) -> list[int]:
+        taken = {*self.time, *self.values, *(self.ids or ()), *self.known, *self.past, *self.where}
+        return [column for column in range(len(source.names)) if column not in taken]
+
+
+class UndecidedError(InputError):
+    """Several columns could play a part."""
+
+    def __init__(self, source: Source, part: str, candidates: list[list[int]], more: str = "") -> None:
+        self.part, self.candidates = part, [list(map(source.reference, each)) for each in candidates]
+        names = [" + ".join(map(repr, each)) for each in self.candidates]
+        problem = f"several columns of {source.label} could be the {part}: {listing(names, 12)}."
+        super().__init__(problem, f"Name one in dataset.{part}{more}.", key=f"dataset.{part}")
+
+
+def choose_columns(source: Source, options: DatasetOptions) -> Columns:
+    def find(names: Sequence[str | int], key: str) -> list[int]:
+        return [source.find(name, f"dataset.{key}") for name in names]
+
+    columns = Columns(
+        ids=None if options.id is None else find(options.id, "id"),
+        known=find(options.regressors, "regressors"),
+        past=find(options.past_regressors, "past_regressors"),
+        where=dict(zip(find(list(options.where), "where"), options.where.values(), strict=True)),
+    )
+    named_time = [name for name in options.time or () if name != "columns" or source.matches("columns")]
+    columns.time = find(named_time, "time")
+    has_target = isinstance(options.target, int) or bool(options.target and source.matches(options.target))
+    spread = [] if options.layout == "long" or has_target else _headed_by_times(source)
+    if spread:
+        _spread_over_times(source, columns, spread)
+    else:
+        if options.target is not None:
+            columns.values = find([options.target], "target")
+        if columns.ids is None:
+            columns.ids = [c for c in columns.free(source) if name_key(source.names[c]) in _ID_NAMES][:1]
+        if not columns.time and options.time != ():
+            columns.time = choose_time(source, columns)
+        if options.layout == "wide":
+            columns.values, columns.headers = columns.values or _series_columns(source, columns), "series"
+        elif not columns.values:
+            columns.values = _only(source, "target", _target_candidates(source, columns))
+    _check_parts_differ(source, columns)
+    return columns
+
+
+def choose_time(source: Source, columns: Columns) -> list[int]:
+    return _only(source, "time", _time_candidates(source, columns.free(source)))
+
+
+def _only(source: Source, part: str, candidates: list[list[int]]) -> list[int]:
+    if len(candidates) > 1:
+        more = ", or set dataset.layout: wide if each is a series" if part == "target" else ""
+        raise UndecidedError(source, part, candidates, more)
+    if not candidates:
+        names = listing([repr(source.reference(column)) for column in range(len(source.names))], 12)
+        holds, more = ("times", ", or set it to [] to number the rows") if part == "time" else ("numbers", "")
+        raise InputError(
+            f"no column of {source.label} is left that holds {holds}; its columns are {names}.",
+            f"Name the column in dataset.{part}{more}.",
+            key=f"dataset.{part}",
+        )
+    return candidates[0]
+
+
+def _check_parts_differ(source: Source, columns: Columns) -> None:
+    seen: dict[int, str] = {}
+    parts = {
+        "time": columns.time,
+        "target": columns.values,
+        "id": columns.ids or [],
+        "regressors": columns.known,
+        "past_regressors": columns.past,
+    }
+    for part, positions in parts.items():
+        for column in positions:
+            if column in seen:
+                problem = f"column {source.title(column)!r} is given as {seen[column]} and again as {part}."
+                raise InputError(problem, "Give each column one part.", key=f"dataset.{part}")
+            seen[column] = part
+
+
+def _mostly(source: Source, column: int, test: Callable[[str], bool]) -> bool:
+    cells = [cell for cell in source.sample[column] if cell.strip()]
+    return 2 * sum(map(test, cells)) > len(cells)
+
+
+def _headed_by_times(source: Source) -> list[int]:
+    """Columns headed by dates, by the months or quarters of a year, or by the clock times of a day."""
+    if dated := dated_columns(source.names):
+        return [column for column in dated if source.kinds[column] in (Kind.NUMBER, Kind.EMPTY)]
+    parts = [column for column, name in enumerate(source.names) if spelling.is_part_of_year(name)]
+    months = [column for column in parts if spelling.tokenize(source.names[column])[0] != "q"]
+    clocks = [column for column, name in enumerate(source.names) if spelling.is_clock(name)]
+    has_dates = Kind.DATE in source.kinds and not any(part_named(name) == "year" for name in source.names)
+    for found, least in ((months, 12), (parts, 4), (clocks, 4)):
+        if len(found) >= least and has_dates == (found is clocks):
+            return found
+    return []
+
+
+def _spread_over_times(source: Source, columns: Columns, spread: list[int]) -> None:
+    columns.values, columns.headers = spread, "times"
+    columns.time = [column for column in columns.time if column not in spread]
+    if columns.time:
+        return
+    free = columns.free(source)
+    if not dated_columns(source.names):
+        columns.time = choose_time(source, columns)
+    elif all(is_year(source.names[column]) for column in spread):  # years across and months down
+        columns.time = [
+            column
+            for column in free
+            if _mostly(source, column, spelling.is_part_of_year)
+            or part_named(source.names[column]) in ("quarter", "month", "week")
+        ][:1]
+
+
+def _time_candidates(source: Source, free: list[int]) -> list[list[int]]:
+    varying = [column for column in free if len(set(source.sample[column]) - {""}) > 1]
+    dates = [column for column in free if source.kinds[column] is Kind.DATE]
+    dates = [column for column in dates if column in varying or part_named(source.names[column])] or dates
+    parts = {part_named(source.names[column]): column for column in reversed(free)}
+    for column in free:
+        if source.kinds[column] is Kind.TEXT and _mostly(source, column, spelling.is_part_of_year):
+            parts.setdefault("month", column)
+    numeric = [column for column in free if _could_be_times(source, column)]
+    named = [column for column in numeric if part_named(source.names[column]) == "date"]
+    if dates := [column for column in dates if source.names[column] == "ds"] or dates or named:
+        clocks = [column for column in free if source.kinds[column] is Kind.CLOCK][:1]
+        if not clocks and "hour" in parts and parts["hour"] in varying:
+            clocks = [parts["hour"]]
+        return [[column] + clocks * (":" not in "".join(source.sample[column])) for column in dates]
+    if "year" in parts:
+        within = next((part for part in ("month", "quarter", "week") if part in parts), None)
+        finer = [part for part in PARTS[PARTS.index("day") : -1] if part in parts and "day" in parts]
+        chosen = ["year", *filter(None, [within]), *(finer if within == "month" else [])]
+        return [[parts[part] for part in chosen]]
+    worded = [c for c in free if mentions_time(source.names[c]) and source.kinds[c] is not Kind.EMPTY]
+    likely = [column for column in numeric if column in worded] or numeric[:1]
+    return [[column] for column in likely or [c for c in worded if part_named(source.names[c])]]
+
+
+def _sampled_numbers(source: Source, column: int) -> list[float]:
+    cells = (cell.strip() for cell in source.sample[column])
+    return [float(cell) for cell in cells if cell.isascii() and cell.replace(".", "", 1).isdigit()]
+
+
+def _could_be_times(source: Source, column: int) -> bool:
+    """Numbers that are named as times, or that advance evenly."""
+    numbers = _sampled_numbers(source, column)
+    if source.kinds[column] is not Kind.NUMBER or not numbers:
+        return False
+    if part_named(source.names[column]):
+        return True
+    gaps = np.diff(numbers)
+    if not gaps.size or max(np.mean(gaps >= 0), np.mean(gaps <= 0)) < 0.9:
+        return False
+    is_even = np.mean(np.isclose(gaps, np.median(gaps), rtol=0.12)) > 0.7 and np.median(gaps) != 0
+    is_dated = kind_of_numbers(np.unique(numbers), source.names[column]) != "step"
+    others = any(kind is Kind.NUMBER for index, kind in enumerate(source.kinds) if index != column)
+    return others and bool(is_even or (is_dated and mentions_time(source.names[column])))
+
+
+def _is_bookkeeping(source: Source, column: int) -> bool:
+    """Row numbers, and parts of the date beside the date itself."""
+    if name_key(source.names[column]) not in _ROW_NUMBER_NAMES:
+        return part_named(source.names[column]) in ("year", "quarter", "month", "week", "day", "hour")
+    return all(later - earlier == 1 for earlier, later in pairwise(_sampled_numbers(source, column)))
+
+
+def _target_candidates(source: Source, columns: Columns) -> list[list[int]]:
+    free = columns.free(source)
+    numeric = [column for column in free if source.kinds[column] is Kind.NUMBER]
+    conventional = "y" if [source.names[column] for column in columns.time] == ["ds"] else "OBS_VALUE"
+    chosen = (
+        [column for column in free if source.names[column] == conventional]
+        or [column for column in numeric if not _is_bookkeeping(source, column)]
+        or numeric
+        or [c for c in free if any(kind_of(cell) is Kind.NUMBER for cell in source.sample[c])]
+        or [column for column in free if source.kinds[column] is Kind.EMPTY and source.names[column]]
+    )
+    return [[column] for column in chosen]
+
+
+def _series_columns(source: Source, columns: Columns) -> list[int]:
+    found = [
+        column
+        for column in columns.free(source)
+        if (source.kinds[column] is Kind.NUMBER and not _is_bookkeeping(source, column))
+        or (source.kinds[column] is Kind.EMPTY and source.names[column])
+    ]
+    if len(found) > 2 and is_total(source.names[found[-1]]):
+        source.facts.append(f"without the column {source.names[found.pop()]!r}")
+    return found or _only(source, "target", [])

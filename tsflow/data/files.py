@@ -1,0 +1,133 @@
+"""From a path or a glob to a Source. A file's first bytes say what it is, whatever its name."""
+
+import glob
+import gzip
+import zlib
+from bisect import bisect_right
+from collections.abc import Mapping
+from itertools import accumulate
+from pathlib import Path
+
+import pyarrow as pa
+
+from tsflow.core.errors import InputError, suggest
+from tsflow.data import limits
+from tsflow.data.arrow import is_text
+from tsflow.data.options import DatasetOptions
+from tsflow.data.source import Role, Source
+from tsflow.data.text import HEAD_BYTES, TextSource, decode
+from tsflow.data.typed import open_parquet
+
+
+def open_path(pattern: str, options: DatasetOptions, key: str = "dataset.path") -> Source:
+    try:
+        sources = [_open_file(path, options) for path in _paths(pattern, options, key)]
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {pattern}: {reason}.", "Check the file.", key=key) from None
+    return sources[0] if len(sources) == 1 else Stack(sources)
+
+
+def _paths(pattern: str, options: DatasetOptions, key: str) -> list[Path]:
+    path = Path(pattern)
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        raise InputError(f"{pattern} is a folder.", f"Name its files, as in {path / '*.csv'}.", key=key)
+    # Folders that exist are taken as they are, even with brackets in their names.
+    root = next((parent for parent in path.parents if parent.is_dir()), Path())
+    matches = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    found = [root / match for match in sorted(matches)]
+    plan = Path(options.future) if options.future and key != "dataset.future" else None
+    if files := [
+        file for file in found if file.is_file() and file != plan and not file.name.startswith("~$")
+    ]:
+        return files
+    nearby = sorted(file.name for file in root.iterdir() if file.is_file()) if root == path.parent else []
+    repair = suggest(path.name, nearby, 8) if nearby else "Paths are relative to the config that names them."
+    raise InputError(f"there is no file {pattern}.", repair, key=key)
+
+
+def _open_file(path: Path, options: DatasetOptions) -> Source:
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if head.startswith(b"PAR1"):
+        return open_parquet(path, options)
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from tsflow.data.workbook import open_workbook
+
+        return open_workbook(path, options)
+    if head.startswith(b"\x1f\x8b"):
+        data = _unpack(path)
+    elif (
+        len(head) == HEAD_BYTES and options.encoding is None and _streams(lines := head[: head.rfind(b"\n")])
+    ):
+        return TextSource(path.name, path, lines.decode("utf-8-sig"), options)
+    else:
+        data = path.read_bytes()
+    text, encoding = decode(data, path.name, options.encoding)
+    source = TextSource(path.name, text.encode(errors="replace"), text[:HEAD_BYTES], options)
+    if encoding != "utf-8":
+        source.facts.insert(0, encoding)
+    return source
+
+
+def _streams(lines: bytes) -> bool:
+    """Whether Arrow can take a file that starts like this straight from the disk."""
+    return b"\0" not in lines and lines.decode(errors="ignore").encode() == lines
+
+
+def _unpack(path: Path) -> bytes:
+    blocks: list[bytes] = []
+    with gzip.open(path) as file:
+        while block := file.read(1 << 23):
+            blocks.append(block)
+            limits.check_expansion(path.name, path.stat().st_size, sum(map(len, blocks)))
+    return b"".join(blocks)
+
+
+class Stack(Source):
+    """Files with the same columns, in any order, as one table."""
+
+    def __init__(self, sources: list[Source]) -> None:
+        first = sources[0]
+        self.label = f"{first.label} and {len(sources) - 1} more"
+        self.names, self.aliases, self.sample, self.style = (
+            first.names,
+            first.aliases,
+            first.sample,
+            first.style,
+        )
+        self.facts = first.facts
+        self.settled = first.settled if all(each.settled == first.settled for each in sources) else {}
+        self._sources, self._starts = sources, [0]
+
+    def read(self, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
+        parts = [self._read_one(source, roles) for source in self._sources]
+        self._starts = [0, *accumulate(len(next(iter(part.values()))) for part in parts)]
+        return {column: self._stacked(column, [part[column] for part in parts]) for column in roles}
+
+    def _read_one(self, source: Source, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
+        own = {column: source.find(self.reference(column), "dataset.path") for column in roles}
+        columns = source.read({own[column]: role for column, role in roles.items()})
+        return {column: columns[own[column]] for column in roles}
+
+    def _stacked(self, column: int, parts: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+        kind = parts[0].type
+        if any(part.type != kind for part in parts):
+            if all(pa.types.is_integer(part.type) or pa.types.is_floating(part.type) for part in parts):
+                kind = pa.float64()
+            else:  # text in one file makes it text in all, as each file spells it
+                kind = pa.string()
+                parts = [
+                    part if is_text(part) else self._read_one(source, {column: "text"})[column]
+                    for source, part in zip(self._sources, parts, strict=True)
+                ]
+                parts = [part.cast(getattr(part.type, "value_type", part.type)) for part in parts]
+        return pa.chunked_array(
+            [chunk for part in parts for chunk in part.cast(kind, safe=False).chunks], kind
+        )
+
+    def locate(self, row: int) -> str:
+        index = min(bisect_right(self._starts, row), len(self._sources)) - 1
+        return self._sources[index].locate(row - self._starts[index])

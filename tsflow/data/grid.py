@@ -1,0 +1,119 @@
+"""Rows at their places on a calendar, and from there to a Panel."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, Ints, offsets_of, ranges
+from tsflow.core.calendar import Calendar
+from tsflow.core.errors import InputError
+from tsflow.core.panel import Panel
+from tsflow.data import limits
+from tsflow.data.grouping import Integers, cell_keys, extents
+
+
+@dataclass(frozen=True)
+class Grid:
+    calendar: Calendar
+    names: list[str]
+    series: Integers
+    positions: Integers
+    columns: list[Floats]  # the target first, then the regressors
+
+    def take(self, rows: np.ndarray) -> "Grid":
+        columns = [column[rows] for column in self.columns]
+        return replace(self, series=self.series[rows], positions=self.positions[rows], columns=columns)
+
+    def observed_extents(self) -> tuple[Ints, Ints]:
+        """The positions of each series' first and last target value; the last is -1 if it has none."""
+        observed = ~np.isnan(self.columns[0])
+        rows = slice(None) if observed.all() else observed
+        return extents(self.series[rows], self.positions[rows], len(self.names))
+
+
+def with_zeros(grid: Grid, until: int, zeroed: list[int]) -> Grid:
+    """With a row for every position from a series' first row to `until`: 0 in the `zeroed` columns."""
+    first, _ = extents(grid.series, grid.positions, len(grid.names))
+    lengths = np.maximum(until + 1 - first, 0)
+    offsets = offsets_of(lengths)
+    limits.check_panel(int(offsets[-1]), grid.series.size)
+    inside = grid.positions <= until
+    cells = (offsets[:-1] - first)[grid.series[inside]] + grid.positions[inside]
+    columns = []
+    for index, column in enumerate(grid.columns):
+        dense = np.full(offsets[-1], 0.0 if index in zeroed else np.nan)
+        dense[cells] = column[inside]
+        columns.append(np.concatenate((dense, column[~inside])))
+    series = np.concatenate((np.repeat(np.arange(first.size, dtype=np.int32), lengths), grid.series[~inside]))
+    positions = np.concatenate((ranges(first, lengths), grid.positions[~inside]))
+    return replace(grid, series=series, positions=positions, columns=columns)
+
+
+def derived(grid: Grid, kind: str) -> Grid:
+    """With the target's change from the period before; where periods are skipped, from the row before."""
+    grid = grid.take(np.argsort(cell_keys(grid.series, grid.positions), kind="stable"))
+    values = grid.columns[0]
+    follows = (np.diff(grid.series) == 0) & ((np.diff(grid.positions) == 1) | grid.calendar.skips)
+    before = np.append(np.nan, np.where(follows, values[:-1], np.nan))
+    invalid = {"log_return": values <= 0, "pct_change": np.roll((before == 0) & ~np.isnan(values), -1)}.get(
+        kind
+    )
+    if invalid is not None and invalid.any():
+        row = int(invalid.argmax())
+        raise InputError(
+            f"series {grid.names[grid.series[row]]!r} is {values[row]:g} at "
+            f"{grid.calendar.label(int(grid.positions[row]))}, where {kind} is not defined.",
+            "Use diff or, if that value means none, name it in dataset.missing.",
+            key="dataset.derive",
+        )
+    changes = values - before if kind == "diff" else values / before
+    changes = np.log(changes) if kind == "log_return" else changes - (kind == "pct_change")
+    return replace(grid, columns=[changes, *grid.columns[1:]])
+
+
+def to_panel(grid: Grid, known: tuple[str, ...], past: tuple[str, ...]) -> tuple[Panel, Ints]:
+    """The panel, and which of the grid's series are in it. Some series must have a value."""
+    first, last = grid.observed_extents()
+    lengths = np.maximum(last - first + 1, 0)
+    offsets, kept = offsets_of(lengths), np.flatnonzero(lengths)
+    limits.check_panel(int(offsets[-1]), grid.series.size)
+    future = _future(grid, last, len(known))[kept]
+    if np.isnan(grid.columns[0]).any():
+        grid = grid.take((grid.positions >= first[grid.series]) & (grid.positions <= last[grid.series]))
+    cells = (offsets[:-1] - first)[grid.series]
+    cells += grid.positions
+
+    def scattered(columns: list[Floats]) -> Floats:
+        values = np.full((offsets[-1], len(columns)), np.nan)
+        for index, column in enumerate(columns):
+            values[:, index][cells] = column
+        return values
+
+    start, stop, times = int(first[kept].min()), int(last.max()) + 1, grid.calendar.times
+    upcoming = times[stop:] if grid.calendar.skips and stop < times.size else None
+    panel = Panel(
+        names=[grid.names[series] for series in kept.tolist()],
+        values=scattered(grid.columns[:1]).ravel(),
+        offsets=offsets_of(lengths[kept]),
+        starts=first[kept] - start,
+        calendar=replace(grid.calendar, times=times[start:stop], upcoming=upcoming),
+        regressor_names=known,
+        regressors=scattered(grid.columns[1 : 1 + len(known)]),
+        future=future,
+        past_names=past,
+        past=scattered(grid.columns[1 + len(known) :]),
+    )
+    return panel, kept
+
+
+def _future(grid: Grid, last: Ints, count: int) -> Floats:
+    if not count:
+        return np.empty((last.size, 0, 0))
+    grid = grid.take((grid.positions > last[grid.series]) & (last[grid.series] >= 0))
+    given = np.column_stack(grid.columns[1 : 1 + count])
+    filled = ~np.isnan(given).all(axis=1)
+    series, leads = grid.series[filled], (grid.positions - last[grid.series])[filled]
+    limits.check_panel(last.size * int(leads.max(initial=0)), int(filled.sum()))
+    future = np.full((last.size, leads.max(initial=0), count), np.nan)
+    future[series, leads - 1] = given[filled]
+    return future

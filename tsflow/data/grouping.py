@@ -1,0 +1,64 @@
+"""Rows that share a series and a time."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tsflow.core.arrays import Floats, Ints
+
+Integers = NDArray[np.integer]
+
+
+def cell_keys(series: Integers, positions: Integers) -> Ints:
+    """One number a row, which sorts by series and then by position."""
+    keys = series.astype(np.int64)
+    keys *= int(positions.max(initial=0)) + 1
+    keys += positions
+    return keys
+
+
+def repeated_rows(keys: Ints) -> Ints:
+    """The rows that share their key with another, by key and then in the order of the file."""
+    if (keys[1:] > keys[:-1]).all():
+        return np.empty(0, np.int64)
+    if keys.max() < 16 * keys.size:  # a bitmap answers the usual case without a sort
+        seen = np.zeros(keys.max() + 1, bool)
+        seen[keys] = True
+        if np.count_nonzero(seen) == keys.size:
+            return np.empty(0, np.int64)
+    order = np.argsort(keys, kind="stable")
+    same = np.diff(keys[order]) == 0
+    return order[np.append(same, False) | np.append(False, same)]
+
+
+def run_starts(keys: Integers) -> Ints:
+    """Where each run of equal keys begins."""
+    return np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: keys.size])
+
+
+def aggregate(values: Floats, starts: Ints, how: str) -> Floats:
+    """One value for each run that begins at `starts`, from its values that are not NaN; else NaN."""
+    present = ~np.isnan(values)
+    counts = np.add.reduceat(present, starts, dtype=np.int64)
+    result, used = np.full(starts.size, np.nan), counts > 0
+    values, counts = values[present], counts[used]
+    starts = np.cumsum(counts) - counts
+    if how == "count":
+        result[used] = counts
+    elif how in ("first", "last"):
+        result[used] = values[starts if how == "first" else starts + counts - 1]
+    elif how == "median":
+        ordered = values[np.lexsort((values, np.repeat(starts, counts)))]
+        result[used] = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+    elif used.any():
+        reduced = {"min": np.minimum, "max": np.maximum}.get(how, np.add).reduceat(values, starts)
+        result[used] = reduced / counts if how == "mean" else reduced
+    return result
+
+
+def extents(series: Integers, positions: Integers, count: int) -> tuple[Ints, Ints]:
+    """Each series' first and last position; a series with no row ends at -1, before it starts."""
+    first = np.full(count, np.iinfo(positions.dtype).max, positions.dtype)
+    last = np.full(count, -1, positions.dtype)
+    np.minimum.at(first, series, positions)
+    np.maximum.at(last, series, positions)
+    return first.astype(np.int64), last.astype(np.int64)

@@ -1,0 +1,187 @@
+"""Finding the header among the first rows of a sheet, whatever stands above and below it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from tsflow.data import spelling
+from tsflow.data.numerals import is_number, undress
+from tsflow.data.words import mentions_time, name_key, part_named
+
+Row = Sequence[str]
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*yy.*|in .*|.?|units?|thousands?|millions?|[kmg]wh?|kg|usd|eur|pcs|°.", re.I
+)
+
+
+class Kind(Enum):
+    EMPTY = auto()
+    NUMBER = auto()
+    DATE = auto()
+    CLOCK = auto()
+    TEXT = auto()
+
+
+class Header(NamedTuple):
+    names: list[str]  # empty text for a column without one; an empty list if the sheet has no header
+    aliases: list[set[str]]  # the keys of what other header rows call each column
+    body: int  # the first row of data
+
+
+@lru_cache(maxsize=1 << 14)
+def kind_of(cell: str) -> Kind:
+    bare = undress(cell)
+    if not bare:
+        return Kind.EMPTY
+    if is_number(bare):
+        return Kind.NUMBER
+    is_date = spelling.is_date(cell)
+    if spelling.is_clock(cell) and (not is_date or ":" in cell):
+        return Kind.CLOCK
+    return Kind.DATE if is_date else Kind.TEXT
+
+
+def is_year(cell: str) -> bool:
+    return bool(re.fullmatch(r"\s*(1[5-9]|2[0-2])\d\d(\.0)?\s*", cell))
+
+
+def dated_columns(names: Row) -> list[int]:
+    """The columns that are headed by a date or a year, if there are enough to make a series."""
+    dates = [column for column, name in enumerate(names) if kind_of(name) is Kind.DATE]
+    years = [column for column, name in enumerate(names) if is_year(name)]
+    if len(dates) >= 3:
+        return sorted(dates + years)
+    steps = [float(names[later]) - float(names[earlier]) for earlier, later in pairwise(years)]
+    in_order = all(0 < step <= 10 for step in steps) or all(-10 <= step < 0 for step in steps)
+    return years if len(years) >= 3 and in_order else []
+
+
+def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
+    """`wanted` are the names that the user gave. None if no row holds a date or a number."""
+    width = max(map(len, rows), default=0)
+    cells = {i: [*row, *[""] * (width - len(row))] for i, row in enumerate(rows) if any(map(str.strip, row))}
+    kinds = {index: [kind_of(cell) for cell in row] for index, row in cells.items()}
+    if (dated := _dated_header(cells, kinds)) is not None:
+        return Header([name.strip() for name in rows[dated]], [], dated + 1)
+    if (anchor := _anchor(kinds)) is None:
+        return None
+    sheet = _Sheet(cells, kinds, *anchor)
+    keys = {name_key(name) for name in wanted}
+    candidates = [index for index in cells if index <= sheet.run[0] and sheet.may_head(index, keys)]
+    if not candidates:
+        return Header([], [], sheet.first_data_row())
+    chosen = max(candidates, key=lambda index: sheet.merit(index, keys))
+    body = next((index for index in cells if index > chosen and sheet.may_be_data(index)), len(rows))
+    others = [cells[index] for index in (*range(chosen + 1, body), chosen - 1) if index in cells]
+    aliases = [{name_key(row[column]) for row in others} - {""} for column in range(width)]
+    return Header(_names(rows[chosen], others, sheet.anchor), aliases, body)
+
+
+def _dated_header(cells: dict[int, list[str]], kinds: dict[int, list[Kind]]) -> int | None:
+    indexes = list(cells)
+    for place, index in enumerate(indexes[:50]):
+        columns, below = dated_columns(cells[index]), indexes[place + 1 : place + 6]
+        figures = sum(kind in (Kind.NUMBER, Kind.DATE) for kind in kinds[index])
+        if not columns or not below or figures > len(columns):
+            continue
+        under = Counter(kinds[row][column] for row in below for column in columns)
+        more_years = all(is_year(cells[row][columns[0]]) for row in below)
+        if (
+            under[Kind.NUMBER] + under[Kind.EMPTY] > 2 * (under[Kind.DATE] + under[Kind.TEXT])
+            and not more_years
+        ):
+            return index
+    return None
+
+
+def _anchor(kinds: dict[int, list[Kind]]) -> tuple[int, Kind] | None:
+    """The column whose long run of dates, or else of numbers, shows where the data is."""
+    columns = list(zip(*kinds.values(), strict=True))
+    dates, numbers = ([column.count(kind) for column in columns] for kind in (Kind.DATE, Kind.NUMBER))
+    if not any(dates) and not any(numbers):
+        return None
+    counts, kind = (dates, Kind.DATE) if max(dates) > 0.4 * max(numbers) else (numbers, Kind.NUMBER)
+    return next(column for column, count in enumerate(counts) if count >= 0.8 * max(counts)), kind
+
+
+class _Sheet:
+    """The rows that are not blank, by index, and the shape of the data among them."""
+
+    def __init__(
+        self, cells: dict[int, list[str]], kinds: dict[int, list[Kind]], anchor: int, kind: Kind
+    ) -> None:
+        self.cells, self.kinds, self.anchor = cells, kinds, anchor
+        self.fits = {
+            index: kinds[index][anchor] is kind or is_year(row[anchor]) for index, row in cells.items()
+        }
+        runs = [list(run) for fits, run in groupby(cells, self.fits.get) if fits]
+        longest = max(map(len, runs))
+        self.run = next(run for run in runs if 3 * len(run) >= longest and len(run) >= min(longest, 2))
+        seen = [Counter(column) for column in zip(*(kinds[index] for index in self.run), strict=True)]
+        others = [column for column in range(len(seen)) if column != anchor]
+        self.filled = [column for column in others if seen[column][Kind.EMPTY] < len(self.run)] or [anchor]
+        self.numeric = [
+            column for column in self.filled if seen[column][Kind.NUMBER] > seen[column][Kind.TEXT]
+        ]
+
+    def _coverage(self, index: int) -> float:
+        return sum(bool(self.cells[index][column].strip()) for column in self.filled) / len(self.filled)
+
+    def _has_numbers(self, index: int) -> bool:
+        return any(self.kinds[index][column] is Kind.NUMBER for column in self.numeric)
+
+    def _matches(self, index: int, keys: set[str]) -> int:
+        return len(keys & {name_key(cell) for cell in self.cells[index]})
+
+    def may_be_data(self, index: int) -> bool:
+        return (
+            self.fits[index]
+            or self._has_numbers(index)
+            or self.cells[index][self.anchor].strip()[:1].isdigit()
+        )
+
+    def first_data_row(self) -> int:
+        return next((i for i in self.cells if self.may_be_data(i) and self._coverage(i) >= 0.5), self.run[0])
+
+    def may_head(self, index: int, keys: set[str]) -> bool:
+        if self.fits[index]:
+            return bool(keys) and self._matches(index, keys) == len(keys)
+        mistyped = re.search(r"\d", self.cells[index][self.anchor]) or self.fits.get(index - 1)
+        is_data = mistyped and self._has_numbers(index)
+        return self._coverage(index) >= 0.3 and not is_data
+
+    def merit(self, index: int, keys: set[str]) -> tuple[object, ...]:
+        row = [cell.strip() for cell in self.cells[index]]
+        named = [row[column] for column in self.filled if row[column]]
+        return (
+            self._matches(index, keys),
+            not row[0].startswith("#") or index + 1 == self.run[0],
+            self._coverage(index) > 0.7,
+            any(kind_of(name) is Kind.TEXT for name in named) or bool(part_named(row[self.anchor])),
+            bool(part_named(row[self.anchor])),
+            name_key(row[self.anchor]) == "title",  # statistical offices put it above rows of metadata
+            mentions_time(row[self.anchor]) and not row[self.anchor].endswith(":"),
+            not all(_UNIT.fullmatch(name) for name in named),
+            self._coverage(index),
+            bool(row[self.anchor]),
+            index,
+        )
+
+
+def _names(header: Row, others: Sequence[Row], anchor: int) -> list[str]:
+    """The header's cells. A neighbouring header row tells equal names apart, and may name the time."""
+    names = [" ".join(name.split()) for name in header]
+    names[0] = names[0].removeprefix("# ")
+    counts = Counter(names)
+    for column, name in enumerate(names):
+        more = [row[column].strip() for row in others if row[column].strip()]
+        if column == anchor and not part_named(name):
+            names[column] = next((other for other in more if part_named(other) == "date"), name)
+        elif name and more and counts[name] > 1:
+            names[column] = f"{name} {more[0]}"
+    return names

@@ -1,0 +1,158 @@
+"""The road from a source to a data set: table, rows, calendar, resampling, panel."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from tsflow.core.errors import InputError, listing
+from tsflow.core.panel import Panel
+from tsflow.data import resampling
+from tsflow.data.account import Account, counted
+from tsflow.data.arranging import Arranged, arrange, default_periods
+from tsflow.data.columns import Columns, choose_columns
+from tsflow.data.future import with_future
+from tsflow.data.grid import Grid, derived, to_panel, with_zeros
+from tsflow.data.options import DatasetOptions, ResampleOptions
+from tsflow.data.result import Dataset
+from tsflow.data.rows import read_rows
+from tsflow.data.source import Source
+from tsflow.data.table import read_table
+from tsflow.data.zones import settle_clock
+
+
+def read_dataset(source: Source, options: DatasetOptions, resample: ResampleOptions | None) -> Dataset:
+    columns = choose_columns(source, options)
+    account = Account(dict(source.settled), list(source.facts))
+    arranged, ids, cuts = _arranged(source, columns, options, resample, account)
+    known, past = (tuple(map(source.title, positions)) for positions in (columns.known, columns.past))
+    options = _resolved(options, source, columns, {**account.settled, "absent": arranged.absent})
+    if options.future:
+        arranged = arranged._replace(grid=with_future(arranged.grid, ids, options, account))
+    grid, interpolation = arranged.grid, None
+    if resample:
+        resample = resampling.resolve(resample, arranged, (*known, *past))
+        interpolation = resample.how if resample.how in resampling.INTERPOLATIONS else None
+        origin = "transactions" if arranged.transactions else f"data by {grid.calendar.frequency}"
+        account.notes.insert(0, f"Resampled from {origin}: {resample.how} by {resample.every}.")
+        grid = resampling.resample_grid(arranged, resample, cuts, account)
+        _require_values(
+            grid,
+            f"no {resample.every} is complete.",
+            "Choose a shorter period, or lower resample.coverage.",
+            "resample",
+        )
+    elif arranged.absent == "zero":
+        grid = with_zeros(grid, int(grid.observed_extents()[1].max()), [0])
+    del arranged
+    if options.derive:
+        grid = derived(grid, options.derive)
+        _require_values(
+            grid,
+            "no two periods in a row have values.",
+            "Remove it, or the upward resampling.",
+            "dataset.derive",
+        )
+    panel, kept = to_panel(grid, known, past)
+    if kept.size < len(grid.names):
+        empty = [repr(name) for name in np.delete(np.array(grid.names, object), kept) if name.strip("/")]
+        account.warnings += [
+            f"Dropped {counted(len(empty), 'series')} with no value: {listing(empty)}."
+        ] * bool(empty)
+        ids = {name: [labels[series] for series in kept.tolist()] for name, labels in ids.items()}
+    periods = (
+        default_periods(panel.calendar)
+        if options.periods is None
+        else tuple(sorted({*options.periods} - {1}))
+    )
+    panel = replace(panel, calendar=replace(panel.calendar, periods=periods))
+    options = options.model_copy(update={"periods": periods})
+    reading = _describe(source, columns, options, panel, account, interpolation)
+    return Dataset(panel, ids, options, resample, interpolation, reading, account.warnings)
+
+
+def _arranged(
+    source: Source,
+    columns: Columns,
+    options: DatasetOptions,
+    resample: ResampleOptions | None,
+    account: Account,
+) -> tuple[Arranged, dict[str, list[str]], list[int | None]]:
+    counts = resample is not None and resample.how == "count"
+    table = read_table(source, columns, options.date_format, account)
+    rows, stamps, cuts = read_rows(table.as_events() if counts else table, options, account)
+    del table
+    pa.default_memory_pool().release_unused()
+    if np.isnan(rows.columns[0]).all():
+        name = listing([repr(source.title(column)) for column in columns.values])
+        raise InputError(
+            f"column {name} has no values.", "Check the export, or name another.", key="dataset.target"
+        )
+    if columns.headers == "times" and not rows.ids and options.target:
+        rows = replace(rows, names=[str(options.target)])
+    moments = settle_clock(rows, stamps, options.timezone, account)
+    del stamps
+    return arrange(rows, moments, options, resample, account), rows.ids, cuts
+
+
+def _require_values(grid: Grid, problem: str, repair: str, key: str) -> None:
+    if np.isnan(grid.columns[0]).all():
+        raise InputError(problem, repair, key=key)
+
+
+def _resolved(
+    options: DatasetOptions, source: Source, columns: Columns, settled: dict[str, object]
+) -> DatasetOptions:
+    def references(positions: list[int]) -> tuple[str | int, ...]:
+        return tuple(map(source.reference, positions))
+
+    update = {key: value for key, value in settled.items() if getattr(options, key) is None} | {
+        "time": references(columns.time),
+        "target": options.target if columns.headers else source.reference(columns.values[0]),
+        "id": references(columns.ids or []),
+        "regressors": references(columns.known),
+        "past_regressors": references(columns.past),
+        "layout": "wide" if columns.headers else "long",
+    }
+    return options.model_copy(update=update)
+
+
+def _describe(
+    source: Source,
+    columns: Columns,
+    options: DatasetOptions,
+    panel: Panel,
+    account: Account,
+    interpolation: str | None,
+) -> list[str]:
+    def titles(positions: list[int]) -> str:
+        return " + ".join(map(source.title, positions))
+
+    time = (
+        " + ".join(filter(None, (titles(columns.time), "the header" * (columns.headers == "times"))))
+        or "the row number"
+    )
+    target = counted(len(columns.values), "column") if columns.headers else titles(columns.values)
+    parts = [
+        f"time {time}" + f" ({options.date_format})" * (options.date_format not in (None, "year first")),
+        f"target {f'{options.derive} of ' * bool(options.derive)}{target}"
+        + " (decimal comma)" * (options.decimal == ","),
+        f"{len(panel):,} series" + f" by {titles(columns.ids or [])}" * bool(columns.ids),
+        *([f"regressors {listing(panel.regressor_names)}"] if columns.known else []),
+        *([f"past regressors {listing(panel.past_names)}"] if columns.past else []),
+    ]
+    calendar, gaps = panel.calendar, int(np.isnan(panel.values).sum())
+    periods = ", ".join(f"{period:g}" for period in calendar.periods)
+    absent = {"zero": "; a period with no row is 0", "skip": "; times with no row are skipped"}
+    span = [
+        f"{calendar.label(0)} to {calendar.label(-1)} by {calendar.frequency}",
+        counted(panel.values.size - gaps, "value"),
+        f"{gaps:,} to interpolate" if interpolation else counted(gaps, "gap") if gaps else "no gaps",
+        f"seasonal period{'s' * (len(calendar.periods) > 1)} {periods}" if periods else "no seasonal period",
+    ]
+    return [
+        f"{source.label}: {', '.join(account.facts)}",
+        "; ".join(parts),
+        "; ".join(span) + absent.get(str(options.absent), ""),
+        *account.notes,
+    ]

@@ -1,0 +1,205 @@
+"""Numbers as people write them: decimal commas, grouped digits, currencies, missing markers."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsflow.core.arrays import Bools, Floats
+from tsflow.core.errors import InputError, listing
+from tsflow.data.arrow import coded, from_strings, is_text, take, to_flags, to_numpy
+
+_WORDS = "na n/a n.a. n.a nan <na> nat null none missing nd n/d n/e k.a. \\n x [x] (na)"
+_FORMULA_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #num! #null! #name?"
+MARKERS = frozenset(f"{_WORDS} {_FORMULA_ERRORS}".split())
+_PUNCTUATION = re.compile(r"[-.…:?*_/ ]*|: [a-z]{1,3}")
+_FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_POWERS = {"K": "e3", "M": "e6", "B": "e9"}
+
+_PLAIN = str.maketrans(
+    {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width forms
+    | dict.fromkeys("−–—‒‐‑", "-")
+    | dict.fromkeys("\u00a0\u202f\u2009\u3000", " ")
+    | dict.fromkeys("\u200b\u200e\u200f\ufeff", "")
+    | {"’": "'"}
+)
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|RUB|TRY|KRW|SGD|HKD"
+_CURRENCY = rf"[A-Z]{{0,2}}\$|[¢-¥₠-₿￥円元]|{_CODES}|kr\.?|zł|Kč|Ft|Fr\.|Rs\.?"
+_DRESSED = re.compile(
+    rf"(?P<before>(?:[-+( ]|{_CURRENCY})*)(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '](?=[0-9]{{3}}(?![0-9])))*)"
+    rf"(?P<power>[eE][-+]?[0-9]+|[KMB])?(?P<after>(?:[-) %]|{_CURRENCY})*)"
+    r"(?:(?<= )[bdeprsu]{1,3})?"  # Eurostat's flags: provisional, estimated...
+)
+_ACCOUNTING_ZERO = re.compile(rf"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})")
+_OTHER = {".": ",", ",": "."}
+_GRAMMAR = {
+    mark: rf"^-?(([0-9]+|[1-9][0-9]{{0,2}}(([{group}][0-9]{{2}})+[{group}][0-9]{{3}}|([{group}][0-9]{{3}})+))"
+    rf"([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?$"
+    for mark, group in _OTHER.items()
+}
+_MATCHES = {mark: re.compile(pattern).match for mark, pattern in _GRAMMAR.items()}
+_LONGEST = 400  # characters; a float written out in full is shorter
+
+
+class UnreadCellsError(InputError):
+    """Cells that are neither numbers nor missing markers."""
+
+    cells: list[str]
+
+
+def plain(cell: str) -> str:
+    """Without outer spaces, and with ASCII for look-alike digits, dashes and spaces."""
+    return cell.translate(_PLAIN).strip()
+
+
+def undress(cell: str) -> str:
+    """The signed digits of a cell, empty for a missing marker. Other text comes back as it is."""
+    text = plain(cell)
+    if text.casefold() in MARKERS or _PUNCTUATION.fullmatch(text):
+        return ""
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return "0"
+    match = _DRESSED.fullmatch(text.removeprefix("'")) if len(text) < _LONGEST else None
+    if not match:
+        return text
+    around = match["before"] + match["after"]
+    minuses = around.count("-") + around.count("(")
+    if minuses > 1 or around.count("(") != around.count(")"):
+        return text
+    power = match["power"] or ""
+    return "-" * minuses + re.sub("[ ']", "", match["digits"]) + _POWERS.get(power, power)
+
+
+def is_number(bare: str) -> bool:
+    return any(matches(bare) for matches in _MATCHES.values())
+
+
+def evident_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark under which more of these cells are numbers, if there is one."""
+    bare = [undress(cell) for cell in set(cells)]
+    points, commas = (sum(1 for text in bare if _MATCHES[mark](text)) for mark in ".,")
+    return None if points == commas else "." if points > commas else ","
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """What is known about a file's numbers before a column is read."""
+
+    decimal: str | None = None  # the user's word
+    elsewhere: str | None = None  # the mark that the file's other columns show
+    separator: str = ""
+    missing: tuple[str, ...] = ()
+
+    def presumed_mark(self, cells: Sequence[str]) -> str | None:
+        """For cells that read either way, such as 1.234. None where it would be a guess."""
+        if self.elsewhere or self.separator == ";":
+            return self.elsewhere
+        bare = [undress(cell).lstrip("-") for cell in cells]
+        if any("," in text for text in bare):
+            return "." if self.separator == "," else None
+        # 987 beside 1.234 is how thousands look where the point groups digits.
+        hundreds = any(len(text) == 3 and text.isdigit() for text in bare)
+        return None if hundreds and all(text.find(".") < 3 for text in bare) else "."
+
+
+def read_numbers(
+    column: pa.ChunkedArray, style: NumberStyle, name: str, locate: Callable[[int], str]
+) -> tuple[Floats, str | None]:
+    """The values, with NaN for missing ones, and the decimal mark if the cells were text and had one."""
+    values, unread, mark = parse_numbers(column, style, name, locate)
+    if unread.any():
+        rows = np.flatnonzero(unread)
+        cells = list(dict.fromkeys(cell.strip() for cell in coded(take(column, rows)).labels))
+        repair = f"Correct it or, if it means no value, set dataset.missing: {[*style.missing, *cells[:5]]}."
+        if is_number(undress(cells[0])) and is_text(column):
+            repair = f"The decimal mark here is {mark!r}. Correct the cell, or set dataset.decimal."
+        others = f" Nor are {rows.size - 1:,} more: {listing([repr(c[:40]) for c in cells])}." * (
+            rows.size > 1
+        )
+        error = UnreadCellsError(
+            f"{cells[0][:80]!r} in column {name!r} is not a number.{others}",
+            repair,
+            key="dataset.missing",
+            where=locate(int(rows[0])),
+        )
+        error.cells = cells
+        raise error
+    return values, mark
+
+
+def parse_numbers(
+    column: pa.ChunkedArray, style: NumberStyle, name: str, locate: Callable[[int], str]
+) -> tuple[Floats, Bools, str | None]:
+    """The values, which rows hold something else, and the decimal mark."""
+    mark = None
+    if is_text(column):
+        column = column.cast(pa.string())
+        mark = style.decimal or _column_mark(column, style, name, locate)
+        values, unread = _from_text(column, mark or ".", style.missing)
+    elif pa.types.is_temporal(column.type):
+        values, unread = np.full(len(column), np.nan), to_flags(column.is_valid())
+    else:
+        values = to_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan)
+        unread = np.zeros(values.size, bool)
+    for marker in style.missing:
+        values[values == _marker_value(marker)] = np.nan
+    return values, unread | np.isinf(values), mark
+
+
+def _marker_value(marker: str) -> float:
+    try:
+        return float(marker.replace(",", "."))
+    except ValueError:
+        return np.nan
+
+
+def _column_mark(
+    column: pa.ChunkedArray, style: NumberStyle, name: str, locate: Callable[[int], str]
+) -> str | None:
+    spread = np.arange(0, len(column), len(column) // 500 + 1)
+    if mark := evident_mark(coded(take(column, spread)).labels):
+        return mark
+    cells = coded(column)
+    marked = [cell for cell in cells.labels if is_number(bare := undress(cell)) and re.search("[.,]", bare)]
+    if not marked:
+        return None
+    if mark := evident_mark(marked) or style.presumed_mark(cells.labels):
+        return mark
+    raise InputError(
+        f"{marked[0].strip()!r} in column {name!r} reads two ways: its mark may start decimals or group thousands.",
+        "Set dataset.decimal to '.' or ','.",
+        key="dataset.decimal",
+        where=locate(int(np.argmax(cells.codes == cells.labels.index(marked[0])))),
+    )
+
+
+def _from_text(column: pa.ChunkedArray, mark: str, missing: Sequence[str]) -> tuple[Floats, Bools]:
+    values = _from_digits(column, mark)
+    unread = np.zeros(values.size, bool)
+    dressed = np.flatnonzero(np.isnan(values))
+    if dressed.size:
+        codes, cells = coded(take(column, dressed))
+        markers = {plain(marker).casefold() for marker in missing}
+        folded = [plain(cell).casefold() for cell in cells]
+        bare = [
+            "" if word in markers else _FLAGS.get(word) or undress(cell)
+            for cell, word in zip(cells, folded, strict=True)
+        ]
+        found = _from_digits(pa.chunked_array([from_strings(bare)]), mark)
+        values[dressed] = found[codes]
+        unread[dressed] = (np.isnan(found) & np.array([bool(text) for text in bare]))[codes]
+    return values, unread
+
+
+def _from_digits(column: pa.ChunkedArray, mark: str) -> Floats:
+    """NaN for any cell that is more than a sign, digits and marks."""
+    valid = pc.match_substring_regex(column, _GRAMMAR[mark])
+    digits = pc.replace_substring(column.filter(valid), _OTHER[mark], "")
+    if mark == ",":
+        digits = pc.replace_substring(digits, ",", ".")
+    values = np.full(len(column), np.nan)
+    values[to_flags(valid)] = to_numpy(digits.cast(pa.float64()), np.float64)
+    return values

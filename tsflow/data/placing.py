@@ -1,0 +1,119 @@
+"""Laying out a calendar of a known frequency, and finding each time's position on it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tsflow.core.arrays import Bools, Ints
+from tsflow.core.calendar import MONTH_END, TIME, WORKING_WEEK, Calendar, day_of_month
+from tsflow.core.clock import to_local
+from tsflow.core.frequency import DAY, HOUR, Frequency
+from tsflow.data import limits
+from tsflow.data.spacing import commonest, open_days, tolerance
+
+
+class Placement(NamedTuple):
+    calendar: Calendar  # from the first time to the last, without periods yet
+    positions: Ints
+    strays: Bools  # the times that are too far from their position's to belong there
+
+
+def place(ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = False) -> Placement:
+    """`ticks` ascend, and are instants if there is a `zone`. With `skip`, only used positions exist."""
+    if zone and not step.within_day:
+        ticks, zone = to_local(ticks, zone), None
+    rules = Calendar(ticks[:0], *step, (), timezone=zone)
+    # Each kind of calendar counts along its own axis: months, business days, days, or the ticks themselves.
+    size, slack, closed = step.size, 0, np.array(False)
+    if step.unit == "step":
+        axis = ticks
+    elif step.within_day:
+        axis, size, slack = ticks, step.length, tolerance(step.length)
+    elif step.months:
+        axis, size = ticks.view(TIME).astype("datetime64[M]").view(np.int64), step.months
+        rules = _anchored(rules, (ticks // DAY * DAY).view(TIME))
+    elif step.unit == "business day":
+        days = (ticks // DAY).view("datetime64[D]")
+        seen = open_days(ticks) or WORKING_WEEK
+        rules = replace(rules, weekmask=seen)
+        axis, closed = np.busday_count(days[0], days, seen), ~np.is_busday(days, seen)
+    else:
+        axis, size, slack = ticks // DAY, step.length // DAY, tolerance(step.length) // DAY
+    phase = _phase(axis, size, slack)
+    positions = axis - (phase - (size // 2 if slack else 0))
+    positions //= size
+    strays = np.abs(axis - phase - positions * size) > slack
+    origin = int(positions[0]) * size + phase
+    positions -= positions[0]
+    if skip:
+        used, positions = np.unique(positions, return_inverse=True)
+    else:
+        limits.check_calendar(int(positions[-1]) + 1, ticks.size, step)
+        used = np.arange(positions[-1] + 1)
+    used *= size
+    used += origin
+    times = _times(used, ticks, rules)
+    return Placement(replace(rules, times=times, skips=skip), positions, strays | closed)
+
+
+def _phase(axis: Ints, size: int, slack: int) -> int:
+    """Where in each step the times fall; for times that scatter, on the round time if they lie near it."""
+    phases = axis[:: axis.size // 100_000 + 1] % size
+    usual = commonest(phases)
+    near_round = np.mean(np.minimum(phases, size - phases) <= slack) > 0.9
+    return 0 if near_round and np.mean(phases == usual) < 0.9 else usual
+
+
+def _anchored(rules: Calendar, days: np.ndarray) -> Calendar:
+    """The day of the month that most times keep; if they keep none, its end or its start."""
+    months, of_month = days.astype("datetime64[M]"), day_of_month(days)
+    anchors = ((MONTH_END, False), (commonest(of_month), False), (MONTH_END, True), (1, True))
+    candidates = [replace(rules, day=day, on_business_days=moves) for day, moves in anchors]
+    shares = [float(np.mean(candidate.in_months(months) == days)) for candidate in candidates]
+    if max(shares) >= 0.6:
+        return candidates[int(np.argmax(shares))]
+    return replace(rules, day=MONTH_END if of_month.min() >= 22 else 1)
+
+
+def _times(axis: Ints, ticks: Ints, rules: Calendar) -> np.ndarray:
+    step = rules.step
+    if step.unit == "step":
+        return axis
+    if step.within_day:
+        return (to_local(axis, rules.timezone) if rules.timezone else axis).view(TIME)
+    if step.months:
+        days = rules.in_months(axis.view("datetime64[M]"))
+    elif step.unit == "business day":
+        days = np.busday_offset(np.datetime64(int(ticks[0] // DAY), "D"), axis, "forward", rules.weekmask)
+    else:
+        days = axis.view("datetime64[D]")
+    clock = commonest(ticks % DAY)
+    return days.astype(TIME) + (clock if np.mean(ticks % DAY == clock) > 0.9 else 0)
+
+
+def period_starts(
+    ticks: Ints, step: Frequency, zone: str | None, origin: int, weekday: int = 0
+) -> tuple[Ints, str | None]:
+    """The start of the period that holds each time, and the zone if those are still instants.
+
+    Periods of several days, weeks or years count from the one that holds the local time `origin`.
+    """
+    if step.unit == "step":
+        return ticks - (ticks - origin) % step.size, None
+    local = to_local(ticks, zone) if zone else ticks
+    if step.within_day:
+        into = (local - origin // DAY * DAY) % step.length
+        return (ticks - into, zone) if HOUR % step.length == 0 else (local - into, None)
+    if step.months:
+        months = local.view(TIME).astype("datetime64[M]")
+        year = np.datetime64(origin, "us").astype("datetime64[Y]")
+        return (months - (months - year).astype(np.int64) % step.months).astype(TIME).view(np.int64), None
+    days, first = local // DAY, origin // DAY
+    if step.unit == "business day":
+        start = np.busday_offset(np.datetime64(first, "D"), 0, "backward")
+        count = np.busday_count(start, np.busday_offset(days.view("datetime64[D]"), 0, "backward"))
+        return np.busday_offset(start, count - count % step.size).view(np.int64) * DAY, None
+    if step.unit == "week":
+        first -= (first + 3 - weekday) % 7
+    return (days - (days - first) % (step.length // DAY)) * DAY, None

@@ -1,0 +1,219 @@
+"""A grid at another frequency: aggregated downward, or laid out upward for each fold to interpolate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+
+from tsflow.core.arrays import Ints, ranges
+from tsflow.core.calendar import TIME, Calendar, day_of_month
+from tsflow.core.errors import InputError, listing, suggest
+from tsflow.core.frequency import DAY, WEEKDAYS, Frequency
+from tsflow.data import limits
+from tsflow.data.account import Account, counted
+from tsflow.data.arranging import Arranged
+from tsflow.data.grid import Grid, with_zeros
+from tsflow.data.grouping import aggregate, cell_keys, run_starts
+from tsflow.data.options import Interpolation, ResampleOptions
+from tsflow.data.placing import period_starts, place
+from tsflow.data.spacing import open_days
+from tsflow.data.words import name_key
+
+INTERPOLATIONS = get_args(Interpolation)
+
+
+def resolve(options: ResampleOptions, arranged: Arranged, regressors: Sequence[str]) -> ResampleOptions:
+    """With every default filled in."""
+    own, every = arranged.grid.calendar, _every(options)
+    is_upward = every.length < own.step.length
+    how = options.how or ("linear" if is_upward else "sum")
+    if is_upward and how not in INTERPOLATIONS:
+        repair = f"Choose a longer period, or interpolate with one of: {', '.join(INTERPOLATIONS)}."
+        raise InputError(f"data by {own.frequency} has no {how} by {every}.", repair, key="resample.how")
+    if how in INTERPOLATIONS and every.length > own.step.length and not arranged.transactions:
+        repair = f"Choose an aggregate, such as sum or mean, to go from {own.frequency} to {every}."
+        raise InputError(f"{how} interpolates towards shorter periods.", repair, key="resample.how")
+    by_key = {name_key(name): name for name in regressors}
+    columns = dict.fromkeys(regressors, "mean")
+    for name, aggregation in options.columns.items():
+        if name_key(name) not in by_key:
+            repair = suggest(name, regressors) if regressors else "The target's aggregate is resample.how."
+            raise InputError(f"{name!r} is not a regressor.", repair, key="resample.columns")
+        columns[by_key[name_key(name)]] = aggregation
+    week_start = options.week_start or _first_weekday(options.every, own) if every.unit == "week" else None
+    update = {"every": str(every), "how": how, "columns": columns, "week_start": week_start}
+    return options.model_copy(update=update)
+
+
+def _every(options: ResampleOptions) -> Frequency:
+    every = Frequency.parse(options.every)
+    assert every
+    return every
+
+
+def _first_weekday(every: str, own: Calendar) -> str:
+    if last := [
+        day for day in WEEKDAYS if every.lower().endswith(f"-{day[:3]}")
+    ]:  # pandas names the last day
+        return WEEKDAYS[(WEEKDAYS.index(last[0]) + 1) % 7]
+    return WEEKDAYS[(int(own.times[0].astype(np.int64)) // DAY + 3) % 7 if own.unit == "week" else 0]
+
+
+def resample_grid(
+    arranged: Arranged, options: ResampleOptions, cuts: Sequence[int | None], account: Account
+) -> Grid:
+    """`options` are resolved. `cuts` are the times at which `start` and `end` cut the data."""
+    grid = arranged.grid
+    calendar, period_of = _periods(grid.calendar, options, arranged)
+    interpolates = options.how in INTERPOLATIONS
+    aggregates = ["mean" if interpolates else str(options.how), *options.columns.values()]
+    periods = _aggregated(arranged, calendar, period_of, aggregates, options.coverage, account)
+    if interpolates:
+        return _held(periods, np.unique(period_of))
+    if grid.calendar.unit == "week" and calendar.step.months:
+        account.warnings.append(f"Weeks count in the {calendar.unit} of their date, so their number varies.")
+    first, last = _complete_periods(arranged, calendar, period_of, options.coverage, cuts, account)
+    periods.columns[0][
+        (periods.positions < first[periods.series]) | (periods.positions > last[periods.series])
+    ] = np.nan
+    if arranged.absent == "zero":
+        summed = [index for index, how in enumerate(aggregates) if how in ("sum", "count")]
+        return with_zeros(periods, int(last.max()), [0, *summed])
+    if arranged.absent == "skip" and arranged.transactions:
+        used, positions = np.unique(periods.positions, return_inverse=True)
+        return replace(
+            periods, calendar=replace(calendar, times=calendar.times[used], skips=True), positions=positions
+        )
+    return periods
+
+
+def _periods(own: Calendar, options: ResampleOptions, arranged: Arranged) -> tuple[Calendar, Ints]:
+    """The new calendar, and the new position of each old one, with one more at each end."""
+    every, padded = _every(options), own.padded()
+    if every == own.step and every.unit != "week":  # keeps the data's anchor
+        return padded, np.arange(padded.times.size)
+    ticks, zone, is_upward = padded.instants(), own.timezone, every.length < own.step.length
+    if is_upward and every.unit == "business day":  # a weekend's value must not show before its month does
+        ticks = (
+            np.busday_offset(padded.times.astype("datetime64[D]"), 0, "modifiedfollowing")
+            .astype(TIME)
+            .view(np.int64)
+        )
+    origin, weekday = int(own.times[0].astype(np.int64)), WEEKDAYS.index(options.week_start or "monday")
+    starts, zone = period_starts(ticks, every, zone, origin, weekday)
+    # Days and hours that the data's own calendar skips have no place on the new one either.
+    has_closures = (own.skips or own.unit == "business day") and not is_upward and arranged.absent != "zero"
+    if has_closures and every == Frequency("day") and open_days(starts):
+        every = Frequency("business day")
+    calendar, positions, _ = place(
+        starts, every, zone, skip=has_closures and own.skips and every.length <= DAY
+    )
+    return calendar, positions
+
+
+def _aggregated(
+    arranged: Arranged,
+    calendar: Calendar,
+    period_of: Ints,
+    hows: list[str],
+    coverage: float,
+    account: Account,
+) -> Grid:
+    """One row for each series and period that has any."""
+    grid = arranged.grid
+    keys = cell_keys(grid.series, grid.positions)
+    order = np.argsort(keys, kind="stable")
+    keys, series, positions = keys[order], grid.series[order], period_of[1:][grid.positions[order]]
+    starts, own_starts = run_starts(cell_keys(series, positions)), run_starts(keys)
+    expected = np.bincount(period_of)[positions[starts]]
+    columns = []
+    for index, (column, how) in enumerate(zip(grid.columns, hows, strict=True)):
+        values = column[order]
+        if own_starts.size < keys.size and how in (
+            "sum",
+            "mean",
+        ):  # rounding must not depend on the file's order
+            values = values[np.lexsort((values, keys))]
+        result = aggregate(values, starts, how)
+        if how == "sum" and not arranged.transactions:
+            is_known = np.logical_or.reduceat(~np.isnan(values), own_starts)
+            groups = np.searchsorted(own_starts, starts)
+            gaps = np.add.reduceat(~is_known, groups, dtype=np.int64)
+            if arranged.absent != "zero":
+                gaps += expected - np.diff(groups, append=own_starts.size)
+            result[gaps > (1 - coverage) * expected + 1e-9] = np.nan
+        elif (
+            index == 0
+            and arranged.transactions
+            and (
+                blank := np.isnan(values) & ~np.repeat(np.isnan(result), np.diff(starts, append=keys.size))
+            ).any()
+        ):
+            account.warnings.append(
+                f"{counted(int(blank.sum()), 'row')} without a value added nothing to a period."
+            )
+        columns.append(result)
+    return Grid(calendar, grid.names, series[starts], positions[starts], columns)
+
+
+def _complete_periods(
+    arranged: Arranged,
+    calendar: Calendar,
+    period_of: Ints,
+    coverage: float,
+    cuts: Sequence[int | None],
+    account: Account,
+) -> tuple[Ints, Ints]:
+    """Each series' first and last period that the data covers from end to end."""
+    first, last = arranged.grid.observed_extents()
+    observed = last >= 0
+    if (
+        arranged.transactions or arranged.absent == "zero"
+    ):  # no row means nothing happened, until the file ends
+        first[:], last[:] = first[observed].min(), last.max()
+    first[~observed], last[~observed] = first[observed].min(), last.max()
+    opening, closing = period_of[first + 1], period_of[last + 1]
+    is_cut = [period_of[first] == opening, period_of[last + 2] == closing]
+    own = arranged.grid.calendar
+    if own.skips and own.unit == "business day" and _is_new_year(own.padded().times[0]):
+        is_cut[0][first == 0] = False  # no market is open then
+    if arranged.transactions:
+        (begins, ends), (opens, closes) = (
+            [edge.view(np.int64) for edge in each.bounds()] for each in (calendar, own)
+        )
+        # `start` and `end` vouch for the time up to them, where rows lay beyond.
+        lacking = (
+            (opens[first[0]] if cuts[0] is None else cuts[0]) - begins[opening[0]],
+            ends[closing[0]] - (closes[last[0]] if cuts[1] is None else cuts[1]),
+        )
+        for edge in range(2):
+            is_excused = (coverage < 1 or cuts[edge] is not None) and lacking[edge] <= (
+                1 - coverage
+            ) * calendar.step.length
+            is_cut[edge] = (is_cut[edge] | arranged.cut_short[edge]) & (not is_excused)
+    dropped = np.unique(np.concatenate((opening[is_cut[0] & observed], closing[is_cut[1] & observed])))
+    if dropped.size:
+        names = listing([calendar.label(position) for position in dropped.tolist()])
+        account.notes.append(f"Dropped as incomplete: {names}.")
+    return opening + is_cut[0], closing - is_cut[1]
+
+
+def _is_new_year(time: np.ndarray) -> bool:
+    return bool(day_of_month(time) == 1 and time.astype("datetime64[M]").astype(np.int64) % 12 == 0)
+
+
+def _held(periods: Grid, starts: Ints) -> Grid:
+    """Each row's regressors held until the next old period, which looks ahead at nothing."""
+    if len(periods.columns) == 1:
+        return periods
+    spans = np.diff(starts, append=starts[-1] + 1)[np.searchsorted(starts, periods.positions)]
+    limits.check_panel(int(spans.sum()), spans.size)
+    target = np.full(spans.sum(), np.nan)
+    target[np.cumsum(spans) - spans] = periods.columns[0]
+    return replace(
+        periods,
+        series=np.repeat(periods.series, spans),
+        positions=ranges(periods.positions.astype(np.int64), spans),
+        columns=[target, *(np.repeat(column, spans) for column in periods.columns[1:])],
+    )

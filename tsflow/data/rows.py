@@ -1,0 +1,193 @@
+"""A table's cells as series, times and numbers, without the rows that are not data."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.calendar import moment_bounds
+from tsflow.core.clock import to_local
+from tsflow.core.errors import InputError, listing
+from tsflow.core.frequency import Frequency
+from tsflow.data.account import Account, counted
+from tsflow.data.arrow import Codes, coded, combine, take
+from tsflow.data.dates import NO_TIME
+from tsflow.data.numerals import parse_numbers, read_numbers
+from tsflow.data.options import DatasetOptions
+from tsflow.data.spelling import Grain
+from tsflow.data.stamps import Stamps
+from tsflow.data.table import Origin, Table
+from tsflow.data.times import read_times
+from tsflow.data.words import mentions_total
+
+_SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -99.99, -999.99, -9999.9)
+_MOST_UNDATED = 3  # rows with a value but no time, above or below the data
+
+
+@dataclass(frozen=True)
+class Rows:
+    origin: Origin
+    series: Codes  # an index into `names`
+    names: list[str]  # sorted by id
+    ids: dict[str, list[str]]  # each id column's value for each series
+    columns: list[Floats]  # the target first, then the regressors
+
+    def take(self, rows: Ints) -> "Rows":
+        columns = [column[rows] for column in self.columns]
+        return replace(self, origin=self.origin.take(rows), series=self.series[rows], columns=columns)
+
+
+def read_rows(
+    table: Table, options: DatasetOptions, account: Account
+) -> tuple[Rows, Stamps, list[int | None]]:
+    """Also the times at which `start` and `end` cut the data, where they did."""
+    stamps = read_times(table.time, table.time_name, options.date_format)
+    account.settled["date_format"] = options.date_format or stamps.date_format
+    if options.timezone and stamps.offsets is not None:
+        instants = np.where(stamps.ticks == NO_TIME, NO_TIME, stamps.ticks - stamps.offsets)
+        local = to_local(instants, options.timezone)
+        stamps = replace(stamps, ticks=local, offsets=local - instants)
+    kept = stamps.ticks != NO_TIME
+    if not kept.all():
+        _explain_undated(table, kept, options, account)
+    if stamps.grains is not None:
+        kept &= _one_grain(stamps.grains, kept, options, account)
+    late, cuts = _window(stamps, kept, options)
+    if not options.regressors:
+        kept &= ~late
+    if not kept.all():
+        rows = np.flatnonzero(kept)
+        table, stamps, late = table.take(rows), stamps.take(rows), late[rows]
+    columns = _read_columns(table, account)
+    columns[0][late] = np.nan  # the regressors of these rows still serve as future values
+    return Rows(table.origin, *_series(table), columns), stamps, cuts
+
+
+def _read_columns(table: Table, account: Account) -> list[Floats]:
+    columns, marks = [], set()
+    for name, cells in table.numbers:
+        values, mark = read_numbers(cells, table.origin.source.style, name, table.origin.locate)
+        columns.append(values)
+        marks.add(mark)
+        if (lowest := float(np.fmin.reduce(values))) in _SENTINELS and (
+            values[values != lowest] < lowest / 2
+        ).sum() == 0:
+            account.warnings.append(
+                f"Column {name!r} holds {lowest:g}, read as a value. If it means none, set dataset.missing."
+            )
+    marks -= {None}
+    if mark := marks.pop() if len(marks) == 1 else None if marks else table.origin.source.style.elsewhere:
+        account.settled["decimal"] = mark
+    return columns
+
+
+def _series(table: Table) -> tuple[Codes, list[str], dict[str, list[str]]]:
+    if not table.ids:
+        return np.zeros(len(table.time), np.int32), [table.numbers[0][0]], {}
+    codes, labels = combine([column.pruned() for column in table.ids.values()])
+    names = labels[0] if len(labels) == 1 else ["/".join(parts) for parts in zip(*labels, strict=True)]
+    if len(labels) > 1 and len(set(names)) < len(names):
+        name = Counter(names).most_common(1)[0][0]
+        first, second = [index for index, other in enumerate(names) if other == name][:2]
+        spelled = [" + ".join(repr(column[index]) for column in labels) for index in (first, second)]
+        raise InputError(
+            f"the ids {spelled[0]} and {spelled[1]} would both be named {name!r}.",
+            "Replace the '/' in one of them.",
+            key="dataset.id",
+            where=table.origin.locate(int(np.argmax(codes == second))),
+        )
+    return codes, names, dict(zip(table.ids, labels, strict=True))
+
+
+def _explain_undated(table: Table, dated: Bools, options: DatasetOptions, account: Account) -> None:
+    """Titles, notes and totals may lack a time. Any other row without one stops the run."""
+    rows = np.flatnonzero(~dated)
+    codes, texts = coded(take(table.time, rows))
+    if not dated.any():
+        raise _unreadable(table, int(rows[codes.argmax()]), texts[codes.max()], options)
+    name, cells = table.numbers[0]
+    style = replace(table.origin.source.style, decimal=".")  # only whether there is a number matters
+    values, unread, _ = parse_numbers(take(cells, rows), style, name, table.origin.locate)
+    value_codes, value_texts = coded(take(cells, rows))
+    valued = ~np.isnan(values) | (unread & _matching(value_texts, r"\W*\d[\d\W]*$")[value_codes])
+    totals = np.array([mentions_total(text) for text in texts])[codes]
+    for column in table.ids.values():
+        seen = np.unique(column.codes[rows])
+        totals |= (
+            np.isin(column.codes[rows], seen[[mentions_total(column.labels[i]) for i in seen.tolist()]])
+            & _matching(texts, r"\s*$")[codes]
+        )
+    lines, data = table.origin.of(rows), table.origin.of(np.flatnonzero(dated))
+    inside = (lines > data.min()) & (lines < data.max())
+    comments = _matching(texts, r"\s*#(?![A-Z/]+\d?[!?]?$|#)")[codes]
+    mistyped = _matching(texts, r"\W*\d+[-/.]\w+([-/.]\w+.{0,20})?$")[codes] & ~unread
+    suspects = valued & ~totals & ~comments
+    too_many = np.unique(lines[suspects]).size > _MOST_UNDATED
+    faulty = (mistyped & ~totals) | (suspects & (inside | too_many | _matching(texts, r".*\d")[codes]))
+    if faulty.any():
+        first = np.flatnonzero(faulty)[lines[faulty].argmin()]
+        raise _unreadable(table, int(rows[first]), texts[codes[first]], options)
+    if suspects.any():
+        places = [table.origin.source.locate(line) for line in np.unique(lines[suspects]).tolist()]
+        account.warnings.append(f"Left out as totals or notes, with a value but no time: {listing(places)}.")
+    if said := [repr(text.strip()[:40]) for text in texts if text.strip()]:
+        count = np.unique(lines[~_matching(texts, r"\s*$")[codes]]).size
+        account.notes.append(f"Left out {counted(count, 'row')} without a time: {listing(said, 3)}.")
+
+
+def _matching(texts: list[str], pattern: str) -> Bools:
+    return np.array([bool(re.match(pattern, text[:200])) for text in texts], bool)
+
+
+def _unreadable(table: Table, row: int, text: str, options: DatasetOptions) -> InputError:
+    problem = f"{text.strip()[:80]!r} in column {table.time_name!r} is not a time like the others."
+    if options.date_format:
+        problem = f"{text.strip()[:80]!r} in column {table.time_name!r} does not fit {options.date_format!r}."
+    if not text.strip():
+        problem = f"this row has no time in column {table.time_name!r}."
+    repair = "Correct the cell, or set dataset.date_format, such as '%d/%m/%Y'."
+    return InputError(problem, repair, key="dataset.time", where=table.origin.locate(row))
+
+
+def _one_grain(grains: Ints, dated: Bools, options: DatasetOptions, account: Account) -> Bools:
+    """Statistical offices stack yearly, quarterly and monthly blocks in one column. One is read."""
+    counts = np.bincount(grains[dated], minlength=len(Grain))
+    grain = int(counts.argmax())
+    if step := Frequency.parse(options.frequency or ""):
+        asked = Grain.YEAR if step.months >= 12 else Grain.QUARTER if step.months >= 3 else Grain.FINE
+        grain = asked if counts[asked] else grain
+    kinds = ("monthly or finer", "quarterly", "yearly")
+    others = [
+        f"{count:,} {kind}"
+        for kind, count in zip(kinds, counts, strict=True)
+        if count and kind != kinds[grain]
+    ]
+    if others:
+        message = f"Read the {kinds[grain]} times and left out {' and '.join(others)} ones"
+        if options.frequency:
+            account.notes.append(f"{message}.")
+        else:
+            account.warnings.append(f"{message}; dataset.frequency chooses among them.")
+    return grains == grain
+
+
+def _window(stamps: Stamps, kept: Bools, options: DatasetOptions) -> tuple[Bools, list[int | None]]:
+    """Takes the rows before `start` out of `kept`, and returns those after `end`."""
+    outside, cuts = [], list[int | None]()
+    for edge, (key, moment) in enumerate((("start", options.start), ("end", options.end))):
+        beyond, limit = np.zeros(kept.size, bool), 0
+        if moment is not None:
+            try:
+                limit = moment_bounds(moment, stamps.steps)[edge]
+            except InputError as error:
+                raise InputError(error.problem, error.repair, key=f"dataset.{key}") from None
+            beyond = kept & (stamps.ticks >= limit if edge else stamps.ticks < limit)
+            if (beyond == kept).all():
+                problem = f"no row is left {'up to' if edge else 'from'} {moment}."
+                raise InputError(problem, "Move it to a time that the data covers.", key=f"dataset.{key}")
+            kept &= ~beyond | bool(edge)
+        outside.append(beyond)
+        cuts.append(limit if beyond.any() else None)
+    return outside[1], cuts

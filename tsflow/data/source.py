@@ -1,0 +1,87 @@
+"""What every kind of file offers: named columns, a sample to judge them by, and their cells on demand."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Literal
+
+import pyarrow as pa
+
+from tsflow.core.errors import InputError, suggest
+from tsflow.data.header import Kind, kind_of
+from tsflow.data.numerals import NumberStyle
+from tsflow.data.words import name_key
+
+Role = Literal["time", "number", "text"]
+SAMPLE_ROWS = 300
+
+
+class Source(ABC):
+    label: str  # the file's name
+    names: list[str]  # empty text for a column without a name
+    aliases: list[set[str]]
+    sample: list[list[str]]  # some cells of each column
+    style: NumberStyle
+    facts: list[str]  # what was inferred about the file, for the user
+    settled: dict[str, object]  # the same as dataset options
+
+    @abstractmethod
+    def read(self, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
+        """These columns: typed where that is safe for their role, else as text."""
+
+    @abstractmethod
+    def locate(self, row: int) -> str:
+        """Where a row of data is, such as sales.csv:17. May be slow: it is for messages."""
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        """What most cells of each column hold."""
+        counts = [
+            Counter(kind for kind in map(kind_of, cells) if kind is not Kind.EMPTY) for cells in self.sample
+        ]
+        return [max(count, key=count.__getitem__, default=Kind.EMPTY) for count in counts]
+
+    @cached_property
+    def _keys(self) -> Counter[str]:
+        return Counter(self.names)
+
+    def reference(self, column: int) -> str | int:
+        """How a config names this column."""
+        name = self.names[column]
+        return name if name and self._keys[name] == 1 else column
+
+    def title(self, column: int) -> str:
+        return self.names[column] or f"column {column}"
+
+    def matches(self, name: str) -> list[int]:
+        key = name_key(name)
+        return (
+            [column for column, own in enumerate(self.names) if own == name]
+            or [
+                column
+                for column, own in enumerate(self.names)
+                if key in (name_key(own), name_key(own).lstrip("#"))
+            ]
+            or [column for column, keys in enumerate(self.aliases[: len(self.names)]) if key in keys]
+        )
+
+    def find(self, wanted: str | int, key: str) -> int:
+        """The position of the column that a config names under `key`."""
+        if isinstance(wanted, int) and wanted < len(self.names):
+            return wanted
+        found = self.matches(str(wanted))
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(
+                f"{self.label} has {len(found)} columns named {wanted!r}.",
+                f"Give the position of one: {', '.join(map(str, found))}.",
+                key=key,
+            )
+        positions = f"Give a position from 0 to {len(self.names) - 1}."
+        if isinstance(wanted, int) or not any(self.names):
+            repair = positions if any(self.names) else f"It has no header. {positions}"
+        else:
+            repair = suggest(wanted, filter(None, self.names))
+        raise InputError(f"{self.label} has no column {wanted!r}.", repair, key=key)

@@ -1,0 +1,154 @@
+"""The frequency that a set of times keeps, judged by the gaps within each series."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tsflow.core.arrays import Ints
+from tsflow.core.calendar import TIME, WORKING_WEEK, day_of_month
+from tsflow.core.errors import InputError
+from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
+from tsflow.data.grouping import cell_keys
+from tsflow.data.rows import Rows
+from tsflow.data.zones import Moments
+
+_SAMPLE = 100_000  # gaps
+_ROUND_LENGTHS = np.array(
+    [unit * size for unit in (SECOND, MINUTE) for size in (1, 2, 5, 10, 15, 20, 30)]
+    + [HOUR * size for size in (1, 2, 3, 4, 6, 8, 12)]
+    + [DAY, WEEK]
+)
+
+
+class Spacing(NamedTuple):
+    step: Frequency | None  # None where the times are irregular
+    share: float  # of the gaps that are one step long
+
+
+def commonest(values: Ints) -> int:
+    found, counts = np.unique(values[:: values.size // _SAMPLE + 1], return_counts=True)
+    return int(found[counts.argmax()])
+
+
+def neighbours(rows: Rows, moments: Moments) -> tuple[Ints, Ints]:
+    """The codes of consecutive times within a series, earlier and later, for a sample of the series."""
+    if len(rows.names) > 1:
+        stride = min(rows.series.size // _SAMPLE + 1, len(rows.names))
+        sampled = (np.arange(len(rows.names)) % stride == 0)[rows.series]
+        codes = moments.codes[sampled]
+        keys = np.sort(cell_keys(rows.series[sampled], codes))
+        series, ordered = np.divmod(keys, int(codes.max()) + 1)
+        pairs = np.flatnonzero((np.diff(series) == 0) & (np.diff(ordered) > 0))
+        if pairs.size:
+            return ordered[pairs], ordered[pairs + 1]
+    count = moments.ticks.size - 1
+    earlier = (
+        np.arange(count)
+        if count <= _SAMPLE
+        else np.unique(np.random.default_rng(0).integers(0, count, _SAMPLE))
+    )
+    return earlier, earlier + 1
+
+
+def refuse_stray_time(rows: Rows, moments: Moments) -> None:
+    """A time or two that lie further from the rest than the rest spans are mistyped."""
+    ticks, most = moments.ticks, max(2, moments.ticks.size // 1000)
+    if ticks.size < 6:
+        return
+    for cut in (*range(1, most + 1), *range(ticks.size - most, ticks.size)):
+        is_early = cut <= most
+        rest = ticks[cut:] if is_early else ticks[:cut]
+        gap, span = int(ticks[cut] - ticks[cut - 1]), int(rest[-1] - rest[0])
+        if gap > span and gap > 100 * span // rest.size:
+            code, nearest = (cut - 1, cut) if is_early else (cut, cut - 1)
+            raise InputError(
+                f"{moments.label(code)} lies far from every other time; the nearest is {moments.label(nearest)}.",
+                f"Correct it, or leave it out with dataset.{'start' if is_early else 'end'}.",
+                key="dataset.time",
+                where=rows.origin.locate(moments.first_row(code)),
+            )
+
+
+def infer_spacing(moments: Moments, earlier: Ints, later: Ints, sparse: bool) -> Spacing:
+    """With `sparse`, most periods may have no row."""
+    before, after = moments.ticks[earlier], moments.ticks[later]
+    gaps = after - before
+    if not gaps.size:
+        return Spacing(Frequency("step") if moments.steps else None, 0.0)
+    if moments.steps:
+        size = _common_step(gaps, sparse)
+        return Spacing(Frequency("step", size), float(np.mean(gaps == size)))
+    if np.mean(gaps >= 25 * DAY) > 0.75 and (
+        spacing := _in_months(before.view(TIME), after.view(TIME), sparse)
+    ):
+        return spacing
+    if not sparse and gaps.min() >= DAY - HOUR and (days := open_days(moments.ticks)):
+        between = np.busday_count(*(_days(ticks) for ticks in (before, after)), weekmask=days)
+        if (share := float(np.mean(between == 1))) >= 0.6:
+            return Spacing(Frequency("business day"), share)
+    size = int(_ROUND_LENGTHS[np.abs(np.log(_ROUND_LENGTHS / np.median(gaps))).argmin()])
+    share = float(np.mean(np.abs(gaps - size) <= tolerance(size)))
+    if share < 0.6 or (sparse and np.gcd.reduce(gaps) >= min(size, DAY)) or size != commonest(gaps) >= DAY:
+        size = _common_step(gaps, sparse)
+        share = float(np.mean(gaps == size))
+    is_regular = size % SECOND == 0 and (share >= 0.35 or (sparse and size >= MINUTE))
+    return Spacing(Frequency.of_length(size) if is_regular else None, share)
+
+
+def tolerance(length: int) -> int:
+    """How far a time may miss its place: a logger's lag, or a weekly figure moved by a holiday."""
+    return 2 * DAY if length == WEEK else length // 10
+
+
+def _common_step(gaps: Ints, sparse: bool) -> int:
+    """The commonest gap if nearly all are multiples of it, so that one stray time does not set the step."""
+    usual = commonest(gaps)
+    return usual if not sparse and np.mean(gaps % usual == 0) >= 0.8 else int(np.gcd.reduce(gaps))
+
+
+def _in_months(before: np.ndarray, after: np.ndarray, sparse: bool) -> Spacing | None:
+    months = (after.astype("datetime64[M]") - before.astype("datetime64[M]")).astype(np.int64)
+    at_ends = (day_of_month(before + DAY) == 1) & (day_of_month(after + DAY) == 1)
+    is_anchored = np.mean((day_of_month(before) == day_of_month(after)) | at_ends) >= 0.6
+    gaps = (after - before).view(np.int64)
+    if not months.any() or (
+        not is_anchored and not (gaps % commonest(gaps)).any()
+    ):  # such as every four weeks
+        return None
+    size = _common_step(months[months > 0], sparse)
+    share = float(np.mean(months == size))
+    return Spacing(Frequency.of_months(size), share) if is_anchored or share >= 0.6 else None
+
+
+def _days(ticks: Ints) -> np.ndarray:
+    return (ticks // DAY).view("datetime64[D]")
+
+
+def open_days(ticks: Ints) -> str | None:
+    """The weekdays that occur, from Monday, where the data is long enough to show that others never do."""
+    weekdays = np.bincount((ticks // DAY + 3) % 7, minlength=7)
+    days, span = "".join("1" if count else "0" for count in weekdays), ticks.max() - ticks.min()
+    if days == WORKING_WEEK and span >= WEEK - 2 * DAY:
+        return days
+    return days if 1 < days.count("1") < 7 and span >= 3 * WEEK else None
+
+
+def trades_on_weekdays(times: np.ndarray) -> bool:
+    """Whether a few weekdays are absent, among them every New Year's Day or Christmas Day."""
+    days = times.astype("datetime64[D]")
+    weekdays = np.arange(days[0], days[-1] + 1)
+    weekdays = weekdays[np.is_busday(weekdays)]
+    years = np.arange(days[0].astype("datetime64[Y]"), days[-1].astype("datetime64[Y]") + 2).astype(
+        days.dtype
+    )
+    closed = any(not np.isin(years - before, days).any() for before in (0, 7))
+    return closed and bool(np.is_busday(days).all()) and 0.9 * weekdays.size <= days.size < weekdays.size
+
+
+def opening_slots(local: Ints, step: Frequency) -> int | None:
+    """How many times a day has, where every day has the same ones and they leave part of it out."""
+    if DAY % step.length or local.size * step.length > 0.95 * (local[-1] - local[0]):
+        return None
+    slots, (_, daily) = np.unique(local % DAY).size, np.unique(local // DAY, return_counts=True)
+    is_even = daily.size >= 3 and (daily[1:-1] == slots).all()
+    return slots if is_even and slots < DAY // step.length else None

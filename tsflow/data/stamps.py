@@ -1,0 +1,49 @@
+"""Times as they were read, before any calendar is known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tsflow.core.arrays import Ints
+from tsflow.data import spelling
+from tsflow.data.arrow import Coded
+from tsflow.data.dates import NO_TIME
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """One time a row."""
+
+    ticks: Ints  # NO_TIME where the cell holds none
+    steps: bool = False  # plain numbers, not times
+    offsets: Ints | None = None  # from UTC, where the file says: one a row, or one for all
+    zone: str | None = None
+    grains: Ints | None = None  # where years or quarters stand among finer times
+    date_format: str | None = None  # what was inferred, where there was a choice
+
+    def take(self, rows: np.ndarray) -> "Stamps":
+        offsets = self.offsets if self.offsets is None or not self.offsets.ndim else self.offsets[rows]
+        grains = None if self.grains is None else self.grains[rows]
+        return replace(self, ticks=self.ticks[rows], offsets=offsets, grains=grains)
+
+
+def read_clocks(texts: Sequence[str]) -> tuple[Ints, Ints]:
+    """Times of day and UTC offsets, each NO_TIME where there is none to read. No text is midnight."""
+    found = [(spelling.read_clock(text) if text else (0, None)) or (NO_TIME, None) for text in texts]
+    pairs = [(ticks, NO_TIME if offset is None else offset) for ticks, offset in found]
+    ticks, offsets = np.array(pairs, np.int64).reshape(-1, 2).T
+    return ticks, offsets
+
+
+def with_clocks(stamps: Stamps, clocks: Coded) -> Stamps:
+    of_day, offsets = read_clocks(clocks.labels)
+    known = np.unique(offsets[offsets != NO_TIME])
+    if known.size > 1:  # among several offsets, a time without one could be any of them
+        of_day[offsets == NO_TIME] = NO_TIME
+    ticks, unread = stamps.ticks, (stamps.ticks == NO_TIME) | (of_day == NO_TIME)[clocks.codes]
+    ticks += of_day[clocks.codes]
+    ticks[unread] = NO_TIME
+    if not known.size:
+        return stamps
+    return replace(stamps, offsets=offsets[clocks.codes] if known.size > 1 else np.array(known[0]))

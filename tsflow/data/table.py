@@ -1,0 +1,214 @@
+"""The chosen columns of a file as one long table: a row for each series and time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from tsflow.core.arrays import Ints
+from tsflow.core.errors import InputError, listing, suggest
+from tsflow.data.account import Account, counted
+from tsflow.data.arrow import Coded, coded, combine, from_numpy, is_text, take
+from tsflow.data.columns import Columns
+from tsflow.data.header import Kind
+from tsflow.data.numerals import plain, undress
+from tsflow.data.source import Role, Source
+from tsflow.data.time_parts import join_parts
+from tsflow.data.words import is_total, name_key
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which row of the file each row of a table came from."""
+
+    source: Source
+    rows: Ints | None = None  # None while they are the same
+
+    def of(self, rows: Ints) -> Ints:
+        return rows if self.rows is None else self.rows[rows]
+
+    def take(self, rows: Ints) -> "Origin":
+        return Origin(self.source, self.of(rows))
+
+    def locate(self, row: int) -> str:
+        return self.source.locate(int(self.of(np.array(row))))
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: Origin
+    time: pa.ChunkedArray
+    time_name: str
+    ids: dict[str, Coded]
+    numbers: list[tuple[str, pa.ChunkedArray]]  # the target first, then the regressors
+
+    def take(self, rows: Ints) -> "Table":
+        return replace(
+            self,
+            origin=self.origin.take(rows),
+            time=take(self.time, rows),
+            ids={name: Coded(codes[rows], labels) for name, (codes, labels) in self.ids.items()},
+            numbers=[(name, take(column, rows)) for name, column in self.numbers],
+        )
+
+    def as_events(self) -> "Table":
+        """With 1 for every target cell that holds anything, such as an order number."""
+        name, column = self.numbers[0]
+        if not is_text(column):
+            return self
+        filled = _where_label(coded(column), lambda label: bool(undress(label)))
+        ones = pa.chunked_array([from_numpy(np.where(filled, 1.0, np.nan))])
+        return replace(self, numbers=[(name, ones), *self.numbers[1:]])
+
+
+def read_table(source: Source, columns: Columns, date_format: str | None, account: Account) -> Table:
+    """Fills in `columns.ids` where the rows decide them."""
+    numeric = [*columns.values, *columns.known, *columns.past]
+    labelling = columns.ids
+    if labelling is None:
+        labelling = [c for c in columns.free(source) if source.kinds[c] is Kind.TEXT]
+    roles: dict[int, Role] = dict.fromkeys(numeric, "number")
+    roles |= dict.fromkeys(
+        columns.time, "time" if len(columns.time) == 1 and columns.headers != "times" else "text"
+    )
+    roles |= dict.fromkeys([*labelling, *columns.where], "text")
+    cells = source.read(roles)
+    if columns.values[1:] and len({cells[column].type for column in columns.values}) > 1:
+        cells |= _as_one_type(source, {column: cells[column] for column in columns.values})
+    account.facts.insert(0, counted(len(cells[numeric[0]]), "row"))
+    origin = Origin(source)
+    if columns.where:
+        origin = origin.take(kept := _filtered(source, cells, columns))
+        cells = {column: take(values, kept) for column, values in cells.items()}
+        account.facts.append(f"{kept.size:,} kept by where")
+    ids = {column: tidy_labels(cells.pop(column)) for column in labelling}
+    if columns.ids is None:
+        columns.ids = [] if columns.time else _labels_of_rows(ids)
+    time_names = [source.title(column) for column in columns.time]
+    times = [cells[column] for column in columns.time]
+    if len(times) > 1 and columns.headers != "times":
+        times[0] = _filled_down(times[0], times[1])
+    table = Table(
+        origin,
+        times[0] if times else pa.chunked_array([from_numpy(np.arange(1, len(cells[numeric[0]]) + 1))]),
+        " + ".join(time_names) or "the header",
+        {source.title(column): ids[column] for column in columns.ids},
+        [(source.title(column), cells[column]) for column in numeric],
+    )
+    if columns.headers:
+        table, headers = _melt(table, len(columns.values))
+        times = [_repeated(column, len(columns.values)) for column in times]
+        if columns.headers == "series":
+            table = replace(table, ids={**table.ids, "column": headers.relabelled(headers.labels)})
+        else:
+            times, time_names = [*times, headers.column()], [*time_names, ""]
+            table = replace(table, time=times[0])
+    if len(times) > 1:
+        table = replace(table, time=join_parts(times, time_names, "%" in (date_format or "")))
+    return _without_total_row(table, account) if columns.headers == "times" else table
+
+
+def tidy_labels(column: pa.ChunkedArray) -> Coded:
+    """Text as it is, but for the outer spaces that nobody can see."""
+    cells = coded(column)
+    return cells.relabelled([label.strip() for label in cells.labels])
+
+
+def _as_one_type(source: Source, cells: dict[int, pa.ChunkedArray]) -> dict[int, pa.ChunkedArray]:
+    if not any(is_text(values) and values.null_count < len(values) for values in cells.values()):
+        return {column: values.cast(pa.float64(), safe=False) for column, values in cells.items()}
+    texts = source.read(dict.fromkeys(cells, "text"))
+    return {column: values.cast(pa.string()) for column, values in texts.items()}
+
+
+def _filtered(source: Source, cells: dict[int, pa.ChunkedArray], columns: Columns) -> Ints:
+    kept = np.array(True)
+    for column, wanted in columns.where.items():
+        codes, labels = tidy_labels(cells[column])
+        chosen = []
+        for value in wanted:
+            found = [code for code, label in enumerate(labels) if label == value]
+            found = found or [code for code, label in enumerate(labels) if name_key(label) == name_key(value)]
+            if not found:
+                problem = f"no row has {value!r} in column {source.title(column)!r}."
+                raise InputError(problem, suggest(value, labels[:10_000], 10), key="dataset.where")
+            chosen += found
+        kept = kept & np.isin(codes, chosen)
+    if not kept.any():
+        names = listing([source.title(column) for column in columns.where])
+        raise InputError(
+            f"no row meets the conditions on {names} together.", "Loosen one.", key="dataset.where"
+        )
+    return np.flatnonzero(kept)
+
+
+def telling_apart(candidates: dict[int, Coded], given: Sequence[Coded] = ()) -> list[int]:
+    """The fewest of these columns, leftmost first, that with `given` split the rows as finely as all do."""
+
+    def groups(chosen: Sequence[int]) -> int:
+        columns = [*given, *(candidates[column] for column in chosen)]
+        return int(combine(columns)[0].max()) + 1 if columns else 1
+
+    chosen, finest = list(candidates), groups(list(candidates))
+    for column in reversed(candidates):
+        if groups(others := [other for other in chosen if other != column]) == finest:
+            chosen = others
+    return chosen
+
+
+def _labels_of_rows(candidates: dict[int, Coded]) -> list[int]:
+    """Where each row is a series: the text that names it."""
+    return telling_apart(candidates) or list(candidates)[:1]
+
+
+def _filled_down(column: pa.ChunkedArray, beside: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Reports write a year once, beside its first month."""
+    (codes, labels), is_blank = coded(column), _blank(column)
+    above = np.maximum.accumulate(np.where(is_blank, 0, np.arange(codes.size)))
+    return Coded(np.where(_blank(beside), codes, codes[above]), labels).column()
+
+
+def _blank(column: pa.ChunkedArray) -> np.ndarray:
+    return _where_label(coded(column), lambda label: not plain(label))
+
+
+def _where_label(column: Coded, test: Callable[[str], bool]) -> np.ndarray:
+    return np.array([test(label) for label in column.labels], bool)[column.codes]
+
+
+def _repeated(column: pa.ChunkedArray, count: int) -> pa.ChunkedArray:
+    return pa.chunked_array(column.chunks * count, column.type)
+
+
+def _melt(table: Table, count: int) -> tuple[Table, Coded]:
+    """The first `count` columns of numbers one under another, and the header that each row came from."""
+    height, spread = len(table.time), table.numbers[:count]
+    values = pa.chunked_array([chunk for _, column in spread for chunk in column.chunks], spread[0][1].type)
+    melted = replace(
+        table,
+        origin=table.origin.take(np.tile(np.arange(height), count)),
+        time=_repeated(table.time, count),
+        ids={name: Coded(np.tile(codes, count), labels) for name, (codes, labels) in table.ids.items()},
+        numbers=[
+            ("value", values),
+            *((name, _repeated(column, count)) for name, column in table.numbers[count:]),
+        ],
+    )
+    return melted, Coded(np.repeat(np.arange(count, dtype=np.int32), height), [name for name, _ in spread])
+
+
+def _without_total_row(table: Table, account: Account) -> Table:
+    """A row of totals under the series is not one more series."""
+    for column in table.ids.values():
+        totals = [
+            label for label in column.labels if label[:1].isalpha() and len(label) < 20 and is_total(label)
+        ]
+        if len(totals) != 1 or len(column.labels) < 3:
+            continue
+        is_sum = column.codes == column.labels.index(totals[0])
+        rows = table.origin.of(np.arange(is_sum.size))
+        if np.ptp(rows[is_sum]) == 0 and rows[is_sum][0] >= max(rows.max() - 3, 2):
+            account.notes.append(f"Left out the row {totals[0]!r}.")
+            return table.take(np.flatnonzero(~is_sum))
+    return table

@@ -1,0 +1,60 @@
+"""A time that is spread over several columns, such as Year and Month."""
+
+import re
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from tsflow.data import spelling
+from tsflow.data.arrow import Coded, coded, combine
+from tsflow.data.numerals import plain
+from tsflow.data.words import PARTS, part_named
+
+
+def join_parts(columns: Sequence[pa.ChunkedArray], names: Sequence[str], verbatim: bool) -> pa.ChunkedArray:
+    """Several columns as one of text. Their names say what a bare number is; failing that, their order."""
+    codes, labels = combine([coded(column) for column in columns])
+    labels = [
+        [re.sub(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00\.?0*$|^(\d+)\.0$", r"\1", plain(c)) for c in each]
+        for each in labels
+    ]
+    if not verbatim:
+        parts = _parts(labels, names)
+        order = sorted(range(len(parts)), key=lambda index: PARTS.index(parts[index]))
+        labels = [[_spell(parts[index], cell, parts) for cell in labels[index]] for index in order]
+    texts = [" ".join(cells).replace(" :", ":") for cells in zip(*labels, strict=True)]
+    return Coded(codes, texts).column()
+
+
+def _parts(labels: Sequence[Sequence[str]], names: Sequence[str]) -> list[str]:
+    parts: list[str] = []
+    for cells, name in zip(labels, names, strict=True):
+        sample = [cell for cell in cells[:: len(cells) // 20 + 1] if cell]
+        follows = {"year": "month", "month": "day", "day": "hour", "date": "hour", "hour": "minute"}
+        part = part_named(name) or (follows.get(parts[-1], "second") if parts else "year")
+        for found, test in (
+            ("date", _is_whole_date),
+            ("clock", spelling.is_clock),
+            ("month", spelling.is_part_of_year),
+        ):
+            if 2 * sum(map(test, sample)) > len(sample):
+                part = found
+        parts.append(part)
+    return parts
+
+
+def _is_whole_date(cell: str) -> bool:
+    return len(cell) > len("2019/20") and spelling.is_date(cell)
+
+
+def _spell(part: str, cell: str, parts: Sequence[str]) -> str:
+    if not (cell.isascii() and cell.isdigit()):
+        return cell
+    if part in ("hour", "clock") and len(cell) > 2:  # 930 for 09:30
+        return f"{cell[:-2]}:{cell[-2:]}"
+    if part in ("hour", "clock"):
+        return cell if "minute" in parts else f"{cell}:00"
+    if part in ("minute", "second"):
+        return f":{cell:0>2}"
+    alone = part == "month" and "day" not in parts
+    return {"quarter": "Q", "week": "W"}.get(part, "M" * alone) + cell

@@ -1,0 +1,159 @@
+"""Clock changes: which zone the data follows, and the instants behind its local times."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+
+from tsflow.core.arrays import Bools, Ints
+from tsflow.core.calendar import TIME, time_label
+from tsflow.core.clock import SKIPPED, to_instants, to_local
+from tsflow.core.errors import InputError
+from tsflow.core.frequency import DAY, HOUR
+from tsflow.data.account import Account
+from tsflow.data.arrow import Codes, distinct
+from tsflow.data.grouping import cell_keys, repeated_rows
+from tsflow.data.rows import Rows
+from tsflow.data.stamps import Stamps
+
+# One zone for each widespread pair of rule and offset.
+_COMMON = (
+    *(f"Europe/{city}" for city in ("Berlin", "London", "Helsinki")),
+    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles")),
+    "Australia/Sydney",
+    "Pacific/Auckland",
+)
+
+
+class Moments(NamedTuple):
+    """The rows' times, each distinct one stored once."""
+
+    ticks: Ints  # ascending: instants if there is a zone, else local times or steps
+    codes: Codes  # each row's index into `ticks`
+    steps: bool = False
+    zone: str | None = None
+
+    def local(self) -> Ints:
+        return to_local(self.ticks, self.zone) if self.zone else self.ticks
+
+    def label(self, code: int) -> str:
+        tick = self._replace(ticks=self.ticks[code : code + 1]).local()
+        return time_label((tick if self.steps else tick.view(TIME))[0])
+
+    def first_row(self, code: int) -> int:
+        return int(np.argmax(self.codes == code))
+
+
+def settle_clock(rows: Rows, stamps: Stamps, timezone: str | None, account: Account) -> Moments:
+    local = Moments(*distinct(stamps.ticks), stamps.steps)
+    zone = timezone or stamps.zone
+    gap = int(np.median(np.diff(local.ticks[:100_000]))) if local.ticks.size > 1 else DAY
+    if stamps.steps or gap >= DAY - HOUR:
+        return local
+    if not zone and stamps.offsets is None and gap <= HOUR:
+        zone = _zone_of_pattern(rows, local, gap)
+    elif not zone and stamps.offsets is not None and np.ptp(stamps.offsets):
+        zone = _zone_of_offsets(stamps.ticks - stamps.offsets, stamps.offsets)
+    if not zone or (stamps.offsets is None and gap > HOUR):
+        return local
+    instants = _localized(rows, local, zone) if stamps.offsets is None else stamps.ticks - stamps.offsets
+    moments = Moments(*distinct(instants), zone=zone)
+    account.settled["timezone"] = zone
+    account.facts.append(f"clock changes as in {zone}")
+    # Readings at 06:00, 12:00 and 18:00 keep to the local clock; those every six hours keep to instants.
+    return moments if gap <= HOUR or not (np.diff(moments.ticks) % gap).any() else local
+
+
+def _offsets(zone: str, tick: int) -> tuple[timedelta, timedelta]:
+    """The UTC offsets of a local time's first and second pass. They differ only within a clock change."""
+    moment = (datetime(1970, 1, 1) + timedelta(microseconds=tick)).replace(tzinfo=ZoneInfo(zone))
+    return moment.utcoffset() or timedelta(), moment.replace(fold=1).utcoffset() or timedelta()
+
+
+def _happens_twice(zone: str, tick: int) -> bool:
+    first, second = _offsets(zone, tick)
+    return first > second
+
+
+def _never_happens(zone: str, tick: int) -> bool:
+    first, second = _offsets(zone, tick)
+    return first < second
+
+
+def _on_sunday_night(ticks: Ints) -> Bools:
+    return (ticks // DAY % 7 == 3) & (ticks % DAY <= 4 * HOUR)
+
+
+def repeats_at_clock_change(ticks: Ints) -> Bools:
+    """Whether each local time may come twice somewhere, be it the start or the end of its period."""
+    found = _on_sunday_night(ticks)
+    found[found] = [
+        any(_happens_twice(zone, tick - back) for zone in _COMMON for back in (0, 1))
+        for tick in ticks[found].tolist()
+    ]
+    return found
+
+
+def _zone_of_pattern(rows: Rows, local: Moments, gap: int) -> str | None:
+    """The zone whose changes explain an hour that comes twice, or one that is absent."""
+    ticks = local.ticks
+    repeated = ticks[np.unique(local.codes[repeated_rows(cell_keys(rows.series, local.codes))])]
+    twice = repeated[_on_sunday_night(repeated)]
+    absent = ticks[:-1][np.diff(ticks) == HOUR + gap] + gap
+    absent = absent[_on_sunday_night(absent)]
+    if repeated.size > 2 * twice.size + ticks.size // 20 or not twice.size + absent.size:
+        return None
+    for zone in _COMMON:
+        has_repeat = any(_happens_twice(zone, tick) for tick in twice.tolist())
+        if has_repeat or any(_never_happens(zone, tick) for tick in absent.tolist()):
+            first, second = (to_instants(ticks, zone, second_pass) for second_pass in (False, True))
+            if (first != SKIPPED).all() and (has_repeat or (first == second).all()):
+                return zone
+    return None
+
+
+def _zone_of_offsets(instants: Ints, offsets: Ints) -> str:
+    def zones() -> Iterator[str]:
+        yield from _COMMON
+        yield from sorted(zone for zone in available_timezones() if "/" in zone)
+
+    _, examples = np.unique(offsets, return_index=True)
+    epoch = datetime.fromtimestamp(0, UTC)
+    probes = [(epoch + timedelta(microseconds=int(instants[row])), int(offsets[row])) for row in examples]
+    for zone in zones():
+        fits = all(
+            at.astimezone(ZoneInfo(zone)).utcoffset() == timedelta(microseconds=by) for at, by in probes
+        )
+        if fits and (to_local(instants, zone) - instants == offsets).all():
+            return zone
+    raise InputError(
+        "the times have UTC offsets that no one time zone explains.",
+        "Set dataset.timezone to the zone to show them in, such as UTC or Europe/Berlin.",
+        key="dataset.timezone",
+    )
+
+
+def _localized(rows: Rows, local: Moments, zone: str) -> Ints:
+    """Each row's instant. Of two rows for a time that came twice, the later in the file's direction is second."""
+    first, second = (to_instants(local.ticks, zone, second_pass, shift=True) for second_pass in (False, True))
+    instants = first[local.codes]
+    skipped = (to_instants(local.ticks, zone) == SKIPPED)[local.codes] & ~np.isnan(rows.columns[0])
+    if skipped.any():
+        row = int(skipped.argmax())
+        raise InputError(
+            f"{local.label(local.codes[row])} never happened in {zone}: the clocks went forward.",
+            "Correct the time, or remove dataset.timezone if the data ignores clock changes.",
+            key="dataset.timezone",
+            where=rows.origin.locate(row),
+        )
+    doubtful = np.flatnonzero((first != second)[local.codes])
+    if np.count_nonzero(local.codes[1:] < local.codes[:-1]) > np.count_nonzero(
+        local.codes[1:] > local.codes[:-1]
+    ):
+        doubtful = doubtful[::-1]
+    _, leaders = np.unique(cell_keys(rows.series[doubtful], local.codes[doubtful]), return_index=True)
+    later = np.delete(doubtful, leaders)
+    instants[later] = second[local.codes[later]]
+    return instants
