@@ -34,7 +34,7 @@ def test_features_end_at_the_point_before_and_stay_within_a_series():
     before = y.shift()
     expected = [before, y.shift(4), before.rolling(3, 1).mean(), before.expanding().mean()]
     np.testing.assert_allclose(table.in_data_units(1, anchors), before.rolling(5, 1).mean()[1:])
-    values = table.in_data_units(1, matrix * scales[:, None] + anchors[:, None])
+    values = table.in_data_units(1, matrix[:, :4] * scales[:, None] + anchors[:, None])
     np.testing.assert_allclose(values, np.column_stack(expected)[1:], atol=1e-5)
     steps = before.diff().abs().rolling(10, 0)
     np.testing.assert_allclose(scales, ((steps.sum() + 2) / (steps.count() + 2))[1:])

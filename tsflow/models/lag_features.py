@@ -37,6 +37,11 @@ class Features(NamedTuple):
     spiky: bool  # spikes are the signal, so they must not set the scale of the points after them
     intermittent: bool  # features count from zero, which has a meaning of its own there
 
+    @property
+    def relative_columns(self) -> int:
+        """How many of the first columns are distances from the recent mean."""
+        return 0 if self.intermittent else len(self.lags) + len(self.rolling) + self.expanding
+
 
 def calendar_field(times: Times, field: CalendarField) -> Ints:
     unit, within = (f"datetime64[{code}]" for code in _PLACES[field])
@@ -56,12 +61,8 @@ class Table:
         sizes = self.lengths + self.horizons
         self.starts = offsets_of(sizes)[:-1]
         self.series = np.repeat(np.arange(len(cases)), sizes)
-        self.origins = np.array(
-            [
-                0.0 if features.intermittent and unit else y[0]
-                for (y, _), unit in zip(cases, units, strict=True)
-            ]
-        )
+        self.origins = np.array([y[0] for y, _ in cases])
+        self.zeros = -self.origins / np.where(units > 0, units, 1.0)  # where zero lies among `values`
         self.values = np.full(sizes.sum(), np.nan)
         self.values[ranges(self.starts, self.lengths)] = np.concatenate([y for y, _ in cases])
         self.values -= self.origins[self.series]
@@ -98,18 +99,17 @@ class Table:
         columns += [self._mean_before(at, window) for window in features.rolling]
         if features.expanding:
             columns.append(self._mean_before(at, self.values.size))
-        if features.intermittent:
-            columns.append(anchors)
-        else:
-            columns = [(column - anchors) / scales for column in columns]
-        columns = [column.round(_DECIMALS) for column in columns]
+        zeros = self.zeros[self.series[at]]
+        centres = zeros if features.intermittent else anchors
+        columns = [column - centres for column in columns] + [anchors - zeros]  # the last is the level
+        columns = [(column / scales).round(_DECIMALS) for column in columns]
         columns += [calendar_field(self.times[at], field).astype(np.float64) for field in features.calendar]
         columns += [self.times[at] % period for period in features.cycles]
         if self.regressors.size:
             window = np.minimum(age, features.anchor)
             recent = (self.regressor_totals[at] - self.regressor_totals[at - window]) / window[:, None]
             columns += [*self.regressors[at].T, *(self.regressors[at] - recent).T]
-        return np.reshape(columns, (len(columns), at.size)).T, anchors, scales
+        return np.array(columns).T, anchors, scales
 
     def extend(self, predict: Callable[[Floats], Floats]) -> None:
         """Forecast every series a step at a time from its last value, each step seeing those before it."""

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Literal, cast
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +12,7 @@ from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal
 from tsflow.core.options import Auto, OneOrMore
 from tsflow.models.base import Case, Fitted, Model, Summary
+from tsflow.models.boosting import Trees, train
 from tsflow.models.lag_features import CalendarField, Features, Table, typical_step
 from tsflow.transforms.gaps import trailing_gap
 
@@ -47,8 +48,8 @@ class LightGbm(Model):
 
     lags: Auto | Steps = Field(
         "auto",
-        description=f"Steps back. auto: the last {_RECENT_LAGS}, and one and two cycles of each period; "
-        "none for intermittent demand.",
+        description=f"Steps back. auto: the last {_RECENT_LAGS}, and for each period a cycle, a step more "
+        "and two cycles; none for intermittent demand.",
     )
     rolling: Auto | Steps = Field(
         "auto",
@@ -97,7 +98,7 @@ class LightGbm(Model):
             anchor = max(anchor, _SHORTEST_RATE_WINDOW)
             lags, rolling = [], [2 * anchor, 4 * anchor, 8 * anchor]
         else:
-            cycles = {round(count * period) for period in periods for count in (1, 2)}
+            cycles = {round(lag) for period in periods for lag in (period, period + 1, 2 * period)}
             lags = sorted({*range(1, _RECENT_LAGS + 1), *cycles})
             rolling = [3, *(round(2 * period) for period in periods)]
         return Features(
@@ -121,40 +122,19 @@ class LightGbm(Model):
             return tuple(field for field in fields if field != "dayofyear")
         return fields
 
-    def _train(self, table: Table, seed: int) -> "Trees":
-        try:
-            import lightgbm
-        except OSError as error:
-            raise FitError(
-                f"LightGBM needs OpenMP: apt install libgomp1, or brew install libomp. ({error})"
-            ) from None
-        matrix, targets = table.training_rows()
-        if not matrix.size or not np.nanmax(matrix, initial=-np.inf) > np.nanmin(matrix, initial=np.inf):
-            return Trees(table.features, None, float(targets.mean()) if targets.size else 0.0, targets.size)
-        leaf_size = int(np.clip(targets.size // 20, 2, 20))  # its default of 20 cannot split a short series
+    def _train(self, table: Table, seed: int, haste: int = 1) -> Trees:
+        """With `haste`, that many times fewer and bolder trees."""
         automatic = "l2" if table.features.spiky else "huber"
         settings = {
             "objective": automatic if self.objective == "auto" else self.objective,
-            "alpha": 1.345,  # Huber's constant, in recent steps
-            "extra_trees": True,  # random thresholds forecast better, and train faster
-            "learning_rate": self.learning_rate,
+            "learning_rate": min(self.learning_rate * haste, 1.0),
             "num_leaves": self.leaves,
-            "min_data_in_leaf": leaf_size,
-            "min_data_in_bin": min(leaf_size - 1, 3),
-            "max_bin": 127,
-            "feature_pre_filter": False,
-            "force_col_wise": True,
-            "deterministic": True,
-            "num_threads": 1,
+            "num_iterations": -(-self.trees // haste),
             "seed": seed,
-            "verbosity": -1,
         }
-        booster = lightgbm.train(
-            settings, lightgbm.Dataset(matrix, targets), self.trees, keep_training_booster=True
-        )
-        return Trees(table.features, booster.free_dataset(), 0.0, targets.size)
+        return train(table, settings)
 
-    def _spreads(self, trees: "Trees", table: Table, cases: Sequence[Case], seed: int) -> Floats:
+    def _spreads(self, trees: Trees, table: Table, cases: Sequence[Case], seed: int) -> Floats:
         """The root mean square error at each lead, in typical steps, from origins late in the training part.
 
         Trees learn a small table by heart, so there a second model that has not seen those points forecasts.
@@ -167,7 +147,7 @@ class LightGbm(Model):
         )
         if trees.rows < _ROWS_THAT_RESIST_OVERFITTING:
             earlier = [_cut(case, length, 0) for case, length in zip(cases, kept.tolist(), strict=True)]
-            trees = self._train(Table(table.features, earlier, table.units), seed)
+            trees = self._train(Table(table.features, earlier, table.units), seed, haste=3)
         chosen = moving[:: 1 + moving.size // _REHEARSALS].tolist()
         count = min(-(-_REHEARSALS // len(chosen)), _REHEARSALS_PER_SERIES)
         origins = [
@@ -190,19 +170,6 @@ class LightGbm(Model):
             return np.ones(1)
         squares = np.nansum(errors**2, axis=0) / np.maximum(counts, 1)
         return np.sqrt(np.maximum.accumulate(squares[: np.flatnonzero(counts)[-1] + 1]))
-
-
-@dataclass(frozen=True)
-class Trees:
-    features: Features
-    booster: Any  # None where no feature varies
-    constant: float  # the prediction then
-    rows: int
-
-    def predict(self, matrix: Floats) -> Floats:
-        if self.booster is None:
-            return np.full(len(matrix), self.constant)
-        return self.booster.predict(matrix, num_threads=1)
 
 
 @dataclass(frozen=True, eq=False)
