@@ -7,6 +7,7 @@ import numpy as np
 from tsflow.core.arrays import Floats, Ints, fill_linear
 from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
+from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted, Model, Summary
 from tsflow.models.lead_errors import deviations
 from tsflow.models.seasonal_profile import fit_with_profiles
@@ -55,6 +56,14 @@ def _trailing_mean(values: Floats, length: int, lag: int = 1) -> Floats:
     return (sums / np.minimum(np.arange(1, len(sums) + 1), length)[:, None]).ravel()[: values.size]
 
 
+def _bridged(y: Floats, period: int) -> Floats:
+    """Gaps filled by a straight line plus the season."""
+    if not np.isnan(y).any():
+        return y
+    season = np.resize(load_kernel("seasons").seasonal_figure(y, period, False), y.size)
+    return fill_linear(y - season) + season
+
+
 class Inputs:
     """What the regressions see of a series, all measured from its mean over the last short cycle."""
 
@@ -66,7 +75,7 @@ class Inputs:
         self.start = max(stop - ROWS - max(SHORT_CYCLES * short, LONG_CYCLES * long), 0)
         self.observed = ~np.isnan(y[self.start : stop])
         self.origin = y[stop - 1]
-        self.y = y = fill_linear(y[self.start : stop]) - self.origin
+        self.y = y = _bridged(y[self.start : stop], short) - self.origin
         self.level = level = _trailing_mean(y, short)
         # Each cycle's source is read at the target's phase, in the latest cycle before the origin.
         self.cycles = [

@@ -95,11 +95,10 @@ def _tuned(y: Floats, short: int, long: int, reach: int, horizon: int) -> "Fitte
     leads = np.arange(1, reach + 1, _stride(reach / MOST_LEADS, short))
     by_lead = np.column_stack((_slope_steps(leads, reach), DECAYS ** leads[:, None]))
     origins = _origin_weights(recent.size, short, long)
-    loss = load_kernel("dshw").losses(recent, short, long, rates, origins, leads, by_lead).ravel()
-    loss += 1e-12 * abs(recent[0]) + 1e-300  # exact fits tie
-    best = np.argsort(loss, kind="stable")[:KEPT]
-    weights = (loss[best[0]] / loss[best]) ** SHARPNESS
-    decay, chosen = np.divmod(best, rates.shape[1])
+    by_decay = load_kernel("dshw").losses(recent, short, long, rates, origins, leads, by_lead)
+    loss = by_decay.min(axis=0) + (1e-12 * abs(recent[0]) + 1e-300)  # exact fits tie
+    chosen = np.argsort(loss, kind="stable")[:KEPT]
+    weights, decay = (loss[chosen[0]] / loss[chosen]) ** SHARPNESS, by_decay.argmin(axis=0)[chosen]
     sets = Sets(short, long, reach, rates.take(chosen, axis=1), DECAYS[decay], weights / weights.sum())
     return FittedDshw(sets, start, y.size, *sets.run(recent, horizon))
 

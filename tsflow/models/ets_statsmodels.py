@@ -71,7 +71,7 @@ class FittedStatsmodels(Fitted):
         return Sampled(np.asarray(result.forecast(horizon)), draw, self.seed)
 
     def _named(self, values: Any) -> dict[str, float]:
-        pairs = zip(self.estimated.param_names, np.asarray(values).tolist(), strict=True)
+        pairs = zip(self.estimated.model.param_names, np.asarray(values).tolist(), strict=True)
         return {NAMES[name]: value for name, value in pairs if name in NAMES and math.isfinite(value)}
 
     def summary(self) -> Summary:

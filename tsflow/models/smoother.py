@@ -125,9 +125,8 @@ class FittedSmoother(Fitted):
         return cls(y, start, forms, best, out, stop, given)
 
     def apply(self, y: Floats, context: Context) -> Fitted:
-        stop, out = _observed_end(y), np.zeros((3, y.size - self.start + context.horizon))
-        filter_only = load_kernel("smoothing").FILTER
-        load_kernel(self.kernel).run(y[self.start : stop], self.forms, out, filter_only)
+        stop = _observed_end(y)
+        out = self._filtered(y[self.start : stop], self.forms, y.size - self.start + context.horizon)
         return replace(self, y=y, out=out, stop=stop)
 
     def forecast(self, horizon: int) -> Normal:
@@ -135,11 +134,26 @@ class FittedSmoother(Fitted):
         ahead = self.out[:, first : first + horizon]
         return Normal(ahead[0], np.sqrt(ahead[1]), lambda: self._loadings(horizon))
 
+    def _filtered(self, y: Floats, forms: Floats, length: int) -> Floats:
+        out = np.zeros((3, length))
+        load_kernel(self.kernel).run(y, forms, out, load_kernel("smoothing").FILTER)
+        return out
+
     def _loadings(self, horizon: int) -> Floats:
-        """Errors build up as in an additive model once they are measured in each step's own shock."""
-        mean, variance, shock = self.out[:, self.stop - self.start : self.y.size - self.start + horizon]
-        scale = np.sqrt(np.where(shock > 0, shock, 1.0))
-        return Normal(mean, np.sqrt(variance) / scale).affine(scale, 0.0).loadings()[-horizon:]
+        """The forecast's response to a shock at each step, stretched to its exact deviations."""
+        first, length = self.stop - self.start, self.y.size - self.start + horizon
+        mean, variance, shock = self.out[:, :length]
+        y, matrix = (
+            np.append(self.y[self.start :], np.full(horizon, np.nan)),
+            np.zeros((horizon, length - first)),
+        )
+        for t in range(first, length):
+            shocked = np.append(y[:t], mean[t] + math.sqrt(shock[t]))
+            response = self._filtered(shocked, self.forms, length)[0] - mean
+            response[:t], response[t] = 0.0, math.sqrt(shock[t])
+            matrix[:, t - first] = response[-horizon:]
+        implied = np.linalg.norm(matrix, axis=1)
+        return matrix * (np.sqrt(variance[-horizon:]) / np.where(implied > 0, implied, 1.0))[:, None]
 
     def fitted_values(self) -> Floats:
         return np.concatenate((np.full(self.start, np.nan), self.out[0, : self.y.size - self.start]))
@@ -164,10 +178,9 @@ class FittedSmoother(Fitted):
         k, y = load_kernel("smoothing"), self.y[self.start : self.stop]
 
         def errors(column: int, nudge: float) -> Floats:
-            moved, out = form[None].copy(), np.zeros((3, y.size))
+            moved = form[None].copy()
             moved[0, column] += nudge
-            load_kernel(self.kernel).run(y, moved, out, k.FILTER)
-            actual, predicted = y[~np.isnan(y)], out[0, ~np.isnan(y)]
+            actual, predicted = y[~np.isnan(y)], self._filtered(y, moved, y.size)[0, ~np.isnan(y)]
             if form[k.RELATIVE]:
                 return (actual / predicted - 1) * np.exp(np.mean(np.log(predicted)))
             return actual - predicted

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+from runner_support import AIR, MANY, OWN_INTERVALS, board, fitted_models, panel, seasonal, series
+from scipy.stats import trim_mean
+
+from tsflow.core.calendar import Calendar
+from tsflow.models.recipe import default_members, taking_part
+
+MEMBERS = ["naive", "seasonal_naive", "drift", "mean", "theta"]
+
+
+def by_model(table, column):
+    return table.pivot(index=["series", "cutoff", "lead"], columns="model", values=column)
+
+
+@pytest.mark.parametrize(
+    ("combine", "oracle"),
+    [(None, np.median), ("mean", np.mean), ("trimmed", lambda values, axis: trim_mean(values, 0.2, axis))],
+)
+def test_members_are_combined_quantile_by_quantile(run, combine, oracle):
+    models = dict.fromkeys(MEMBERS) | {"ensemble": {"members": MEMBERS, "combine": combine}}
+    backtest = run(panel(3), dataset=MANY, models=models, forecast=OWN_INTERVALS).backtest
+    for column in ("forecast", "lo_80", "hi_95"):
+        table = by_model(backtest, column)
+        assert table["ensemble"].to_numpy() == pytest.approx(oracle(table[MEMBERS].to_numpy(), axis=1))
+
+
+@pytest.mark.parametrize("combine", ["weighted", "best"])
+def test_learned_weights_use_only_earlier_errors(run, combine):
+    y = np.concatenate((np.arange(40.0), np.full(5, 39.0)))
+    models = {"naive": None, "drift": None, "ensemble": {"members": ["naive", "drift"], "combine": combine}}
+    result = run(series(y, freq="YS"), models=models, validation={"horizon": 5}, forecast=OWN_INTERVALS)
+    last_fold = by_model(result.backtest, "forecast").iloc[-5:]
+    assert last_fold["ensemble"].to_numpy() == pytest.approx(last_fold["drift"].to_numpy())
+
+
+def test_the_default_shares_listed_fits_and_names_its_members(run):
+    result = run(dataset=AIR)
+    assert fitted_models(result).count("arima") == fitted_models(result).count("theta") == 1
+    specs = set(result.fits.query("model == 'ensemble'")["spec"])
+    assert specs == {"trimmed mean of arima, theta, adjusted ets, log ets, log arima, log dshw"}
+    assert board(result)["mape"]["ensemble"] < 0.8 * board(result)["mape"]["seasonal_naive"]
+
+
+@pytest.mark.parametrize("transforms", [[], ["scale"], ["difference"]])
+def test_the_default_never_fails_on_awkward_series(run, transforms):
+    y, rng = seasonal(48), np.random.default_rng(0)
+    kinds = [y, y - 110, y * 0, y * 0 + 3, rng.poisson(0.5, 48), np.where(np.arange(48) < 44, np.nan, y)]
+    data = panel(len(kinds)).assign(y=np.concatenate(kinds))
+    result = run(data, dataset=MANY, models=["ensemble"], transforms=transforms)
+    assert board(result)["failed"]["ensemble"] == 0
+    assert np.isfinite(result.forecast[["lo_95", "forecast", "hi_95"]]).all(axis=None)
+
+
+def test_the_default_uses_regressors(run):
+    promotion = np.random.default_rng(0).random(120) < 0.2
+    data = series(seasonal(120) + 40 * promotion, promotion=promotion.astype(float))
+    scores = [
+        board(run(data, dataset={"target": "y", **extra}, models=["ensemble"], forecast=False))["mae"].item()
+        for extra in ({}, {"regressors": ["promotion"]})
+    ]
+    assert scores[1] < 0.4 * scores[0]
+
+
+def members_for(y, unit):
+    calendar = Calendar.regular("2020-01-06", unit, len(y))
+    labels = pd.Index(list(default_members(calendar, False)))
+    return set(
+        labels[taking_part(labels, np.array(y, float), np.array([0]), np.array([len(y)]), calendar)[:, 0]]
+    )
+
+
+def test_members_follow_the_calendar_and_the_training_part():
+    rng = np.random.default_rng(0)
+    assert "log direct" in members_for(rng.random(99), "hour")
+    assert members_for(rng.random(9), "month") == {"arima", "theta", "adjusted ets"}
+    assert "slow level" in members_for(rng.poisson(0.5, 99), "day")
+    closed_at_weekends, launched_late = np.resize([5, 6, 4, 7, 5, 0, 0], 99), [0] * 50 + [9] * 49
+    assert "slow level" not in members_for(closed_at_weekends, "day") | members_for(launched_late, "day")
+
+
+def test_later_values_do_not_change_who_takes_part():
+    calendar = Calendar.regular("2020-01-01", "month", 200)
+    labels, values = list(default_members(calendar, False)), np.random.default_rng(0).poisson(0.5, 200) * 1.0
+    values[:40] += 1
+    chosen = [taking_part(labels, y, np.array([0]), np.array([40]), calendar) for y in (values, values[:40])]
+    np.testing.assert_array_equal(*chosen)
