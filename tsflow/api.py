@@ -60,8 +60,9 @@ def run(
 ) -> Run:
     """Run an experiment, or each combination of a sweep.
 
-    `config` is a YAML file or a dict, and `data` stands in for `dataset.path`. `overrides` are dotted keys with
-    values, or `--set` strings. Raises InputError for a mistake, and TsflowError if no model can be ranked.
+    `config` is a YAML file or a dict, and `data` stands in for `dataset.path`. `overrides` are dotted
+    keys with values, or `--set` strings. Raises InputError for a mistake, and TsflowError if no model can
+    be ranked.
     """
     configs, folder = _start(config, data, overrides, out)
     from tsflow.pipeline.runner import execute, plan_runs

@@ -75,7 +75,7 @@ def run(
     """Run an experiment and print its leaderboard."""
     from tsflow import api
     from tsflow.cli.progress import TerminalObserver
-    from tsflow.cli.views import show_run
+    from tsflow.cli.run_view import show_run
 
     observer = TerminalObserver(quiet)
     show_run(
@@ -103,7 +103,7 @@ def plan(
 ) -> None:
     """Check a config and its data, and show what would run."""
     from tsflow import api
-    from tsflow.cli.views import show_plan
+    from tsflow.cli.plan_view import show_plan
 
     planned = api.plan(config, None, cache, overrides=settings or ())
     _print_json(planned.to_dict()) if as_json else show_plan(planned)
@@ -164,7 +164,7 @@ def explore(
     """Diagnose the series, and suggest transforms and models."""
     from tsflow import api
     from tsflow.cli.progress import TerminalObserver
-    from tsflow.cli.views import show_run
+    from tsflow.cli.run_view import show_run
 
     show_run(
         api.explore(
@@ -186,7 +186,7 @@ def compare(
 ) -> None:
     """Show what differs between runs, and their scores."""
     from tsflow import api
-    from tsflow.cli.views import show_comparison
+    from tsflow.cli.comparison_view import show_comparison
 
     comparison = api.compare(runs, html=html)
     _print_json(comparison.to_dict()) if as_json else show_comparison(comparison)
@@ -202,7 +202,7 @@ def score(
 ) -> None:
     """Score a past run against the actuals that have arrived."""
     from tsflow import api
-    from tsflow.cli.views import show_rescored
+    from tsflow.cli.run_view import show_rescored
 
     rescored = api.score(run, data)
     _print_json(rescored.to_dict()) if as_json else show_rescored(rescored)
@@ -213,7 +213,7 @@ def score(
 @app.command("list")
 def list_command() -> None:
     """List the runs under runs/, oldest first."""
-    from tsflow.cli.views import show_runs
+    from tsflow.cli.run_view import show_runs
     from tsflow.rundir.run import list_runs
 
     show_runs(list_runs())
@@ -228,7 +228,7 @@ def show(
     ] = None,
 ) -> None:
     """Show a run's leaderboard, or one model's coefficients."""
-    from tsflow.cli.views import show_coefficients, show_run
+    from tsflow.cli.run_view import show_coefficients, show_run
     from tsflow.rundir.run import load_run
 
     show_run(load_run(run)) if model is None else show_coefficients(load_run(run), model, series)
@@ -237,9 +237,9 @@ def show(
 @app.command()
 def models(type: Annotated[str | None, typer.Argument(help="Explain this type's options.")] = None) -> None:
     """List the model types and their options."""
-    from tsflow.cli.views import show_models
+    from tsflow.cli.models_view import show_type, show_types
 
-    show_models(type)
+    show_types() if type is None else show_type(type)
 
 
 @app.command()
@@ -273,6 +273,21 @@ def _print_json(value: object) -> None:
     print(to_json(value))
 
 
+def exit_status(arguments: list[str]) -> int:
+    """Run one command. A user's mistake is a message, never a traceback."""
+    try:
+        app(arguments, prog_name="tsflow")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except TsflowError as error:
+        say(str(error), error=True, wrap=False)
+        return error.exit_status
+    except OSError as error:
+        say(f"{error.filename or 'tsflow'}: {error.strerror or error}.", error=True, wrap=False)
+        return 1
+    return 0
+
+
 def main() -> None:
     from tsflow.engine.isolation import THREAD_LIMITS
 
@@ -281,11 +296,4 @@ def main() -> None:
         signal.signal(interruption, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        app(prog_name="tsflow")
-    except TsflowError as error:
-        say(str(error), error=True, wrap=False)
-        sys.exit(error.exit_status)
-    except OSError as error:
-        say(f"{error.filename or 'tsflow'}: {error.strerror or error}.", error=True, wrap=False)
-        sys.exit(1)
+    sys.exit(exit_status(sys.argv[1:]))

@@ -35,7 +35,7 @@ class TerminalObserver(Observer):
             return
         rate = self._done / (now - self._started)
         left = timedelta(seconds=round((self._units - self._done) / rate))
-        text = f"{self._done:,}/{self._units:,} fits, {rate:,.{int(rate < 10)}f}/s, {left} left, {self._failed:,} failed"
+        text = f"{self._done:,}/{self._units:,} fits, {rate:,.1f}/s, {left} left, {self._failed:,} failed"
         if sys.stderr.isatty():
             self._bar = self._bar or self._new_bar()
             self._bar.update(self._bar.task_ids[0], completed=self._done, description=text)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 WIDTH = 80
+MOST_ROWS = 20
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -54,3 +55,10 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], highlight: 
     for index, row in enumerate(rows):
         table.add_row(*(Text(cell(value)) for value in row), style="bold" if index == highlight else None)
     Console(width=None if sys.stdout.isatty() else WIDTH).print(table)
+
+
+def show_rows(rows: Sequence[dict[str, Any]], columns: Sequence[str], highlight: int | None = None) -> None:
+    """The first of these rows, and a count of the rest."""
+    show_table(columns, ([row.get(name) for name in columns] for row in rows[:MOST_ROWS]), highlight)
+    if len(rows) > MOST_ROWS:
+        say(f"... and {len(rows) - MOST_ROWS:,} more")

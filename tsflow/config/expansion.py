@@ -6,8 +6,9 @@ from copy import deepcopy
 from itertools import product
 from typing import Any
 
-from tsflow.config.document import Document, Key, set_dotted
+from tsflow.config.document import Document, set_dotted
 from tsflow.config.experiment import DEFAULT_MODELS
+from tsflow.config.parsing import Key
 from tsflow.core.errors import InputError
 
 MOST_CANDIDATES = 20_000  # in a run, and over all the runs of a sweep
@@ -36,7 +37,7 @@ def label_models(document: Document) -> None:
         for label, options in item.items() if isinstance(item, dict) else [(str(item), None)]:
             if label in labelled:
                 repair = "Give each a label of its own: `models: {first: {type: ...}, second: {type: ...}}`."
-                document.errors.append(document.error(key, f"{label!r} is listed twice.", repair))
+                document.complain(key, f"{label!r} is listed twice.", repair)
             labelled[label], document.places["models", label] = options, document.place(key)
 
 
@@ -47,50 +48,37 @@ def expand_grids(document: Document) -> dict[str, tuple[str, dict[str, Any]]]:
         return {}
     grids = {}
     for label, options in models.items():
-        models[label] = options = (
-            {"type": options} if isinstance(options, str) else {} if options is None else options
-        )
+        if isinstance(options, str | None):
+            options = {"type": options or label}
         if isinstance(options, dict):
-            options.setdefault("type", label)
-        grids[label] = _axes(
-            document,
-            ("models", label, "grid"),
-            options.pop("grid", None) if isinstance(options, dict) else None,
-        )
+            options = {"type": label, **options}
+            grids[label] = _axes(document, ("models", label, "grid"), options.pop("grid", None))
+        models[label] = options
     if (count := sum(map(combinations, grids.values()))) > MOST_CANDIDATES:
+        largest = max(grids, key=lambda label: combinations(grids[label]))
         problem = f"the grids make {count:,} candidates, and the limit is {MOST_CANDIDATES:,}."
-        raise document.error(
-            ("models", max(grids, key=lambda label: combinations(grids[label])), "grid"),
-            problem,
-            "Try fewer values.",
-        )
-    candidates: dict[str, Any] = {}
-    sources = {}
-    for label, axes in grids.items():
-        for values in _product(axes):
-            name = (
-                f"{label}({' '.join(f'{key}={compact(value)}' for key, value in values.items())})"
-                if values
-                else label
-            )
-            if name in candidates:
-                document.errors.append(
-                    document.error(
-                        ("models", label),
-                        f"two candidates are called {name}.",
-                        "Remove the repeated value or label.",
-                    )
-                )
-            candidates[name], sources[name] = deepcopy(models[label]), (label, values)
-            for key, value in values.items():
-                try:
-                    set_dotted(candidates[name], tuple(key.split(".")), deepcopy(value))
-                except InputError as error:
-                    document.errors.append(
-                        document.error(("models", label, "grid", key), error.problem, error.repair)
-                    )
-    document.data["models"] = candidates
+        raise document.error(("models", largest, "grid"), problem, "Try fewer values.")
+    document.data["models"], sources = {}, {}
+    for label, options in models.items():
+        for values in _product(grids.get(label, {})):
+            sources[_add_candidate(document, label, deepcopy(options), values)] = label, values
     return sources
+
+
+def _add_candidate(document: Document, label: str, options: Any, values: dict[str, Any]) -> str:
+    settings = " ".join(f"{key}={compact(value)}" for key, value in values.items())
+    name = f"{label}({settings})" if values else label
+    if name in document.data["models"]:
+        document.complain(
+            ("models", label), f"two candidates are called {name}.", "Remove the repeated value."
+        )
+    document.data["models"][name] = options
+    for key, value in values.items():
+        try:
+            set_dotted(options, tuple(key.split(".")), deepcopy(value))
+        except InputError as error:
+            document.complain(("models", label, "grid", key), error.problem, error.repair)
+    return name
 
 
 def expand_sweep(document: Document) -> Iterator[tuple[dict[str, Any], Document]]:
@@ -125,9 +113,7 @@ def _product(axes: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
 
 def _axes(document: Document, key: Key, axes: Any) -> dict[str, list[Any]]:
     if not isinstance(axes, dict | None):
-        document.errors.append(
-            document.error(key, f"{axes!r} is not a mapping.", "Write `key: [value, value]` under it.")
-        )
+        document.complain(key, f"{axes!r} is not a mapping.", "Write `key: [value, value]` under it.")
         return {}
     valid = {}
     for name, values in (axes or {}).items():
@@ -137,7 +123,5 @@ def _axes(document: Document, key: Key, axes: Any) -> dict[str, list[Any]]:
             repair = (
                 "List the values to try, such as [1, 2]. Write a nested key with dots: validation.horizon."
             )
-            document.errors.append(
-                document.error((*key, name), f"{values!r} is not a list of values.", repair)
-            )
+            document.complain((*key, name), f"{values!r} is not a list of values.", repair)
     return valid

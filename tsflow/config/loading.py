@@ -8,21 +8,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tsflow.config.document import (
-    Document,
-    Key,
-    absolute_paths,
-    document_of,
-    parse_yaml,
-    plain,
-    read_document,
-)
+from tsflow.config.checks import mistakes_across_sections, texts
+from tsflow.config.document import Document, absolute_paths, document_of, read_document
 from tsflow.config.expansion import MOST_CANDIDATES, compact, expand_grids, expand_sweep, override
 from tsflow.config.experiment import DEFAULT_MODELS, Experiment
 from tsflow.config.messages import explain
+from tsflow.config.parsing import Key, parse_yaml, plain
 from tsflow.config.plugins import Plugin, using
 from tsflow.core.errors import InputError, InputErrors, suggest
-from tsflow.models.registry import MODELS
 
 ConfigSource = str | PathLike[str] | Mapping[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]
@@ -86,7 +79,7 @@ def _settings(overrides: Overrides) -> Iterator[tuple[str, Any]]:
         dotted, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f"{setting!r} has no value.", "Write --set dotted.key=value.", key="--set")
-        value, _, errors = parse_yaml(text, lambda _, dotted=dotted: f"--set {dotted}")  # type: ignore[misc]
+        value, _, errors = parse_yaml(text, f"--set {dotted}", has_lines=False)
         if errors:
             raise InputErrors(errors)
         yield dotted.strip(), value
@@ -102,16 +95,16 @@ def _validated(document: Document, swept: dict[str, Any], has_frame: bool) -> Co
     }
     plugins, sources, experiment = _read_plugins(document), expand_grids(document), None
     with using(plugins):
-        document.errors += [
-            document.error(*mistake) for mistake in _across_sections(data, sources, has_frame)
-        ]
+        written = {label: original for label, (original, _) in sources.items()}
+        for mistake in mistakes_across_sections(data, written, has_frame):
+            document.complain(*mistake)
         try:
             experiment = Experiment.model_validate(data)
         except ValidationError as invalid:
             for key, problem, repair in explain(invalid, data):
                 if len(key) == 1 and (other := suggest(key[0], ("extends", "sweep"))).startswith("Did"):
                     repair = other
-                document.errors.append(document.error(_as_written(key, sources), problem, repair))
+                document.complain(_as_written(key, sources), problem, repair)
     return Config(experiment, document, plugins, swept) if experiment and not document.errors else None
 
 
@@ -126,7 +119,7 @@ def _as_written(key: Key, sources: Mapping[str, tuple[str, dict[str, Any]]]) -> 
 
 def _read_plugins(document: Document) -> tuple[Plugin, ...]:
     plugins = []
-    for path in dict.fromkeys(_texts(document.data.get("plugins"))):
+    for path in dict.fromkeys(texts(document.data.get("plugins"))):
         try:
             plugins.append(Plugin(path, Path(path).read_bytes()))
         except OSError as error:
@@ -134,52 +127,3 @@ def _read_plugins(document: Document) -> tuple[Plugin, ...]:
                 ("plugins",), f"cannot read {path}: {error.strerror}.", "Check the path."
             ) from None
     return tuple(plugins)
-
-
-def _texts(value: Any) -> list[str]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
-
-
-def _across_sections(
-    data: dict[str, Any], sources: Mapping[str, tuple[str, Any]], has_frame: bool
-) -> Iterator[tuple[Key, str, str]]:
-    """Checks between sections. They read the plain data, so that they are made even if a section is invalid."""
-
-    def section(name: str) -> dict[str, Any]:
-        return value if isinstance(value := data.get(name), dict) else {}
-
-    forecast, models = section("forecast"), section("models")
-    if not (has_frame or section("dataset").get("path") or section("dataset").get("example")):
-        yield ("dataset",), "there is no data.", "Add `dataset: {path: FILE}`, or `example: air_passengers`."
-    if data.get("models") == {}:
-        yield ("models",), "no model is listed.", "List some, or remove the key for the defaults."
-    if (chosen := forecast.get("model")) is not None and str(chosen) not in (models or DEFAULT_MODELS):
-        yield (
-            ("forecast", "model"),
-            f"{chosen!r} is not under `models`.",
-            suggest(str(chosen), models or DEFAULT_MODELS),
-        )
-    for key in ("metrics", "rank_by"):
-        named = [name.lower() for name in _texts(data.get(key))]
-        if "brier" in named and forecast.get("threshold") is None:
-            yield (key,), "brier scores the chance of passing a threshold.", "Add forecast.threshold."
-        if "msis" in named and forecast.get("levels") == []:
-            yield (key,), "msis scores an interval.", "Add a level to forecast.levels."
-    if "hierarchy" in data and section("validation").get("align") == "end":
-        yield ("validation", "align"), "a hierarchy needs shared cutoffs.", "Use align: date."
-    ensembles = {
-        label: options
-        for label, options in models.items()
-        if isinstance(options, dict) and str(options["type"]).lower() == "ensemble"
-    }
-    for label, options in ensembles.items():
-        key, written = ("models", sources[label][0], "members"), {source for source, _ in sources.values()}
-        for member in _texts(options.get("members")):
-            if member in (*ensembles, "ensemble") or member in (sources[name][0] for name in ensembles):
-                yield key, f"{member!r} is an ensemble.", "List its members instead."
-            elif member not in models and member not in written and member not in MODELS.names():
-                yield (
-                    key,
-                    f"{member!r} is neither a label nor a type.",
-                    suggest(member, [*written, *MODELS.names()]),
-                )

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tsflow.config.document import Key
+from tsflow.config.parsing import Key
 from tsflow.core.errors import suggest
 
 _EXPECTED = {

@@ -34,11 +34,10 @@ def _classes(registry: Registry[Any]) -> dict[str, type[BaseModel]]:
 def json_schema() -> Schema:
     """What editors check a config against."""
     models, transforms = _classes(MODELS), _classes(TRANSFORMS)
-    references, schema = models_json_schema(
-        [(cls, "validation") for cls in (Experiment, *models.values(), *transforms.values())]
-    )
+    classes: list[type[BaseModel]] = [Experiment, *models.values(), *transforms.values()]
+    references, schema = models_json_schema([(cls, "validation") for cls in classes])
     definitions = schema["$defs"]
-    for name, cls in models.items():
+    for cls in models.values():
         definitions[references[cls, "validation"]["$ref"].rpartition("/")[2]]["properties"] |= {
             "type": {"type": "string"},
             "grid": _GRID,
@@ -131,10 +130,8 @@ def _values(schema: Schema) -> str:
             if "items" in schema
             else f"list of {len(schema['prefixItems'])}"
         )
-    kind = schema.get("x-registry") or ("section" if "$ref" in schema else schema.get("type"))
-    return {"null": "", "string": "text", "boolean": "true, false", "object": "mapping", None: "any"}.get(
-        kind, kind
-    )
+    kind = schema.get("x-registry") or ("section" if "$ref" in schema else schema.get("type", "any"))
+    return {"null": "", "string": "text", "boolean": "true, false", "object": "mapping"}.get(kind, kind)
 
 
 def markdown() -> str:

@@ -43,6 +43,15 @@ class Panel:
         return np.diff(self.offsets)
 
     @property
+    def ends(self) -> Ints:
+        """The calendar position after each series' last value."""
+        return self.starts + self.lengths
+
+    @property
+    def end(self) -> int:
+        return int(self.ends.max())
+
+    @property
     def positions(self) -> Ints:
         """The calendar position of every value."""
         return ranges(self.starts, self.lengths)

@@ -1,9 +1,7 @@
 """A Dask cluster as the pool, through joblib's backend."""
 
 import secrets
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
@@ -73,33 +71,9 @@ class ClusterPool(LocalPool):
             ) from None
 
     def _backend(self) -> Any:
-        from joblib._dask import DaskDistributedBackend
+        from tsflow.engine.dask_backend import WatchedBackend
 
-        class Watched(DaskDistributedBackend):
-            """joblib waits for ever on a task that Dask gave up on, and on a cluster with no worker left."""
-
-            def start_call(self) -> None:
-                super().start_call()
-                threading.Thread(target=self._watch, daemon=True).start()
-
-            def submit(self, func: Any, callback: Callable[[Any], None]) -> Any:
-                future = super().submit(func, callback)
-                future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
-                return future
-
-            def _watch(self) -> None:
-                last_seen = time.monotonic()
-                while self._continue and time.monotonic() - last_seen < NO_WORKER_SECONDS:
-                    time.sleep(1)
-                    try:
-                        last_seen = time.monotonic() if self.client.nthreads() else last_seen
-                    except Exception:  # the scheduler itself is gone
-                        break
-                if self._continue:
-                    for callback in list(self._callbacks.values())[:1]:
-                        callback(ConnectionError("no worker is left"))
-
-        return Watched(client=self._client)
+        return WatchedBackend(self._client, NO_WORKER_SECONDS)
 
     def close(self) -> None:
         self._client.close()

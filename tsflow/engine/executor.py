@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, count
 from pathlib import Path
@@ -86,7 +86,7 @@ class Executor:
                     tables = _work(step).merge([share.result.tables for share in shares])
                     self._store(step, tables, all(share.result.repeatable for share in shares))
 
-    def _results(self, ledger: "_Ledger") -> Iterator[Finished]:
+    def _results(self, ledger: "_Ledger") -> Generator[Finished, None, None]:
         jobs = ledger.jobs()
         if not self.pool.is_remote and ledger.seconds < SMALL_JOB_SECONDS and not ledger.may_crash:
             # The estimate may be wrong, so the clock has the last word.
@@ -132,7 +132,7 @@ class Executor:
                 self.cache.write(step.key, tables)
                 return
             except OSError as error:
-                message = f"The cache {self.cache.folder} cannot be written ({error.strerror}), so fits are not kept."
+                message = f"The cache {self.cache.folder} cannot be written ({error.strerror})."
                 self.warnings += [] if message in self.warnings else [message]
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="tsflow-")
         Cache(Path(self._scratch.name)).write(step.key, tables)

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Normal, Sampled
 from tsflow.evaluation.cases import Cutter, Material
 from tsflow.evaluation.marginals import KNOTS
-from tsflow.evaluation.origins import FINAL, Layout, Origins
+from tsflow.evaluation.origins import FINAL, Layout, Origin, Origins
 from tsflow.evaluation.outcome import NO_VALUES, Record
 from tsflow.models.assemble import Assembled
 from tsflow.models.base import Case, Fitted, Model, Summary
@@ -20,6 +21,14 @@ from tsflow.models.seasonal_naive import SeasonalNaive
 
 BATCH_SERIES = 256
 RECENT_FITTED = 200  # one-step predictions kept at each origin, where reconciliation needs errors
+Steps = tuple[Floats, Floats, Floats | None]  # a forecast's points, deviations and grid
+
+
+class Settings(NamedTuple):
+    salt: int  # of the seeds, from the model's options
+    window: int | None
+    totals: bool
+    keeps_errors: bool
 
 
 def arrange(model: Model, layout: Layout) -> tuple[Ints, Ints, Ints]:
@@ -43,26 +52,10 @@ def arrange(model: Model, layout: Layout) -> tuple[Ints, Ints, Ints]:
 
 class Backtest:
     def __init__(
-        self,
-        assembled: Assembled,
-        material: Material,
-        origins: Origins,
-        salt: int,
-        totals: bool,
-        keeps_errors: bool,
+        self, assembled: Assembled, material: Material, origins: Origins, settings: Settings
     ) -> None:
-        self.assembled, self.panel, self.cutter = assembled, material.panel, Cutter(material, salt)
-        self.totals, self.keeps_errors, self.detailed = totals, keeps_errors, material.detailed
-        columns = (
-            origins.series,
-            origins.start,
-            origins.end,
-            origins.gap,
-            origins.steps,
-            origins.fold,
-            origins.estimates,
-        )
-        self.origins = list(zip(*(column.tolist() for column in columns), strict=True))
+        self.assembled, self.material, self.settings = assembled, material, settings
+        self.origins, self.cutter = origins.each(), Cutter(material, settings.salt)
         self.latest: dict[int, tuple[Fitted, int]] = {}  # by series: its last fit, and where that fit starts
 
     def rounds(self, bounds: Sequence[int]) -> Iterator[list[Record]]:
@@ -74,87 +67,80 @@ class Backtest:
     def stand_ins(self, first: int, stop: int, failure: str) -> list[Record]:
         return [self._stand_in(origin, failure) for origin in self.origins[first:stop]]
 
-    def _round(self, origins: list[tuple[int, ...]]) -> list[Record]:
-        if not self.assembled.model.batched and origins[0][0] not in self.latest:
+    def _round(self, origins: list[Origin]) -> list[Record]:
+        if not self.assembled.model.batched and origins[0].series not in self.latest:
             self.latest.clear()  # series come one after another, and fits can be large
-        fresh, later, fresh_cases, later_cases = [], [], [], []
-        for origin in origins:
-            series, start, end, gap, steps, _, estimates = origin
-            if estimates or series not in self.latest:
-                fresh.append(origin)
-                fresh_cases.append(self.cutter.case(series, start, end, gap + steps))
-            else:
-                later.append(origin)
-                later_cases.append(self.cutter.case(series, self.latest[series][1], end, gap + steps))
-        records = {}
-        if fresh:
-            if self.assembled.model.learns_across:
-                fresh_cases += self._bystanders(fresh)
-            for origin, fit in zip(fresh, self.assembled.fit_batch(fresh_cases), strict=False):
-                records[origin] = self._keep(origin, fit, origin[1])
-        if later:
-            fits, starts = zip(*(self.latest[origin[0]] for origin in later), strict=True)
-            for origin, fit, start in zip(
-                later, self.assembled.apply_batch(fits, later_cases), starts, strict=True
-            ):
-                records[origin] = self._keep(origin, fit, start)
+        later = [origin for origin in origins if not origin.estimates and origin.series in self.latest]
+        if not later:
+            return self._estimate(origins)
+        records = dict(zip(later, self._refilter(later), strict=True))
+        fresh = [origin for origin in origins if origin not in records]
+        records.update(zip(fresh, self._estimate(fresh) if fresh else (), strict=True))
         return [records[origin] for origin in origins]
 
-    def _bystanders(self, origins: list[tuple[int, ...]]) -> list[Case]:
+    def _case(self, origin: Origin, start: int) -> Case:
+        return self.cutter.case(origin.series, start, origin.end, origin.gap + origin.steps)
+
+    def _estimate(self, origins: list[Origin]) -> list[Record]:
+        cases = [self._case(origin, origin.start) for origin in origins]
+        if self.assembled.model.learns_across:
+            cases += self._bystanders(origins)
+        fits = self.assembled.fit_batch(cases)
+        return [self._keep(origin, fit, origin.start) for origin, fit in zip(origins, fits, strict=False)]
+
+    def _refilter(self, origins: list[Origin]) -> list[Record]:
+        """A sliding window moves on only when the model is estimated."""
+        earlier, starts = zip(*(self.latest[origin.series] for origin in origins), strict=True)
+        fits = self.assembled.apply_batch(earlier, list(map(self._case, origins, starts)))
+        return list(map(self._keep, origins, fits, starts))
+
+    def _bystanders(self, origins: list[Origin]) -> list[Case]:
         """The other series up to the same date, for a model that learns from them all."""
-        panel, (series, start, end, *_) = self.panel, origins[0]
-        ends = np.clip(panel.starts[series] + end - panel.starts, 0, panel.lengths)
+        panel = self.material.panel
+        ends = np.clip(panel.starts[origins[0].series] + origins[0].end - panel.starts, 0, panel.lengths)
         cases = []
-        for other in np.setdiff1d(np.flatnonzero(ends), [origin[0] for origin in origins]).tolist():
-            if (observed := np.flatnonzero(~np.isnan(panel[other][: ends[other]]))).size:
-                cases.append(self.cutter.case(other, int(observed[0]), int(ends[other]), 0))
+        for other in np.setdiff1d(np.flatnonzero(ends), [origin.series for origin in origins]).tolist():
+            start = max(0, ends[other] - self.settings.window) if self.settings.window else 0
+            if (observed := np.flatnonzero(~np.isnan(panel[other][start : ends[other]]))).size:
+                cases.append(self.cutter.case(other, int(start + observed[0]), int(ends[other]), 0))
         return cases
 
-    def _keep(self, origin: tuple[int, ...], fit: Fitted | Exception, start: int) -> Record:
+    def _keep(self, origin: Origin, fit: Fitted | Exception, start: int) -> Record:
         try:
             if isinstance(fit, Exception):
                 raise fit
             record = self._record(origin, fit)
         except Exception as error:  # one failing fit never ends a run
-            self.latest.pop(origin[0], None)
-            known = isinstance(error, FitError) and str(error)
-            return self._stand_in(origin, known or f"{type(error).__name__}: {error}")
-        self.latest[origin[0]] = fit, start
+            self.latest.pop(origin.series, None)
+            is_worded = isinstance(error, FitError) and str(error)
+            return self._stand_in(origin, str(error) if is_worded else f"{type(error).__name__}: {error}")
+        self.latest[origin.series] = fit, start
         return record
 
-    def _stand_in(self, origin: tuple[int, ...], failure: str) -> Record:
-        series, start, end, gap, steps, *_ = origin
-        record = self._record(origin, SeasonalNaive().fit(*self.cutter.case(series, start, end, gap + steps)))
-        return record._replace(
-            summary=Summary(f"{record.summary.spec}, standing in", {}), std_errors=None, failure=failure
-        )
+    def _stand_in(self, origin: Origin, failure: str) -> Record:
+        record = self._record(origin, SeasonalNaive().fit(*self._case(origin, origin.start)))
+        summary = Summary(f"{record.summary.spec}, standing in", {})
+        return record._replace(summary=summary, std_errors=None, failure=failure)
 
-    def _record(self, origin: tuple[int, ...], fit: Fitted) -> Record:
-        series, _, end, gap, steps, fold, _ = origin
-        point, sd, grid = NO_VALUES, NO_VALUES, None
-        if steps:
-            forecast = fit.forecast(gap + steps)
-            point, sd, grid = _marginals(forecast, gap, steps)
-            if self.totals:
-                point, sd, grid = _with_total(
-                    forecast, ~np.isnan(self._following(series, end, steps)), point, sd, grid
-                )
-        is_detailed = fold == FINAL and self.detailed[series]
-        if not (is_detailed or self.keeps_errors):
-            return Record(fit.summary(), point, sd, grid)
-        fitted = (
-            NO_VALUES if (values := fit.fitted_values()) is None else np.asarray(values, np.float64)[-end:]
-        )
+    def _record(self, origin: Origin, fit: Fitted) -> Record:
+        marginals: Steps = NO_VALUES, NO_VALUES, None
+        if origin.steps:
+            forecast = fit.forecast(origin.gap + origin.steps)
+            marginals = _marginals(forecast, origin.gap, origin.steps)
+            if self.settings.totals:
+                actual = self.material.panel[origin.series][origin.end : origin.end + origin.steps]
+                marginals = _with_total(marginals, forecast, np.flatnonzero(~np.isnan(actual)))
+        is_detailed = origin.fold == FINAL and self.material.detailed[origin.series]
+        if not (is_detailed or self.settings.keeps_errors):
+            return Record(fit.summary(), *marginals)
+        values = fit.fitted_values()
+        fitted = NO_VALUES if values is None else np.asarray(values, np.float64)[-origin.end :]
         if is_detailed:
-            return Record(fit.summary(), point, sd, grid, fitted, fit.std_errors())
-        return Record(fit.summary(), point, sd, grid, fitted[-RECENT_FITTED:].copy())
-
-    def _following(self, series: int, end: int, steps: int) -> Floats:
-        values = self.panel[series][end : end + steps]
-        return np.pad(values, (0, steps - values.size), constant_values=np.nan)
+            return Record(fit.summary(), *marginals, fitted, fit.std_errors())
+        return Record(fit.summary(), *marginals, fitted[-RECENT_FITTED:].copy())
 
 
-def _marginals(forecast: Forecast, gap: int, steps: int) -> tuple[Floats, Floats, Floats | None]:
+def _marginals(forecast: Forecast, gap: int, steps: int) -> Steps:
     point = np.asarray(forecast.point, np.float64)
     sd = np.full(point.shape, np.nan) if forecast.sd is None else np.asarray(forecast.sd, np.float64)
     if not point.shape == sd.shape == (gap + steps,):
@@ -166,14 +152,14 @@ def _marginals(forecast: Forecast, gap: int, steps: int) -> tuple[Floats, Floats
     return (point[gap:], sd[gap:], grid) if gap else (point, sd, grid)
 
 
-def _with_total(
-    forecast: Forecast, counted: Floats, point: Floats, sd: Floats, grid: Floats | None
-) -> tuple[Floats, Floats, Floats | None]:
+def _with_total(marginals: Steps, forecast: Forecast, counted: Ints) -> Steps:
     """One more row: the sum over the counted steps, whose errors are correlated."""
-    total = np.append(point, point[counted].sum())
-    if isinstance(forecast, Normal) and grid is None:
-        return total, np.append(sd, np.linalg.norm(forecast.loadings()[counted].sum(axis=0))), None
+    point, sd, grid = marginals
+    point = np.append(point, point[counted].sum())
+    if grid is None:
+        assert isinstance(forecast, Normal)
+        return point, np.append(sd, float(np.linalg.norm(forecast.loadings()[counted].sum(axis=0)))), None
     sums = Sampled(
-        total[-1:], lambda count, rng: forecast.paths(count, rng)[:, counted].sum(1, keepdims=True), 0
+        point[-1:], lambda count, rng: forecast.paths(count, rng)[:, counted].sum(1, keepdims=True), 0
     )
-    return total, np.append(sd, np.nan), np.vstack((grid, sums.quantiles(KNOTS)))
+    return point, np.append(sd, np.nan), np.vstack((grid, sums.quantiles(KNOTS)))

@@ -27,9 +27,8 @@ HALF_WIDTH, HALF_TAIL, HALF_LEAD = 4.0, 4.0, 8.0
 
 
 def checkpoints(cutoffs: Ints) -> Ints:
-    """The dates at which calibration is brought up to date: the cutoffs, or an even sample of them."""
-    distinct = np.unique(cutoffs)
-    return distinct[:: -(-distinct.size // MOST_CHECKPOINTS)]
+    """When calibration is brought up to date: at these distinct cutoffs, or an even sample of them."""
+    return cutoffs[:: -(-cutoffs.size // MOST_CHECKPOINTS)]
 
 
 def _lead_groups(leads: Ints) -> Ints:

@@ -27,11 +27,17 @@ class Schedule:
     gap: int = 0
     window: int | None = None
     final_horizon: int | None = None  # of the fit on all data; None for no such fit
+    test_folds: int = 0
+    mase_period: int = 1
     totals: bool = False  # each forecast has one more row: its sum over the observed points
 
     @property
     def fold_count(self) -> int:
         return int(self.folds.max()) + 1
+
+    @property
+    def choosing_folds(self) -> int:
+        return self.fold_count - self.test_folds
 
     @property
     def overlap(self) -> int:
@@ -64,8 +70,8 @@ def make_schedule(
     options: ValidationOptions, panel: Panel, inner: bool, final_horizon: int | None
 ) -> Schedule:
     """`options` are resolved. `inner` adds the cutoffs that calibration learns from."""
-    assert isinstance(options.horizon, int)
-    anchor = int((panel.starts + panel.lengths).max()) if options.align == "date" else None
+    assert isinstance(options.horizon, int) and options.mase_period
+    anchor = panel.end if options.align == "date" else None
     longest = int(panel.lengths.max()) if anchor is None else anchor - int(panel.starts.min())
     backs = _fold_backs(options, panel, longest)
     if options.test_folds >= backs.size:
@@ -81,7 +87,16 @@ def make_schedule(
         folds = np.concatenate((folds, np.full(extra.size, INNER)))[order]
         estimates = np.concatenate((estimates, np.zeros(extra.size, bool)))[order]
     return Schedule(
-        anchor, backs, folds, estimates, options.horizon, options.gap, options.window, final_horizon
+        anchor,
+        backs,
+        folds,
+        estimates,
+        options.horizon,
+        options.gap,
+        options.window,
+        final_horizon,
+        options.test_folds,
+        options.mase_period,
     )
 
 

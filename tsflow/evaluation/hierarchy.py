@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ TOTAL = "Total"
 
 @dataclass(frozen=True)
 class Hierarchy:
+    method: str
     levels: list[str]  # from the total down to the series of the data
     level: Ints  # for each series
     parents: Ints  # (series, levels - 1): the aggregates that a bottom series is part of; -1 for an aggregate
@@ -23,17 +25,17 @@ class Hierarchy:
     def take(self, order: Ints) -> "Hierarchy":
         """For the same series in another order."""
         parents = self.parents[order]
-        return Hierarchy(
-            self.levels, self.level[order], np.where(parents < 0, -1, np.argsort(order)[parents])
-        )
+        renumbered = np.where(parents < 0, -1, np.argsort(order)[parents])
+        return replace(self, level=self.level[order], parents=renumbered)
 
 
 def add_aggregates(
     panel: Panel, ids: Mapping[str, Sequence[str]], options: HierarchyOptions
 ) -> tuple[Panel, Hierarchy]:
-    """The aggregates, then the series. A series adds nothing outside its span, and its gap is its totals' gap."""
+    """The aggregates, then the series. One adds nothing outside its span, and its gap is its totals' gap."""
     levels = _levels(ids, options)
-    parts, keys, parents = [], [], []
+    parts, parents = [], []
+    keys: list[tuple[tuple[str, ...], tuple[str, ...]]] = []  # each aggregate's id columns, and their values
     for columns in levels:
         members = (
             list(zip(*(ids[column] for column in columns), strict=True)) if columns else [()] * len(panel)
@@ -44,12 +46,13 @@ def add_aggregates(
         parts.append(_sums(panel, groups))
         keys += [(columns, key) for key in number]
     parts.append(panel)
-    joined = {
+    joined: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts])
         for name in ("values", "starts", "regressors", "future", "past")
     }
     offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
     hierarchy = Hierarchy(
+        options.method,
         ["/".join(columns) or "total" for columns in [*levels, tuple(ids)]],
         np.repeat(np.arange(len(parts)), [part.starts.size for part in parts]),
         np.vstack((np.full((len(keys), len(levels)), -1), np.column_stack(parents))),
@@ -92,14 +95,14 @@ def _sums(panel: Panel, groups: Ints) -> Panel:
     count = int(groups.max()) + 1
     starts, stops = np.full(count, np.iinfo(np.int64).max), np.zeros(count, np.int64)
     np.minimum.at(starts, groups, panel.starts)
-    np.maximum.at(stops, groups, panel.starts + panel.lengths)
+    np.maximum.at(stops, groups, panel.ends)
     offsets = offsets_of(stops - starts)
     rows, size = (
         np.repeat(offsets[groups] - starts[groups], panel.lengths) + panel.positions,
         int(offsets[-1]),
     )
     values = np.where(np.bincount(rows, minlength=size) > 0, np.bincount(rows, panel.values, size), np.nan)
-    reaches_end = panel.starts + panel.lengths == stops[groups]
+    reaches_end = panel.ends == stops[groups]
     return replace(
         panel,
         values=values,

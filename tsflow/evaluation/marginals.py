@@ -11,7 +11,7 @@ from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
 
 normal_score = NormalDist().inv_cdf
 
-# The usual interval ends are knots, so they are exact. Between knots, quantiles are linear in the normal score.
+# The usual interval ends are knots, so they are exact. Between knots, quantiles are linear in the score.
 _LOWER = [normal_score(p) for p in (1e-5, 0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.375)]
 KNOTS = np.array([*_LOWER, 0.0, *(-z for z in reversed(_LOWER))])
 _MEDIAN = KNOTS.size // 2

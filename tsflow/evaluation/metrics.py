@@ -1,5 +1,6 @@
 """Each metric as a loss for one point. Sums of losses are reduced by series, fold or lead, roots last."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -14,12 +15,21 @@ Points = Mapping[str, Floats]  # the backtest's columns, with `error`, `abs_scal
 
 STANDARD = ("mape", "smape", "mase", "rmsse", "rmse", "mae")
 OPTIONAL = ("wape", "bias", "pinball", "crps", "msis", "qlike", "brier")
+# The column of the points that a metric divides by, where that can be zero.
+DENOMINATORS = dict.fromkeys(("mape", "wape", "bias"), "actual") | dict.fromkeys(
+    ("mase", "rmsse", "msis"), "abs_scale"
+)
 
 
 class Metric(NamedTuple):
     loss: Callable[[Points], Floats]  # NaN drops the point
     root: bool = False
     pooled: bool = False  # summed over all series and divided by the sum of the absolute actuals
+
+
+def badness(metric: str, value: float) -> float:
+    """The sort key of a score."""
+    return math.inf if math.isnan(value) else abs(value) if metric == "bias" else value
 
 
 def _ratio(numerator: Floats, denominator: Floats, otherwise: float = np.nan) -> Floats:
@@ -32,14 +42,12 @@ def pinball(actual: Floats, quantile: Floats, probability: float) -> Floats:
 
 def _mean_pinball(options: ForecastOptions, p: Points) -> Floats:
     """Over the requested quantiles or, with none, over the interval ends and the point forecast."""
-    columns = {f"q_{q:g}": q for q in options.quantiles} or {"forecast": 0.5} | {
-        f"{end}_{level:g}": 0.5 + sign * level / 200
-        for level in options.levels
-        for end, sign in (("lo", -1), ("hi", 1))
-    }
-    return np.mean(
-        [pinball(p["actual"], p[name], probability) for name, probability in columns.items()], axis=0
-    )
+    columns = {f"q_{q:g}": q for q in options.quantiles}
+    if not columns:
+        columns["forecast"] = 0.5
+        for level in options.levels:
+            columns |= {f"lo_{level:g}": 0.5 - level / 200, f"hi_{level:g}": 0.5 + level / 200}
+    return np.mean([pinball(p["actual"], p[name], share) for name, share in columns.items()], axis=0)
 
 
 def _msis(options: ForecastOptions, p: Points) -> Floats:
@@ -55,14 +63,19 @@ def _qlike(p: Points) -> Floats:
         return np.log(variance) + p["error"] ** 2 / variance
 
 
+def _brier(options: ForecastOptions, p: Points) -> Floats:
+    assert options.threshold is not None
+    return (p["p_above"] - (p["actual"] > options.threshold)) ** 2
+
+
 def _covered(level: float, p: Points) -> Floats:
-    return 100.0 * ((p[f"lo_{level:g}"] <= p["actual"]) & (p["actual"] <= p[f"hi_{level:g}"]))
+    return np.where((p[f"lo_{level:g}"] <= p["actual"]) & (p["actual"] <= p[f"hi_{level:g}"]), 100.0, 0.0)
 
 
 def breaches(probability: float, p: Points) -> Floats:
     """1 where the actual lies beyond the quantile, on the side of its nearer tail."""
     quantile = p[f"q_{probability:g}"]
-    return 1.0 * (p["actual"] < quantile if probability <= 0.5 else p["actual"] > quantile)
+    return (p["actual"] < quantile if probability <= 0.5 else p["actual"] > quantile).astype(np.float64)
 
 
 def chosen_metrics(names: tuple[str, ...], options: ForecastOptions) -> dict[str, Metric]:
@@ -80,7 +93,7 @@ def chosen_metrics(names: tuple[str, ...], options: ForecastOptions) -> dict[str
         "crps": Metric(lambda p: p["crps"]),
         "msis": Metric(partial(_msis, options)),
         "qlike": Metric(_qlike),
-        "brier": Metric(lambda p: (p["p_above"] - (p["actual"] > options.threshold)) ** 2),
+        "brier": Metric(partial(_brier, options)),
     }
     return (
         {name: metric for name, metric in every.items() if name in STANDARD or name in names}
@@ -128,8 +141,14 @@ class Tally:
             for name, mean in self.mean_losses().items()
         }
 
+    def shares(self, name: str) -> Floats:
+        """What each group adds to one metric: its value or, for a pooled metric, its sum of losses."""
+        return (
+            self.losses[list(self.metrics).index(name)] if self.metrics[name].pooled else self.values()[name]
+        )
+
     def over_series(self) -> "Tally":
-        """From a tally by series, one whose ratio is the mean of the series' values, unless a metric pools them."""
+        """From a tally by series, one that adds up to their mean value, unless a metric pools them."""
         values = np.array(list(self.values().values()))
         pooled = np.array([[metric.pooled] for metric in self.metrics.values()])
         losses = np.where(pooled, self.losses, np.where(np.isnan(values), 0.0, values))

@@ -64,7 +64,7 @@ class ValidationOptions(Options):
 
 
 class ForecastOptions(Options):
-    """The look ahead from all the data, and what every forecast reports. `forecast: false` skips the former."""
+    """The look ahead from all the data (`forecast: false` skips it), and what every forecast reports."""
 
     enabled: bool = Field(True, description="false is `forecast: false`, with the other keys still in force.")
     horizon: Annotated[int, Field(ge=0, le=MOST_STEPS, strict=True)] | None = Field(

@@ -3,8 +3,9 @@
 Every model's forecasts share this layout, so combining and scoring them is arithmetic on aligned arrays.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,23 +17,36 @@ from tsflow.transforms.gaps import next_observed
 FINAL = -2  # the fold number of the fit on all data
 
 
+class Origin(NamedTuple):
+    series: int
+    start: int  # the training part is series[start:end], and begins with an observed value
+    end: int
+    gap: int
+    steps: int  # forecast points after the gap
+    fold: int  # a fold number, INNER or FINAL
+    estimates: bool
+
+
 @dataclass(frozen=True)
 class Origins:
-    """Ordered by series, then time."""
+    """Each field of Origin as an array, ordered by series, then time."""
 
     series: Ints
-    start: Ints  # the training part is series[start:end], and begins with an observed value
+    start: Ints
     end: Ints
     gap: Ints
-    steps: Ints  # forecast points after the gap
-    fold: Ints  # a fold number, INNER or FINAL
+    steps: Ints
+    fold: Ints
     estimates: Bools
 
     def __len__(self) -> int:
         return self.series.size
 
     def take(self, index: Ints) -> "Origins":
-        return Origins(*(getattr(self, field.name)[index] for field in fields(self)))
+        return Origins(*(column[index] for column in vars(self).values()))
+
+    def each(self) -> list[Origin]:
+        return list(map(Origin, *(column.tolist() for column in vars(self).values())))
 
 
 @dataclass(frozen=True)
@@ -43,7 +57,7 @@ class Layout:
 
     @cached_property
     def _grid(self) -> tuple[Ints, Ints, Bools, Ints]:
-        """By series and cutoff: the training part's ends, whether a forecast is due, and its observed points."""
+        """By series and cutoff: the training part's ends, whether a forecast is due, and the points seen."""
         panel, schedule = self.panel, self.schedule
         lengths, first = panel.lengths[:, None], panel.offsets[:-1, None]
         anchors = lengths if schedule.anchor is None else schedule.anchor - panel.starts[:, None]
@@ -75,25 +89,27 @@ class Layout:
         # Nor may a fold inherit parameters from a cutoff that exists only for calibration.
         is_first_fold = (fold >= 0) & ~_any_before(fold >= 0, follows)
         estimates = schedule.estimates[cutoff] | ~follows | is_first_fold
-        columns = [
-            series,
-            start,
-            end,
-            np.full_like(end, schedule.gap),
-            np.full_like(end, schedule.horizon),
-            fold,
-            estimates,
-        ]
-        if schedule.final_horizon is not None:
-            every = np.arange(len(panel))
-            final = [every, 0, panel.lengths, 0, schedule.final_horizon, FINAL, True]
-            slots = np.searchsorted(series, every, "right")
-            columns = [
-                np.insert(column, slots, values) for column, values in zip(columns, final, strict=True)
-            ]
-        if np.isnan(panel.values[first := panel.offsets[columns[0]] + columns[1]]).any():
-            columns[1] = columns[1] + next_observed(panel.values)[first] - first
-        return Origins(*columns)
+        gap, steps = np.full_like(end, schedule.gap), np.full_like(end, schedule.horizon)
+        return self._from_observed(
+            self._with_finals(Origins(series, start, end, gap, steps, fold, estimates))
+        )
+
+    def _with_finals(self, origins: Origins) -> Origins:
+        if self.schedule.final_horizon is None:
+            return origins
+        every = np.arange(len(self.panel))
+        finals: list[Any] = [every, 0, self.panel.lengths, 0, self.schedule.final_horizon, FINAL, True]
+        slots, columns = np.searchsorted(origins.series, every, "right"), vars(origins).values()
+        return Origins(
+            *(np.insert(column, slots, final) for column, final in zip(columns, finals, strict=True))
+        )
+
+    def _from_observed(self, origins: Origins) -> Origins:
+        """A window that opens in a gap starts after it."""
+        first = self.panel.offsets[origins.series] + origins.start
+        if not np.isnan(self.panel.values[first]).any():
+            return origins
+        return replace(origins, start=origins.start + next_observed(self.panel.values)[first] - first)
 
     @cached_property
     def cutoffs(self) -> Ints:
@@ -137,5 +153,5 @@ class Layout:
 
 def _any_before(flags: Bools, follows: Bools) -> Bools:
     """Whether a flag is set earlier in the same unbroken run."""
-    earlier = np.cumsum(flags) - flags
+    earlier = offsets_of(flags)[:-1]
     return earlier > np.maximum.accumulate(np.where(follows, 0, earlier))

@@ -13,8 +13,9 @@ from tsflow.evaluation.outcome import Outcome
 LEAST_SHRINKAGE = 0.01  # keeps the covariance invertible
 
 
-def reconcile(outcome: Outcome, layout: Layout, hierarchy: Hierarchy, method: str) -> Outcome:
+def reconcile(outcome: Outcome, layout: Layout, hierarchy: Hierarchy) -> Outcome:
     """Each distribution moves to its reconciled mean, one cutoff at a time. Medians would not add."""
+    method = hierarchy.method
     origins, means = layout.origins, outcome.marginals.mean.copy()
     occasions = 2 * layout.cutoffs + (origins.fold == FINAL)
     for occasion in np.unique(occasions[origins.steps > 0]):
@@ -34,46 +35,53 @@ def reconcile(outcome: Outcome, layout: Layout, hierarchy: Hierarchy, method: st
 
 
 def coherent(base: Floats, summing: Any, method: str, variances: Floats, errors: Floats) -> Floats:
-    """Rows are the aggregates, then the bottom series; `summing` is the sparse matrix from those to these.
+    """Rows are the aggregates, then the bottom series; `summing` is the sparse matrix from these to those."""
+    if method != "bottom_up":
+        base = _projected(base, summing, *_covariance(method, variances, errors))
+    bottom = base[summing.shape[0] :]
+    return np.vstack((summing @ bottom, bottom))
 
-    The covariance is a diagonal plus the errors' low rank, so Woodbury's identity solves with it.
-    """
+
+def _covariance(method: str, variances: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """The errors' covariance, as a diagonal plus `factors @ factors.T`."""
+    if method != "mint" or errors.shape[1] <= 2:
+        return np.ones_like(variances) if method == "ols" else variances, errors[:, :0]
+    known = ~np.isnan(errors)
+    means = np.nansum(errors, axis=1) / np.maximum(known.sum(axis=1), 1)
+    centred = np.where(known, errors - means[:, None], 0.0)
+    share, factors = shrinkage(centred), centred / np.sqrt(errors.shape[1])
+    explained = (factors**2).sum(axis=1)
+    # Errors that are missing or constant leave the rest of a series' variance to the diagonal.
+    unexplained = np.where(known.all(axis=1) & (explained > 1e-9 * variances), 0.0, variances - explained)
+    return share * explained + np.maximum(unexplained, 0), factors * np.sqrt(1 - share)
+
+
+def _projected(base: Floats, summing: Any, diagonal: Floats, factors: Floats) -> Floats:
+    """The nearest forecasts that add up. Woodbury's identity keeps the one large solve sparse."""
     from scipy import sparse
     from scipy.sparse.linalg import splu
+    from threadpoolctl import threadpool_limits
 
-    aggregates = summing.shape[0]
-    if method != "bottom_up":
-        diagonal, factors = np.ones(len(base)) if method == "ols" else variances, errors[:, :0]
-        if method == "mint" and errors.shape[1] > 2:
-            centred = np.nan_to_num(
-                errors
-                - np.nansum(errors, 1, keepdims=True)
-                / np.maximum(1, (errors == errors).sum(1, keepdims=True))
-            )
-            share, factors = shrinkage(centred), centred / np.sqrt(errors.shape[1])
-            own = (factors**2).sum(axis=1)
-            # Errors missing in part leave some of a series' variance to the diagonal.
-            diagonal = share * own + (variances - own) * (np.isnan(errors).any(axis=1) | (own == 0))
-            factors = factors * np.sqrt(1 - share)
-        gaps = sparse.hstack((sparse.eye_array(aggregates), -summing)).tocsr()
+    gaps = sparse.hstack((sparse.eye_array(summing.shape[0]), -summing)).tocsr()  # aggregate minus its parts
+    with threadpool_limits(1):  # a sum split over threads would round differently
         solve = splu((gaps @ sparse.diags_array(diagonal) @ gaps.T).tocsc(), permc_spec="MMD_AT_PLUS_A").solve
         loadings, multipliers = gaps @ factors, solve(gaps @ base)
         if factors.size:
             solved = solve(loadings)
-            multipliers -= solved @ np.linalg.solve(
-                np.eye(factors.shape[1]) + loadings.T @ solved, loadings.T @ multipliers
-            )
-        base = base - diagonal[:, None] * (gaps.T @ multipliers) - factors @ (loadings.T @ multipliers)
-    return np.vstack((summing @ base[aggregates:], base[aggregates:]))
+            small = np.eye(factors.shape[1]) + loadings.T @ solved
+            multipliers -= solved @ np.linalg.solve(small, loadings.T @ multipliers)
+        return base - diagonal[:, None] * (gaps.T @ multipliers) - factors @ (loadings.T @ multipliers)
 
 
 def shrinkage(centred: Floats) -> float:
-    """Schäfer and Strimmer's weight on the diagonal, from sums over times rather than over pairs of series."""
+    """Schäfer and Strimmer's weight on the diagonal, from sums over times, not over pairs of series."""
     n, spread = centred.shape[1], np.sqrt((centred**2).mean(axis=1, keepdims=True))
     unit = np.divide(centred, spread, out=np.zeros_like(centred), where=spread > 0)
     squares = unit**2
     products_squared = (squares.sum(axis=0) ** 2).sum() - (squares**2).sum()
-    correlations_squared = (((unit.T @ unit) ** 2).sum() - (squares.sum(axis=1) ** 2).sum()) / n**2
+    correlations_squared = (
+        (np.einsum("st,su->tu", unit, unit) ** 2).sum() - (squares.sum(axis=1) ** 2).sum()
+    ) / n**2
     noise = (products_squared - n * correlations_squared) / (n * (n - 1))
     return (
         float(np.clip(noise / correlations_squared, LEAST_SHRINKAGE, 1)) if correlations_squared > 0 else 1.0

@@ -1,33 +1,34 @@
 """From one model's outcome on one shard to its published columns and its sums of losses."""
 
+import operator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.forecast import probabilities
 from tsflow.evaluation.calibrate import Calibration, Distributions
 from tsflow.evaluation.marginals import normal_nodes, normal_score
 from tsflow.evaluation.metrics import STANDARD, Metric, Points, Tally, breaches, chosen_metrics, pinball
 from tsflow.evaluation.options import ForecastOptions
 from tsflow.evaluation.outcome import Outcome
 from tsflow.evaluation.truth import Truth
-from tsflow.core.forecast import probabilities
 
 
 class Tallies(NamedTuple):
     """Only `test` and `by_fold` hold anything of the test folds."""
 
     by_level: Tally  # means over series; one level without a hierarchy
-    test: Tally
+    test: Tally  # meaningless without test folds
     by_fold: Tally  # these two pool the points of all series
     by_lead: Tally
     transitions: Ints  # (quantiles, 2, 2): a breach or none at the first lead, then the same one fold later
     first_breaches: Floats  # (quantiles, 2): breaches and points at the first lead
 
     def plus(self, other: "Tallies") -> "Tallies":
-        return Tallies(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+        return Tallies(*map(operator.add, self, other))
 
 
 class Scored(NamedTuple):
@@ -41,7 +42,6 @@ class Scored(NamedTuple):
 class Scorer:
     options: ForecastOptions
     named_metrics: tuple[str, ...]
-    test_folds: int
     has_sigma: bool
     level_count: int
 
@@ -60,17 +60,15 @@ class Scorer:
             points["crps"] = crps(distributions(truth.rows[truth.observed]), points["actual"])
         points["error"] = points["forecast"] - points["actual"]
         tally, schedule = Tally.of(self.metrics, points), truth.layout.schedule
-        by_series, count = self._by_series(tally, truth), len(truth.layout.panel)
-        chooses = self._chooses(truth)
+        by_series = _by_series(tally, truth, truth.chooses)
+        leads = np.where(truth.chooses, truth.lead - schedule.gap - 1, schedule.horizon)
         tallies = Tallies(
             by_series.over_series().grouped(level, self.level_count),
-            tally.grouped(np.where(chooses, count, truth.series), count).over_series().total()
-            if self.test_folds
-            else tally.grouped(truth.series * 0, 0),
+            _by_series(tally, truth, ~truth.chooses).over_series().total()
+            if schedule.test_folds
+            else tally.total(),
             tally.grouped(truth.layout.origins.fold[truth.origin], schedule.fold_count),
-            tally.grouped(
-                np.where(chooses, truth.lead - schedule.gap - 1, schedule.horizon), schedule.horizon
-            ),
+            tally.grouped(leads, schedule.horizon),
             *self._breach_counts(points, truth),
         )
         return Scored(backtest, self._columns(distributions(truth.final_rows)), by_series, tallies)
@@ -80,14 +78,7 @@ class Scorer:
         forecast = truth.baseline(lag)
         points = truth.points | {"forecast": forecast, "error": forecast - truth.points["actual"]}
         metrics = {name: metric for name, metric in self.metrics.items() if name in (*STANDARD, "wape")}
-        return self._by_series(Tally.of(metrics, points), truth).over_series().total()
-
-    def _chooses(self, truth: Truth) -> np.ndarray:
-        return truth.layout.origins.fold[truth.origin] < truth.layout.schedule.fold_count - self.test_folds
-
-    def _by_series(self, tally: Tally, truth: Truth) -> Tally:
-        count = len(truth.layout.panel)
-        return tally.grouped(np.where(self._chooses(truth), truth.series, count), count)
+        return _by_series(Tally.of(metrics, points), truth, truth.chooses).over_series().total()
 
     def _columns(self, distributions: Distributions) -> dict[str, Floats]:
         options, point = self.options, distributions.point
@@ -108,13 +99,18 @@ class Scorer:
         """The tests assume independent trials, which later leads of one forecast are not."""
         quantiles = self.options.quantiles
         transitions, totals = np.zeros((len(quantiles), 2, 2), np.int64), np.zeros((len(quantiles), 2))
-        first = self._chooses(truth) & (truth.lead == truth.layout.schedule.gap + 1)
+        first = truth.chooses & (truth.lead == truth.layout.schedule.gap + 1)
         for index, probability in enumerate(quantiles):
             breached = breaches(probability, points)[first].astype(np.int64)
             pairs = (2 * breached[:-1] + breached[1:])[np.diff(truth.series[first]) == 0]
             transitions[index] = np.bincount(pairs, minlength=4).reshape(2, 2)
             totals[index] = breached.sum(), breached.size
         return transitions, totals
+
+
+def _by_series(tally: Tally, truth: Truth, among: Bools) -> Tally:
+    count = len(truth.layout.panel)
+    return tally.grouped(np.where(among, truth.series, count), count)
 
 
 def crps(distributions: Distributions, actual: Floats) -> Floats:

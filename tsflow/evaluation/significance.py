@@ -12,7 +12,7 @@ LEAST_FOR_CONFIDENCE_SET = 10
 
 
 def student_p(t: float, df: int) -> float:
-    """The two-sided p-value, by the finite series for whole `df`: importing SciPy takes longer than a small run."""
+    """The two-sided p-value, by the finite series for whole `df`. SciPy's import would slow every run."""
     angle = math.atan(abs(t) / math.sqrt(df))
     sine, cosine, k = math.sin(angle), math.cos(angle), np.arange(2 + df % 2, df - 1, 2)
     series = 1 + float(np.cumprod((k - 1) / k * cosine**2).sum())
@@ -24,6 +24,7 @@ def diebold_mariano(differences: Floats, overlap: int = 1) -> float:
     """The p-value that mean loss differences are zero, with Harvey, Leybourne and Newbold's correction.
 
     Differences `overlap` or more apart are taken as uncorrelated. With 1 this is the paired t-test.
+    The degrees of freedom count the differences that do not overlap: with n - 1 it rejects twice too often.
     """
     differences = differences[~np.isnan(differences)]
     n = differences.size
@@ -38,7 +39,7 @@ def diebold_mariano(differences: Floats, overlap: int = 1) -> float:
     if variance == 0:
         return 0.0
     correction = (n + 1 - 2 * overlap + overlap * (overlap - 1) / n) / n
-    return student_p(float(differences.mean()) * math.sqrt(n * correction / variance), n - 1)
+    return student_p(float(differences.mean()) * math.sqrt(n * correction / variance), n // overlap - 1)
 
 
 def holm(p_values: Floats) -> Floats:

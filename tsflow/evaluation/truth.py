@@ -13,7 +13,6 @@ from tsflow.transforms.gaps import latest_observed
 @dataclass(frozen=True)
 class Truth:
     layout: Layout
-    mase_period: int
 
     @cached_property
     def rows(self) -> Ints:
@@ -44,19 +43,28 @@ class Truth:
         return self.layout.row_lead[self.rows[self.observed]]
 
     @cached_property
+    def chooses(self) -> Bools:
+        """False in the test folds."""
+        return self.layout.origins.fold[self.origin] < self.layout.schedule.choosing_folds
+
+    @cached_property
     def points(self) -> dict[str, Floats]:
         origins = self.layout.origins
         scored, which = np.unique(self.origin, return_inverse=True)
         first = self.layout.panel.offsets[origins.series[scored]]
         parts = first + origins.start[scored], first + origins.end[scored]
-        scales = naive_scales(self.layout.panel.values, *parts, self.mase_period)
+        scales = naive_scales(self.layout.panel.values, *parts, self.layout.schedule.mase_period)
         return {"actual": self.layout.actual[self.rows[self.observed]]} | {
             name: scale[which] for name, scale in scales.items()
         }
 
-    def has_small_actual(self, among: Bools) -> bool:
+    def has_small_actual(self) -> bool:
         """Whether one is zero, negative or under 1% of its series' median, which would let it rule MAPE."""
-        actual, series, panel = self.points["actual"][among], self.series[among], self.layout.panel
+        actual, series, panel = (
+            self.points["actual"][self.chooses],
+            self.series[self.chooses],
+            self.layout.panel,
+        )
         if (actual <= 0).any():
             return True
         suspects = np.unique(
@@ -69,9 +77,10 @@ class Truth:
         panel, origins = self.layout.panel, self.layout.origins
         first = panel.offsets[self.series]
         last = first + origins.end[self.origin] - 1
-        in_phase = latest_observed(panel.values, lag)[np.maximum(last - -self.lead % lag, 0)]
-        is_known = (last - -self.lead % lag >= 0) & (in_phase >= first + origins.start[self.origin])
-        return panel.values[np.where(is_known, in_phase, latest_observed(panel.values)[last])]
+        in_phase = last - (-self.lead % lag)
+        source = latest_observed(panel.values, lag)[np.maximum(in_phase, 0)]
+        is_known = (in_phase >= 0) & (source >= first + origins.start[self.origin])
+        return panel.values[np.where(is_known, source, latest_observed(panel.values)[last])]
 
 
 def naive_scales(values: Floats, starts: Ints, ends: Ints, lag: int) -> dict[str, Floats]:

@@ -126,13 +126,16 @@ class Assembled:
 
     def _chosen_columns(self, context: Context) -> frozenset[str]:
         """A list picks among the data's columns. Holidays and events stay unless it is empty."""
-        wanted = {name.strip().casefold() for name in self.model.regressors or ()}
-        named = {name for name in context.regressor_names + context.past_names if name.casefold() in wanted}
-        return self.calendar_columns | named if wanted else frozenset()
+        if not self.model.regressors:
+            return frozenset()
+        return self.calendar_columns.union(
+            filter(self.model.selects, context.regressor_names + context.past_names)
+        )
 
     def _informative_columns(self, y: Floats, context: Context) -> frozenset[str]:
         """A column that never moves in training, such as an event still to come, has no coefficient."""
-        observed, names = ~np.isnan(y), set()
+        observed = ~np.isnan(y)
+        names: set[str] = set()
         for takes, columns, values in (
             (self.model.takes_regressors, context.regressor_names, context.regressors),
             (self.model.takes_past, context.past_names, context.past),

@@ -122,8 +122,22 @@ class Model(Candidate):
         return ()
 
     def fingerprint(self) -> str:
-        """What else decides its results, such as the revision of pretrained weights. Part of the cache key."""
+        """What else decides its results, such as the revision of pretrained weights, for the cache key."""
         return ""
+
+    def selects(self, column: str) -> bool:
+        """Whether the `regressors` option lets this column of the data through."""
+        return self.regressors is None or column.casefold() in (
+            name.strip().casefold() for name in self.regressors
+        )
+
+    @property
+    def reads_regressors(self) -> bool:
+        """Whether it, a model nested in it or one of their transforms needs the regressors' future values."""
+        return any(
+            part.takes_regressors or any(one.takes_regressors for one in part.transforms)
+            for part in self.parts()
+        )
 
     def parts(self) -> Iterator["Model"]:
         """This model and every model nested in it."""

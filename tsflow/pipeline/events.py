@@ -40,12 +40,12 @@ def place_events(events: Mapping[str, EventOptions], calendar: Calendar) -> list
 
 
 def event_columns(events: Sequence[Event], calendar: Calendar) -> dict[str, Floats]:
-    positions = np.arange(calendar.times.size)
-    return {
-        event.name: 1.0 * ((positions >= event.first) & ((positions < event.stop) | (event.treat == "step")))
-        for event in events
-        if event.treat in ("pulse", "step")
-    }
+    columns = {}
+    for event in events:
+        if event.treat in ("pulse", "step"):
+            columns[event.name] = np.zeros(calendar.times.size)
+            columns[event.name][event.first : event.stop if event.treat == "pulse" else None] = 1
+    return columns
 
 
 def masked(panel: Panel, events: Sequence[Event], before: int | None = None) -> Panel:
@@ -63,7 +63,7 @@ def masked(panel: Panel, events: Sequence[Event], before: int | None = None) -> 
 def event_scope(event: Event, events: Sequence[Event], observed: Panel, material: Material) -> Scope | None:
     """None for an event with no actuals, or too little before it."""
     stop, history = (
-        min(event.stop, int((observed.starts + observed.lengths).max())),
+        min(event.stop, observed.end),
         event.first - observed.starts,
     )
     if event.first >= stop or history.max() < LEAST_TRAINING:
@@ -71,4 +71,4 @@ def event_scope(event: Event, events: Sequence[Event], observed: Panel, material
     history = history[history >= LEAST_TRAINING]
     schedule = event_schedule(event.first, stop, int(np.median(history)), history.size)
     own = replace(material, panel=masked(observed, events, event.first))
-    return Scope(f" before {event.name}", own, schedule, 1, False)
+    return Scope(f" before {event.name}", own, schedule)

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tsflow.analysis.decomposition import KERNELS
 from tsflow.config.loading import Config
 from tsflow.core.errors import InputErrors
 from tsflow.data.dataset import load_dataset
 from tsflow.engine.observer import Observer
+from tsflow.kernels.compiling import compile_missing
+from tsflow.pipeline.checks import domain_mistakes
 from tsflow.pipeline.explore import explore
-from tsflow.pipeline.lineup import outside_domain
 from tsflow.pipeline.provenance import identity, save_inputs
 from tsflow.pipeline.publishing import data_table
 from tsflow.pipeline.runner import Reporter, located
@@ -30,7 +32,7 @@ def run_exploration(
             update={"dataset": dataset.options, "resample": dataset.resample}
         )
         transforms = shared_transforms(experiment, dataset)
-        if mistakes := list(outside_domain(transforms, dataset.panel, "transforms", set())):
+        if mistakes := list(domain_mistakes(transforms, dataset.panel, "transforms")):
             raise InputErrors(mistakes)
         observer.describe(dataset.reading)
         folder = RunFolder(out, f"{experiment.name}-explore", "explore")
@@ -38,6 +40,7 @@ def run_exploration(
             folder.save(**identity(config, experiment, dataset.panel), reading=dataset.reading)
             save_inputs(folder.path, config, experiment, folder.info["versions"], frame)
             write_table(folder.path / "data.parquet", data_table(dataset.panel))
+            compile_missing([*KERNELS, *(name for one in transforms for name in one.kernels)], observer.note)
             explored = explore(dataset, transforms, experiment.explore, folder.path)
             folder.save(findings=explored.text, warnings=[*dataset.warnings, *explored.warnings])
             if report:

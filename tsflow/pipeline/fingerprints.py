@@ -28,7 +28,7 @@ def class_fingerprint(cls: type) -> str:
 
 def _imported(source: bytes, seen: set[str]) -> list[object]:
     """The versions of the installed packages that this source imports, and the code of any others."""
-    names = set()
+    names: set[str] = set()
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             names.update(alias.name.partition(".")[0] for alias in node.names)

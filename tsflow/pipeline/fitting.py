@@ -18,7 +18,7 @@ from tsflow.core.context import Context
 from tsflow.engine.environment import code_digest
 from tsflow.engine.isolation import Crashed, isolated
 from tsflow.engine.step import Result, Step, Tables, Work, digest
-from tsflow.evaluation.backtest import Backtest, arrange
+from tsflow.evaluation.backtest import Backtest, Settings, arrange
 from tsflow.evaluation.cases import Material
 from tsflow.evaluation.marginals import Marginals, reorder_rows
 from tsflow.evaluation.origins import Origins
@@ -76,7 +76,7 @@ class Fitter:
         )
         self.seconds = sum(model.fit_seconds for model in models) + OVERHEAD_SECONDS * (1 + len(transforms))
         self.may_crash = bool(foreign)
-        # A result that came in time is the same under any timeout, and where a transform is listed does not matter.
+        # Neither a timeout that was met nor the place where a transform is listed changes a result.
         options = self.method.model | {
             "timeout": None,
             "transforms": [*self.method.shared, *self.method.model["transforms"]],
@@ -104,6 +104,8 @@ class Fitter:
     def _cut(self, block: Block, pieces: int) -> Iterator["FitTask"]:
         material, layout, _ = block.loaded
         order, round_starts, task_starts = arrange(self.model, layout)
+        salt = int(self.parts["options"][:8], 16)
+        settings = Settings(salt, layout.schedule.window, layout.schedule.totals, block.scope.reconciles)
         wanted = np.linspace(0, order.size, pieces, endpoint=False)
         starts = (
             np.unique(task_starts[np.searchsorted(task_starts, wanted, "right") - 1]).tolist()
@@ -119,10 +121,7 @@ class Fitter:
                 *(round_starts[(first <= round_starts) & (round_starts < stop)] - first).tolist(),
                 stop - first,
             ]
-            salt = int(self.parts["options"][:8], 16)
-            yield FitTask(
-                self.method, own, origins, bounds, salt, layout.schedule.totals, block.scope.reconciles
-            )
+            yield FitTask(self.method, own, origins, bounds, settings)
 
     def _merge(self, block: Block, shares: Sequence[Tables]) -> Tables:
         fits, forecasts = (
@@ -145,9 +144,7 @@ class FitTask:
     material: Material
     origins: Origins  # in the order to take them
     bounds: list[int]  # of the rounds
-    salt: int
-    totals: bool
-    keeps_errors: bool
+    settings: Settings
 
     def __call__(self, careful: bool) -> Result:
         if not len(self.origins):
@@ -168,9 +165,7 @@ class FitTask:
 
     @cached_property
     def _backtest(self) -> Backtest:
-        return Backtest(
-            self.method.build(), self.material, self.origins, self.salt, self.totals, self.keeps_errors
-        )
+        return Backtest(self.method.build(), self.material, self.origins, self.settings)
 
     def rounds(self, first: int) -> Iterator[list[Record]]:
         """Loads what the fits need at once, so that it does not count towards the first one's time."""

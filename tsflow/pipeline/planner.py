@@ -1,6 +1,5 @@
 """Turns a study into its DAG: fit, combine, reconcile, calibrate, score, and each event's impact."""
 
-import json
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -23,6 +22,8 @@ from tsflow.pipeline.publishing import Published, publish
 from tsflow.pipeline.shards import Block, Scope
 from tsflow.pipeline.study import Study
 
+KEPT = ("reconcile", "calibrate")  # the other light steps take less time than storing their output would
+
 
 class Source(NamedTuple):
     """A step that yields one model's outcome on a shard, and how to get at it."""
@@ -31,93 +32,70 @@ class Source(NamedTuple):
     outcome: Callable[[], Outcome]
 
 
+Sources = dict[Block, Source]  # of one model
+
+
 class Planner:
     def __init__(self, study: Study, executor: Executor) -> None:
         self.study, self._output = study, executor.output
-        experiment, lineup = study.experiment, study.lineup
-        columns = list(study.scope.material.calendar_columns)
+        self.scorer = _scorer(study)
+        columns = list(study.material.calendar_columns)
         pulses = [event.name for event in study.events if event.treat == "pulse"]
         self._fitters = {
-            label: Fitter(label, assemble(model, study.transforms, columns, pulses))
-            for label, model in lineup.fitted.items()
+            label: Fitter(label, assemble(model, study.lineup.shared, columns, pulses))
+            for label, model in study.lineup.fitted.items()
         }
-        self._dates = checkpoints(study.survey.cutoffs)
-        metrics = (*experiment.metrics, study.rank_by)
-        has_sigma = "qlike" in metrics or any(map(lineup.has_volatility, lineup.listed))
-        level_count = len(study.hierarchy.levels) if study.hierarchy else 1
-        self.scorer = Scorer(
-            experiment.forecast, metrics, experiment.validation.test_folds, has_sigma, level_count
-        )
-
+        self._dates = checkpoints(np.array(sorted(study.survey.cutoffs)))
         self.steps: list[Step] = []  # each after its inputs
-        sources = self._sources(study.scope)
+
+        sources = self._forecasts(study.scope)
         if study.hierarchy:
-            sources = {label: self._reconciled(label, sources[label]) for label in lineup.listed}
-        calibrations = {label: self._calibration(label, sources[label]) for label in lineup.listed}
-        self.scores = [
-            self._score(label, shard, sources[label][shard], *calibrations[label])
-            for shard in study.scope.shards
-            for label in lineup.listed
-        ]
+            sources = {label: self._reconciled(label, own) for label, own in sources.items()}
+        scores = [self._scores(label, own) for label, own in sources.items()]
+        self.scores = [step for of_shard in zip(*scores, strict=True) for step in of_shard]
         self.impacts = [
-            step
-            for event, scope in study.events.items()
-            if scope
-            for step in self._impacts(event.name, scope)
+            step for name, scope in study.event_scopes.items() if scope for step in self._impacts(name, scope)
         ]
 
     def _add(
-        self,
-        kind: str,
-        label: str,
-        block: Block | None,
-        options: Any,
-        work: Callable[[], Any],
-        inputs: Iterable[Step],
-        keep: bool,
+        self, name: str, model: str | None, options: object, work: Callable[[], Any], inputs: Iterable[Step]
     ) -> Step:
-        name, parts = (
-            f"{kind} {label}{block.suffix if block else ''}",
-            {"options": digest(kind, json.dumps(options))},
+        """A light step. Its kind is its name's first word."""
+        kind = name.partition(" ")[0]
+        step = Step(
+            name,
+            kind,
+            model,
+            {"options": digest(kind, options)},
+            work,
+            tuple(dict.fromkeys(inputs)),
+            kind in KEPT,
         )
-        self.steps.append(
-            Step(
-                name,
-                kind,
-                None if kind == "impact" else label,
-                parts,
-                work,
-                tuple(dict.fromkeys(inputs)),
-                keep,
-            )
-        )
-        return self.steps[-1]
+        self.steps.append(step)
+        return step
 
     def _stored(self, step: Step) -> Outcome:
         return Outcome.from_tables(self._output(step))
 
-    def _sources(self, scope: Scope) -> dict[str, dict[Block, Source]]:
-        sources: dict[str, dict[Block, Source]] = {label: {} for label in self._fitters}
+    def _forecasts(self, scope: Scope) -> dict[str, Sources]:
+        """For each listed model. Fits are added shard by shard, which is the order they run in."""
+        sources: dict[str, Sources] = {label: {} for label in self._fitters}
         for label, fitter in self._fitters.items():
             if fitter.model.learns_across:
-                self.steps.append(fitter.step(scope.whole))
-                sources[label] = self._by_shard(self.steps[-1], scope)
+                self.steps.append(step := fitter.step(scope.whole))
+                sources[label] = self._shares(step, scope)
         for shard in scope.shards:
             for label, fitter in self._fitters.items():
                 if not fitter.model.learns_across:
                     self.steps.append(step := fitter.step(shard))
                     sources[label][shard] = Source(step, partial(self._stored, step))
         for label, members in self.study.lineup.members.items():
-            sources[label] = {
-                shard: self._combined(
-                    label, shard, {name: sources[member][shard] for name, member in members.items()}
-                )
-                for shard in scope.shards
-            }
-        return sources
+            own = {name: sources[member] for name, member in members.items()}
+            sources[label] = {shard: self._combined(label, own, shard) for shard in scope.shards}
+        return {label: sources[label] for label in self.study.lineup.listed}
 
-    def _by_shard(self, step: Step, scope: Scope) -> dict[Block, Source]:
-        """Shares of a step that covers every series."""
+    def _shares(self, step: Step, scope: Scope) -> Sources:
+        """Each shard's share of a step that covers every series."""
         whole = cache(lambda: (self._stored(step), scope.whole.loaded.layout))
 
         def share(shard: Block) -> Outcome:
@@ -127,99 +105,88 @@ class Planner:
 
         return {shard: Source(step, partial(share, shard)) for shard in scope.shards}
 
-    def _combined(self, label: str, shard: Block, members: dict[str, Source]) -> Source:
+    def _combined(self, label: str, members: dict[str, Sources], shard: Block) -> Source:
         ensemble = self.study.lineup.listed[label]
         assert isinstance(ensemble, Ensemble)
 
         def work() -> Outcome:
             return combine(
-                ensemble, {name: member.outcome() for name, member in members.items()}, shard.loaded.layout
+                ensemble, {name: own[shard].outcome() for name, own in members.items()}, shard.loaded.layout
             )
 
-        options, inputs = [ensemble.describe(), list(members)], [member.step for member in members.values()]
-        step = self._add("combine", label, shard, options, work, inputs, keep=False)
+        inputs = [own[shard].step for own in members.values()]
+        step = self._add(
+            f"combine {label}{shard.suffix}", label, (ensemble.describe(), list(members)), work, inputs
+        )
         return Source(step, partial(self._output, step))
 
-    def _reconciled(self, label: str, sources: dict[Block, Source]) -> dict[Block, Source]:
-        scope, hierarchy, options = self.study.scope, self.study.hierarchy, self.study.experiment.hierarchy
-        assert hierarchy and options
+    def _reconciled(self, label: str, sources: Sources) -> Sources:
+        scope, hierarchy = self.study.scope, self.study.hierarchy
+        assert hierarchy
 
         def work() -> Tables:
-            shares = [source.outcome().to_tables() for source in sources.values()]
-            whole = Outcome.from_tables(
-                {name: pa.concat_tables(share[name] for share in shares) for name in shares[0]}
-            )
-            return reconcile(
-                whole, scope.whole.loaded.layout, hierarchy.take(scope.whole.series), options.method
-            ).to_tables()
+            whole = Outcome.joined([source.outcome() for source in sources.values()])
+            return reconcile(whole, scope.whole.loaded.layout, hierarchy.take(scope.whole.series)).to_tables()
 
-        inputs = [source.step for source in sources.values()]
-        return self._by_shard(
-            self._add(
-                "reconcile", label, None, [options.method, digest(hierarchy.parents)], work, inputs, keep=True
-            ),
-            scope,
+        options, inputs = (
+            (hierarchy.method, digest(hierarchy.parents)),
+            [source.step for source in sources.values()],
         )
+        return self._shares(self._add(f"reconcile {label}", label, options, work, inputs), scope)
 
-    def _calibration(
-        self, label: str, sources: dict[Block, Source]
-    ) -> tuple[list[Step], Callable[[], Calibration | None]]:
-        """The step, if the model is calibrated, and how to get its result."""
-        intervals, schedule = self.study.experiment.forecast.intervals, self.study.scope.schedule
-        if intervals == "model" or (intervals is None and self.study.lineup.has_volatility(label)):
-            return [], lambda: None
-
+    def _calibration(self, label: str, sources: Sources) -> Step:
         def work() -> Tables:
-            counts = sum(
+            counts = (
                 count_errors(source.outcome(), shard.loaded.layout, self._dates)
                 for shard, source in sources.items()
             )
-            return {"counts": pa.table({"count": np.ravel(counts)})}
+            return {"errors": pa.table({"count": np.ravel(sum(counts))})}
 
-        step = self._add(
-            "calibrate",
-            label,
-            None,
-            digest(self._dates),
-            work,
-            [source.step for source in sources.values()],
-            keep=True,
-        )
-        return [step], cache(
-            lambda: Calibration.from_counts(
-                self._output(step)["counts"]["count"].to_numpy(), self._dates, schedule
-            )
-        )
+        inputs = [source.step for source in sources.values()]
+        return self._add(f"calibrate {label}", label, digest(self._dates), work, inputs)
 
-    def _score(
-        self,
-        label: str,
-        shard: Block,
-        source: Source,
-        steps: list[Step],
-        calibration: Callable[[], Calibration | None],
-    ) -> Step:
-        def work() -> Published:
-            return publish(self.study, self.scorer, label, shard, source.outcome(), calibration())
+    def _scores(self, label: str, sources: Sources) -> list[Step]:
+        counting = [self._calibration(label, sources)] if self.study.is_calibrated(label) else []
 
-        return self._add("score", label, shard, label, work, [source.step, *steps], keep=False)
+        @cache
+        def calibration() -> Calibration | None:
+            if not counting:
+                return None
+            counts = self._output(counting[0])["errors"]["count"].to_numpy()
+            return Calibration.from_counts(counts, self._dates, self.study.schedule)
 
-    def _impacts(self, event: str, scope: Scope) -> list[Step]:
-        sources, lineup = self._sources(scope), self.study.lineup
-
-        def work(shard: Block) -> Tables:
-            outcomes = {label: sources[label][shard].outcome() for label in lineup.listed}
-            return measure(event, outcomes, shard.loaded.layout, self.study.experiment.forecast.bounds)
+        def work(shard: Block) -> Published:
+            return publish(self.study, self.scorer, label, shard, sources[shard].outcome(), calibration())
 
         return [
             self._add(
-                "impact",
-                "of the event",
-                shard,
+                f"score {label}{shard.suffix}", label, label, partial(work, shard), [source.step, *counting]
+            )
+            for shard, source in sources.items()
+        ]
+
+    def _impacts(self, event: str, scope: Scope) -> list[Step]:
+        sources = self._forecasts(scope)
+
+        def work(shard: Block) -> Tables:
+            outcomes = {label: own[shard].outcome() for label, own in sources.items()}
+            return measure(event, outcomes, shard.loaded.layout, self.study.asked.forecast.bounds)
+
+        return [
+            self._add(
+                f"impact from fits{shard.suffix}",
+                None,
                 event,
                 partial(work, shard),
-                [sources[label][shard].step for label in lineup.listed],
-                keep=False,
+                [own[shard].step for own in sources.values()],
             )
             for shard in scope.shards
         ]
+
+
+def _scorer(study: Study) -> Scorer:
+    metrics = (*study.asked.metrics, study.rank_by)
+    has_sigma = "qlike" in metrics or any(map(study.lineup.has_volatility, study.lineup.listed))
+    return Scorer(
+        study.asked.forecast, metrics, has_sigma, len(study.hierarchy.levels) if study.hierarchy else 1
+    )

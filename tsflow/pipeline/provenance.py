@@ -7,17 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pyarrow.parquet as pq
+
 from tsflow.config import yaml12
 from tsflow.config.experiment import Experiment
 from tsflow.config.loading import Config
 from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
+from tsflow.data.typed import frame_table
 from tsflow.engine.environment import own_source, versions
 from tsflow.engine.files import replacing, write_text
 from tsflow.engine.step import digest
 from tsflow.models.base import Model
 from tsflow.pipeline.fingerprints import model_versions
-from tsflow.pipeline.study import data_digest
 from tsflow.rundir.run import Run
 
 if TYPE_CHECKING:
@@ -34,23 +36,28 @@ def identity(config: Config, experiment: Experiment, panel: Panel) -> dict[str, 
         if isinstance(one, Model)
         for model in one.parts()
     }
-    calendar, end = panel.calendar, int((panel.starts + panel.lengths).max())
+    calendar = panel.calendar
     return {
         "versions": versions()
         | {name: version for model in models.values() for name, version in model_versions(model).items()},
         "code": {"tsflow source": own_source()[:12]}
         | {f"plugin {Path(path).name}": digest(source)[:12] for path, source in config.plugins},
-        "data_digest": data_digest(panel),
+        "data_digest": _data_digest(panel),
         "git_commit": _git_commit(Path(config.document.place(())).parent),
         "target": experiment.dataset.target if isinstance(experiment.dataset.target, str) else "value",
         "series": len(panel),
         "values": int(panel.values.size),
         "first": calendar.label(int(panel.starts.min())),
-        "last": calendar.label(end - 1),
+        "last": calendar.label(panel.end - 1),
         "frequency": calendar.frequency,
         "unit": calendar.unit,
         "periods": calendar.periods,
     }
+
+
+def _data_digest(panel: Panel) -> str:
+    columns = panel.regressor_names, panel.regressors, panel.future, panel.past_names, panel.past
+    return digest(panel.names, panel.values, panel.offsets, panel.starts, panel.calendar.times, *columns)
 
 
 def save_inputs(
@@ -64,13 +71,8 @@ def save_inputs(
                 dataset[key] = Path(os.path.relpath(dataset[key], folder.resolve())).as_posix()
     if frame is not None:
         dataset |= {"path": FRAME_FILE, "example": None}
-        mixed = [
-            name
-            for name, kind in frame.dtypes.items()
-            if kind == "O" and frame[name].dropna().map(type).nunique() > 1
-        ]
         with replacing(folder / FRAME_FILE) as temporary:
-            frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str).to_parquet(temporary)
+            pq.write_table(frame_table(frame), temporary)
     names = [Path(plugin.path).name for plugin in config.plugins]
     described["plugins"] = [
         f"plugins/{name if names.count(name) == 1 else f'{i}_{name}'}" for i, name in enumerate(names)
@@ -97,7 +99,8 @@ def differences_from_original(config: Config, now: dict[str, Any]) -> Iterator[s
     except InputError:
         return
     if then.get("data_digest", now["data_digest"]) != now["data_digest"]:
-        yield f"The data differs from the original run's, which had {then['values']:,} values up to {then['last']}."
+        extent = f"{then['values']:,} values up to {then['last']}"
+        yield f"The data differs from the original run's, which had {extent}."
     before, after = (info.get("versions", {}) | info.get("code", {}) for info in (then, now))
     if changed := [
         f"{name} {before[name]} is now {value}"

@@ -14,7 +14,7 @@ from tsflow.core.errors import InputError, TsflowError, listing
 from tsflow.core.panel import Panel
 from tsflow.data.dataset import load_dataset
 from tsflow.evaluation.hierarchy import add_aggregates
-from tsflow.evaluation.metrics import Tally, chosen_metrics
+from tsflow.evaluation.metrics import Tally, badness, chosen_metrics
 from tsflow.evaluation.truth import naive_scales
 from tsflow.pipeline.events import masked, place_events
 from tsflow.pipeline.publishing import data_table
@@ -52,7 +52,7 @@ def rescore(run: Run, data: Path | pd.DataFrame | None) -> Rescored:
     first = forecasts[forecasts["model"] == forecasts["model"].iloc[0]]
     if joined.empty:
         raise TsflowError(
-            f"No actuals to score yet: the forecasts run from {first['time'].min()} to {first['time'].max()}, "
+            f"No actuals to score yet: forecasts run from {first['time'].min()} to {first['time'].max()}, "
             f"and the data ends at {actuals['time'].max()}. Pass newer data, with the same series, in --data."
         )
     series, scales = _scales(run, experiment)
@@ -71,7 +71,7 @@ def rescore(run: Run, data: Path | pd.DataFrame | None) -> Rescored:
             {"model": label, **Tally.of(metrics, points).grouped(index, len(series)).over_series().totals()}
         )
     rank_by = rank_by if np.isfinite(rows[0].get(rank_by, np.nan)) else "rmse"
-    rows.sort(key=lambda row: abs(row[rank_by]) if rank_by == "bias" else row[rank_by])
+    rows.sort(key=lambda row: badness(rank_by, row[rank_by]))
     rows = [
         {"rank": place, **row, f"backtest_{rank_by}": float(backtest.loc[row["model"], rank_by])}
         for place, row in enumerate(rows, 1)

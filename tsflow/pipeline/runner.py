@@ -18,7 +18,7 @@ from tsflow.engine.step import Step
 from tsflow.pipeline.planner import Planner
 from tsflow.pipeline.provenance import differences_from_original, identity, save_inputs
 from tsflow.pipeline.results import Results
-from tsflow.pipeline.study import prepare
+from tsflow.pipeline.study import Study
 from tsflow.rundir.folder import RunFolder, slug
 from tsflow.rundir.run import Run
 from tsflow.rundir.tables import write_table
@@ -49,10 +49,10 @@ class PlannedRun:
         self, config: Config, dataset: Dataset, executor: Executor, frame: "DataFrame | None"
     ) -> None:
         self.config, self.executor, self.frame = config, executor, frame
-        self.study = prepare(config, dataset)
+        self.study = Study(config.experiment, dataset)
         self.planner = Planner(self.study, executor)
         self.identity = identity(config, self.study.experiment, dataset.panel)
-        self.warnings = [*differences_from_original(config, self.identity), *self.study.warnings]
+        self.warnings = [*differences_from_original(config, self.identity), *self.study.warnings()]
         self.name = f"{config.experiment.name} {config.combination}".strip()
         last_run = executor.cache.last_run(self.name)
         self.reasons = {step: executor.cache.why_stale(step, last_run) for step in self.planner.steps}
@@ -99,33 +99,25 @@ class PlannedRun:
 
     def finish(self, folder: RunFolder, report: Reporter | None, shared: set[str]) -> None:
         """`shared` holds the keys of the steps that earlier runs of the sweep have accounted for."""
-        results = Results(self.planner, self.executor, folder.path).write()
+        results = Results(self.planner, self.executor, folder.path)
+        findings = results.write()
         self.executor.cache.remember(self.name, self.planner.steps)
         steps = []
         for step in self.planner.steps:
             is_cached = step.keep and (step.key not in self.executor.seconds or step.key in shared)
-            steps.append(
-                _entry(step, is_cached)
-                | {"seconds": 0.0 if is_cached else round(self.executor.seconds.get(step.key, 0.0), 6)}
-            )
+            seconds = 0.0 if is_cached else self.executor.seconds.get(step.key, 0.0)
+            steps.append(_entry(step, is_cached) | {"seconds": round(seconds, 6)})
             shared.add(step.key)
-        folder.save(
-            **results | {"warnings": [*self.warnings, *results["warnings"], *self.executor.warnings]},
-            steps=steps,
-        )
-        if report and results["winner"]:
+        warnings = [*self.warnings, *results.troubles.warnings(), *self.executor.warnings]
+        folder.save(**findings, warnings=warnings, steps=steps)
+        if report and findings["winner"]:
             start = time.perf_counter()
             report(folder.path)
+            seconds = round(time.perf_counter() - start, 6)
             steps.append(
-                {
-                    "name": "report",
-                    "kind": "report",
-                    "model": None,
-                    "cached": False,
-                    "seconds": round(time.perf_counter() - start, 6),
-                }
+                {"name": "report", "kind": "report", "model": None, "cached": False, "seconds": seconds}
             )
-        folder.save(status="done" if results["winner"] else "failed")
+        folder.save(status="done" if findings["winner"] else "failed")
 
 
 def _entry(step: Step, is_cached: bool) -> dict[str, Any]:
@@ -187,7 +179,7 @@ def _finish_sweep(root: RunFolder, folders: Sequence[RunFolder], report: Reporte
         for folder in folders
         for row in Run(folder.path).table("leaderboard.csv").to_pylist()
     ]
-    columns = {
+    columns: dict[str, list[Any]] = {
         name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)
     }
     for key in keys:  # numbers stay numbers, so that a negative one is not escaped as a formula

@@ -34,17 +34,15 @@ class Loaded(NamedTuple):
 class Scope:
     """Series under one schedule: the backtest's, or an event's. Only a few shards are in memory at a time."""
 
-    def __init__(
-        self, name: str, material: Material, schedule: Schedule, mase_period: int, reconciles: bool
-    ) -> None:
+    def __init__(self, name: str, material: Material, schedule: Schedule, reconciles: bool = False) -> None:
         self.name, self.material, self.schedule = name, material, schedule
-        self.mase_period, self.reconciles = mase_period, reconciles
+        self.reconciles = reconciles
         self.load = lru_cache(maxsize=8)(self._load)
 
     def _load(self, block: "Block") -> Loaded:
         material = self.material.take(block.series)
         layout = Layout(material.panel, self.schedule, self.reconciles)
-        return Loaded(material, layout, Truth(layout, self.mase_period))
+        return Loaded(material, layout, Truth(layout))
 
     @cached_property
     def shards(self) -> list["Block"]:
@@ -93,7 +91,7 @@ class Block:
     def parts(self) -> dict[str, str]:
         """Digests of all that a fit on it can see."""
         material, layout, _ = self.loaded
-        panel, origins = material.panel, layout.origins
+        panel, origins, schedule = material.panel, layout.origins, layout.schedule
         seen = slice(panel.starts.min(), (layout.cutoffs + origins.gap + origins.steps).max(initial=0) + 1)
         data = [
             panel.names, panel.values, panel.offsets, panel.starts - seen.start, panel.calendar.times[seen],
@@ -103,7 +101,7 @@ class Block:
         ]  # fmt: skip
         return {
             "data": digest(*data),
-            "folds": digest(*vars(origins).values(), self.scope.schedule.totals, self.scope.reconciles),
+            "folds": digest(*vars(origins).values(), schedule.window, schedule.totals, self.scope.reconciles),
             "seed or details": digest(material.seeds, material.detailed),
         }
 

@@ -1,19 +1,21 @@
 """What differs between runs, and their scores side by side."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tsflow.core.errors import InputError, listing
+from tsflow.core.errors import InputError
+from tsflow.evaluation.metrics import DENOMINATORS, badness
 from tsflow.rundir.run import Run
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 ABSENT = "(absent)"
-SCALED_METRICS = ("mase", "rmsse", "msis")
+IDENTICAL = "The runs are identical: the same config, data, versions and scores."
+DATA_KEYS = ("data_digest", "series", "values", "first", "last")
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,7 @@ class Comparison:
     swept: dict[str, list[Any]]  # for the runs of a sweep
     metric: str
     groups: list[int]  # runs with one number scored the same points
-    rows: list[
-        dict[str, Any]
-    ]  # `run`, its leaderboard's columns, `overall_rank`, and `change` from the first run
+    rows: list[Row]  # `run`, its leaderboard's columns, `overall_rank`, and `change` from the first run
     identical: bool
     verdict: str
 
@@ -69,90 +69,52 @@ def compare_runs(given: Sequence[Run]) -> Comparison:
     names = [run.path.name for run in runs]
     if len(set(names)) < len(names):
         names = [f"{run.path.parent.name}/{run.path.name} ({number})" for number, run in enumerate(runs, 1)]
-    metric = next(
-        name
-        for name in (*(run.info["rank_by"] for run in runs), "rmse")
-        if all(name in board[0] for board in boards)
-    )
-    points = [
-        (
-            run.info["points_digest"],
-            metric in SCALED_METRICS and run.info["scales_digest"],
-            _targets(run, metric),
-        )
-        for run in runs
-    ]
-    groups = [list(dict.fromkeys(points)).index(one) + 1 for one in points]
+    # Every run has RMSE, but not every run has an optional metric.
+    wanted = (*(run.info["rank_by"] for run in runs), "rmse")
+    metric = next(name for name in wanted if all(name in board[0] for board in boards))
+    scored = [_what_was_scored(run, metric) for run in runs]
+    groups = [list(dict.fromkeys(scored)).index(one) + 1 for one in scored]
     rows = _rows(names, boards, groups, metric)
     config = _differences([dict(_flattened(_settings(run))) for run in runs])
-    data = _differences(
-        [{key: run.info[key] for key in ("data_digest", "series", "values", "first", "last")} for run in runs]
-    )
+    data = _differences([{key: run.info[key] for key in DATA_KEYS} for run in runs])
     versions = _differences([run.info["versions"] | run.info["code"] for run in runs])
-    untimed = [
-        [{key: value for key, value in row.items() if key != "seconds"} for row in board] for board in boards
-    ]
+    untimed = [[row | {"seconds": None} for row in board] for board in boards]
     identical = (
-        len(runs) > 1
-        and not (config.keys() - {"name"} or data or versions)
-        and all(board == untimed[0] for board in untimed)
+        not (config.keys() - {"name"} or data or versions) and untimed.count(untimed[0]) == len(runs) > 1
     )
-    swept = {
-        key: [run.info.get("swept", {}).get(key) for run in runs]
-        for one in runs
-        for key in one.info.get("swept", {})
-    }
-    return Comparison(
-        runs,
-        names,
-        config,
-        data,
-        versions,
-        swept,
-        metric,
-        groups,
-        rows,
-        identical,
-        _verdict(rows, names, groups, metric, identical),
+    swept = {key: [run.info["swept"].get(key) for run in runs] for one in runs for key in one.info["swept"]}
+    verdict = IDENTICAL if identical else _verdict(rows, groups, metric)
+    return Comparison(runs, names, config, data, versions, swept, metric, groups, rows, identical, verdict)
+
+
+def _what_was_scored(run: Run, metric: str) -> str:
+    """The points, and whatever else the metric measures against."""
+    settings = {"brier": ["threshold"], "pinball": ["levels", "quantiles"], "msis": ["levels"]}.get(
+        metric, []
     )
+    scales = run.info["scales_digest"] if DENOMINATORS.get(metric) == "abs_scale" else None
+    return str([run.info["points_digest"], scales, *(run.config["forecast"][key] for key in settings)])
 
 
-def _targets(run: Run, metric: str) -> str:
-    """What a probabilistic metric was asked about is part of what it scored."""
-    keys = {"brier": ["threshold"], "pinball": ["levels", "quantiles"], "msis": ["levels"]}.get(metric, [])
-    return str([run.config["forecast"][key] for key in keys])
-
-
-def _rows(
-    names: list[str], boards: list[list[dict[str, Any]]], groups: list[int], metric: str
-) -> list[dict[str, Any]]:
-    rows, firsts = [], {}
+def _rows(names: list[str], boards: list[list[Row]], groups: list[int], metric: str) -> list[Row]:
+    rows: list[Row] = []
+    firsts: dict[str, Row] = {}  # by model
     for name, board, group in zip(names, boards, groups, strict=True):
         for row in board:
-            first = firsts.setdefault(row["model"], (name, row[metric]))
-            change = None if first[0] == name or None in (first[1], row[metric]) else row[metric] - first[1]
+            first = firsts.setdefault(row["model"], row)
+            has_change = first is not row and None not in (first[metric], row[metric])
+            change = row[metric] - first[metric] if has_change else None
             rows.append({"run": name, "group": group, "overall_rank": None, **row, "change": change})
     for group in {group for group in groups if groups.count(group) > 1 or len(groups) == 1}:
         ranked = [row for row in rows if row["group"] == group and row["rank"] and row[metric] is not None]
-        for place, row in enumerate(
-            sorted(ranked, key=lambda row: math.fabs(row[metric]) if metric == "bias" else row[metric]), 1
-        ):
+        for place, row in enumerate(sorted(ranked, key=lambda row: badness(metric, row[metric])), 1):
             row["overall_rank"] = place
     return rows
 
 
-def _verdict(
-    rows: list[dict[str, Any]], names: list[str], groups: list[int], metric: str, identical: bool
-) -> str:
-    if identical:
-        return "The runs are identical: the same config, data, versions and scores."
+def _verdict(rows: list[Row], groups: list[int], metric: str) -> str:
     bests = [
         f"{row['model']} in {row['run']}, with {metric.upper()} {row[metric]:.4g}"
-        + (
-            f" (among {listing([name for name, group in zip(names, groups, strict=True) if group == row['group']], 3)})"
-            if max(groups) > 1
-            else ""
-        )
         for row in rows
         if row["overall_rank"] == 1
     ]
@@ -160,8 +122,12 @@ def _verdict(
         return (
             f"The runs scored the same points. Best of all: {bests[0]}." if bests else "No model has a rank."
         )
-    text = "The runs did not score the same points, so they are not ranked against each other"
-    return f"{text}, except where they did. Best: {'; '.join(bests[:5])}." if bests else f"{text}."
+    apart = "The runs did not score the same points, so they are not ranked against each other"
+    return (
+        f"{apart}, except in groups that did. Each group's best: {'; '.join(bests[:5])}."
+        if bests
+        else f"{apart}."
+    )
 
 
 def _settings(run: Run) -> dict[str, Any]:
@@ -188,14 +154,9 @@ def _differences(settings: list[dict[str, Any]]) -> dict[str, list[Any]]:
     rows = {key: [one.get(key, ABSENT) for one in settings] for one in settings for key in one}
     differing = {}
     for key, values in rows.items():
-        present = [value for value in values if value != ABSENT]
-        is_implied = (
-            key.startswith("models.")
-            and ABSENT in rows.get(f"{key.rpartition('.')[0]}.type", ())
-            and not key.endswith(".type")
-        )
-        if any(
-            value != (present if is_implied else values)[0] for value in (present if is_implied else values)
-        ):
+        section, _, name = key.rpartition(".")
+        is_option = name != "type" and ABSENT in rows.get(f"{section}.type", ())
+        compared = [value for value in values if value != ABSENT] if is_option else values
+        if compared.count(compared[0]) < len(compared):
             differing[key] = values
     return differing

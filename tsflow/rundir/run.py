@@ -108,10 +108,8 @@ class Run:
 
     def _file(self, name: str) -> Path:
         if not (self.path / name).is_file():
-            why = f"it is {'a' if self.info['kind'] != 'explore' else 'an'} {self.info['kind']} with the status {self.status}"
-            raise InputError(
-                f"{self.path} has no {name}: {why}.", "Name a finished run; `tsflow list` shows them."
-            )
+            problem = f"{self.path} has no {name} (kind: {self.info['kind']}, status: {self.status})."
+            raise InputError(problem, "Name a finished run that has one; `tsflow list` shows them.")
         return self.path / name
 
     def table(self, name: str, **parquet_options: Any) -> "pa.Table":
@@ -138,17 +136,17 @@ class Run:
         return table
 
     def __repr__(self) -> str:
-        return f"<Run {self.path} ({self.status}){': ' + self.info['verdict'] if 'verdict' in self.info else ''}>"
+        return f"<Run {self.path} ({self.status}) {self.info.get('verdict', self.info['kind'])}>"
 
     def _repr_html_(self) -> str:
-        parts = [
-            f"<p><b>{html.escape(self.info['name'])}</b> ({self.status}) <code>{html.escape(str(self.path))}</code></p>"
+        lines = [
+            f"{self.info['name']} ({self.status}): {self.path}",
+            self.info.get("verdict", ""),
+            *self.warnings,
         ]
-        parts += [
-            f"<p>{html.escape(text)}</p>"
-            for text in (self.info.get("verdict"), *(f"Warning: {line}" for line in self.warnings))
-            if text
-        ]
+        parts = [f"<p>{html.escape(line)}</p>" for line in lines if line]
+        if "findings" in self.info:
+            parts.append(f"<pre>{html.escape(self.info['findings'])}</pre>")
         with suppress(InputError):
             parts.append(
                 self.leaderboard.to_html(index=False, na_rep="", float_format="{:.4g}".format, max_rows=30)

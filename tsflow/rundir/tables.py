@@ -83,6 +83,20 @@ class TableFile(ExitStack):
         pyarrow.csv.write_csv(pa.table(columns, table.column_names), self._file, options)
 
 
+class TableFiles(ExitStack):
+    """The table files of one folder, each opened when it gets its first part."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._files: dict[str, TableFile] = {}
+
+    def append(self, name: str, table: pa.Table) -> None:
+        if name not in self._files:
+            self._files[name] = self.enter_context(TableFile(self._folder / name))
+        self._files[name].append(table)
+
+
 def write_table(path: Path, table: pa.Table) -> None:
     with TableFile(path) as file:
         file.append(table)

@@ -15,6 +15,7 @@ class Transform(Options):
     name: ClassVar[str]  # as configs spell it
     kernels: ClassVar[tuple[str, ...]] = ()  # modules of tsflow.kernels to compile before workers start
     keeps_values: ClassVar[bool] = False  # it only drops or fills points, so the next one sees raw values
+    takes_regressors: ClassVar[bool] = False  # it reads their future values
     domain_repair: ClassVar[str] = ""  # what to do about a value outside the domain
 
     def fit(self, y: Floats, context: Context) -> "FittedTransform":

@@ -1,0 +1,110 @@
+"""Whether the models suit the data. What would fail everywhere is a mistake, found before any fit."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from itertools import takewhile
+
+import numpy as np
+
+from tsflow.core.errors import InputError, listing, suggest
+from tsflow.core.panel import Panel
+from tsflow.evaluation.cases import Material
+from tsflow.evaluation.options import ForecastOptions, ValidationOptions
+from tsflow.models.base import Model
+from tsflow.pipeline.lineup import Lineup
+from tsflow.transforms.base import Transform
+
+
+def model_mistakes(lineup: Lineup, material: Material) -> Iterator[InputError]:
+    panel, shared = material.panel, lineup.shared
+    columns = [*panel.regressor_names, *panel.past_names, *material.calendar_columns]
+    yield from domain_mistakes(shared, panel, "transforms")
+    sees_raw_values = all(transform.keeps_values for transform in shared)
+    checked_chains, is_installed = set(), cache(lambda library: find_spec(library) is not None)
+    for label, model in lineup.fitted.items():
+        if label in lineup.unasked:
+            continue
+        key = f"models.{label.partition('(')[0]}"
+        if sees_raw_values and repr(model.transforms) not in checked_chains:
+            checked_chains.add(repr(model.transforms))
+            yield from domain_mistakes(model.transforms, panel, f"{key}.transforms")
+        yield from _regressor_mistakes(model, columns, f"{key}.regressors")
+        for part in model.parts():
+            for library in (library for library in part.libraries() if not is_installed(library)):
+                repair = (
+                    f'In the tsflow checkout: pip install ".[{part.extra}]"' if part.extra else "Install it."
+                )
+                yield InputError(f"{part.name} needs the package {library}.", repair, key=key)
+
+
+def domain_mistakes(transforms: Sequence[Transform], panel: Panel, key: str) -> Iterator[InputError]:
+    """For the transforms that see the raw values: up to the first one that changes them."""
+    keeping = len(list(takewhile(lambda transform: transform.keeps_values, transforms)))
+    for transform in transforms[: keeping + 1]:
+        outside = transform.outside_domain(panel.values)
+        if outside is None or not outside.any():
+            continue
+        row = int(outside.argmax())
+        series = int(np.searchsorted(panel.offsets, row, "right")) - 1
+        time = panel.calendar.label(int(panel.starts[series] + row - panel.offsets[series]))
+        more = f", and {outside.sum() - 1:,} more like it" if outside.sum() > 1 else ""
+        value = f"{panel.values[row]:g}, the value of series {panel.names[series]!r} at {time}"
+        yield InputError(f"{transform.name} cannot take {value}{more}.", transform.domain_repair, key=key)
+
+
+def _regressor_mistakes(model: Model, columns: Sequence[str], key: str) -> Iterator[InputError]:
+    for name in (name for part in model.parts() for name in part.regressors or ()):
+        if name.strip().casefold() not in map(str.casefold, columns):
+            repair = suggest(name, columns) if columns else "Name it in dataset.regressors."
+            yield InputError(f"{name!r} is not a regressor of the data.", repair, key=key)
+    if model.regressors and not (model.reads_regressors or any(part.takes_past for part in model.parts())):
+        yield InputError(
+            f"{model.name} takes no regressors.", "Remove them, or use arima or regression.", key=key
+        )
+
+
+def unused_regressors(lineup: Lineup, material: Material) -> list[str]:
+    parts = [part for model in lineup.fitted.values() for part in model.parts()]
+    unused = []
+    if not lineup.regressor_readers():
+        unused += [*material.panel.regressor_names, *material.calendar_columns]
+    if not any(part.takes_past for part in parts):
+        unused += material.panel.past_names
+    return unused
+
+
+def final_horizon(
+    forecast: ForecastOptions, validation: ValidationOptions, lineup: Lineup, panel: Panel
+) -> int | None:
+    """How far to look ahead; None for no fit on all data. Regressors' future values are never made up."""
+    if not forecast.enabled:
+        return None
+    horizon = validation.horizon if forecast.horizon is None else forecast.horizon
+    assert isinstance(horizon, int)
+    takers = lineup.regressor_readers()
+    used = [
+        index
+        for index, name in enumerate(panel.regressor_names)
+        if any(model.selects(name) for model in takers)
+    ]
+    if not used:
+        return horizon
+    given = np.logical_and.accumulate(~np.isnan(panel.future[:, :, used]), axis=1).sum(
+        axis=1
+    )  # (series, used)
+    least = int(given.min())
+    if least >= horizon or (forecast.horizon is None and least):
+        return min(horizon, least)
+    series = int(given.min(axis=1).argmin())
+    position = int(panel.ends[series]) + least
+    names = listing(
+        [repr(panel.regressor_names[used[column]]) for column in np.flatnonzero(given[series] == least)]
+    )
+    raise InputError(
+        f"forecasting {horizon} ahead needs future values of {names}, but series {panel.names[series]!r} "
+        f"has none for {panel.calendar.extended(position + 1).label(position)}.",
+        "Add rows with an empty target, or name a file in dataset.future. For values not known ahead, use "
+        f"past_regressors. Or set forecast.horizon: {least}, or forecast: false.",
+        key="dataset.regressors",
+    )

@@ -1,0 +1,45 @@
+"""Gathers what fits may see: the series with their masks, calendar regressors and seeds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tsflow.config.experiment import Experiment
+from tsflow.core.arrays import Floats
+from tsflow.core.errors import InputError, listing
+from tsflow.core.panel import Panel
+from tsflow.data.holidays import holiday_columns
+from tsflow.engine.step import digest
+from tsflow.evaluation.cases import Material
+from tsflow.pipeline.events import Event, event_columns, masked
+from tsflow.pipeline.shards import name_hashes
+
+DETAILED_SERIES = 1000
+
+
+def gather_material(experiment: Experiment, observed: Panel, events: Sequence[Event]) -> Material:
+    panel = masked(observed, events)
+    hidden = np.flatnonzero(np.isnan(np.fmax.reduceat(panel.values, panel.offsets[:-1])))
+    if hidden.size:
+        raise InputError(
+            f"the masks hide all of series {listing([panel.names[series] for series in hidden])}.",
+            "Shorten the event, or leave the series out with dataset.where.",
+            key="events",
+        )
+    hashes = name_hashes(panel.names)
+    seeds = hashes.view(np.int64) ^ int(digest(experiment.seed)[:8], 16)
+    # The least hashes are a sample that hardly changes when series come and go.
+    is_sampled = hashes <= np.sort(hashes)[:DETAILED_SERIES][-1]
+    columns = _calendar_columns(experiment.holidays, events, panel)
+    return Material(panel, columns, seeds, is_sampled | (experiment.details == "all"))
+
+
+def _calendar_columns(holidays: str | None, events: Sequence[Event], panel: Panel) -> dict[str, Floats]:
+    taken, columns = {*panel.regressor_names, *panel.past_names}, {}
+    for name, column in holiday_columns(holidays, panel.calendar).items() if holidays else ():
+        columns[f"{name}_{holidays}" if name in taken else name] = column
+    for name, column in event_columns(events, panel.calendar).items():
+        if name in taken or name in columns:
+            raise InputError("a regressor has this name already.", "Rename the event.", key=f"events.{name}")
+        columns[name] = column
+    return columns
