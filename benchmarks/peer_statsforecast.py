@@ -1,4 +1,4 @@
-"""Runs among the peers: FILE MODEL HORIZON PERIOD... Times the model alone, without statsforecast's frames."""
+"""Runs among the peers: FILE MODEL HORIZON PERIOD... It times the model alone, without data frames."""
 
 import json
 import sys

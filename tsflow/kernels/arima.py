@@ -10,9 +10,10 @@ import math
 import numpy as np
 
 from tsflow.kernels.arima_filters import chandrasekhar, kalman, start_kalman
-from tsflow.kernels.arma import AR, MA, block_start, expand, from_partials, roots_beyond
+from tsflow.kernels.arma import block_start, expand, from_partials, roots_beyond
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, Ints, bounded_step, dot, normal_equations
+from tsflow.kernels.linear import Floats, Ints, dot, normal_equations
+from tsflow.kernels.marquardt import adapt_damping, downhill_step
 
 LARGEST_PARTIAL = 0.9999
 STRIDE = 0.8  # of the way to the unit circle in one step: the likelihood is flat there, and would trap it
@@ -28,13 +29,10 @@ PATIENCE, SLACK = 20.0, 0.5  # a form is dropped if this many times its promised
 def _whiten(
     rows: Floats, period: int, differences: Floats, form: Ints, partials: Floats, errors: Floats
 ) -> int:
-    """Each row's one-step errors, scaled so that least squares on row 0 is maximum likelihood. Their count."""
+    """Writes one-step errors on which least squares is maximum likelihood, and returns their count."""
     coefficients = np.empty(partials.size)
     from_partials(partials, form, coefficients)
-    ar, ma = (
-        expand(coefficients, form, period, np.int64(AR)),
-        expand(coefficients, form, period, np.int64(MA)),
-    )
+    ar, ma = expand(coefficients, form, period)
     height, n = rows.shape
     count, log_variances = n, 0.0
     if differences.size:
@@ -79,7 +77,7 @@ def estimate(
     errors, jacobian = columns[size + 1], columns[1:]
     square, box = np.zeros((2 * size, size)), np.zeros((4, size))
     gram, scratch = square[:size], square[size:]
-    gradient, lower, upper, trial = box[0], box[1], box[2], box[3]
+    lower, upper, gradient, trial = box[0], box[1], box[2], box[3]
     for i in range(size):
         trial[i] = partials[i]
     for term in range(terms):
@@ -95,12 +93,10 @@ def estimate(
                 rows[0, t] += trial[arma + term] * rows[term + 1, t]
         count = _whiten(rows, period, differences, form, trial, columns[arma:])
         reached = dot(columns[arma], columns[arma], count)
+        if iteration:
+            damping = adapt_damping(damping, (squares - reached) / predicted)
         if reached < squares:
-            achieved, squares = (squares - reached) / predicted, reached
-            if iteration:
-                damping = (
-                    damping * 0.25 if achieved > 0.7 else damping * 2.0 + 0.03 if achieved < 0.3 else damping
-                )
+            squares = reached
             for t in range(count):
                 errors[t] = columns[arma, t]
             for i in range(size):
@@ -115,12 +111,7 @@ def estimate(
                 for t in range(count):
                     jacobian[i, t] = (jacobian[i, t] - errors[t]) * (1.0 / NUDGE)
             normal_equations(jacobian, errors, size, count, gram, gradient)
-        else:
-            damping = damping * 4.0 + 0.05
-        predicted = bounded_step(gram, gradient, partials, lower, upper, damping, size, scratch, trial)
-        while predicted < 0.0 and damping < 1e6:  # the box cut the step short and turned it uphill
-            damping = damping * 4.0 + 0.01
-            predicted = bounded_step(gram, gradient, partials, lower, upper, damping, size, scratch, trial)
+        predicted, damping = downhill_step(gram, gradient, partials, box, damping, scratch, trial)
         promise = count * predicted / squares if squares > count * ROUNDING else 0.0
         hopeless = count * math.log(squares / count) - PATIENCE * promise > to_beat + SLACK
         if promise < tolerance or (hopeless and iteration > 0):
@@ -237,10 +228,7 @@ def predict(
 
     Also gives the filter's weights, `spread` and `states`. Pass the last two back to carry on, or empty.
     """
-    ar, ma = (
-        expand(coefficients, form, period, np.int64(AR)),
-        expand(coefficients, form, period, np.int64(MA)),
-    )
+    ar, ma = expand(coefficients, form, period)
     weights, first_spread = start_kalman(ar, ma, differences)
     if states.size == 0:
         spread, states = first_spread, np.zeros((rows.shape[0], weights.shape[1]))

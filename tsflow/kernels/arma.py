@@ -9,8 +9,6 @@ import numpy as np
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, Ints
 
-AR, MA = 0, 1
-
 
 @kernel(inline="always")
 def block_start(form: Ints, block: int) -> int:
@@ -38,16 +36,18 @@ def from_partials(partials: Floats, form: Ints, coefficients: Floats) -> None:
 
 
 @kernel()
-def expand(coefficients: Floats, form: Ints, period: int, side: int) -> Floats:
-    """The product of the plain and the seasonal polynomial of one side, AR or MA."""
-    plain, seasonal = block_start(form, side), block_start(form, side + 2)
-    product = np.zeros(form[side] + form[side + 2] * period + 1)
-    for j in range(form[side + 2] + 1):
-        factor = coefficients[seasonal + j - 1] if j else 1.0
-        product[j * period] += factor
-        for i in range(form[side]):
-            product[j * period + i + 1] += factor * coefficients[plain + i]
-    return product
+def expand(coefficients: Floats, form: Ints, period: int) -> tuple[Floats, Floats]:
+    """The AR and the MA polynomial, each the product of its plain and its seasonal one."""
+    split = form[0] + form[2] * period + 1
+    products = np.zeros(split + form[1] + form[3] * period + 1)
+    for side in range(2):
+        plain, seasonal = block_start(form, side), block_start(form, side + 2)
+        for j in range(form[side + 2] + 1):
+            factor, lag = coefficients[seasonal + j - 1] if j else 1.0, side * split + j * period
+            products[lag] += factor
+            for i in range(form[side]):
+                products[lag + i + 1] += factor * coefficients[plain + i]
+    return products[:split], products[split:]
 
 
 @kernel()

@@ -6,10 +6,11 @@ from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats
 
 PASSES = 2
+FLAT, SLOPED = 0.0, 1.0  # numba would compile a helper anew for each whole or boolean constant
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _loess_at(y: Floats, trust: Floats, at: int, window: int, sloped: bool) -> float:
+def _loess_at(y: Floats, trust: Floats, at: int, window: int, sloped: float) -> float:
     """The tricube-weighted constant or line through the `window` points nearest to position `at`."""
     n = y.size
     width = window if window < n else n
@@ -39,10 +40,10 @@ def _loess_at(y: Floats, trust: Floats, at: int, window: int, sloped: bool) -> f
 
 
 @kernel()
-def _smooth(y: Floats, trust: Floats, window: int, sloped: bool, smoothed: Floats) -> None:
+def _smooth(y: Floats, trust: Floats, window: int, sloped: float, smoothed: Floats) -> None:
     """Loess at every tenth of a window, joined by straight lines."""
     jump, last, at = (window + 9) // 10, y.size - 1, 0
-    smoothed[0] = _loess_at(y, trust, np.int64(0), window, sloped)
+    smoothed[0] = _loess_at(y, trust, at, window, sloped)
     while at < last:
         stop = at + jump if at + jump < last else last
         smoothed[stop] = _loess_at(y, trust, stop, window, sloped)
@@ -75,7 +76,6 @@ def stl(y: Floats, period: int, seasonal_window: int, trust: Floats, first_trend
     parts, work = np.zeros((2, n)), np.zeros((4, n + 2 * period))
     season, trend = parts[0], parts[1]
     cycles, values, weights, smoothed = work[0], work[1], work[2], work[3]
-    level, sloped = np.bool_(False), np.bool_(True)  # typed, so that each helper is compiled once
     for done in range(PASSES):
         known_trend = trend if done else first_trend
         for phase in range(period):
@@ -84,21 +84,23 @@ def stl(y: Floats, period: int, seasonal_window: int, trust: Floats, first_trend
                 t = phase + i * period
                 values[i], weights[i] = y[t] - known_trend[t], trust[t]
             subseries = values[:count]
-            _smooth(subseries, weights, seasonal_window, level, smoothed)
+            _smooth(subseries, weights, seasonal_window, FLAT, smoothed)
             for i in range(count):
                 cycles[phase + (i + 1) * period] = smoothed[i]
-            cycles[phase] = _loess_at(subseries, weights, np.int64(-1), seasonal_window, level)
-            cycles[phase + (count + 1) * period] = _loess_at(
-                subseries, weights, count, seasonal_window, level
-            )
+            for beyond in range(-1, count + 1, count + 1):  # a cycle before the first, and one after the last
+                cycles[phase + (beyond + 1) * period] = _loess_at(
+                    subseries, weights, beyond, seasonal_window, FLAT
+                )
         for t in range(n + 2 * period):
             values[t], weights[t] = cycles[t], 1.0
-        _average(values, n + period + 1, period)
-        _average(values, n + 2, period)
-        _average(values, n, np.int64(3))
-        _smooth(values[:n], weights, (period + 1) | 1, sloped, smoothed)
+        length = n + 2 * period
+        for stage in range(3):
+            window = period if stage < 2 else 3
+            length -= window - 1
+            _average(values, length, window)
+        _smooth(values[:n], weights, (period + 1) | 1, SLOPED, smoothed)
         for t in range(n):
             season[t] = cycles[t + period] - smoothed[t]
             values[t] = y[t] - season[t]
-        _smooth(values[:n], trust, trend_window, sloped, trend)
+        _smooth(values[:n], trust, trend_window, SLOPED, trend)
     return parts

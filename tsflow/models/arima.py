@@ -45,7 +45,7 @@ class Arima(Model):
     )
     harmonics: Annotated[int, Field(ge=0, le=100)] | Auto | None = Field(
         None,
-        description="Fourier pairs for each period outside the seasonal part: long, fractional or extra ones. "
+        description="Fourier pairs for each long, fractional or extra period. "
         "Default: auto, or none when the seasonal orders are fixed.",
     )
     search: Literal["stepwise", "exhaustive"] = Field(

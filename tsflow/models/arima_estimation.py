@@ -10,6 +10,7 @@ import numpy as np
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
+from tsflow.kernels.loading import load_kernel
 from tsflow.models.arima_structure import (
     LONGEST_JOINT_PERIOD,
     RECENT,
@@ -20,6 +21,7 @@ from tsflow.models.arima_structure import (
     independent_terms,
 )
 from tsflow.models.decomposition import fill_seasonal
+from tsflow.transforms.gaps import trailing_gap
 
 _AUTOMATIC_WINDOW = 5000  # points that estimate a searched form
 _ITERATION_NANOSECONDS = 3e7  # what one iteration on a long series may cost, roughly
@@ -73,12 +75,10 @@ class _Problem(NamedTuple):
 def estimate_arima(
     y: Floats, context: Context, request: Request, criterion: str, exhaustive: bool
 ) -> Estimate:
-    from tsflow.kernels.arima import estimate
-
     missing = np.isnan(y)
     observed = y.size - int(np.count_nonzero(missing))
     if missing[-1]:
-        y = y[: y.size - int(missing[::-1].argmin())]
+        y = y[: -trailing_gap(y)]
     structure, held = choose_structure(y, context, request, observed)
     orders = (request.p, request.q, request.P, request.Q)
     needed = structure.consumed + sum(order or 0 for order in orders) + structure.constant
@@ -98,7 +98,7 @@ def estimate_arima(
     rows = np.concatenate((target[None], terms[estimated]))
     problem = _Problem.of(rows, structure, gaps)
 
-    optional = _constant_is_optional(request, structure, count)
+    optional = _constant_is_optional(request, structure, count, context.has_true_zero)
     ceilings = zip(orders, _highest_orders(structure, count, exhaustive), strict=True)
     lowest = [*(order or 0 for order in orders), len(estimated) - optional]
     limits = np.array(
@@ -113,7 +113,9 @@ def estimate_arima(
         form, partials = _search_abridged(problem, rows, structure, limits, penalty, exhaustive)
     if None not in orders[:2]:
         partials = _best_start(problem, form, partials)
-    values, _, _, left = estimate(*problem, form, partials, _TOLERANCE, _ITERATIONS, math.inf)
+    values, _, _, left = load_kernel("arima").estimate(
+        *problem, form, partials, _TOLERANCE, _ITERATIONS, math.inf
+    )
 
     if form[4] < len(estimated):
         structure, slopes, estimated = structure._replace(constant=False), slopes[:-1], estimated[:-1]
@@ -151,8 +153,6 @@ def _sort_terms(
     target: Floats, terms: Floats, structure: Structure, held: list[float], spare: int
 ) -> tuple[Floats, Ints, Ints]:
     """The slopes that are known, the terms to estimate, and the terms to drop."""
-    from tsflow.kernels.arima import predict
-
     slopes, candidates = np.zeros(len(terms)), np.arange(len(terms))
     if len(terms) == structure.constant:
         return slopes, candidates, candidates[:0]
@@ -161,7 +161,7 @@ def _sort_terms(
     rows = np.concatenate((target[None], terms[candidates]))
     if np.isnan(target).any():
         white_noise = (structure.period, structure.differences, np.zeros(5, np.int64), _NONE)
-        predictions, variances, *_ = predict(rows, *white_noise, NO_SPREAD, NO_STATES)
+        predictions, variances, *_ = load_kernel("arima").predict(rows, *white_noise, NO_SPREAD, NO_STATES)
         errors = (rows - predictions)[:, np.isfinite(variances + target)]
     else:
         errors = structure.differenced(rows)
@@ -170,13 +170,13 @@ def _sort_terms(
     return slopes, candidates[kept], np.delete(candidates, kept)
 
 
-def _constant_is_optional(request: Request, structure: Structure, count: int) -> bool:
+def _constant_is_optional(request: Request, structure: Structure, count: int, has_true_zero: bool) -> bool:
     if request.constant is not None or None not in request[:3] or not structure.constant:
         return False
     if structure.consumed:
         # On few points KPSS asks for a difference only if there is a trend, and AICc is too weak to see it.
         return count >= SHORT or structure.period > 1 or request.d is not None
-    return count >= 10 and not (structure.regressors or structure.waves)
+    return has_true_zero and count >= 10 and not (structure.regressors or structure.waves)
 
 
 def _highest_orders(structure: Structure, count: int, exhaustive: bool) -> tuple[int, int, int, int]:
@@ -195,11 +195,13 @@ def _highest_orders(structure: Structure, count: int, exhaustive: bool) -> tuple
 def _search(
     problem: _Problem, limits: Ints, penalty: tuple[float, bool], exhaustive: bool
 ) -> tuple[Ints, Floats]:
-    from tsflow.kernels.arima import search
-
-    best = search(*problem, limits, _OPENINGS, _MOVES, *penalty)
+    best = load_kernel("arima").search(*problem, limits, _OPENINGS, _MOVES, *penalty)
     for forms in _every_form() if exhaustive else ():
-        best = min(best, search(*problem, limits, forms, _MOVES[:0], *penalty), key=lambda found: found[2])
+        best = min(
+            best,
+            load_kernel("arima").search(*problem, limits, forms, _MOVES[:0], *penalty),
+            key=lambda found: found[2],
+        )
     return best[:2]
 
 
@@ -227,12 +229,10 @@ def _search_abridged(
     exhaustive: bool,
 ) -> tuple[Ints, Floats]:
     """Search on the last points alone, with the regression terms held and, if they are dear, gaps filled."""
-    from tsflow.kernels.arima import estimate
-
     terms = len(rows) - 1
     held = terms - structure.constant
     pilot = np.zeros(terms + 1)  # an AR(1) takes up most of the errors' dependence
-    estimate(*problem, np.array([1, 0, 0, 0, terms]), pilot, 0.1, 10, math.inf)
+    load_kernel("arima").estimate(*problem, np.array([1, 0, 0, 0, terms]), pilot, 0.1, 10, math.inf)
     slopes = pilot[1 : held + 1]
     rest = rows[0] - slopes @ rows[1 : held + 1]
     gaps = problem.differences.size > 0
@@ -247,15 +247,15 @@ def _search_abridged(
 
 def _best_start(problem: _Problem, form: Ints, partials: Floats) -> Floats:
     """The highest of several peaks. A search needs none of this: each form starts from its neighbour."""
-    from tsflow.kernels.arima import estimate
-
     if not (form[0] and form[1]) or problem.data.size > 20 * RECENT:
         return partials
-    best, lowest = partials, estimate(*problem, form, partials, 1e-3, 50, math.inf)[1]
+    best, lowest = partials, load_kernel("arima").estimate(*problem, form, partials, 1e-3, 50, math.inf)[1]
     for first_partials in _RESTARTS:
         start = best.copy()
         start[: form[0] + form[1]] = 0.0
         start[[0, form[0]]] = first_partials
-        if (deviance := estimate(*problem, form, start, 1e-3, 50, math.inf)[1]) < lowest - 0.01:
+        if (
+            deviance := load_kernel("arima").estimate(*problem, form, start, 1e-3, 50, math.inf)[1]
+        ) < lowest - 0.01:
             best, lowest = start, deviance
     return best

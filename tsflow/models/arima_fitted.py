@@ -9,9 +9,11 @@ from tsflow.core.arrays import Floats, fill_linear
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal
+from tsflow.kernels.loading import load_kernel
 from tsflow.models.arima_estimation import NO_SPREAD, NO_STATES, Estimate
 from tsflow.models.arima_structure import Structure
 from tsflow.models.base import Fitted, Summary
+from tsflow.transforms.gaps import trailing_gap
 
 _CHUNK = 20_000  # points a kernel call, so that none runs long and Fourier terms take little memory
 _ROUNDING = 1e-27  # the least variance of the scaled series that a likelihood counts
@@ -23,8 +25,6 @@ class FittedArima(Fitted):
         self, estimate: Estimate, y: Floats, context: Context, variance: float | None = None
     ) -> None:
         """`variance` is that of an earlier fit's shocks, which `apply` keeps."""
-        from tsflow.kernels.arima import predict
-
         self.estimate, self.n, self.context = estimate, y.size, context
         structure = estimate.structure
         self.target = np.full(y.size + context.horizon, np.nan)
@@ -35,9 +35,9 @@ class FittedArima(Fitted):
         for start in range(0, self.target.size, _CHUNK):
             stop = min(start + _CHUNK, self.target.size)
             effect = estimate.slopes @ structure.terms(context, start, stop) if estimate.slopes.size else 0.0
-            predictions, self.variances[start:stop], self.weights, spread, states = predict(
-                (self.target[start:stop] - effect)[None], *model, spread, states
-            )
+            predictions, self.variances[start:stop], self.weights, spread, states = load_kernel(
+                "arima"
+            ).predict((self.target[start:stop] - effect)[None], *model, spread, states)
             self.predictions[start:stop] = predictions[0] + effect
 
         squares = (self.target - self.predictions) ** 2
@@ -60,8 +60,8 @@ class FittedArima(Fitted):
         return Normal(mean, sd, lambda: self._loadings(sd))
 
     def _loadings(self, sd: Floats) -> Floats:
-        """Shocks since the last observed value, stretched to cover what little else is unknown of the state."""
-        unseen = int(np.isnan(self.target[: self.n])[::-1].argmin())
+        """Shocks since the last observed value, stretched to cover what else is unknown of the state."""
+        unseen = trailing_gap(self.target[: self.n])
         feedback, shock = self.weights
         effects = np.zeros(unseen + sd.size + shock.size + 1)
         effects[: shock.size] = shock
@@ -109,8 +109,6 @@ class FittedArima(Fitted):
 
     def _curvature(self) -> Floats:
         """Second derivatives of minus the log-likelihood: numerical in ARMA coefficients, exact in slopes."""
-        from tsflow.kernels.arima import predict
-
         estimate, structure, window = self.estimate, self.estimate.structure, self.estimate.window
         terms = structure.terms(self.context, window.start, window.stop)
         rows = np.concatenate(
@@ -119,7 +117,7 @@ class FittedArima(Fitted):
 
         def evaluate(nudge: Floats, rows: Floats) -> tuple[float, Floats]:
             model = (structure.period, structure.differences, estimate.form, estimate.coefficients + nudge)
-            predictions, variances, *_ = predict(rows, *model, NO_SPREAD, NO_STATES)
+            predictions, variances, *_ = load_kernel("arima").predict(rows, *model, NO_SPREAD, NO_STATES)
             counted = np.isfinite(rows[0] + variances)
             errors = (rows - predictions)[:, counted] / np.sqrt(variances[counted])
             products, count = errors @ errors.T, errors.shape[1]

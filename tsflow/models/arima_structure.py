@@ -9,6 +9,7 @@ import numpy as np
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
+from tsflow.kernels.loading import load_kernel
 from tsflow.models.decomposition import fill_seasonal, seasonal_strength
 from tsflow.models.harmonics import Wave, choose_wave, distinct_harmonics
 
@@ -96,7 +97,7 @@ def choose_period(request: Request, context: Context, n: int, observed: int) -> 
         raise FitError("a seasonal order needs a period, and this series has none: set `periods`")
     if (period := round(context.periods[0])) > LONGEST_FIXED_PERIOD:
         raise FitError(
-            f"a seasonal order takes periods up to {LONGEST_FIXED_PERIOD}, not {period}: use `harmonics` instead"
+            f"a seasonal order takes periods up to {LONGEST_FIXED_PERIOD}, not {period}: use `harmonics`"
         )
     return period
 
@@ -105,7 +106,8 @@ def choose_waves(
     request: Request, context: Context, filled: Floats, period: int
 ) -> tuple[tuple[Wave, ...], list[float]]:
     """Fourier terms for the other periods, and the coefficients of those last ones that are held fixed."""
-    waves, held, covered = [], [], [float(period)]
+    waves, covered = [], [float(period)]
+    held: list[float] = []
     for other in context.seen_periods(filled.size, 2 if request.harmonics is None else 1):
         if round(other) == period:
             continue
@@ -122,8 +124,6 @@ def choose_waves(
 
 def choose_differences(request: Request, recent: Floats, period: int, observed: int) -> tuple[int, int]:
     """D by the strength of the season, then d by KPSS tests. `recent` has no gap and no regression effect."""
-    from tsflow.kernels.kpss import kpss
-
     seasonal_d = request.D if period > 1 else 0
     if seasonal_d is None:
         # On two cycles the season fits half of any noise.
@@ -139,7 +139,7 @@ def choose_differences(request: Request, recent: Floats, period: int, observed: 
         flat = steps @ steps < steps.size * _ROUNDING**2
         # A second difference extrapolates the last slope, which is a gamble on a short series.
         critical = _KPSS_AT_1_PERCENT if d and recent.size < SHORT else _KPSS_AT_5_PERCENT
-        if flat or kpss(recent, int(3 * math.sqrt(recent.size) / 13)) <= critical:
+        if flat or load_kernel("kpss").kpss(recent, int(3 * math.sqrt(recent.size) / 13)) <= critical:
             break
         if d and _overdifferenced(steps):
             break
@@ -149,9 +149,9 @@ def choose_differences(request: Request, recent: Floats, period: int, observed: 
 
 def _overdifferenced(steps: Floats) -> bool:
     """Whether a moving-average term would all but undo the last difference."""
-    from tsflow.kernels.arima import estimate
-
-    ma = estimate(steps[None], 1, np.empty(0), np.array([0, 1, 0, 0, 0]), np.zeros(1), 1e-3, 30, math.inf)[0]
+    ma = load_kernel("arima").estimate(
+        steps[None], 1, np.empty(0), np.array([0, 1, 0, 0, 0]), np.zeros(1), 1e-3, 30, math.inf
+    )[0]
     return bool(ma[0] < -0.9)
 
 
@@ -194,8 +194,9 @@ def independent_terms(errors: Floats, sizes: Floats, constant: bool, most: int) 
 
     The constant, which is the last term, has first claim. `sizes` are the magnitudes before differencing.
     """
-    order = np.roll(np.arange(len(errors)), int(constant))
-    basis, kept = np.empty_like(errors), []
+    order = np.roll(np.arange(len(errors)), int(constant)).tolist()
+    basis = np.empty_like(errors)
+    kept: list[int] = []
     for term in order:
         known = basis[: len(kept)]
         fresh = errors[term] - (known @ errors[term]) @ known

@@ -1,13 +1,14 @@
 """Splitting a series into seasons, a trend and a remainder, and filling gaps in keeping with them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tsflow.core.arrays import Bools, Floats, fill_linear
+from tsflow.kernels.loading import load_kernel
 
-KERNELS = ("stl",)
 _ROBUST_ROUNDS = 5
 
 
@@ -18,27 +19,35 @@ class Decomposition(NamedTuple):
 
 
 def decompose(
-    y: Floats, periods: Sequence[int], windows: Sequence[int] = (), robust: bool = False
+    y: Floats, periods: Sequence[float], windows: Sequence[int] = (), robust: bool = False
 ) -> Decomposition:
     """STL, repeated over several periods as MSTL (Bandara, Hyndman and Bergmeir, 2021).
 
     `periods` ascend, and `y` covers each twice. `windows` are odd numbers of cycles: 11, 15... by default.
     """
-    from tsflow.kernels.stl import stl
-
     adjusted = fill_seasonal(y, periods)
     seasons = np.zeros((len(periods), y.size))
-    equal, flat = np.ones(y.size), np.zeros(y.size)
     for _ in range(min(len(periods), 2)):
         for index, period in enumerate(periods):
             window = windows[index] if windows else 11 + 4 * index
             adjusted = adjusted + seasons[index]
-            season, trend = stl(adjusted, period, window, equal, flat)
-            for _ in range(_ROBUST_ROUNDS if robust else 0):
-                season, trend = stl(adjusted, period, window, _trust(adjusted - season - trend), trend)
-            seasons[index] = season
-            adjusted -= season
+            seasons[index], trend = _split(adjusted, period, window, robust)
+            adjusted -= seasons[index]
     return Decomposition(seasons, trend, y - trend - seasons.sum(axis=0))
+
+
+def _split(y: Floats, period: float, window: int, robust: bool) -> Floats:
+    """The season and the trend. A fractional period is made whole by repeating a point now and then."""
+    stl, whole = load_kernel("stl").stl, math.ceil(period)
+    if whole != period:
+        back = np.arange(math.ceil((y.size - 0.5) * whole / period))  # counted from the last point
+        source = np.minimum(np.rint(back * period / whole).astype(np.int64), y.size - 1)
+        parts = _split(y[::-1][source[::-1]], whole, window, robust)[:, ::-1]
+        return np.array([(np.bincount(source, part) / np.bincount(source))[::-1] for part in parts])
+    parts = stl(y, whole, window, np.ones(y.size), np.zeros(y.size))
+    for _ in range(_ROBUST_ROUNDS if robust else 0):
+        parts = stl(y, whole, window, _trust(y - parts.sum(axis=0)), parts[1])
+    return parts
 
 
 def _trust(remainder: Floats) -> Floats:
@@ -50,9 +59,7 @@ def _trust(remainder: Floats) -> Floats:
 
 def seasonal_strength(y: Floats, period: int) -> float:
     """The share of the variance around the trend that the season explains. `y` has no gap."""
-    from tsflow.kernels.stl import stl
-
-    season, trend = stl(y, period, 11, np.ones(y.size), np.zeros(y.size))
+    season, trend = _split(y, period, 11, robust=False)
     detrended = y - trend
     remainder = detrended - season
     total = detrended @ detrended
