@@ -38,7 +38,7 @@ def _scores(y: Floats, trusted: Bools, periods: tuple[float, ...]) -> tuple[Floa
     adjusted = y
     for period in periods:
         options = adjusted - np.array([np.zeros(y.size), *other_cycles(adjusted, trusted, period)])
-        # Steps do not see the trend. Their plain size counts a rare but regular peak, which a robust one would not.
+        # Steps do not see the trend. Their sum counts a rare but regular peak, which a median would not.
         adjusted = options[np.abs(np.diff(options[:, trusted])).sum(axis=1).argmin()]
     recent = np.s_[np.flatnonzero(trusted)[-CHOOSING_POINTS:][0] :]
     trends, widths = local_lines(adjusted[recent], trusted[recent], REACHES)

@@ -8,10 +8,11 @@ import numpy as np
 from tsflow.analysis.neighbours import local_lines
 from tsflow.analysis.trends import centred_average
 from tsflow.core.arrays import Floats
+from tsflow.kernels.loading import load_kernel
 from tsflow.models import decomposition as loess
 
 Method = Literal["stl", "additive", "multiplicative"]
-KERNELS = (*loess.KERNELS, "kpss", "seasons")
+KERNELS = ("kpss", "seasons", "stl")
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Parts:
     y: Floats
     method: Method
     trend: Floats
-    seasons: dict[int, Floats]  # by period
+    seasons: dict[float, Floats]  # by period
 
     def _without(self, whole: Floats, part: Floats) -> Floats:
         return whole / part if self.method == "multiplicative" else whole - part
@@ -58,20 +59,17 @@ def methods_for(y: Floats) -> tuple[Method, ...]:
 
 
 def decompose(y: Floats, periods: tuple[float, ...], method: Method) -> Parts:
-    """`y` covers each period twice, and has three values or more. Fractional periods are rounded."""
-    from tsflow.kernels.seasons import seasonal_figure
-
-    whole = sorted({min(round(period), y.size // 2) for period in periods})
+    """`y` covers each period twice, and has three values or more. The classical method rounds periods."""
     reach = max(y.size // 16, 2)  # of a trend that has no season to set its pace
-    if method == "stl" and whole:
-        found = loess.decompose(np.ascontiguousarray(y), whole)
-        return Parts(y, method, found.trend, dict(zip(whole, found.seasons, strict=True)))
+    if method == "stl" and periods:
+        found = loess.decompose(np.ascontiguousarray(y), periods)
+        return Parts(y, method, found.trend, dict(zip(periods, found.seasons, strict=True)))
     if method == "stl":
         trend = local_lines(y, ~np.isnan(y), np.array([reach]), leave_out=False)[0][0]
         return Parts(y, method, trend, {})
-    parts = Parts(y, method, y, {})
+    parts, whole = Parts(y, method, y, {}), sorted({min(round(period), y.size // 2) for period in periods})
     for period in whole:
-        figure = seasonal_figure(parts.adjusted, period, method == "multiplicative")
+        figure = load_kernel("seasons").seasonal_figure(parts.adjusted, period, method == "multiplicative")
         parts.seasons[period] = np.resize(figure, y.size)
     # Without gaps this is the series' own centred average. With them it spares the trend a missing season.
     trend = centred_average(parts.adjusted if np.isnan(y).any() else y, whole[-1] if whole else 2 * reach + 1)

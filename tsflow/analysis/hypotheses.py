@@ -8,6 +8,7 @@ import numpy as np
 
 from tsflow.analysis.correlation import varies
 from tsflow.core.arrays import Floats
+from tsflow.kernels.loading import load_kernel
 
 LEAST_POINTS = 8
 MOST_POINTS = 10_000  # ADF fits a regression for every lag, so a longer series is tested on its end
@@ -45,11 +46,10 @@ def adf(y: Floats, trend: bool = False) -> Outcome | None:
 
 def kpss(y: Floats) -> Outcome | None:
     """A small p-value rules out a steady level. Its table runs from 0.01 to 0.1, and p-values stop there."""
-    from tsflow.kernels.kpss import kpss as kpss_statistic
 
     def test(values: Floats) -> tuple[float, ...]:
         lags = int(3 * np.sqrt(values.size) / 13)  # as automatic ARIMA has it
-        statistic = kpss_statistic(values, lags)
+        statistic = load_kernel("kpss").kpss(values, lags)
         return statistic, np.interp(statistic, list(KPSS_TABLE), list(KPSS_TABLE.values())), lags
 
     return _attempt(test, y)

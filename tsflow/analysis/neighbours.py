@@ -1,4 +1,4 @@
-"""What other points say that a point should be. Leaving the point out keeps a spike from explaining itself."""
+"""What the other points say that a point should be: left out, a spike cannot explain itself."""
 
 import numpy as np
 

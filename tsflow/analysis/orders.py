@@ -21,7 +21,7 @@ def _cutoff(outside: Bools) -> int:
 
 
 def _prefers_ar(plots: Correlogram, ar: int, ma: int) -> bool:
-    """Compares the two readings by BIC. Durbin's method gets the moving average from a long autoregression."""
+    """Compares the readings by BIC. Durbin's method gets the moving average from a long autoregression."""
     inverse = np.append(1.0, -durbin_levinson(plots.acf[: LONG_AR + 1])[1])
     products = np.correlate(inverse, inverse, "full")[inverse.size - 1 :]
     size = 8 * plots.acf.size

@@ -39,7 +39,7 @@ def steadying_transform(y: Floats, seasons: tuple[float, ...]) -> Steadier | Non
     persistence = level[1:] @ level[:-1] / (level @ level)
     if slope < 0.35 or slope < 3.3 * error or persistence < 0.3:
         return None
-    if slope < (0.7 if np.nanmin(y) > 0 else 0.9):  # log1p pulls values near zero far apart
+    if slope < 0.7:
         return "sqrt"
     return "log" if np.nanmin(y) > 0 else "log1p"
 

@@ -52,8 +52,10 @@ def suggest_config(
         models |= {"arima": own, "ets": own}
         if seasons and (len(seasons) > 1 or alike[0].period == 1):
             models["mstl"] = own
-    lines = [f"  {label}: {_flow(options) if options else ''}".rstrip() for label, options in models.items()]
-    return "\n".join([f"transforms: {_flow(transforms)}", "models:", *lines])
+    lines = [f"transforms: {_flow(transforms)}", "models:"]
+    for label, options in models.items():
+        lines += [f"  {label}:", *(f"    {key}: {_flow(value)}" for key, value in options.items())]
+    return "\n".join(lines)
 
 
 def _arima(verdicts: Sequence[Verdict], seasons: tuple[float, ...], most: set[str]) -> dict[str, Any]:

@@ -14,9 +14,9 @@ PALETTE = tuple(f"colour-{number}" for number in range(8))
 
 @dataclass
 class Mark:
-    """One thing drawn on a chart. A band runs from `y` up to `upper`."""
+    """One thing drawn on a chart. A band runs from `y` up to `upper`. A link is a line with no hover."""
 
-    kind: Literal["line", "points", "band", "bars", "stems"]
+    kind: Literal["line", "link", "points", "band", "bars", "stems"]
     x: Values
     y: Values
     name: str = ""  # marks that share a name share a legend entry
@@ -86,6 +86,12 @@ class Table(Block):
     rows: Sequence[Sequence[str | Cell]]
     text_columns: Sequence[int] = (0,)  # the others hold numbers
     first_rows: int = 14  # the rest are behind a button
+
+    @property
+    def longest_barred(self) -> int:
+        """Characters of the longest number beside a bar, so that the bars can line up."""
+        cells = (cell for row in self.rows for cell in row if isinstance(cell, Cell) and cell.bar is not None)
+        return max((len(cell.text) for cell in cells), default=0)
 
     @classmethod
     def of(cls, columns: Mapping[str, Sequence[str | Cell]], **block: Any) -> "Table":

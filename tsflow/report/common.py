@@ -24,7 +24,7 @@ def line(times: Times, values: Floats, most: int, name: str = "", colour: str = 
 def thinning_note(points: int, most: int) -> str:
     if points <= most:
         return ""
-    return f"Of {points:,} points, the last {most // 2:,} are all drawn, and earlier ones by their highs and lows."
+    return f"Of {points:,} points the last {most // 2:,} are all drawn, and before them only highs and lows."
 
 
 def correlation_chart(

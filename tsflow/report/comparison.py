@@ -1,6 +1,5 @@
 """The report of `tsflow compare`, and of a sweep."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +28,7 @@ from tsflow.report.sample import Row
 from tsflow.rundir.compare import Comparison
 
 MOST_RUN_COLUMNS = 8
+MOST_FIGURES = 4
 MOST_DIFFERENCES = 200
 UNLIKE = "The runs did not all score the same points, so a lower score may only mean an easier test."
 
@@ -58,6 +58,22 @@ class _Layout:
         self.colours = dict(zip(models, PALETTE, strict=False))
         self.caveat = "" if comparison.same_points else UNLIKE
 
+    @property
+    def bests(self) -> list[Row]:
+        """The best row on each set of points."""
+        groups = {row["group"]: row for row in reversed(self.rows) if row["rank"]}
+        return [groups[group] for group in sorted(groups)]
+
+    def settings(self, row: Row) -> str:
+        """What tells a row's run from the others."""
+        return (
+            ", ".join(f"{key} = {values[0]}" for key, values in self.swept_columns([row]).items())
+            or row["run"]
+        )
+
+    def score(self, row: Row) -> str:
+        return f"{text.metric_name(self.metric)} {text.metric_value(self.metric, row[self.metric])}"
+
     def model_cell(self, model: str) -> Cell:
         return Cell(model, self.colours.get(model, MUTED))
 
@@ -72,14 +88,14 @@ class _Layout:
 def comparison_page(comparison: Comparison) -> Page:
     layout, first = _Layout(comparison), comparison.runs[0]
     warnings = list(dict.fromkeys(warning for run in comparison.runs for warning in run.warnings))
-    *context, answer = re.split(r"(?<=\.) (?=Best)", comparison.verdict)
+    answer, detail = _answer(layout)
     names = dict.fromkeys(run.config["name"] for run in comparison.runs[: 1 if comparison.swept else 3])
     return Page(
         kind="Sweep" if comparison.swept else "Comparison",
         title=" and ".join(names),
         facts=[text.count(len(comparison.runs), "run"), *([] if comparison.data else run_facts(first))],
-        answer=answer if comparison.same_points else [*context, answer][0],
-        detail=" ".join(context) if comparison.same_points else answer if context else "",
+        answer=answer,
+        detail=detail,
         figures=_figures(layout),
         sections=[
             Section("Runs", [*_charts(layout), _runs_table(layout)]),
@@ -92,19 +108,44 @@ def comparison_page(comparison: Comparison) -> Page:
     )
 
 
-def _figures(layout: _Layout) -> list[Figure]:
-    comparison, best, metric = layout.comparison, layout.rows[0], layout.metric
+def _answer(layout: _Layout) -> tuple[str, str]:
+    comparison, bests = layout.comparison, layout.bests
+    if comparison.identical or not bests:
+        return comparison.verdict, ""
     if not comparison.same_points:
-        return [Figure("Same points scored?", "No", f"{max(comparison.groups)} different sets")]
-    settings = ", ".join(f"{key} = {values[0]}" for key, values in layout.swept_columns([best]).items())
+        return (
+            f"No run is best of all: they scored {max(comparison.groups)} different sets of points.",
+            "Runs are ranked only against those that scored the same points.",
+        )
+    best = bests[0]
+    return (
+        f"{best['model']} in run {layout.numbers[best['run']]} ({layout.settings(best)}) is best of all, "
+        f"with {layout.score(best)}.",
+        "The runs scored the same points, so their scores compare.",
+    )
+
+
+def _figures(layout: _Layout) -> list[Figure]:
+    comparison = layout.comparison
+    if not comparison.same_points:
+        return [
+            Figure(
+                f"Best on set {row['group']}: run {layout.numbers[row['run']]}",
+                f"{row['model']}, {layout.score(row)}",
+                layout.settings(row),
+            )
+            for row in layout.bests[:MOST_FIGURES]
+        ]
+    winners = [row for row in layout.rows if row["rank"] == 1]
+    ends = {"Best run": winners[:1], "Next best": winners[1:2], "Worst run": winners[2:][-1:]}
     return [
-        Figure("Best run", layout.numbers[best["run"]], settings or best["run"]),
         Figure(
-            "Best model",
-            best["model"],
-            f"{text.metric_name(metric)} {text.metric_value(metric, best[metric])}",
-        ),
-        Figure("Same points scored?", "Yes", "so the scores compare"),
+            f"{label}: {layout.numbers[row['run']]}",
+            layout.score(row),
+            f"{row['model']}; {layout.settings(row)}",
+        )
+        for label, rows in ends.items()
+        for row in rows
     ]
 
 
@@ -194,7 +235,11 @@ def _side_by_side(layout: _Layout) -> Iterator[Table]:
 
 
 def _change(change: float | None, like: float) -> str:
-    return f" ({'+' * (change > 0)}{text.number(change, 3, like)})" if change else ""
+    return (
+        f" ({'+' * (change > 0)}{text.number(change, 3, like)})"
+        if change and abs(change) > like / 1000
+        else ""
+    )
 
 
 def _differences(layout: _Layout) -> Iterator[Block]:

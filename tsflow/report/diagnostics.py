@@ -119,16 +119,12 @@ def _periodogram(subject: Subject) -> Chart:
     shares = Periodogram(fill_linear(subject.y)).shares
     # Even steps on a log axis, and the highest bin of each, so that no peak is lost.
     edges = np.unique(np.geomspace(1, shares.size, min(subject.points // 2, 600)).round().astype(np.int64))
-    repeats = np.array(
-        [start + shares[start:stop].argmax() for start, stop in pairwise(edges)]
-    )
+    repeats = np.array([start + shares[start:stop].argmax() for start, stop in pairwise(edges)])
     named = [peak for peak in subject.record["periods"] if peak["kind"] != "harmonic"]
     return Chart(
         title="Periodogram",
-        x_name=f"Period, in points of one {subject.frequency}"
-        if subject.frequency.isalpha()
-        else "Period, in points",
-        y_name="Share of variance (%)",
+        x_name=f"Period, in {subject.frequency}s" if subject.frequency.isalpha() else "Period, in points",
+        y_name="Power (% of the total)",
         marks=[Mark("line", subject.y.size / repeats, 100 * shares[repeats], "", MAIN, width=1.4)],
         spans=[Span(peak["period"], peak["period"], peak["name"]) for peak in named],
         log_x=True,
@@ -217,7 +213,7 @@ def decomposition_charts(subject: Subject, method: Method, when: dict[str, int])
             f"Season of {subject.duration(period)}, of strength {parts.strength(season):.2f}",
             season,
             PALETTE[2],
-            30 * period,
+            round(30 * period),
         )
         for period, season in parts.seasons.items()
     ]
@@ -248,7 +244,7 @@ def correlation_blocks(subject: Subject) -> Iterator[Block]:
     for lag in dict.fromkeys([1, *(round(period) for period in record["seasons"][:1] or [2])]):
         yield _lag_scatter(subject, lag)
     if squares := record["squares"]:
-        note = "Of the squared surprises. A few early bars suggest ARCH of that order, and a long tail, GARCH(1,1)."
+        note = "Of the squared surprises. A few early bars suggest ARCH, and a long tail GARCH(1,1)."
         yield correlation_chart(
             "PACF of the squares", "PACF", squares["pacf"], squares["band"], MAIN, note=note, when=when
         )

@@ -14,6 +14,7 @@ from tsflow.report.reading import as_numpy
 from tsflow.report.sample import Sample
 
 MOST_POINTS = 60  # on a line of scores; more folds or leads are averaged in runs
+LEAST_FOR_COVERAGE = 20  # points at each lead; with fewer the chart is noise
 MOST_TRIALS = 1000
 MOST_PARAMETERS = 12
 _GRID_LABEL = re.compile(r"(.+?)\(([\w.]+=.*)\)")
@@ -51,12 +52,16 @@ def _lines(sample: Sample, key: str, column: str) -> tuple[list[Mark], str]:
     return marks, f"Each point averages {-(-count // MOST_POINTS)} {key}s." if count > MOST_POINTS else ""
 
 
+def _ahead(sample: Sample) -> str:
+    return f"{sample.period.capitalize()}s ahead"
+
+
 def error_charts(sample: Sample) -> Iterator[Chart]:
     pooled = "Points of all series are pooled." if sample.info["series"] > 1 else ""
     folds = sample.info["folds"]
     tests = [fold["fold"] for fold in folds if fold["test"]]
     cutoffs = f"Cutoffs run from {folds[0]['cutoff']} to {folds[-1]['cutoff']}." if folds else ""
-    for key, x_name, about in (("lead", "Periods ahead", pooled), ("fold", "Fold", cutoffs)):
+    for key, x_name, about in (("lead", _ahead(sample), pooled), ("fold", "Fold", cutoffs)):
         marks, note = _lines(sample, key, sample.metric)
         if marks:
             yield Chart(
@@ -97,10 +102,10 @@ def coverage_charts(sample: Sample) -> Iterator[Chart]:
         wide=False,
     )
     marks, note = _lines(sample, "lead", names[-1])
-    if marks:
+    if marks and len(sample.info["folds"]) * sample.info["series"] >= LEAST_FOR_COVERAGE:
         yield Chart(
             title=f"Coverage of the {groups[-1]} by lead",
-            x_name="Periods ahead",
+            x_name=_ahead(sample),
             y_name="Actuals inside (%)",
             marks=marks,
             levels=[levels[-1]],
@@ -145,7 +150,7 @@ def parameter_chart(
                 )  # type: ignore[arg-type]
     scores = [trial.score for trial in trials]
     if len(marks) > len({mark.name for mark in marks}):
-        note = f"The line joins the best score at each value, and dots are the other combinations. {note}".strip()
+        note = f"The line joins the best score at each value; dots are the rest. {note}".strip()
     return Chart(
         title=title,
         x_name=parameter,

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from tsflow.report import text
-from tsflow.report.blocks import Block, Cell, Chart, Mark, Section, Table
+from tsflow.report.blocks import Block, Cell, Chart, Figure, Mark, Section, Table
 from tsflow.report.common import line
 from tsflow.report.reading import Columns, as_numpy, select
 from tsflow.report.sample import Row, Sample
@@ -19,6 +19,17 @@ TREATMENTS = {
     "pulse": "a pulse regressor",
     "step": "a step regressor",
 }
+
+
+def event_figures(sample: Sample) -> list[Figure]:
+    """For the head of the report, where one series leaves no doubt what they describe."""
+    figures = []
+    for row in sample.optional_rows("impact.csv")[:2] if len(sample.sizes) == 1 else ():
+        like = max(abs(row["effect_lo"]), abs(row["effect_hi"]))
+        effect, low, high = (text.number(row[key], 3, like) for key in ("effect", "effect_lo", "effect_hi"))
+        change = text.percent(row["percent"], signed=True)
+        figures.append(Figure(f"Effect of {row['event']}", change, f"{effect} (95%: {low} to {high})"))
+    return figures
 
 
 def events_section(sample: Sample) -> Section:
@@ -35,7 +46,7 @@ def events_section(sample: Sample) -> Section:
 
 
 def _effects(sample: Sample, table: pa.Table, events: dict[str, Row]) -> Table:
-    many, names = sample.info["series"] > 1, as_numpy(table["series"])
+    many, names = len(sample.sizes) > 1, as_numpy(table["series"])
     sampled = np.flatnonzero([name in sample.reasons for name in names])[:MOST_ROWS]
     rows = []
     for index in sampled.tolist():

@@ -119,9 +119,7 @@ def _overview(subject: Subject, summary: dict[str, Any]) -> Iterator[Block]:
 
 def _suggestion(summary: dict[str, Any], subjects: list[Subject]) -> list[Block]:
     basis = "the series as read" if summary["series_count"] == 1 else "what most of the series show"
-    note = (
-        f"From {basis}. `suggested` has the orders that the plots point to; a run will tell whether they win."
-    )
+    note = f"From {basis}. “suggested” has the orders that the plots point to, and a run will test them."
     blocks: list[Block] = [
         Code(title="Paste into the config", text=summary["suggestion"], note=note, wide=False)
     ]
@@ -157,7 +155,8 @@ def _decompositions(subject: Subject) -> Iterator[Block]:
 
 def _anomaly_block(subject: Subject, summary: dict[str, Any]) -> Block:
     found, when = subject.anomalies, {"series": subject.when["series"]}
-    rule = f"more than {summary['options']['anomaly_score']:g} robust standard deviations from what trend and season predict"
+    threshold = summary["options"]["anomaly_score"]
+    rule = f"more than {threshold:g} robust standard deviations from what trend and season predict"
     if not found["score"].size:
         return Bullets(items=[f"No point of {subject.label} lies {rule}."], when=when)
     rows = np.argsort(-np.abs(found["score"]), kind="stable")[:MOST_ANOMALIES]

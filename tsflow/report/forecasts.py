@@ -87,6 +87,9 @@ def forecast_blocks(sample: Sample, view: View) -> Iterator[Block]:
     horizon = forecast["time"].size
     rows = extremes(forecast["forecast"], sample.points // 3)
     marks = _fan(forecast, rows, view, view.model)
+    last = {name: view.data[name][-1] for name in ("time", "value")}
+    link = [last["time"], forecast["time"][0]], [last["value"], forecast["forecast"][0]]
+    marks.append(Mark("link", *link, colour=view.colour, width=1.2, dashed=True))
     for other in sample.views:
         if other.series == view.series and other.model != view.model and other.forecast:
             own = extremes(other.forecast["forecast"], sample.points // 3)
@@ -98,18 +101,17 @@ def forecast_blocks(sample: Sample, view: View) -> Iterator[Block]:
         view,
         marks,
         "This fit failed, so a naive forecast stands in." if stand_in else "",
-        title=f"{view.subject}, {text.count(horizon, 'period')} ahead",
+        title=f"{view.subject}, {text.count(horizon, sample.period)} ahead",
         size="tall",
-        recent=_recent(view.data["time"], max(min(6 * horizon, sample.points // 2), 100, 2 * horizon)),
+        recent=_recent(view.data["time"], max(min(6 * horizon, sample.points // 2), 60, 2 * horizon)),
     )
     yield _forecast_table(view)
 
 
 def _forecast_table(view: View) -> Table:
     forecast = {name: values[:MOST_TABLE_ROWS] for name, values in view.forecast.items()}
-    like = float(
-        np.abs(forecast["forecast"]).max() or np.ptp(view.data["value"][~np.isnan(view.data["value"])])
-    )
+    values = [values for name, values in forecast.items() if name == "forecast" or name[:3] in ("lo_", "hi_")]
+    like = float(np.median(np.abs(values).max(axis=0)))
 
     def numbers(name: str) -> list[str]:
         return [text.number(value, like=like) for value in forecast[name].tolist()]
@@ -173,7 +175,7 @@ def fitted_chart(sample: Sample, view: View) -> Chart:
         sample,
         view,
         [mark],
-        "One-step predictions from the fit on all the data. They flatter the model: judge it by its backtests.",
+        "One-step predictions of the fit on all the data. They flatter the model, so judge it by backtests.",
         title=f"Fitted values of {view.subject}",
         recent=_recent(view.data["time"], 400),
     )

@@ -64,7 +64,7 @@ def leaderboard(sample: Sample) -> Table:
         (
             "p_vs_best",
             "p vs best",
-            "A p under 0.05 says that the winner's lead over that model is unlikely to be chance.",
+            "A p under 0.05 says that the winner's lead over that model is hardly chance.",
         ),
         ("mcs", "MCS p", "Models with an MCS p of 0.1 or more are in the model confidence set."),
     ):
@@ -138,7 +138,7 @@ def aic_tables(sample: Sample) -> Iterator[Table]:
             title=f"By AIC{sample.of_series(series)}",
             text_columns=range(4),
             first_rows=8,
-            note="From the fits on all the data. AIC compares only within a group: one family, differenced and "
-            f"cleaned alike.{rest}",
+            note="From the fits on all the data. AIC compares only within a group: one family, "
+            f"differenced and cleaned alike.{rest}",
             when={"series": index},
         )

@@ -20,7 +20,7 @@ _SCRIPT_SAFE = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
 
 
 def _array_json(values: Values) -> str:
-    """Numbers keep about six digits of their range. Times go as seconds, which the script turns into dates."""
+    """Numbers keep about six digits of their range. Times go as seconds, for the script to spell."""
     array = np.asarray(values)
     if array.dtype.kind == "M":
         return f'{{"seconds":{array.astype("datetime64[s]").astype(np.int64).tolist()}}}'.replace(" ", "")

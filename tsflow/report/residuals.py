@@ -31,10 +31,12 @@ def fit_blocks(sample: Sample, view: View) -> Iterator[Block]:
     params, errors = json.loads(fit["params"] or "{}"), json.loads(fit["std_errors"] or "{}")
     criteria = {"Log-likelihood": "loglik", "AIC": "aic", "AICc": "aicc", "BIC": "bic"}
     facts = [
-        f"{'Failed' if fit['status'] == 'failed' else 'Form'}: {fit['message'] if fit['status'] == 'failed' else fit['spec']}",
+        f"The fit failed: {fit['message']}" if fit["status"] == "failed" else f"Form: {fit['spec']}",
         *(["The optimiser did not converge."] if fit["status"] == "not_converged" else []),
         " · ".join(
-            f"{name} {fit[key]:,.2f}" for name, key in criteria.items() if not text.is_missing(fit[key])
+            f"{name}\N{NO-BREAK SPACE}{fit[key]:,.2f}"
+            for name, key in criteria.items()
+            if not text.is_missing(fit[key])
         ),
     ]
     residuals = view.fitted.get("residual", np.empty(0))[-MOST_RESIDUALS:]
@@ -43,6 +45,8 @@ def fit_blocks(sample: Sample, view: View) -> Iterator[Block]:
         facts += _tests(
             residuals, tuple(sample.info["periods"]), sum(bool(_ARMA.fullmatch(name)) for name in params)
         )
+        if "sigma" in view.backtest:
+            facts.append("These residuals are not scaled by the predicted volatility, so spells still show.")
     else:
         facts.append(_why_unchecked(sample, view))
     cutoff = text.time_labels(view.fits["cutoff"][[last]])[0]
@@ -53,7 +57,7 @@ def fit_blocks(sample: Sample, view: View) -> Iterator[Block]:
         when=view.when,
     )
     if params:
-        yield _coefficients(params, errors, view)
+        yield _coefficients(params, errors, view, sample.info["models"][view.model] == "ensemble")
     if view.fitted and not np.isnan(view.fitted["fitted"]).all():
         yield fitted_chart(sample, view)
     if checkable:
@@ -68,15 +72,18 @@ def _why_unchecked(sample: Sample, view: View) -> str:
     return "The run has no residuals for this model."
 
 
-def _coefficients(params: dict[str, float], errors: dict[str, float], view: View) -> Table:
+def _coefficients(params: dict[str, float], errors: dict[str, float], view: View, are_weights: bool) -> Table:
     rows = []
     for name, value in list(params.items())[:MOST_COEFFICIENTS]:
         error = errors.get(name)
         p = math.erfc(abs(value / error) / math.sqrt(2)) if error and value is not None else None
         rows.append([name, text.number(value), *([text.number(error, 3), text.p_value(p)] if errors else [])])
     return Table(
-        title="Coefficients",
-        columns=["Parameter", "Estimate", *(["Std error", "p"] if errors else [])],
+        title="Weights" if are_weights else "Coefficients",
+        columns=[
+            *(["Member", "Weight"] if are_weights else ["Parameter", "Estimate"]),
+            *(["Std error", "p"] if errors else []),
+        ],
         rows=rows,
         first_rows=6,
         note="The rest are in fits.parquet." if len(params) > MOST_COEFFICIENTS else "",

@@ -6,7 +6,7 @@ from pathlib import Path
 from tsflow.report import errors, forecasts, leaderboards, text
 from tsflow.report.blocks import Figure, Page, Section
 from tsflow.report.common import run_facts, setup_section, warnings_section
-from tsflow.report.events import events_section
+from tsflow.report.events import event_figures, events_section
 from tsflow.report.page import write_page
 from tsflow.report.residuals import SIGNIFICANT, fit_blocks
 from tsflow.report.sample import Sample
@@ -55,7 +55,7 @@ def run_page(run: Run) -> Page:
         ],
         answer=answer,
         detail=" ".join(detail),
-        figures=_figures(sample),
+        figures=[*_figures(sample), *event_figures(sample)],
         sections=[
             ahead,
             events_section(sample),

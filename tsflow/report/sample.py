@@ -39,8 +39,11 @@ class Sample:
         self.run, self.info = run, run.info
         self.metric: str = run.info["rank_by"]
         self.target: str = text.shortened(run.info["target"], 32)
+        frequency = run.info["frequency"]
+        self.period: str = "period" if frequency[0].isdigit() else frequency  # what one step ahead is called
         self.board: list[Row] = run.table("leaderboard.csv").to_pylist()
         self.baseline: str | None = (run.info.get("baseline") or {}).get("model")
+        self.sizes = totals_by_series(run.path / "data.parquet", "value")  # aggregates too
         self.models = self._choose_models()
         self.reasons = self._choose_series()
         self.series = list(self.reasons)
@@ -49,21 +52,20 @@ class Sample:
     def _choose_models(self) -> list[str]:
         labels = [row["model"] for row in self.board]
         needed = [label for label in (self.info.get("forecast_model"), self.baseline) if label in labels]
-        most = MOST_MODELS if self.info["series"] <= OF_EACH_KIND else MOST_MODELS_OF_MANY_SERIES
+        most = MOST_MODELS if len(self.sizes) <= OF_EACH_KIND else MOST_MODELS_OF_MANY_SERIES
         chosen = list(dict.fromkeys([*needed, *labels]))[:most]
         return [label for label in labels if label in chosen]
 
     def _choose_series(self) -> dict[str, str]:
         """Each chosen series, with why it was chosen."""
-        sizes = totals_by_series(self.run.path / "data.parquet", "value")
-        largest = sorted(sizes, key=lambda name: -sizes[name])
+        largest = sorted(self.sizes, key=lambda name: -self.sizes[name])
         if len(largest) <= ALL_SERIES_UP_TO:
             return dict.fromkeys(largest, "")
         scores = totals_by_series(self.run.path / "scores.parquet", self.metric, self.models[0])
         best = sorted(scores, key=lambda name: scores[name])
         detailed = totals_by_series(self.run.path / "fitted.parquet", "fitted", self.models[0])
         # Past 1,000 series the run keeps residuals for only some, so make sure that one of those is here.
-        typical = [name for name in best if name in detailed] if len(detailed) < len(sizes) else []
+        typical = [name for name in best if name in detailed] if len(detailed) < len(largest) else []
         reasons: dict[str, str] = {}
         for reason, names in (("largest", largest), ("best", best), ("worst", best[::-1])):
             reasons |= dict.fromkeys(
@@ -75,7 +77,7 @@ class Sample:
         return PALETTE[self.models.index(model)] if model in self.models else MUTED
 
     def of_series(self, series: str) -> str:
-        return f" for {text.shortened(series)}" if self.info["series"] > 1 else ""
+        return f" for {text.shortened(series)}" if len(self.sizes) > 1 else ""
 
     @cached_property
     def data(self) -> dict[str, Columns]:
@@ -127,13 +129,12 @@ class Sample:
     @property
     def note(self) -> str:
         notes = []
-        if len(self.series) < self.info["series"]:
+        if len(self.series) < len(self.sizes):
             notes.append(
-                f"The picker holds a sample of {len(self.series)} of the {self.info['series']:,} series: the largest, "
-                f"and the best and worst by the winner's {text.metric_name(self.metric)}. Scores cover every series."
+                f"The picker holds a sample of {len(self.series)} of the {len(self.sizes):,} series: the "
+                f"largest, and the best and worst by the winner's {text.metric_name(self.metric)}. "
+                "Scores cover every series."
             )
         if len(self.models) < len(self.board):
-            notes.append(
-                f"Charts show {len(self.models)} of the {len(self.board):,} models: the best, and the baseline."
-            )
+            notes.append(f"Charts show {len(self.models)} of the {len(self.board):,} models: the best few.")
         return " ".join(notes)

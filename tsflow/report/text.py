@@ -15,7 +15,7 @@ def is_missing(value: Any) -> bool:
 
 
 def number(value: Any, digits: int = 4, like: float | None = None) -> str:
-    """To `digits` significant digits of `like`, so that a column lines up; by default, of the value itself."""
+    """To `digits` significant digits of `like`, so that a column lines up, or else of the value."""
     if is_missing(value):
         return BLANK
     size = abs(like or value)
@@ -43,7 +43,7 @@ def p_value(value: Any) -> str:
 
 
 def p_equals(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+    return ("p < 0.001" if value < 0.001 else f"p = {value:.2g}").replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def count(amount: int, noun: str) -> str:

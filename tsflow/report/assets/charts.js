@@ -43,7 +43,7 @@ function bandTraces(mark, base) {
     outline.x.push(...rows.map((row) => x[row]), ...back.map((row) => x[row]), null);
     outline.y.push(...rows.map((row) => y[row]), ...back.map((row) => upper[row]), null);
   }
-  const fill = faded(mark.colour, mark.opacity);
+  const fill = faded(mark.colour, mark.opacity * colour("fill")); // dark paper needs a stronger tint
   const format = numberFormat(upper);
   const line = { color: fill, width: x.length === 1 ? 14 : 0 }; // one step has no area to fill
   const area = { ...outline, mode: "lines", fill: "toself", fillcolor: fill, line, hoverinfo: "skip" };
@@ -60,7 +60,7 @@ function traces(mark) {
   const base = { x, y, text, hovertemplate, name: plain(mark.caption ?? mark.name ?? "") };
   if (mark.kind === "band") return bandTraces(mark, base);
   if (mark.kind === "points") return [{ ...base, mode: "markers", marker: { color, size: 4 * mark.width } }];
-  if (mark.kind !== "line") {
+  if (mark.kind === "bars" || mark.kind === "stems") {
     const width = mark.kind === "stems" && x.length < 100 ? 0.45 : undefined;
     return [{ ...base, type: "bar", width, textposition: "none", marker: { color, line: { width: 0 } } }];
   }
@@ -68,6 +68,7 @@ function traces(mark) {
   const lonely = new Set(unbroken(y).filter((rows) => rows.length === 1).flat());
   const size = mark.dotted ? 6 : y.map((_, row) => (lonely.has(row) ? 4 : 0));
   const line = { color, width: mark.width, dash: mark.dashed ? "dot" : "solid" };
+  if (mark.kind === "link") return [{ x, y, mode: "lines", line, hoverinfo: "skip" }];
   const mode = mark.dotted || lonely.size ? "lines+markers" : "lines";
   return [{ ...base, mode, line, marker: { color, size, opacity: 1, line: { width: 0 } } }];
 }

@@ -1,6 +1,7 @@
-// The page's behaviour: pickers, legends, zoom, and drawing each chart when it comes into view.
+// The page's behaviour: pickers, legends, zoom, and printing.
 "use strict";
 
+const SHOWN = ".block:not([hidden]) .chart";
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const chartOf = (element) => DATA.charts[element.dataset.chart];
 const views = new Map(); // for each chart that is drawn, the stretch of x in view
@@ -28,6 +29,15 @@ function redraw() {
   for (const element of views.keys()) draw(element);
 }
 
+// One chart at a time, nearest first, so that the page answers while it fills in.
+function drawRest() {
+  const distance = (element) => Math.abs(element.getBoundingClientRect().top);
+  const waiting = all(SHOWN).filter((element) => !views.has(element));
+  if (!waiting.length) return;
+  draw(waiting.sort((a, b) => distance(a) - distance(b))[0]);
+  setTimeout(drawRest);
+}
+
 function pick() {
   const chosen = Object.fromEntries(all("[data-picker]").map((select) => [select.dataset.picker, +select.value]));
   for (const block of all("[data-when]")) {
@@ -39,6 +49,7 @@ function pick() {
     Plotly.purge(element);
     views.delete(element);
   }
+  drawRest();
 }
 
 document.addEventListener("change", pick);
@@ -60,11 +71,7 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
-const watcher = new IntersectionObserver(
-  (entries) => entries.forEach(({ target, isIntersecting }) => isIntersecting && !views.has(target) && draw(target)),
-  { rootMargin: "3000px" },
-);
-all(".chart").forEach((element) => watcher.observe(element));
+drawRest();
 
 let pageWidth = document.body.clientWidth;
 addEventListener("resize", () => {
@@ -75,7 +82,7 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
 
 addEventListener("beforeprint", () => {
   document.documentElement.classList.add("printing");
-  all(".block:not([hidden]) .chart").forEach(draw);
+  all(SHOWN).forEach(draw);
 });
 addEventListener("afterprint", () => {
   document.documentElement.classList.remove("printing");

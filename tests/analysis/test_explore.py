@@ -1,0 +1,98 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from runner_support import AIR, MANY, panel, seasonal, series
+
+import tsflow
+from tsflow.core.errors import InputError
+
+
+@pytest.fixture
+def explore(tmp_path):
+    def call(data=None, **config):
+        found = tsflow.explore(config, data, tmp_path / "explored", report=False)
+        return found, json.loads((found.path / "diagnostics.json").read_text())
+
+    return call
+
+
+def test_diagnostics_hold_each_series_before_and_after_the_transforms(explore):
+    found, diagnostics = explore(dataset=AIR, transforms=["log", "difference"], explore={"lags": 15})
+
+    stages = diagnostics["series"]["passengers"]
+    assert stages["before"]["adf"]["statistic"] == pytest.approx(0.815, abs=5e-4)
+    assert stages["after"]["adf"]["statistic"] == pytest.approx(-2.717, abs=5e-4)
+    assert len(stages["after"]["acf"]) == len(stages["after"]["pacf"]) == 16
+    transformed = pd.read_parquet(found.path / "transformed.parquet")
+    np.testing.assert_allclose(transformed["value"], np.log(transformed["original"]).diff())
+    parts = pd.read_parquet(found.path / "decomposition.parquet")
+    np.testing.assert_allclose(parts["trend"] + parts["season"] + parts["remainder"], parts["value"])
+    assert diagnostics["suggestion"] in found.info["findings"]
+
+
+def test_anomalies_cover_every_series_and_tests_a_sample(explore):
+    data = panel(6, 96).replace({"id": {"s3": "=1+1"}})
+    data.loc[3 * 96 + 50, "y"] -= 60
+
+    found, diagnostics = explore(data.drop(index=[288, 289]), dataset=MANY, explore={"max_series": 2})
+
+    anomalies = pd.read_csv(found.path / "anomalies.csv")
+    assert list(anomalies) == ["series", "time", "value", "expected", "score"]
+    worst = anomalies.loc[anomalies["score"].idxmin()]
+    assert (worst["series"], worst["time"]) == ("'=1+1", "2004-03-01")
+    assert worst["expected"] - worst["value"] == pytest.approx(60, abs=8)
+    assert len(diagnostics["series"]) == 2
+    assert "2 of 6 series" in found.warnings[-1]
+
+
+def steps(values):
+    return pd.DataFrame({"t": np.arange(1, len(values) + 1), "y": values})
+
+
+RNG = np.random.default_rng(0)
+CASES = {
+    "airline": (None, AIR, "seasonal_order"),
+    "volatile": (None, {"example": "sp500", "derive": "log_return", "start": "2015"}, "garch"),
+    "two seasons": (None, {"example": "electricity", "end": "2000-06-26"}, "mstl"),
+    "slow items": (None, {"example": "intermittent"}, "croston"),
+    "steps": (steps(seasonal(120)), {"time": "t"}, "periods: [12]"),
+    "growth from zero": (
+        series(np.floor(np.exp(np.arange(200) / 25 + RNG.normal(-1, 0.2, 200)))),
+        {},
+        "log1p",
+    ),
+    "constant": (series([4] * 30), {}, "mean"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_suggested_block_runs_as_pasted(case, explore, run):
+    data, dataset, expected = CASES[case]
+
+    block = explore(data, dataset=dataset)[1]["suggestion"]
+
+    assert expected in block
+    quick = {"validation": {"folds": 1}, "forecast": {"intervals": "model", "enabled": False}}
+    board = run(data, dataset=dataset, **yaml.safe_load(block), **quick).leaderboard
+    assert len(board) > 1 and not board["failed"].any()
+
+
+def test_the_suggestion_keeps_the_configs_cleaning(explore):
+    block = explore(dataset=AIR, transforms=[{"outliers": {"threshold": 5}}, "sqrt"])[1]["suggestion"]
+
+    assert yaml.safe_load(block)["transforms"] == [{"outliers": {"threshold": 5}}, "log"]
+
+
+def test_a_transform_that_cannot_take_a_series_names_it(explore):
+    with pytest.raises(InputError, match=r"series 'passengers'.*log cannot take"):
+        explore(dataset=AIR, transforms=["difference", "log"])
+
+
+def test_a_multiplicative_decomposition_of_negative_values_falls_back_and_says_so(explore):
+    found, diagnostics = explore(series(seasonal(60) - 100), explore={"decompose": "multiplicative"})
+
+    assert diagnostics["series"]["y"]["before"]["decomposition"] == "stl"
+    assert "needs positive values" in found.warnings[-1]

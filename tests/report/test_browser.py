@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+from runner_support import AIR, MANY, panel
+
+import tsflow
+
+SCRIPT = "</script>"
+MARKUP = '<b>x</b><img src=x onerror="alert(1)"> %{y} &amp; <!--'
+TARGET = "<i>y</i>"
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    """One of each kind, with markup wherever a user's text goes."""
+    root = tmp_path_factory.mktemp("reports")
+    data = panel(3, 72).replace({"id": {"s1": SCRIPT, "s2": MARKUP}}).rename(columns={"y": TARGET})
+    data[TARGET] *= np.repeat([3, 2, 1], 72)
+    data.loc[30, TARGET] += 200
+    data[MARKUP] = np.random.default_rng(0).normal(size=len(data))
+    dataset = MANY | {"target": TARGET}
+    config = {
+        "name": MARKUP,
+        "dataset": dataset,
+        "models": {MARKUP: {"type": "seasonal_naive"}, "drift": None},
+        "events": {"<b>fair</b>": {"start": "2004-03", "end": "2004-06"}},
+        "forecast": {"model": MARKUP},
+    }
+    sweep = {"dataset": AIR, "models": config["models"], "sweep": {"transforms": [[], ["log"]]}}
+    explored = {"dataset": dataset | {"past_regressors": [MARKUP]}, "transforms": ["log"]}
+    tsflow.run(config, data, root / "run", root / "cache", jobs=1)
+    tsflow.explore(explored, data, root / "explore")
+    runs = tsflow.run(sweep, None, root / "sweep", root / "cache", jobs=1).runs
+    tsflow.compare(root / "run", runs[0], html=root / "compare.html")
+    return {kind: root / kind / "report.html" for kind in ("run", "explore", "sweep")} | {
+        "compare": root / "compare.html"
+    }
+
+
+def shown(page, section):
+    return page.locator(f"#{section} .chart-block:visible").first
+
+
+def trace_names(block):
+    block.locator(".main-svg").first.wait_for()
+    return block.locator(".chart").evaluate("chart => chart.data.map(trace => trace.name)")
+
+
+@pytest.mark.parametrize("kind", ["run", "explore", "sweep", "compare"])
+def test_each_report_draws_every_chart_on_a_phone_in_the_dark(kind, reports, visit):
+    page = visit(reports[kind], 375, color_scheme="dark")
+
+    for chart in page.locator(".chart:visible").all():
+        chart.locator(".trace").first.wait_for(state="attached")
+        assert chart.locator(".xtitle").text_content() and chart.locator(".ytitle").text_content()
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 30)"
+    assert page.locator("img, b").count() == 0
+
+
+def test_the_pickers_change_the_charts(reports, visit):
+    page = visit(reports["run"])
+    forecast = tsflow.load_run(reports["run"].parent).forecast.set_index(["model", "series"]).sort_index()
+
+    page.select_option("[data-picker=series]", label=SCRIPT)
+    page.select_option("[data-picker=model]", label="drift")
+
+    block = shown(page, "forecast")
+    assert block.locator("h3").inner_text() == f"drift for {SCRIPT}, 12 months ahead"
+    assert "drift" in trace_names(block)
+    drawn = block.locator(".chart").evaluate("chart => chart.data.find(trace => trace.name === 'drift').y")
+    assert drawn == pytest.approx(forecast.loc["drift", SCRIPT]["forecast"].tolist(), rel=1e-5)
+    assert page.locator("#forecast .chart:visible").count() == 1
+
+
+def test_users_text_stays_text_in_charts(reports, visit):
+    page = visit(reports["run"])
+    chart = shown(page, "forecast").locator(".chart")
+    chart.scroll_into_view_if_needed()
+    box = chart.locator(".nsewdrag").bounding_box()
+
+    page.mouse.move(box["x"] + 0.93 * box["width"], box["y"] + box["height"] / 2)
+
+    assert MARKUP[:20] in chart.locator(".hoverlayer .legend").text_content()
+    assert chart.locator(".ytitle").text_content() == TARGET
+    assert chart.locator(".annotation-text").text_content() == "<b>fair</b>"
+    assert page.locator("h1").inner_text() == MARKUP
+    assert page.locator("[data-picker=series] option").all_text_contents() == ["s0", SCRIPT, MARKUP]
+
+
+def test_exploring_by_stage_method_legend_and_zoom(reports, visit):
+    page = visit(reports["explore"])
+    assert "Anomaly" in trace_names(shown(page, "over-time"))
+
+    page.select_option("[data-picker=stage]", label="After log")
+    page.select_option("[data-picker=method]", label="Multiplicative")
+    block = shown(page, "over-time")
+    block.get_by_role("button", name="Cubic trend").click()
+    chart = block.locator(".chart")
+    whole = chart.evaluate("chart => chart.layout.xaxis.range")
+    box = chart.locator(".nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + 200, box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 500, box["y"] + 100, steps=4)
+    page.mouse.up()
+
+    assert block.locator("h3").inner_text() == "s0 after log"
+    assert "Cubic trend" in trace_names(block)
+    page.wait_for_function(
+        "([chart, whole]) => chart.layout.xaxis.range[0] > whole[0]", arg=[chart.element_handle(), whole]
+    )
+    remainder = page.locator("#decomposition .chart:visible").last
+    assert remainder.locator(".ytitle").text_content() == "Factor"
+
+
+def test_printing_draws_every_chart_on_white_at_the_width_of_a_page(reports, visit):
+    page = visit(reports["run"], color_scheme="dark")
+
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+
+    layouts = page.locator(".chart:visible").evaluate_all("charts => charts.map(chart => chart.layout)")
+    assert {layout["paper_bgcolor"] for layout in layouts} == {"#ffffff"}
+    assert max(layout["width"] for layout in layouts) <= 680

@@ -1,0 +1,226 @@
+"""What each report says, from its blocks: no browser is needed."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from runner_support import AIR, MANY, OWN_INTERVALS, faulty, panel, seasonal, series
+from statsmodels.stats.diagnostic import acorr_ljungbox
+
+import tsflow
+from tsflow.report import text
+from tsflow.report.blocks import Chart
+from tsflow.report.comparison import comparison_page
+from tsflow.report.explore import explore_page
+from tsflow.report.page import write_page
+from tsflow.report.run import run_page
+from tsflow.report.thinning import recent_in_full
+
+QUICK = ["naive", "seasonal_naive", "drift"]
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(page):
+        write_page(page, tmp_path / "page.html")
+        assert (tmp_path / "page.html").stat().st_size < 10e6
+        return page
+
+    return write
+
+
+def blocks(page, title):
+    found = [block for section in page.sections for block in section.blocks]
+    return [block for block in found if title in block.title]
+
+
+def cells(table):
+    rows = [[getattr(cell, "text", cell) for cell in row] for row in table.rows]
+    return pd.DataFrame(rows, columns=table.columns)
+
+
+def mark(chart, name):
+    return next(mark for mark in chart.marks if mark.name == name)
+
+
+def test_a_run_opens_with_the_answer_and_shows_the_runs_own_numbers(run, written):
+    airline = {"type": "arima", "order": [0, 1, 1], "seasonal_order": [0, 1, 1], "transforms": ["log"]}
+    done = run(
+        dataset=AIR,
+        models={"seasonal_naive": None, "airline": airline},
+        validation={"scheme": "holdout"},
+        forecast=OWN_INTERVALS,
+    )
+
+    page = written(run_page(done))
+
+    assert page.answer.startswith("airline wins")
+    assert [figure.value for figure in page.figures[:3]] == ["airline", "71% better", "Cannot tell"]
+    fan = page.sections[0].blocks[0]
+    assert mark(fan, "airline").y[0] == pytest.approx(450.42, rel=1e-3)
+    assert mark(fan, "95% interval").upper[-1] == pytest.approx(560.7, rel=5e-3)
+    assert cells(blocks(page, "By accuracy")[0])["MAPE (%)"].tolist() == ["2.90", "9.99"]
+    assert cells(blocks(page, "Coefficients")[0]).iloc[0].tolist()[:2] == ["ma1", "-0.4018"]
+    residuals = done.fitted.query("model == 'airline'")["residual"].dropna()
+    assert any(
+        f"{acorr_ljungbox(residuals, [24], model_df=2)['lb_pvalue'].iloc[0]:.2g}" in item
+        for item in blocks(page, "airline, fitted up to")[0].items
+    )
+    charts = [block for block in blocks(page, "") if isinstance(block, Chart)]
+    assert len({one.colour for chart in charts for one in chart.marks if one.name == "airline"}) == 1
+
+
+def test_a_report_needs_only_the_run_directory_and_no_heavy_library(run, tmp_path):
+    moved = shutil.move(run(dataset=AIR, models=QUICK).path, tmp_path / "moved")
+    shutil.rmtree(tmp_path / "cache")
+    code = (
+        "import pathlib, sys, tsflow.report.run as report; report.write_run_report(pathlib.Path(sys.argv[1]));"
+        "print(*{'plotly', 'scipy', 'statsmodels', 'numba'} & set(sys.modules))"
+    )
+
+    result = subprocess.run([sys.executable, "-c", code, moved], capture_output=True, text=True, check=True)
+
+    assert result.stdout.strip() == ""
+    assert "seasonal_naive wins" in (moved / "report.html").read_text(encoding="utf-8")
+
+
+def test_many_series_are_sampled_by_size_and_score_and_the_page_says_so(run, written):
+    data = panel(40)
+    data.loc[data["id"] == "s7", "y"] *= 100
+    done = run(data, dataset=MANY, models=QUICK, forecast=OWN_INTERVALS)
+
+    page = written(run_page(done))
+
+    scores = done.scores.query("model == @done.winner").set_index("series")["mape"]
+    choices = page.pickers[0].choices
+    assert len(choices) == 12 and choices[0] == "s7 (largest)"
+    assert {scores.idxmin(), scores.idxmax()} <= {choice.split()[0] for choice in choices}
+    assert "12 of the 40 series" in page.picker_note
+    own = done.forecast.query("model == @done.winner and series == 's7'")["forecast"]
+    np.testing.assert_array_equal(mark(page.sections[0].blocks[0], done.winner).y, own)
+
+
+def test_a_large_grid_keeps_the_baseline_and_plots_score_against_its_parameter(run, written):
+    models = {"average": {"type": "moving_average", "grid": {"window": list(range(1, 61))}}, "naive": None}
+    done = run(series(seasonal(100)), models=models, forecast=OWN_INTERVALS)
+
+    page = written(run_page(done))
+
+    assert len(page.pickers[1].choices) == 8 and "naive" in page.pickers[1].choices
+    assert len(blocks(page, "By accuracy")[0].rows) == 61
+    (line,) = blocks(page, "score against window")[0].marks
+    scores = done.leaderboard.set_index("model")["mape"]
+    assert line.y == pytest.approx([scores[f"average(window={window:g})"] for window in line.x])
+
+
+def test_without_a_forecast_on_plain_steps_with_test_folds(run, written):
+    data = pd.DataFrame({"t": np.arange(1, 81), "y": seasonal(80)})
+    validation = {"horizon": 4, "step": 2, "folds": 6, "test_folds": 2}
+    done = run(data, dataset={"time": "t"}, models=["naive", "drift"], validation=validation, forecast=False)
+
+    page = written(run_page(done))
+
+    assert "Forecast" not in [section.title for section in page.sections]
+    assert "On the test folds" in [figure.label for figure in page.figures]
+    backtests = blocks(page, "Backtests of")[0]
+    assert (backtests.x_name, "overlap" in backtests.note) == ("Step", True)
+    assert blocks(page, "Error by fold")[0].spans[0].label == "test"
+
+
+def test_failed_fits_are_shown_as_failed(run, written):
+    page = written(run_page(run(**faulty("raise") | {"forecast": OWN_INTERVALS})))
+
+    board = cells(blocks(page, "By accuracy")[0]).set_index("Model")
+    assert board.loc["faulty", "#"] == text.BLANK and int(board.loc["faulty", "Failed fits"]) > 0
+    assert "a naive forecast stands in" in blocks(page, "faulty for s3, 12 months")[0].note
+    assert page.warnings
+
+
+def test_volatility_and_quantiles(run, written):
+    done = run(
+        dataset={"example": "sp500", "derive": "log_return", "start": "2016"},
+        models=["garch"],
+        validation={"horizon": 1, "folds": 100, "refit": False},
+        forecast={"quantiles": [0.05]},
+    )
+
+    page = written(run_page(done))
+
+    sigma = mark(blocks(page, "Volatility of")[0], "Predicted standard deviation")
+    np.testing.assert_array_equal(sigma.y, done.backtest["sigma"])
+    breached = (done.backtest["actual"] < done.backtest["q_0.05"]).mean()
+    assert cells(blocks(page, "The 5% quantile")[0])["Breached"][0] == f"{breached:.2%}"
+
+
+def test_a_hierarchy_has_scores_by_level_and_opens_on_its_total(run, written):
+    done = run(dataset={"example": "tourism"}, hierarchy={"levels": [["state"]]}, models=QUICK)
+
+    page = written(run_page(done))
+
+    assert len(blocks(page, "by level")[0].columns) == 4
+    assert page.pickers[0].choices[0].lower().startswith("total")
+
+
+def test_an_event_is_measured_in_the_head_and_marked_on_the_charts(run, written):
+    y = seasonal(120)
+    y[96:102] *= 0.5
+    done = run(
+        series(y), models=QUICK, events={"strike": {"start": "2008-01", "end": "2008-06", "treat": "mask"}}
+    )
+
+    page = written(run_page(done))
+
+    assert page.figures[-1].value == f"{done.impact['percent'][0]:+.1f}%"
+    (span,) = page.sections[0].blocks[0].spans
+    assert (span.label, str(span.start)[:7], str(span.end)[:7]) == ("strike (masked)", "2008-01", "2008-06")
+    band = mark(blocks(page, "actual and expected")[0], "95% interval")
+    assert (band.y > y[96:102]).all()
+
+
+@pytest.mark.parametrize(
+    "y", [[3.0] * 30, [0.0] * 30, [1, 5, 2, 8, 3, 9, 4], [1, 2, np.nan, 4] * 9, seasonal(40) * 1e-20]
+)
+def test_awkward_series_get_both_reports(y, run, written, tmp_path):
+    assert written(run_page(run(series(y), models=QUICK))).answer
+    explored = tsflow.explore({"transforms": ["difference"]}, series(y), tmp_path / "explored", report=False)
+    assert blocks(written(explore_page(explored)), "y")
+
+
+def test_the_seasonal_plot_starts_each_line_with_january(tmp_path, written):
+    y = np.tile(np.roll(np.arange(12.0), -4), 6) + np.random.default_rng(0).normal(0, 0.01, 72)
+    explored = tsflow.explore({}, series(y, "2001-05-01"), tmp_path / "explored", report=False)
+
+    first, second, *_ = blocks(written(explore_page(explored)), "Seasonal plot")[0].marks
+
+    assert second.x[0] == "Jan" and second.y.round().tolist() == list(range(12))
+    assert np.isnan(first.y[:4]).all()
+
+
+def test_a_sweep_names_its_best_run_only_if_the_scores_compare(run, written):
+    alike = run(dataset=AIR, models=["drift"], sweep={"transforms": [[], ["deseasonalize"]]})
+    unlike = run(dataset=AIR, models=QUICK, sweep={"validation.horizon": [6, 12]})
+
+    ranked, unranked = (written(comparison_page(tsflow.compare(sweep))) for sweep in (alike, unlike))
+
+    assert ranked.answer.startswith("drift in run #2 (transforms = [deseasonalize]) is best")
+    assert unranked.answer.startswith("No run is best")
+    chart = blocks(unranked, "Score against validation.horizon")[0]
+    assert mark(chart, "naive").y == unlike.leaderboard.query("model == 'naive'")["mape"].tolist()
+    assert "easier test" in chart.note
+
+
+@given(st.integers(1, 50_000), st.integers(0, 100))
+def test_thinning_keeps_the_extremes_the_end_and_long_gaps(size, seed):
+    values = np.random.default_rng(seed).standard_cauchy(size)
+    values[size // 4 : size // 3] = np.nan
+
+    rows = recent_in_full(values, 400)
+
+    assert rows.size <= 404 and (np.diff(rows) > 0).all()
+    assert {0, np.nanargmin(values), np.nanargmax(values), *range(max(size - 200, 0), size)} <= set(rows)
+    assert np.isnan(values[rows]).any() == np.isnan(values).any()
