@@ -34,7 +34,7 @@ def arrange(
     rows: Rows, moments: Moments, options: DatasetOptions, resample: ResampleOptions | None, account: Account
 ) -> Arranged:
     spacing.refuse_stray_time(rows, moments)
-    pairs = spacing.neighbours(rows, moments)
+    pairs = spacing.neighbours(rows, moments, pooled=options.absent == "zero")
     step, share = Frequency.parse(options.frequency or ""), 1.0
     if step is None:
         step, share = spacing.infer_spacing(moments, *pairs, sparse=options.absent == "zero")
@@ -46,7 +46,8 @@ def arrange(
             has = "steps, not dates" if moments.steps else "dates, not steps"
             raise InputError(f"the data has {has}.", "Remove it, or set dataset.date_format.", key=key)
     repeats = Repeats(rows, moments.codes)
-    if repeats and (resample is None or (resample.how != "count" and repeats.are_copies())):
+    is_series = step is not None and share >= 0.6 and (resample is None or resample.how != "count")
+    if repeats and (resample is None or (is_series and repeats.are_copies())):
         rows, moments = merge_repeats(rows, moments, repeats, account)
     elif resample and repeats and (repeats.share > 0.05 or resample.how == "count"):
         return _as_transactions(rows, moments, step if share >= 0.6 else None, options, resample)
@@ -84,8 +85,8 @@ def _irregular(moments: Moments, earlier: Ints, later: Ints) -> InputError:
     times = ", ".join(moments.label(code) for code in (earlier[0], *later[:4].tolist()))
     return IrregularTimesError(
         f"the times keep no frequency: {times}...",
-        "If the rows are transactions or stray readings, add `resample: {every: day, how: sum}` with the period "
-        "and aggregate that suit. If they are consecutive periods, set dataset.absent: skip. "
+        "If the rows are transactions or odd readings, add `resample: {every: day, how: sum}` or the like. "
+        "If they are consecutive periods, set dataset.absent: skip. "
         "If most periods just have no row, set dataset.frequency.",
         key="dataset.frequency",
     )
@@ -188,4 +189,4 @@ def default_periods(calendar: Calendar) -> tuple[float, ...]:
     if unbroken.times[-1] == calendar.times[-1]:
         return usual
     slots = spacing.opening_slots(calendar.times.view(np.int64), step) if step.within_day else None
-    return (float(slots),) if slots and slots > 1 else ()
+    return (float(slots),) if slots else ()

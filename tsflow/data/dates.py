@@ -69,15 +69,11 @@ def _with_century(years: Ints) -> Ints:
 
 
 def _by_format(texts: Sequence[str], date_format: str) -> Dates:
-    written: list[Written | None] = []
-    clocks = np.zeros(len(texts), np.int64)
+    written: list[Written | None] = [None] * len(texts)
+    clocks, century = np.zeros(len(texts), np.int64), 100 if "%y" in date_format else 10_000
     for index, text in enumerate(texts):
-        moment = _strptime(plain(text), date_format.strip())
-        written.append(
-            moment
-            and Written(moment.year % (100 if "%y" in date_format else 10**4), moment.month, moment.day)
-        )
-        if moment:
+        if moment := _strptime(plain(text), date_format.strip()):
+            written[index] = Written(moment.year % century, moment.month, moment.day)
             clocks[index] = (moment.hour * 3600 + moment.minute * 60 + moment.second) * SECOND
     dates = _as_dates(written, None)
     return dates._replace(ticks=dates.ticks + clocks)

@@ -55,16 +55,15 @@ def with_future(grid: Grid, ids: dict[str, list[str]], options: DatasetOptions, 
     if not rows.size:
         problem = "none of its rows is for a series of the data, after that series' last value."
         raise InputError(problem, "Check its times and ids.", key="dataset.future")
-    account.notes.append(
-        f"Future regressors to {grid.calendar.label(int(positions[rows].max()))} from {plan.origin.source.label}."
-    )
+    until = grid.calendar.label(int(positions[rows].max()))
+    account.notes.append(f"Future regressors to {until} from {plan.origin.source.label}.")
     blank = np.full(rows.size, np.nan)
     given = [blank, *(column[rows] for column in plan.columns), *[blank] * len(options.past_regressors)]
     return _overlaid(grid, replace(grid, series=series, positions=positions[rows], columns=given), last)
 
 
 def _read(options: DatasetOptions) -> tuple[Rows, Stamps]:
-    """The plan is often typed by hand, so it follows the data's conventions only where its own are unclear."""
+    """A plan is often typed by hand: it takes the data's conventions only where its own are unclear."""
     own = DatasetOptions(
         time=options.time, regressors=options.regressors, missing=options.missing, timezone=options.timezone
     )
@@ -106,7 +105,7 @@ def _located(grid: Grid, ticks: np.ndarray) -> tuple[Grid, np.ndarray]:
 
 
 def _matched(plan: Rows, ids: dict[str, list[str]], count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of a series of the data and a row of the plan whose ids, as far as it has any, are that series'."""
+    """Each series of the data, paired with each row of the plan whose ids, if it has any, agree."""
     own = {name_key(name): labels for name, labels in ids.items()}
     keys = list(zip(*(own[name_key(name)] for name in plan.ids), strict=True)) or [()] * count
     code_of = {key: code for code, key in enumerate(list(zip(*plan.ids.values(), strict=True)) or [()])}

@@ -164,7 +164,7 @@ class _Sheet:
             self._coverage(index) > 0.7,
             any(kind_of(name) is Kind.TEXT for name in named) or bool(part_named(row[self.anchor])),
             bool(part_named(row[self.anchor])),
-            name_key(row[self.anchor]) == "title",  # statistical offices put it above rows of metadata
+            name_key(row[self.anchor]) in ("title", "price"),  # as the ONS and yfinance head their metadata
             mentions_time(row[self.anchor]) and not row[self.anchor].endswith(":"),
             not all(_UNIT.fullmatch(name) for name in named),
             self._coverage(index),

@@ -11,9 +11,9 @@ from tsflow.core.frequency import DAY, WEEK
 def holiday_columns(code: str, calendar: Calendar) -> dict[str, Floats]:
     """Regressors with one value for each position of the calendar, which alone decides them.
 
-    Days and finer get flags: a holiday on a working day, one on a weekend, the working days on either side of
-    one, and the working days from Christmas Eve to New Year's Eve. Weeks count their holidays on working days,
-    and flag Easter and Christmas. Longer periods count their working days, and flag Easter.
+    Days and finer get flags: a holiday on a working day, one on a weekend, the working days on either
+    side of one, and the working days from Christmas Eve to New Year's Eve. Weeks count holidays and those
+    last days, and longer periods their working days; both get their share of Easter. None is constant.
     """
     if calendar.unit == "step":
         raise InputError("the data has steps, not dates.", "Remove `holidays`.", key="holidays")
@@ -70,7 +70,7 @@ def _holidays(code: str, years: range) -> tuple[list[object], set[int]]:
         raise InputError(f"{code!r} is not a country's ISO code or a market.", repair, key="holidays")
     regions = {name.upper(): name for name in entity().subdivisions}
     if region and region.upper() not in regions:
-        repair = suggest(code, [place.upper(), *(f"{place.upper()}-{name}" for name in regions.values())])
+        repair = suggest(region, regions.values(), 60) if regions else f"Use {place.upper()} alone."
         raise InputError(f"{place.upper()} has no subdivision {region!r}.", repair, key="holidays")
     found = entity(subdiv=regions.get(region.upper()), years=years)
     return list(found), set(found.weekend)

@@ -116,7 +116,7 @@ def read_numbers(
         repair = f"Correct it or, if it means no value, set dataset.missing: {[*style.missing, *cells[:5]]}."
         if is_number(undress(cells[0])) and is_text(column):
             repair = f"The decimal mark here is {mark!r}. Correct the cell, or set dataset.decimal."
-        others = f" Nor are {rows.size - 1:,} more: {listing([repr(c[:40]) for c in cells])}." * (
+        others = f" In all, {rows.size:,} cells are not: {listing([repr(c[:40]) for c in cells])}." * (
             rows.size > 1
         )
         error = UnreadCellsError(
@@ -169,7 +169,7 @@ def _column_mark(
     if mark := evident_mark(marked) or style.presumed_mark(cells.labels):
         return mark
     raise InputError(
-        f"{marked[0].strip()!r} in column {name!r} reads two ways: its mark may start decimals or group thousands.",
+        f"{marked[0].strip()!r} in column {name!r} may have decimals or grouped thousands.",
         "Set dataset.decimal to '.' or ','.",
         key="dataset.decimal",
         where=locate(int(np.argmax(cells.codes == cells.labels.index(marked[0])))),

@@ -35,7 +35,7 @@ def place(ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = Fa
         rules = _anchored(rules, (ticks // DAY * DAY).view(TIME))
     elif step.unit == "business day":
         days = (ticks // DAY).view("datetime64[D]")
-        seen = open_days(ticks) or WORKING_WEEK
+        seen = open_days(ticks) or _working_week_with(days)
         rules = replace(rules, weekmask=seen)
         axis, closed = np.busday_count(days[0], days, seen), ~np.is_busday(days, seen)
     else:
@@ -55,6 +55,12 @@ def place(ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = Fa
     used += origin
     times = _times(used, ticks, rules)
     return Placement(replace(rules, times=times, skips=skip), positions, strays | closed)
+
+
+def _working_week_with(days: np.ndarray) -> str:
+    """For data too short to show its week: Monday to Friday, and Saturday or Sunday if just one occurs."""
+    saturday, sunday = (np.is_busday(days, weekmask=day).any() for day in ("Sat", "Sun"))
+    return WORKING_WEEK if saturday == sunday else "1111110" if saturday else "1111001"
 
 
 def _phase(axis: Ints, size: int, slack: int) -> int:

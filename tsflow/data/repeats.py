@@ -105,7 +105,7 @@ def _conflict(rows: Rows, moments: Moments, repeats: Repeats, faulty: Bools) -> 
     return RepeatedTimesError(
         f"this row and {rows.origin.locate(pair[1])} fall in one period ({times}){series} "
         f"with different values ({first:.10g} and {second:.10g}).{more}",
-        "To combine such rows, add `resample: {every: day, how: sum}` with the period and aggregate that suit. "
+        "To combine such rows, add `resample: {every: day, how: sum}` or the like. "
         f"If they are separate series, name the columns that tell them apart in dataset.id{hint}.",
         key="resample",
         where=rows.origin.locate(pair[0]),

@@ -30,9 +30,12 @@ def commonest(values: Ints) -> int:
     return int(found[counts.argmax()])
 
 
-def neighbours(rows: Rows, moments: Moments) -> tuple[Ints, Ints]:
-    """The codes of consecutive times within a series, earlier and later, for a sample of the series."""
-    if len(rows.names) > 1:
+def neighbours(rows: Rows, moments: Moments, pooled: bool) -> tuple[Ints, Ints]:
+    """The codes of consecutive times within a series, earlier and later, for a sample of the series.
+
+    `pooled` takes all series as one, for those with too few rows to show their frequency.
+    """
+    if len(rows.names) > 1 and not pooled:
         stride = min(rows.series.size // _SAMPLE + 1, len(rows.names))
         sampled = (np.arange(len(rows.names)) % stride == 0)[rows.series]
         codes = moments.codes[sampled]
@@ -62,7 +65,7 @@ def refuse_stray_time(rows: Rows, moments: Moments) -> None:
         if gap > span and gap > 100 * span // rest.size:
             code, nearest = (cut - 1, cut) if is_early else (cut, cut - 1)
             raise InputError(
-                f"{moments.label(code)} lies far from every other time; the nearest is {moments.label(nearest)}.",
+                f"{moments.label(code)} lies far from the nearest other time, {moments.label(nearest)}.",
                 f"Correct it, or leave it out with dataset.{'start' if is_early else 'end'}.",
                 key="dataset.time",
                 where=rows.origin.locate(moments.first_row(code)),
@@ -83,7 +86,7 @@ def infer_spacing(moments: Moments, earlier: Ints, later: Ints, sparse: bool) ->
     ):
         return spacing
     if not sparse and gaps.min() >= DAY - HOUR and (days := open_days(moments.ticks)):
-        between = np.busday_count(*(_days(ticks) for ticks in (before, after)), weekmask=days)
+        between = np.busday_count(_days(before), _days(after), days)
         if (share := float(np.mean(between == 1))) >= 0.6:
             return Spacing(Frequency("business day"), share)
     size = int(_ROUND_LENGTHS[np.abs(np.log(_ROUND_LENGTHS / np.median(gaps))).argmin()])
@@ -151,4 +154,4 @@ def opening_slots(local: Ints, step: Frequency) -> int | None:
         return None
     slots, (_, daily) = np.unique(local % DAY).size, np.unique(local // DAY, return_counts=True)
     is_even = daily.size >= 3 and (daily[1:-1] == slots).all()
-    return slots if is_even and slots < DAY // step.length else None
+    return slots if is_even and 1 < slots < DAY // step.length else None

@@ -1,5 +1,8 @@
 """The chosen columns of a file as one long table: a row for each series and time."""
 
+import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -110,9 +113,17 @@ def read_table(source: Source, columns: Columns, date_format: str | None, accoun
 
 
 def tidy_labels(column: pa.ChunkedArray) -> Coded:
-    """Text as it is, but for the outer spaces that nobody can see."""
+    """Text as it is, but for what nobody can see: outer spaces, and two encodings of one spelling."""
     cells = coded(column)
-    return cells.relabelled([label.strip() for label in cells.labels])
+    labels = [label.strip() for label in cells.labels]
+    if not "".join(labels).isascii():
+        looks = [
+            unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text.replace("\xa0", " ")))
+            for text in labels
+        ]
+        spellings = Counter(look for look, _ in set(zip(looks, labels, strict=True)))
+        labels = [look if spellings[look] > 1 else label for look, label in zip(looks, labels, strict=True)]
+    return cells.relabelled(labels)
 
 
 def _as_one_type(source: Source, cells: dict[int, pa.ChunkedArray]) -> dict[int, pa.ChunkedArray]:

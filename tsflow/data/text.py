@@ -42,7 +42,7 @@ def decode(data: bytes, label: str, encoding: str | None) -> tuple[str, str]:
         encoding = found.encoding.replace("_", "-") if found else None
     try:
         text = data.decode(encoding or "utf-8")
-        if "\0" in text[:1000]:
+        if text.count("\0", 0, 1000) > len(text[:1000]) // 10:
             raise UnicodeError
     except UnicodeError:
         raise InputError(
@@ -53,23 +53,17 @@ def decode(data: bytes, label: str, encoding: str | None) -> tuple[str, str]:
     return text.removeprefix("\ufeff"), encoding or "utf-8"
 
 
-def _find_separator(text: str, label: str) -> str:
-    lines = [
-        line for line in islice(io.StringIO(text, newline=None), SAMPLE_ROWS) if re.match(r"[^#]*\d", line)
-    ]
-    lines = lines[len(lines) // 3 :][:30]
-    common = [mark for mark in ",;\t|" if 3 * sum(mark in line for line in lines) > len(lines)]
-    if len(common) < 2:
-        return common[0] if common else " "
-    import clevercsv
+def _find_separator(text: str) -> str:
+    lines = [line for line in islice(io.StringIO(text, newline=None), SAMPLE_ROWS) if line[0] not in "#\n"]
+    body = [line for line in lines[len(lines) // 3 :] if re.search(r"\d", line)] or lines
+    common = [mark for mark in "\t;|," if 3 * sum(mark in line for line in body) > len(body)]
+    if len(common) > 1:
+        import clevercsv
 
-    dialect = clevercsv.Detector().detect("".join(lines), delimiters=common)
-    if dialect is None or dialect.delimiter not in common:
-        marks = " or ".join(_SEPARATORS[mark] for mark in common)
-        raise InputError(
-            f"{label} may be separated by {marks}.", "Save it with its text quoted.", key="dataset.path"
-        )
-    return str(dialect.delimiter)
+        sample = "".join(lines[:40]).replace("\0", "")
+        dialect = clevercsv.Detector().detect(sample, delimiters=common, method="consistency")
+        common = [mark for mark in common if dialect and mark == dialect.delimiter] or common
+    return common[0] if common else " "
 
 
 class TextSource(Source):
@@ -84,7 +78,7 @@ class TextSource(Source):
         separator: str | None = None,
     ) -> None:
         self.label, self._content, self._options = label, content, options
-        self._separator = separator or _find_separator(head, label)
+        self._separator = separator or _find_separator(head)
         self._padded = self._separator == " " or f'{self._separator} "' in head
         lines, rows = self._first_records(head)
         header = find_header(rows, options.column_names())

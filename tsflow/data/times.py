@@ -84,8 +84,9 @@ def _from_text(column: pa.ChunkedArray, name: str, date_format: str | None) -> S
 
 
 def _halves(column: pa.ChunkedArray, split: bool) -> tuple[Coded, Coded]:
-    """Each cell cut where its clock time starts: however many rows, few dates and clock times are distinct."""
-    days, clocks = [], []
+    """Each cell cut where its clock time starts, since few dates and few clock times are distinct."""
+    days: list[pa.Array] = []
+    clocks: list[pa.Array] = []
     for chunk in filter(len, column.chunks):
         _, offsets, data = chunk.buffers()
         edges = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
@@ -107,8 +108,10 @@ def _halves(column: pa.ChunkedArray, split: bool) -> tuple[Coded, Coded]:
 def _as_numbers(cells: Sequence[str]) -> Floats | None:
     """The cells as numbers, unless more of them are dates."""
     matches = [_NUMBER.fullmatch(plain(cell).lower()) for cell in cells]
+    if all(re.fullmatch(r"[01]?\d\.(19|20)\d\d", match[0]) for match in matches if match):  # 03.2020
+        return None
     count = sum(map(bool, matches))
     others = (cell for cell, match in zip(cells, matches, strict=True) if not match)
-    if not count or (2 * count <= len(cells) and sum(map(spelling.is_date, others)) >= count):
+    if 2 * count <= len(cells) and sum(map(spelling.is_date, others)) >= count:
         return None
     return np.array([float(match["digits"].replace(",", ".")) if match else np.nan for match in matches])

@@ -136,7 +136,7 @@ def _zone_of_offsets(instants: Ints, offsets: Ints) -> str:
 
 
 def _localized(rows: Rows, local: Moments, zone: str) -> Ints:
-    """Each row's instant. Of two rows for a time that came twice, the later in the file's direction is second."""
+    """Each row's instant. Two rows for a time that came twice follow the file's direction."""
     first, second = (to_instants(local.ticks, zone, second_pass, shift=True) for second_pass in (False, True))
     instants = first[local.codes]
     skipped = (to_instants(local.ticks, zone) == SKIPPED)[local.codes] & ~np.isnan(rows.columns[0])

@@ -1,0 +1,78 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from tsflow.data.starter import starter_config
+
+
+@pytest.fixture
+def start(tmp_path):
+    def write(content, name="sales.csv", **columns):
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        text = starter_config(tmp_path / name, config_folder=tmp_path / "configs", **columns)
+        return text, yaml.safe_load(text)
+
+    return write
+
+
+def test_it_records_what_it_found(start):
+    text, config = start(
+        "Shop,Code,Month,Sales\nA,1x,2020-01,1\nA,1x,2020-02,2\nB,2x,2020-01,3\nB,2x,2020-02,4\n"
+    )
+    assert config == {"dataset": {"path": "../sales.csv", "time": "Month", "target": "Sales", "id": "Shop"}}
+    assert "2020-01 to 2020-02 by month" in text
+
+
+def test_it_lists_the_candidates_beside_a_guess(start):
+    content = "Month,Cost,Sales\n2020-01,1,5\n2020-02,2,6\n"
+    text, config = start(content)
+    assert (config["dataset"]["target"], "candidates: Cost" in text) == ("Sales", True)
+    assert start(content, target="1", time=["month"])[1]["dataset"]["target"] == "Cost"
+
+
+@pytest.mark.parametrize("name", ["no", "a: #b", "1e3", "x\u2028plugins: [y]", "[z]"])
+def test_names_stay_text(start, name):
+    _, config = start(f'Month,"{name}"\n2020-01,1\n2020-02,2\n', name="a #1: b.csv")
+    assert config == {
+        "dataset": {"path": "../a #1: b.csv", "time": "Month", "target": " ".join(name.split())}
+    }
+
+
+def test_order_lines_get_a_resample(start, read):
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 400, 300), "D")
+    orders = pd.DataFrame(
+        {
+            "Order": [f"A{n}" for n in range(300)],
+            "Day": days,
+            "Region": rng.choice(["N", "S"], 300),
+            "Amount": rng.random(300),
+        }
+    )
+    _, config = start(orders.to_csv(index=False))
+    assert (config["resample"], "id" in config["dataset"]) == ({"every": "week", "how": "sum"}, False)
+
+
+def test_ambiguous_dates_are_left_to_the_user(start):
+    text, config = start("Day,y\n01/02/2024,1\n01/03/2024,2\n")
+    assert "date_format" not in config["dataset"]
+    assert "# date_format: day first" in text
+
+
+def test_an_example(tmp_path):
+    assert yaml.safe_load(starter_config(None, example="tourism", config_folder=tmp_path)) == {
+        "dataset": {"example": "tourism"}
+    }
+
+
+def test_a_tidy_file_needs_no_heavy_import():
+    script = (
+        "import sys; from tsflow.data.options import DatasetOptions as D; assert 'pyarrow' not in sys.modules;"
+        "from tsflow.data.dataset import load_dataset; load_dataset(D(example='air_passengers'));"
+        "print({'pandas', 'clevercsv', 'charset_normalizer', 'python_calamine'} & set(sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
