@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from pydantic import ValidationError
 
 from tsflow.core.context import Context
 from tsflow.core.errors import InputError
@@ -99,6 +100,11 @@ def test_a_folder_forecasts_alike_and_its_fingerprint_follows_its_content(tmp_pa
 def test_a_missing_folder_is_an_input_error(tmp_path):
     with pytest.raises(InputError, match="is no folder"):
         model(tmp_path / "weights").fingerprint()
+
+
+def test_a_second_stage_is_refused_up_front():
+    with pytest.raises(ValidationError, match="no one-step errors"):
+        parse_model({"type": "chronos", "volatility": "garch"})
 
 
 def test_tails_go_on_past_the_table_and_paths_follow_it():

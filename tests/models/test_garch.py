@@ -89,6 +89,14 @@ def test_volatility_on_a_random_walk_adds_up_the_variances_of_its_steps():
     )
 
 
+def test_a_differenced_price_keeps_the_exact_one_step_distribution():
+    prices, z = RETURNS[-1000:].cumsum(), np.array([-2.33])
+    direct = fit(np.diff(prices), distribution="t").forecast(1)
+    undone = fit(prices, distribution="t", transforms="difference").forecast(1)
+    assert undone.quantiles(z) == pytest.approx(prices[-1] + direct.quantiles(z))
+    assert undone.sd == pytest.approx(direct.sd)
+
+
 def test_arima_with_garch_errors_is_close_to_the_joint_estimate():
     y = RETURNS[-2000:]
     model = assemble(parse_model({"type": "arima", "order": [1, 0, 0], "volatility": "garch"}))

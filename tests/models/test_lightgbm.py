@@ -37,7 +37,7 @@ def test_features_end_at_the_point_before_and_stay_within_a_series():
     values = table.in_data_units(1, matrix[:, :4] * scales[:, None] + anchors[:, None])
     np.testing.assert_allclose(values, np.column_stack(expected)[1:], atol=1e-5)
     steps = before.diff().abs().rolling(10, 0)
-    np.testing.assert_allclose(scales, ((steps.sum() + 2) / (steps.count() + 2))[1:])
+    np.testing.assert_allclose(scales, ((steps.sum() + 2) / (steps.count() + 2))[1:] * table.surprises[1])
 
 
 def test_calendar_fields_match_strftime():

@@ -9,9 +9,11 @@ from tsflow.core.arrays import Floats
 from tsflow.core.errors import FitError
 from tsflow.models.lag_features import Features, Table
 
-_RIDGE = 10.0  # rows' worth of evidence, for each coefficient, that it is zero
+_RIDGE = 20.0  # for each column, in squared recent steps
+_HUBER = 0.6  # in recent steps
+_ROWS_A_TREE = 100_000  # of a larger table each tree sees this many, and at least a third
 _SETTINGS = {
-    "alpha": 0.6,  # Huber's constant, in recent steps
+    "bagging_freq": 10,
     "extra_trees": True,  # random thresholds forecast better, and train faster
     "max_bin": 63,
     "bin_construct_sample_cnt": 20_000,
@@ -51,14 +53,19 @@ def train(table: Table, settings: dict[str, Any]) -> Trees:
     if not targets.size:
         return Trees(table.features, np.empty(0), None, 0)
     columns = _linear_columns(matrix, table.features)
-    gram = columns.T @ columns
-    penalty = _RIDGE * np.trace(gram) / targets.size or 1.0
-    weights = np.linalg.inv(gram + penalty * np.eye(len(gram))) @ (columns.T @ targets)
-    leaf_size = int(np.clip(targets.size // 20, 2, 20))  # LightGBM's 20 cannot split a short series
-    sizes = {"min_data_in_leaf": leaf_size, "min_data_in_bin": min(leaf_size - 1, 3)}
-    dataset = lightgbm.Dataset(matrix, targets - columns @ weights)
+    size, rows = columns.shape[1], targets.size
+    weights = np.linalg.inv(columns.T @ columns + _RIDGE * size * np.eye(size)) @ (columns.T @ targets)
+    rest = targets - columns @ weights
+    leaf_size = int(np.clip(rows // 20, 2, 20))  # LightGBM's 20 cannot split a short series
+    sizes = {
+        "min_data_in_leaf": leaf_size,
+        "min_data_in_bin": min(leaf_size - 1, 3),
+        "bagging_fraction": float(np.clip(_ROWS_A_TREE / rows, 1 / 3, 1)),
+        "alpha": max(_HUBER, float(np.median(np.abs(rest)))),
+    }
+    dataset = lightgbm.Dataset(matrix, rest)
     booster = lightgbm.train(_SETTINGS | sizes | settings, dataset, keep_training_booster=True)
-    return Trees(table.features, weights, booster.free_dataset(), targets.size)
+    return Trees(table.features, weights, booster.free_dataset(), rows)
 
 
 def _linear_columns(matrix: Floats, features: Features) -> Floats:

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from statistics import NormalDist
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tsflow.core.arrays import Floats
 from tsflow.core.errors import FitError, InputError
 from tsflow.core.forecast import Forecast, Normal
+from tsflow.core.options import reject
 from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.quiet import quiet
 
@@ -32,6 +33,13 @@ class Chronos(Model):
 
     model: str = Field("amazon/chronos-2", min_length=1, description="A model hub name, or a folder.")
     revision: str = Field("main", min_length=1, description="The branch, tag or commit on the hub.")
+
+    @model_validator(mode="after")
+    def _has_no_second_stage(self) -> Self:
+        for option in ("residuals", "volatility"):
+            if getattr(self, option):
+                reject("chronos gives no one-step errors to model.", f"Remove {option}.", at=option)
+        return self
 
     def libraries(self) -> tuple[str, ...]:
         return ("chronos", "torch", "transformers")

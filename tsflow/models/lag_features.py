@@ -24,6 +24,7 @@ _PLACES = {  # each field counts one unit within another
 }
 _FEWEST_STEPS = 8  # that measure the recent step
 _PRIOR_STEPS = 2  # the weight in it of the series' typical step, which keeps it above zero
+_LEAST_SURPRISE = 0.02
 _DECIMALS = 6  # running sums leave rounding, which trees would split on
 
 
@@ -72,6 +73,9 @@ class Table:
         steps = np.abs(np.diff(self.values, prepend=np.nan))
         steps[self.starts] = np.nan
         self.step_totals, self.step_counts = _running(np.nan_to_num(steps)), _running(~np.isnan(steps))
+        self.surprises = np.array(
+            [_surprise(y, unit, features.anchor) for (y, _), unit in zip(cases, units, strict=True)]
+        )
         self.times = np.concatenate([context.times for _, context in cases])
         self.regressors = np.concatenate([context.regressors for _, context in cases])
         self.regressor_totals = _running(self.regressors)
@@ -92,7 +96,7 @@ class Table:
     def rows(self, at: Ints) -> tuple[Floats, Floats, Floats]:
         """The features of these points, their recent means and their recent steps."""
         features, age = self.features, at - self.starts[self.series[at]]
-        anchors, scales = self._mean_before(at, features.anchor), self._recent_step(at)
+        anchors, scales = self._mean_before(at, features.anchor), self._recent_step(at, self.series[at])
         columns = [
             np.where(age >= lag, self.values.take(at - lag, mode="clip"), np.nan) for lag in features.lags
         ]
@@ -129,15 +133,20 @@ class Table:
         end = self.starts[series] + self.lengths[series]
         return self.in_data_units(series, self.values[end : end + self.horizons[series]])
 
-    def _recent_step(self, at: Ints) -> Floats:
+    def last_steps(self) -> Floats:
+        """Each series' recent step at its end, in the data's units."""
+        return self.units * self._recent_step(
+            self.starts + self.lengths - self.gaps, np.arange(self.units.size)
+        )
+
+    def _recent_step(self, at: Ints, series: Ints) -> Floats:
         """Measured on observed values alone: forecasts are smoother, and would shrink it."""
         if self.features.spiky:
             return np.ones(at.size)
-        series = self.series[at]
         stop = np.minimum(at, self.starts[series] + self.lengths[series])
         first = np.maximum(stop - max(2 * self.features.anchor, _FEWEST_STEPS), self.starts[series])
         total, count = (sums[stop] - sums[first] for sums in (self.step_totals, self.step_counts))
-        return (total + _PRIOR_STEPS) / (count + _PRIOR_STEPS)
+        return self.surprises[series] * (total + _PRIOR_STEPS) / (count + _PRIOR_STEPS)
 
     def _mean_before(self, at: Ints, window: int) -> Floats:
         first = np.maximum(at - window, self.starts[self.series[at]])
@@ -149,6 +158,15 @@ def typical_step(y: Floats) -> float:
     """The mean absolute change between observed values: zero only for a constant."""
     values = y[~np.isnan(y)]
     return float(np.abs(values[1:] - values[:-1]).sum()) / max(values.size - 1, 1)
+
+
+def _surprise(y: Floats, step: float, period: int) -> float:
+    """The share of a typical step that the last cycle does not foretell. Regular series need finer work."""
+    changes = np.abs(y[period:] - y[:-period])
+    changes = changes[~np.isnan(changes)]
+    if changes.size <= period or not step:
+        return 1.0
+    return min(max(float(changes.sum()) / changes.size / step, _LEAST_SURPRISE), 1.0)
 
 
 def _running(values: Floats | Bools) -> Floats:

@@ -135,7 +135,7 @@ class LightGbm(Model):
         return train(table, settings)
 
     def _spreads(self, trees: Trees, table: Table, cases: Sequence[Case], seed: int) -> Floats:
-        """The root mean square error at each lead, in typical steps, from origins late in the training part.
+        """The root mean square error at each lead, in recent steps, from origins late in the training part.
 
         Trees learn a small table by heart, so there a second model that has not seen those points forecasts.
         """
@@ -161,10 +161,10 @@ class LightGbm(Model):
             table.units[[series for series, _ in origins]],
         )
         rehearsal.extend(trees.predict)
-        errors = np.full((len(origins), reach), np.nan)
+        errors, steps = np.full((len(origins), reach), np.nan), rehearsal.last_steps()
         for row, (series, end) in enumerate(origins):
             actual = cases[series][0][end : end + reach]
-            errors[row, : actual.size] = (actual - rehearsal.ahead(row)) / table.units[series]
+            errors[row, : actual.size] = (actual - rehearsal.ahead(row)) / steps[row]
         counts = np.isfinite(errors).sum(axis=0)
         if not counts.any():
             return np.ones(1)
@@ -183,12 +183,13 @@ class FittedLightGbm(Fitted):
     learned: Learned
     case: Case
     unit: float
+    step: float  # the recent one, in the data's units
     point: Floats
 
     def forecast(self, horizon: int) -> Normal:
         spreads, leads = self.learned.spreads, np.arange(1, horizon + 1) + trailing_gap(self.case[0])
         measured = np.minimum(leads, spreads.size)  # past them, variance grows as a random walk's does
-        return Normal(self.point[:horizon], self.unit * spreads[measured - 1] * np.sqrt(leads / measured))
+        return Normal(self.point[:horizon], self.step * spreads[measured - 1] * np.sqrt(leads / measured))
 
     def summary(self) -> Summary:
         trees = self.learned.trees
@@ -206,9 +207,8 @@ class FittedLightGbm(Fitted):
 
 def _forecast(learned: Learned, table: Table, cases: Sequence[Case]) -> list[FittedLightGbm]:
     table.extend(learned.trees.predict)
-    return [
-        FittedLightGbm(learned, case, float(table.units[i]), table.ahead(i)) for i, case in enumerate(cases)
-    ]
+    units, steps = table.units.tolist(), table.last_steps().tolist()
+    return [FittedLightGbm(learned, case, units[i], steps[i], table.ahead(i)) for i, case in enumerate(cases)]
 
 
 def _cut(case: Case, length: int, horizon: int) -> Case:

@@ -48,7 +48,8 @@ class FittedDifference(FittedTransform):
 
     def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
         phase = np.arange(forecast.point.size) % self.lag
-        summed = linear_map(forecast, self._accumulate, context.seed)
+        # Within one lag nothing adds up, and any distribution stays exact.
+        summed = linear_map(forecast, self._accumulate, context.seed) if phase.size > self.lag else forecast
         source, missed = last_cycle(y, self.lag)
         start = (y[source] + missed * self.mean_change)[phase]
         if not missed.any():
