@@ -47,8 +47,8 @@ def at_most(measure: str, value: float, target: float) -> Row:
 
 
 def _run(config: dict[str, Any], collection: Collection, folder: str) -> Any:
-    paths = {name: Path(folder) / name for name in ("out", "cache")}
-    return tsflow.run(config, data=collection.frame(), **paths, jobs=1, report=False)
+    out, cache = Path(folder) / "out", Path(folder) / "cache"
+    return tsflow.run(config, collection.frame(), out, cache, jobs=1, report=False)
 
 
 def holdout(collection: Collection) -> Columns:
@@ -129,27 +129,25 @@ def other_row(collection: Collection, peer_sample: int) -> Row:
 
 
 def cpu_rows(collection: Collection, peer_sample: int) -> Iterator[Row]:
-    """The default job on the training parts, and the peer's fits at the same cutoffs."""
-    job = collection.inner()
-    config = job.config(validation={"horizon": job.mase_period, "folds": FOLDS})
-    for series in (job.sample(2), job):  # the first run loads the kernels
-        with tempfile.TemporaryDirectory() as folder:
-            started = time.process_time()
-            _run(config, series, folder)
-            ours = (time.process_time() - started) / len(series)
-    yield Row(f"{job.name}: default job, CPU ms a series", 1000 * ours)
+    """The default job, and the peer's fits at the same cutoffs, without intervals or tables."""
+    name, horizon = collection.name, collection.horizon
+    config = collection.config(validation={"horizon": horizon, "folds": FOLDS})
+    holdout(collection.sample(2))  # loads the kernels
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.process_time()
+        _run(config, collection, folder)
+        ours = (time.process_time() - started) / len(collection)
+    yield Row(f"{name}: default job, CPU ms a series", 1000 * ours)
     if not peer_sample:
         return
-    sample = replace(collection.sample(peer_sample), horizon=config["validation"]["horizon"])
-    series = {name: job.series[name] for name in sample.series}
-    theirs = 0.0
+    sample, theirs = collection.sample(peer_sample), 0.0
     for fold in range(FOLDS + 1):
         # The peer trains on all but the last horizon of each series, so the forecast gets one of padding.
-        cut = {name: np.resize(y, y.size + (1 - fold) * sample.horizon) for name, y in series.items()}
+        cut = {key: np.resize(y, y.size + (1 - fold) * horizon) for key, y in sample.series.items()}
         runs = (statsforecast(model, replace(sample, series=cut), [sample.mase_period]) for model in FOUR)
         theirs += sum(run.cpu_seconds for run in runs) / len(sample)
-    yield Row(f"{job.name}: statsforecast's four, {len(sample)} series, CPU ms each", 1000 * theirs)
-    yield Row(f"{job.name}: times less CPU", theirs / ours, "50 or more", theirs / ours >= 50)
+    yield Row(f"{name}: statsforecast's four, {len(sample)} series, CPU ms each", 1000 * theirs)
+    yield Row(f"{name}: times less CPU", theirs / ours, "50 or more", theirs / ours >= 50)
 
 
 def table(arguments: argparse.Namespace) -> Iterator[Row]:

@@ -66,22 +66,26 @@ def _average(method: str, values: Floats, weights: Floats) -> Floats:
         return (np.where(used, values, 0.0) * weights).sum(axis=0)
     # Each value joins the sum only once it is known not to be an extreme, which may be huge.
     lowest, highest = np.full(values.shape[1:], np.inf), np.full(values.shape[1:], -np.inf)
-    total, before = np.zeros(values.shape[1:]), np.cumsum(used, axis=0) - used
-    for member, takes_part, rank in zip(values, used, before, strict=True):
+    total, earlier = np.zeros(values.shape[1:]), np.zeros_like(count)
+    for member, takes_part in zip(values, used, strict=True):
         np.add(
-            total, np.minimum(np.maximum(member, lowest), highest), out=total, where=takes_part & (rank >= 2)
+            total,
+            np.minimum(np.maximum(member, lowest), highest),
+            out=total,
+            where=takes_part & (earlier >= 2),
         )
         np.minimum(lowest, member, out=lowest, where=takes_part)
         np.maximum(highest, member, out=highest, where=takes_part)
+        earlier += takes_part
     return np.where(count > 2, total / np.maximum(count - 2, 1), (lowest + highest) / 2)
 
 
 def _combine_marginals(method: str, members: Sequence[Marginals], weights: Floats) -> Marginals:
-    in_use = (weights > 0).any(axis=1) | (not weights.size)
+    in_use: Bools = np.any(weights > 0, axis=1) | (not weights.size)
     members, weights = list(compress(members, in_use)), weights[in_use]
     point = _average(method, np.array([member.point for member in members]), weights)
     # A mean of Gaussian quantiles is Gaussian; anything else needs the grid.
-    has_grid = (np.array([member.has_grid for member in members]) & (weights > 0)).any(axis=0)
+    has_grid = np.any(np.array([member.has_grid for member in members]) & (weights > 0), axis=0)
     has_grid |= method in ("median", "trimmed")
     rows, grids = np.flatnonzero(has_grid), [np.empty((0, KNOTS.size))]
     for first in range(0, rows.size, ROWS_AT_ONCE):

@@ -190,7 +190,7 @@ def estimator(predict: Predict) -> Callable[..., float]:
 
     @_built_around(predict)
     def estimate(y: Floats, form: Floats, search: Floats, tolerance: float) -> float:
-        """Move the form's values to the likelihood's peak, by bounded Levenberg-Marquardt, and record the fit.
+        """Move the form's values to the likelihood's peak by Levenberg-Marquardt, and record the fit.
 
         Normal priors in the search make that the posterior's peak. Returns -2 log of its height, up to a
         constant, or infinity where the starting values give no likelihood.
@@ -270,7 +270,7 @@ def linear_forecaster(predict: Predict) -> Callable[..., Floats]:
 
     @_built_around(predict)
     def forecast(y: Floats, form: Floats, moments: Floats) -> Floats:
-        """Fills `moments` and returns the predictions. The variances follow from the response to one shock."""
+        """Fills `moments` and returns the predictions. The response to one shock gives the variances."""
         n, length = y.size, y.size + moments.shape[1]
         extended, predictions, shocked = np.empty(length), np.empty((length, 1)), np.empty((length, 1))
         for t in range(length):

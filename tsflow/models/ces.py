@@ -27,7 +27,8 @@ class Ces(Smoother):
     season: Annotated[Literal["auto", "none", "simple", "partial", "full"], BeforeValidator(_spelled_out)] = (
         Field(
             "auto",
-            description="simple smooths each season apart; partial adds a plain season to the level, full a complex one.",
+            description="simple smooths each season apart; partial adds a plain season to the level, "
+            "and full a complex one.",
         )
     )
 

@@ -8,7 +8,7 @@ from itertools import count, product
 import numpy as np
 from pydantic import Field
 
-from tsflow.core.arrays import Floats
+from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
 from tsflow.kernels.loading import load_kernel
@@ -82,7 +82,7 @@ def _origin_weights(n: int, short: int, long: int) -> Floats:
     return weights
 
 
-def _slope_steps(leads: Floats, reach: int) -> Floats:
+def _slope_steps(leads: Floats | Ints, reach: int) -> Floats:
     return -SLOPE_LIFE * reach * np.expm1(-leads / (SLOPE_LIFE * reach))
 
 

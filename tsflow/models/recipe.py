@@ -53,7 +53,7 @@ def _usual(calendar: Calendar) -> tuple[str, ...]:
 
 
 def default_members(calendar: Calendar, has_regressors: bool, has_zeros: bool = True) -> dict[str, Any]:
-    """Labels and options, as under `models`. Without zeros, members that could never take part are left out."""
+    """Labels and options, as under `models`. Without zeros, the members for sparse series stay out."""
     labels = dict.fromkeys((*_usual(calendar), *SHORT, *(SPARSE if has_zeros else ())))
     return {label: _options(label, bool(calendar.periods), has_regressors) for label in labels}
 
@@ -72,7 +72,7 @@ def _options(label: str, has_season: bool, has_regressors: bool) -> dict[str, An
 def taking_part(
     labels: Sequence[str], values: Floats, starts: Ints, stops: Ints, calendar: Calendar
 ) -> Bools:
-    """(members, training parts), where a part is `values[start:stop]`. The others play no part, even by failing."""
+    """(members, training parts), where a part is `values[start:stop]`. A member left out may even fail."""
     seen = ~np.isnan(values)
     lag = max(round(calendar.periods[0]), 1) if calendar.periods else 1
 

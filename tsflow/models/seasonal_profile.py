@@ -57,10 +57,12 @@ class FittedWithProfiles(Fitted):
         )
 
     def summary(self) -> Summary:
-        spec, params, loglik, n_params, n_obs, comparable, *rest = self.inner.summary()
+        spec, params, loglik, n_params, n_obs, comparable, converged, jacobian = self.inner.summary()
         profiles, n = self.profiles, self.profiles.n
         if profiles.multiplicative and n_obs:  # the likelihood of the series, not of the adjusted one
             factors = self.effects[:n] if n_obs == n else self.effects[:n][~np.isnan(self.y[:n])][-n_obs:]
             loglik -= float(np.add.reduce(np.log(factors)))
         n_params += round(profiles.n_params)
-        return Summary(f"{spec} with {profiles.spec}", params, loglik, n_params, n_obs, comparable, *rest)
+        return Summary(
+            f"{spec} with {profiles.spec}", params, loglik, n_params, n_obs, comparable, converged, jacobian
+        )

@@ -44,11 +44,11 @@ class Smoother(Model):
         return ("seasons", "profiles", self.name)
 
     def season_kind(self) -> str:
-        """ "auto", "none", or the kind of season that the options insist on."""
+        """`auto`, `none`, or the kind of season that the options insist on: `some` for either."""
         raise NotImplementedError
 
     def holds(self, period: float) -> bool:
-        """Whether the shortest season is smoothed as states. Otherwise it is a fixed profile, like the rest."""
+        """Whether the shortest season is smoothed as states, rather than a fixed profile like the rest."""
         return period == int(period) and (period <= LONGEST_STATE or self.season_kind() != "auto")
 
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:

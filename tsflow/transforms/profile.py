@@ -28,9 +28,7 @@ class Profile(Transform):
     def fit(self, y: Floats, context: Context) -> FittedTransform:
         if self.kind == "multiplicative":
             check_domain(self, y)
-        return FittedProfile(
-            fit_profiles(np.require(y, requirements="CW"), context.seen_periods(y.size), self.kind, context)
-        )
+        return FittedProfile(fit_profiles(np.array(y), context.seen_periods(y.size), self.kind, context))
 
 
 class Profiles(NamedTuple):
