@@ -83,7 +83,9 @@ class Registry(Generic[T]):
         if name in (plugins := self._plugins.get() or {}):
             return plugins[name]
         if name in (installed := self._entry_points()):
-            return installed[name].load()
+            cls = installed[name].load()
+            cls.name = name
+            return cls
         reject(f"unknown {self.noun} {name!r}.", suggest(name, self.names()))
 
     @contextmanager

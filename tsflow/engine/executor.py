@@ -66,6 +66,8 @@ class Executor:
         if not self.pool.is_remote:
             kernels = [module for step in steps for module in _work(step).kernels]
             compile_missing(kernels, self.observer.note)
+        if any(_work(step).is_foreign for step in steps):
+            self.pool.renew()
         self.observer.start(sum(_work(step).units for step in steps))
         try:
             self._run_heavy(steps)
@@ -88,7 +90,7 @@ class Executor:
 
     def _results(self, ledger: "_Ledger") -> Generator[Finished, None, None]:
         jobs = ledger.jobs()
-        if not self.pool.is_remote and ledger.seconds < SMALL_JOB_SECONDS and not ledger.may_crash:
+        if not self.pool.is_remote and ledger.seconds < SMALL_JOB_SECONDS and not ledger.is_foreign:
             # The estimate may be wrong, so the clock has the last word.
             deadline = time.monotonic() + SMALL_JOB_SECONDS
             for job in jobs:
@@ -149,7 +151,7 @@ class _Ledger:
     def __init__(self, steps: Sequence[Step], pool: LocalPool) -> None:
         self._steps, self._pool = steps, pool
         self.seconds = sum(_work(step).seconds for step in steps)
-        self.may_crash = any(_work(step).may_crash for step in steps)
+        self.is_foreign = any(_work(step).is_foreign for step in steps)
         self._under_way: dict[int, tuple[Step, Job]] = {}
         self._expected: Counter[str] = Counter()
         self._shares: dict[str, list[Finished]] = defaultdict(list)
@@ -176,7 +178,7 @@ class _Ledger:
         return [job for _, job in self._under_way.values()]
 
     def is_risky(self, job: Job) -> bool:
-        return _work(self._under_way[job.number][0]).may_crash
+        return _work(self._under_way[job.number][0]).is_foreign
 
     def record(self, finished: Finished) -> tuple[Step, list[Finished]]:
         """The job's step, with all its shares in order if this was the last."""

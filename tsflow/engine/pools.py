@@ -1,6 +1,7 @@
 """Where tasks run: the calling process, local workers, or (in cluster.py) Dask."""
 
 import os
+import secrets
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -32,6 +33,10 @@ def run_job(job: Job) -> Finished:
     return Finished(job.number, result, time.perf_counter() - start)
 
 
+def _start(parent: int, generation: str) -> None:
+    start_worker(parent)
+
+
 class LocalPool:
     """joblib's process pool on this machine."""
 
@@ -39,6 +44,7 @@ class LocalPool:
 
     def __init__(self, workers: int | None) -> None:
         self._workers = workers
+        self._generation = ""  # joblib replaces its workers when their settings change
 
     @property
     def workers(self) -> int:
@@ -54,7 +60,7 @@ class LocalPool:
         try:
             # No memory maps: they are read-only, which kernels do not accept.
             yield from self._run(
-                run_job, jobs, max_nbytes=None, initializer=start_worker, initargs=(os.getpid(),)
+                run_job, jobs, max_nbytes=None, initializer=_start, initargs=(os.getpid(), self._generation)
             )
         except BrokenProcessPool:
             raise WorkerDied from None
@@ -77,6 +83,10 @@ class LocalPool:
         finally:
             with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that it cancels
                 results.close()
+
+    def renew(self) -> None:
+        """Workers outlive a run, and would keep a user's modules as they were when first imported."""
+        self._generation = secrets.token_hex(8)
 
     def close(self) -> None:
         pass

@@ -35,7 +35,7 @@ class Work:
     units: int
     seconds: float  # a rough estimate
     kernels: tuple[str, ...] = ()
-    may_crash: bool = False  # it runs a user's code, so it stays out of the calling process
+    is_foreign: bool = False  # it runs a user's code, so it stays out of the calling process
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,7 +75,7 @@ class Fitter:
             *(name for one in transforms for name in one.kernels),
         )
         self.seconds = sum(model.fit_seconds for model in models) + OVERHEAD_SECONDS * (1 + len(transforms))
-        self.may_crash = bool(foreign)
+        self.is_foreign = bool(foreign)
         # Neither a timeout that was met nor the place where a transform is listed changes a result.
         options = self.method.model | {
             "timeout": None,
@@ -97,7 +97,7 @@ class Fitter:
             count,
             effort * self.seconds,
             self.kernels,
-            self.may_crash,
+            self.is_foreign,
         )
         return Step(f"fit {self.label}{block.suffix}", "fit", self.label, self.parts | block.parts, work)
 

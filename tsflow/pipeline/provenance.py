@@ -14,6 +14,7 @@ from tsflow.config.experiment import Experiment
 from tsflow.config.loading import Config
 from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
+from tsflow.data.options import DatasetOptions
 from tsflow.data.typed import frame_table
 from tsflow.engine.environment import own_source, versions
 from tsflow.engine.files import replacing, write_text
@@ -44,7 +45,7 @@ def identity(config: Config, experiment: Experiment, panel: Panel) -> dict[str, 
         | {f"plugin {Path(path).name}": digest(source)[:12] for path, source in config.plugins},
         "data_digest": _data_digest(panel),
         "git_commit": _git_commit(Path(config.document.place(())).parent),
-        "target": experiment.dataset.target if isinstance(experiment.dataset.target, str) else "value",
+        "target": _target_name(experiment.dataset),
         "series": len(panel),
         "values": int(panel.values.size),
         "first": calendar.label(int(panel.starts.min())),
@@ -53,6 +54,11 @@ def identity(config: Config, experiment: Experiment, panel: Panel) -> dict[str, 
         "unit": calendar.unit,
         "periods": calendar.periods,
     }
+
+
+def _target_name(dataset: DatasetOptions) -> str:
+    name = dataset.target if isinstance(dataset.target, str) else "value"
+    return f"{dataset.derive.replace('_', ' ')} of {name}" if dataset.derive else name
 
 
 def _data_digest(panel: Panel) -> str:

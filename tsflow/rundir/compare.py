@@ -83,7 +83,7 @@ def compare_runs(given: Sequence[Run]) -> Comparison:
         not (config.keys() - {"name"} or data or versions) and untimed.count(untimed[0]) == len(runs) > 1
     )
     swept = {key: [run.info["swept"].get(key) for run in runs] for one in runs for key in one.info["swept"]}
-    verdict = IDENTICAL if identical else _verdict(rows, groups, metric)
+    verdict = IDENTICAL if identical else _verdict(rows, names, groups, metric)
     return Comparison(runs, names, config, data, versions, swept, metric, groups, rows, identical, verdict)
 
 
@@ -112,9 +112,9 @@ def _rows(names: list[str], boards: list[list[Row]], groups: list[int], metric: 
     return rows
 
 
-def _verdict(rows: list[Row], groups: list[int], metric: str) -> str:
+def _verdict(rows: list[Row], names: list[str], groups: list[int], metric: str) -> str:
     bests = [
-        f"{row['model']} in {row['run']}, with {metric.upper()} {row[metric]:.4g}"
+        f"{row['model']} in run #{names.index(row['run']) + 1}, with {metric.upper()} {row[metric]:.4g}"
         for row in rows
         if row["overall_rank"] == 1
     ]
