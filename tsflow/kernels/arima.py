@@ -124,14 +124,12 @@ def estimate(
 
 
 @kernel()
-def _near_unit_root(coefficients: Floats, form: Ints, period: int) -> bool:
-    # Past a period of 12, the margin on the expanded polynomial would rule out a stable season.
-    seasonal_margin = math.pow(ROOT_MARGIN, float(period if period < 12 else 12))
-    for block in range(4):
-        radius = ROOT_MARGIN if block < 2 else seasonal_margin
-        if not roots_beyond(coefficients, block_start(form, block), form[block], radius):
-            return True
-    return False
+def _near_unit_root(coefficients: Floats, form: Ints) -> bool:
+    """The seasonal MA part is exempt: its unit root only says that a differenced season is fixed."""
+    near = False
+    for block in range(3):
+        near |= not roots_beyond(coefficients, block_start(form, block), form[block], ROOT_MARGIN)
+    return near
 
 
 @kernel()
@@ -200,7 +198,7 @@ def search(
             data, period, differences, form, partials, SEARCH_TOLERANCE, SEARCH_ITERATIONS, to_beat
         )
         score = deviance + _cost(k, count, penalty, corrected)
-        if score < best_score and _near_unit_root(coefficients, form, period):
+        if score < best_score and _near_unit_root(coefficients, form):
             score += REJECTED
         if score < best_score:
             best_partials, best_score = partials, score

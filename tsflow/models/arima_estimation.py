@@ -247,13 +247,15 @@ def _search_abridged(
 
 def _best_start(problem: _Problem, form: Ints, partials: Floats) -> Floats:
     """The highest of several peaks. A search needs none of this: each form starts from its neighbour."""
-    if not (form[0] and form[1]) or problem.data.size > 20 * RECENT:
+    mixed = [block for block in (0, 2) if form[block] and form[block + 1]]
+    if not mixed or problem.data.size > 20 * RECENT:
         return partials
     best, lowest = partials, load_kernel("arima").estimate(*problem, form, partials, 1e-3, 50, math.inf)[1]
-    for first_partials in _RESTARTS:
+    for block, first_partials in itertools.product(mixed, _RESTARTS):
+        ar, ma, stop = (form[:later].sum() for later in range(block, block + 3))
         start = best.copy()
-        start[: form[0] + form[1]] = 0.0
-        start[[0, form[0]]] = first_partials
+        start[ar:stop] = 0.0
+        start[[ar, ma]] = first_partials
         if (
             deviance := load_kernel("arima").estimate(*problem, form, start, 1e-3, 50, math.inf)[1]
         ) < lowest - 0.01:

@@ -10,8 +10,9 @@ from tsflow.core.arrays import Floats
 
 MOST_HARMONICS = 30
 _PENALTY = 5.0  # of a harmonic's two coefficients, in deviance: a little over AIC's
+_ENTRY = 4.0  # of having the season at all, since the best of many counts often beats none by chance
 _NOISE_ORDER = 8
-_FEWEST_CYCLES, _ENOUGH_POINTS = 6, 5000  # a long series is judged on its last cycles, by the larger of these
+_FEWEST_CYCLES, _ENOUGH_POINTS = 6, 20_000  # the larger is how much of a long series is looked at
 
 
 class Wave(NamedTuple):
@@ -65,7 +66,7 @@ def choose_wave(
     bins = np.minimum(harmonics * cycles, transform.size - 1)
     power = np.abs(transform) ** 2
     gains = 2 * power[bins] / _noise_spectrum(power, cycles, recent.size)[bins]
-    count = int(np.argmax(np.concatenate(([0.0], np.cumsum(gains - _PENALTY)))))
+    count = int(np.argmax(np.concatenate(([0.0], np.cumsum(gains - _PENALTY) - _ENTRY))))
     amplitudes = transform[bins] * np.exp(-2j * np.pi * harmonics * start / period) * 2 / recent.size
     return Wave(period, tuple(harmonics[:count].tolist())), _as_coefficients(amplitudes[:count])
 

@@ -169,7 +169,9 @@ class _Search:
         deviance = count * math.log(max(squares / count, self.k.ROUNDING)) + 2 * count * math.log(scale.step)
         score = deviance + 2 * k * count / (count - k - 1) if count > k + 1 else 1e9 * k
         score += _LAG_PENALTY * sum(form.arma)
-        return replace(form, parameters=parameters, n_params=k, score=score, converged=left < 1.0)
+        return replace(
+            form, parameters=parameters, n_params=k, score=score, converged=left < 1 + count / 1000
+        )
 
     def best(self, allowed: Allowed) -> Form:
         def lowest(forms: list[Form]) -> Form:

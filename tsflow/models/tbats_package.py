@@ -61,7 +61,8 @@ class FittedPackage(Fitted):
             raise FitError("the tbats package found no usable model")
         self.family, self.model, self.unit, self.y = family, model, unit, y
         self.unseen = y.size - model.y.size
-        self.power = model.params.box_cox_lambda if model.params.components.use_box_cox else None
+        # Like the package, take a power within rounding of zero for the logarithm.
+        self.power = round(model.params.box_cox_lambda, 8) if model.params.components.use_box_cox else None
 
     def forecast(self, horizon: int) -> Forecast:
         matrix, state = self.model.matrix, self.model.x_last
