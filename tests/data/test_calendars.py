@@ -173,9 +173,8 @@ def test_forecast_times_follow_a_coming_clock_change(read):
 
 def test_an_hour_ending_repeat_is_averaged(read, points):
     hours = list(pd.date_range("2017-11-04", periods=48, freq="h"))
-    dataset = read(([*hours, hours[26]], [*[1] * 48, 3]), frequency="hour")
-    assert np.nansum(dataset.panel.values) in (49, 51)  # by the mean, or kept apart where a zone explains it
-    assert len(points(dataset)) == 48
+    found = points(read(([*hours, hours[26]], [*[1] * 48, 3])))
+    assert (found["2017-11-05 02:00"], len(found)) == (2, 48)
 
 
 def test_a_time_that_never_happened_is_refused(refusal):

@@ -116,6 +116,16 @@ def test_equal_sales_count_but_a_copied_row_does_not(read):
     assert read(([*days, *days[:5]], repeat(1)), {"every": "week"}).panel.values.tolist() == [12, 7]
 
 
+@pytest.mark.parametrize(("total", "expected"), [(3, 3), (9, 12)])
+def test_subtotals_are_not_summed_again(read, total, expected):
+    rows = [
+        f"2020-0{month},{label},{y}\n"
+        for month in (1, 2)
+        for label, y in (("N", 1), ("S", 2), ("Total", total))
+    ]
+    assert read("month,who,y\n" + "".join(rows), {"every": "month"}).panel.values.tolist() == [expected] * 2
+
+
 def test_transactions_drop_edges_that_nothing_vouches_for(read, points):
     days = pd.date_range("2024-01-03", "2024-04-12", freq="2D").repeat(2)
     content = (days, range(days.size))

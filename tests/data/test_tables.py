@@ -61,6 +61,13 @@ FORMS = {
     "Chad,TCD,1.5,2,1200.25\nPeru,PER,..,1,2\n,,,,\nData from database: X,,,,\nLast Updated: 01/28/2025,,,,\n",
     "analytics": "# ------\n# All users\n# 20200101-20200331\n# ------\n\nMonth of Year,Users\n"
     '202001,1.5\n202002,2\n202003,"1,200.25"\n,"1,203.75"\n',
+    "unnamed year and month": "Table 61111\n;;Index\n2020;Januar;1,5\n2020;Februar;2\n2020;März;1200,25\n____\n",
+    "years above months": ",2019,2020,,\nShop,Dec,Jan,Feb,Mar\nA,,1.5,2,1200.25\nB,1,2,3,4\n",
+    "numbers as row labels": "SKU,2020-01,2020-02,2020-03\n1001,1.5,2,1200.25\n1002,4,5,6\n",
+    "number among metadata": "Title,GDP\nBase,2015\nUnit,m\n" + BODY,
+    "commented header": "#  year month decimal average\n 2020  1  x  1.5\n 2020  2  x  2\n 2020  3  x  1200.25\n",
+    "revision marks": CLEAN.replace(".25", ".25(P)").replace("2020-02", '"=""2020-02"""'),
+    "index out of order": ",month,sales\n7,2020-01,1.5\n0,2020-02,2\n7,2020-03,1200.25\n",
     "two tables": "latitude,longitude,elevation\n52.5,13.4,38\n\n" + CLEAN,
 }
 
@@ -99,6 +106,17 @@ def test_a_total_under_dated_columns_is_no_series(read):
     assert read("Shop,2019,2020,2021\nA,1,2,3\nB,1,1,1\nTotal,2,3,4\n").panel.names == ["A", "B"]
 
 
+def test_a_grid_of_quarters_for_each_shop(read):
+    rows = "".join(f"{shop},{year},1,2,3,4\n" for shop in "AB" for year in (2019, 2020))
+    panel = read("Shop,Year,Q1,Q2,Q3,Q4\n" + rows).panel
+    assert (panel.names, panel.lengths.tolist()) == (["A", "B"], [8, 8])
+
+
+def test_series_named_like_years(read):
+    content = "date,2001,2002,2003\n2020-01-01,1,2,3\n2020-01-02,4,5,6\n"
+    assert read(content, layout="wide").panel.names == ["2001", "2002", "2003"]
+
+
 def test_ids_are_verbatim(read):
     rows = "".join(f"{name},{step},1\n" for name in ("NA", "007", "7", "=1+1") for step in (1, 2))
     assert read("id,t,y\n" + rows, id="id").panel.names == ["007", "7", "=1+1", "NA"]
@@ -124,6 +142,7 @@ def test_where_keeps_matching_rows(read, refusal):
         ("month,a,b\n2020-01,1,5\n2020-02,2,6\n", {}, "could be the target: 'a', 'b'"),
         ("from,to,y\n2020-01,2020-02,5\n2020-02,2020-03,6\n", {}, "could be the time"),
         ("y\n5\n3\n9\n", {}, "set it to []"),
+        (CLEAN + "\nmonth,costs\n2020-04,1\n", {}, "data.csv:6: dataset.path: a second table"),
         ("month,sales\n2020-01,\n2020-02,\n", {}, "has no values"),
         (CLEAN.replace("1200", "1,200"), {}, "data.csv:4: dataset.path: this row has 3 cells"),
         (CLEAN.replace("1200", "1,200").replace("\n", ",\n"), {}, "data.csv:4"),

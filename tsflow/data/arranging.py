@@ -14,7 +14,7 @@ from tsflow.data.account import Account, counted
 from tsflow.data.grid import Grid
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.placing import Placement, period_starts, place
-from tsflow.data.repeats import Repeats, merge_repeats
+from tsflow.data.repeats import Repeats, merge_repeats, without_subtotals
 from tsflow.data.rows import Rows
 from tsflow.data.zones import Moments
 
@@ -46,6 +46,9 @@ def arrange(
             has = "steps, not dates" if moments.steps else "dates, not steps"
             raise InputError(f"the data has {has}.", "Remove it, or set dataset.date_format.", key=key)
     repeats = Repeats(rows, moments.codes)
+    if repeats and resample and (lines := without_subtotals(rows, account)) is not None:
+        rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])
+        repeats = Repeats(rows, moments.codes)
     is_series = step is not None and share >= 0.6 and (resample is None or resample.how != "count")
     if repeats and (resample is None or (is_series and repeats.are_copies())):
         rows, moments = merge_repeats(rows, moments, repeats, account)
@@ -62,7 +65,7 @@ def arrange(
     if placement.strays.any() and resample is None:
         _refuse_strays(rows, moments, placement, pairs)
     _note_moves(moments, placement, account)
-    positions = placement.positions.astype(np.int32)
+    positions = placement.positions
     may_collide = resample is None and (positions[1:] == positions[:-1]).any()
     if may_collide and (repeats := Repeats(rows, positions[moments.codes])):
         rows, moments = merge_repeats(rows, moments, repeats, account)
@@ -106,27 +109,31 @@ def _consecutive(rows: Rows, moments: Moments, account: Account) -> Grid:
 def _refuse_strays(rows: Rows, moments: Moments, placement: Placement, pairs: tuple[Ints, Ints]) -> None:
     """Series may each keep a weekday or month of their own. One time out of line is refused."""
     calendar, (earlier, later) = placement.calendar, pairs
+    valued = placement.strays[moments.codes] & ~np.isnan(rows.columns[0])
     gaps = moments.ticks[later] - moments.ticks[earlier]
     if calendar.step.months:
         months = moments.ticks.view(TIME).astype("datetime64[M]").view(np.int64)
         each_regular = not ((months[later] - months[earlier]) % calendar.step.months).any()
     else:
         each_regular = calendar.unit != "business day" and not (gaps % calendar.step.length).any()
-    if each_regular and len(rows.names) > 1:
+    if not valued.any() or (each_regular and len(rows.names) > 1):
         return
-    code = int(placement.strays.argmax())
+    code = int(moments.codes[valued.argmax()])
     raise IrregularTimesError(
         f"{moments.label(code)} does not fit a calendar by {calendar.frequency}, "
         f"which has {calendar.label(int(placement.positions[code]))}.",
         "Correct it, set dataset.frequency, or gather such rows into periods with `resample`.",
         key="dataset.frequency",
-        where=rows.origin.locate(moments.first_row(code)),
+        where=rows.origin.locate(int(valued.argmax())),
     )
 
 
 def _note_moves(moments: Moments, placement: Placement, account: Account) -> None:
     calendar = placement.calendar
-    moved = np.flatnonzero(calendar.times.view(np.int64)[placement.positions] != moments.local())
+    times, local = calendar.times.view(np.int64), moments.local()
+    if np.array_equal(times, local):
+        return
+    moved = np.flatnonzero(times[placement.positions] != local)
     if moved.size:
         example = f"{moments.label(moved[0])} to {calendar.label(int(placement.positions[moved[0]]))}"
         account.notes.append(f"Moved {counted(moved.size, 'time')} onto the calendar, such as {example}.")

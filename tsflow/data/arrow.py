@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from tsflow.core.arrays import Bools, Ints, offsets_of
+from tsflow.data.grouping import blocks
 
 Codes = NDArray[np.int32]
 
@@ -22,15 +23,18 @@ class Coded(NamedTuple):
     def relabelled(self, labels: Sequence[str]) -> "Coded":
         """With a new text for each label, sorted; labels that become equal merge."""
         merged = sorted(set(labels))
+        if merged == labels:
+            return Coded(self.codes, merged)
         code_of = {label: code for code, label in enumerate(merged)}
         return Coded(np.array([code_of[label] for label in labels], np.int32)[self.codes], merged)
 
     def pruned(self) -> "Coded":
         """Without the labels that no row holds."""
         used = np.zeros(len(self.labels), bool)
-        used[self.codes] = True
-        if used.all():
-            return self
+        for block in blocks(self.codes.size):
+            used[self.codes[block]] = True
+            if used.all():
+                return self
         codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes]
         return Coded(codes, [self.labels[code] for code in np.flatnonzero(used).tolist()])
 
@@ -39,10 +43,14 @@ class Coded(NamedTuple):
         return pa.chunked_array([array])
 
 
-def to_numpy(column: pa.ChunkedArray, dtype: DTypeLike, null: Any = 0) -> NDArray[Any]:
-    """A writable copy of a column whose values are stored as `dtype`."""
+def to_numpy(
+    column: pa.ChunkedArray, dtype: DTypeLike, null: Any = 0, via: pa.DataType | None = None
+) -> NDArray[Any]:
+    """A writable copy of a column, cast to `dtype`, or to the type `via` that is stored as `dtype`."""
     values, at = np.empty(len(column), dtype), 0
+    via = via or pa.from_numpy_dtype(values.dtype)
     for chunk in filter(len, column.chunks):
+        chunk = chunk if chunk.type == via else chunk.cast(via, safe=False)
         part = values[at : at + len(chunk)]
         part[:] = np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * values.itemsize)
         if chunk.null_count:
@@ -52,7 +60,7 @@ def to_numpy(column: pa.ChunkedArray, dtype: DTypeLike, null: Any = 0) -> NDArra
 
 
 def to_flags(column: pa.ChunkedArray) -> Bools:
-    return to_numpy(column.cast(pa.uint8()), np.bool_)
+    return to_numpy(column, np.bool_, via=pa.uint8())
 
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:
@@ -76,7 +84,7 @@ def encode(column: pa.ChunkedArray) -> tuple[Codes, pa.Array]:
     encoded = column.unify_dictionaries() if is_encoded else pc.dictionary_encode(column)
     if not encoded.num_chunks:
         return np.empty(0, np.int32), pa.nulls(0, encoded.type.value_type)
-    indices = pa.chunked_array([chunk.indices.cast(pa.int32()) for chunk in encoded.chunks])
+    indices = pa.chunked_array([chunk.indices for chunk in encoded.chunks])
     return to_numpy(indices, np.int32, -1), encoded.chunks[-1].dictionary
 
 
@@ -99,7 +107,7 @@ def distinct(values: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
     order = np.argsort(unsorted)
     rank = np.empty(order.size, np.int32)
     rank[order] = np.arange(order.size)
-    return unsorted[order], rank[codes]
+    return unsorted[order], codes if (np.diff(order) == 1).all() else rank[codes]
 
 
 def combine(columns: Sequence[Coded]) -> tuple[Codes, list[list[str]]]:

@@ -13,7 +13,7 @@ from tsflow.data.header import Kind, dated_columns, is_year, kind_of
 from tsflow.data.options import DatasetOptions
 from tsflow.data.source import Source
 from tsflow.data.time_numbers import kind_of_numbers
-from tsflow.data.words import PARTS, is_total, mentions_time, name_key, part_named
+from tsflow.data.words import PARTS, is_total, mentions_time, mentions_total, name_key, part_named
 
 _ID_NAMES = ("unique_id", "series")  # as statsforecast and tsflow's own tables call it
 _ROW_NUMBER_NAMES = ("", "index", "rownames", "unnamed: 0", "row id", "row", "id", "no", "no.", "nr", "#")
@@ -118,9 +118,19 @@ def _mostly(source: Source, column: int, test: Callable[[str], bool]) -> bool:
     return 2 * sum(map(test, cells)) > len(cells)
 
 
+def label_candidates(source: Source, columns: Columns) -> list[int]:
+    """The free columns that could name a series: text first, then whole numbers."""
+    free = columns.free(source)
+    codes = [c for c in free if source.kinds[c] is Kind.NUMBER and _mostly(source, c, str.isdecimal)]
+    codes = [column for column in codes if not mentions_total(source.names[column])]
+    return [column for column in free if source.kinds[column] is Kind.TEXT] + codes
+
+
 def _headed_by_times(source: Source) -> list[int]:
     """Columns headed by dates, by the months or quarters of a year, or by the clock times of a day."""
-    if dated := dated_columns(source.names):
+    kinds = zip(source.names, source.kinds, strict=True)
+    has_time = any(kind is Kind.DATE and part_named(name) == "date" for name, kind in kinds)
+    if (dated := dated_columns(source.names)) and not has_time:
         return [column for column in dated if source.kinds[column] in (Kind.NUMBER, Kind.EMPTY)]
     parts = [column for column, name in enumerate(source.names) if spelling.is_part_of_year(name)]
     months = [column for column in parts if spelling.tokenize(source.names[column])[0] != "q"]
@@ -157,6 +167,8 @@ def _time_candidates(source: Source, free: list[int]) -> list[list[int]]:
     for column in free:
         if source.kinds[column] is Kind.TEXT and _mostly(source, column, spelling.is_part_of_year):
             parts.setdefault("month", column)
+    if "month" in parts and (years := [column for column in free if _mostly(source, column, is_year)]):
+        parts.setdefault("year", years[0])
     numeric = [column for column in free if _could_be_times(source, column)]
     named = [column for column in numeric if part_named(source.names[column]) == "date"]
     if dates := [column for column in dates if source.names[column] == "ds"] or dates or named:
@@ -184,7 +196,7 @@ def _could_be_times(source: Source, column: int) -> bool:
     numbers = _sampled_numbers(source, column)
     if source.kinds[column] is not Kind.NUMBER or not numbers:
         return False
-    if part_named(source.names[column]):
+    if part_named(source.names[column]) and name_key(source.names[column]) != "index":
         return True
     gaps = np.diff(numbers)
     if not gaps.size or max(np.mean(gaps >= 0), np.mean(gaps <= 0)) < 0.9:
@@ -199,6 +211,8 @@ def _is_bookkeeping(source: Source, column: int) -> bool:
     """Row numbers, and parts of the date beside the date itself."""
     if name_key(source.names[column]) not in _ROW_NUMBER_NAMES:
         return part_named(source.names[column]) in ("year", "quarter", "month", "week", "day", "hour")
+    if name_key(source.names[column]) in ("", "unnamed: 0") and any(source.names):
+        return all(cell.strip().isdecimal() for cell in source.sample[column])
     return all(later - earlier == 1 for earlier, later in pairwise(_sampled_numbers(source, column)))
 
 

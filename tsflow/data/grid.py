@@ -9,7 +9,7 @@ from tsflow.core.calendar import Calendar
 from tsflow.core.errors import InputError
 from tsflow.core.panel import Panel
 from tsflow.data import limits
-from tsflow.data.grouping import Integers, cell_keys, extents
+from tsflow.data.grouping import Integers, blocks, cell_keys, extents
 
 
 @dataclass(frozen=True)
@@ -80,13 +80,15 @@ def to_panel(grid: Grid, known: tuple[str, ...], past: tuple[str, ...]) -> tuple
     future = _future(grid, last, len(known))[kept]
     if np.isnan(grid.columns[0]).any():
         grid = grid.take((grid.positions >= first[grid.series]) & (grid.positions <= last[grid.series]))
-    cells = (offsets[:-1] - first)[grid.series]
-    cells += grid.positions
+    origins = offsets[:-1] - first
 
     def scattered(columns: list[Floats]) -> Floats:
-        values = np.full((offsets[-1], len(columns)), np.nan)
+        values = np.empty((offsets[-1], len(columns)))
+        if grid.series.size < offsets[-1]:
+            values.fill(np.nan)
         for index, column in enumerate(columns):
-            values[:, index][cells] = column
+            for block in blocks(column.size):
+                values[:, index][origins.take(grid.series[block]) + grid.positions[block]] = column[block]
         return values
 
     start, stop, times = int(first[kept].min()), int(last.max()) + 1, grid.calendar.times

@@ -1,11 +1,18 @@
 """Rows that share a series and a time."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from tsflow.core.arrays import Floats, Ints
 
 Integers = NDArray[np.integer]
+
+
+def blocks(size: int) -> Iterator[slice]:
+    """For passes over many rows: temporary arrays this small stay in the cache, and need no new memory."""
+    return (slice(start, start + (1 << 16)) for start in range(0, size, 1 << 16))
 
 
 def cell_keys(series: Integers, positions: Integers) -> Ints:
@@ -16,15 +23,16 @@ def cell_keys(series: Integers, positions: Integers) -> Ints:
     return keys
 
 
-def repeated_rows(keys: Ints) -> Ints:
-    """The rows that share their key with another, by key and then in the order of the file."""
-    if (keys[1:] > keys[:-1]).all():
-        return np.empty(0, np.int64)
-    if keys.max() < 16 * keys.size:  # a bitmap answers the usual case without a sort
-        seen = np.zeros(keys.max() + 1, bool)
-        seen[keys] = True
-        if np.count_nonzero(seen) == keys.size:
+def repeated_rows(series: Integers, positions: Integers) -> Ints:
+    """The rows that share series and position with another, grouped and then in the order of the file."""
+    width = int(positions.max(initial=0)) + 1
+    if (cells := (int(series.max(initial=0)) + 1) * width) < 16 * series.size:
+        seen = np.zeros(cells, bool)  # answers the usual case without a sort
+        for block in blocks(series.size):
+            seen[series[block] * np.int64(width) + positions[block]] = True
+        if np.count_nonzero(seen) == series.size:
             return np.empty(0, np.int64)
+    keys = cell_keys(series, positions)
     order = np.argsort(keys, kind="stable")
     same = np.diff(keys[order]) == 0
     return order[np.append(same, False) | np.append(False, same)]

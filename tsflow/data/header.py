@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from tsflow.data import spelling
@@ -76,7 +76,7 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
     if not candidates:
         return Header([], [], sheet.first_data_row())
     chosen = max(candidates, key=lambda index: sheet.merit(index, keys))
-    body = next((index for index in cells if index > chosen and sheet.may_be_data(index)), len(rows))
+    body = sheet.body_after(chosen)
     others = [cells[index] for index in (*range(chosen + 1, body), chosen - 1) if index in cells]
     aliases = [{name_key(row[column]) for row in others} - {""} for column in range(width)]
     return Header(_names(rows[chosen], others, sheet.anchor), aliases, body)
@@ -145,6 +145,14 @@ class _Sheet:
             or self.cells[index][self.anchor].strip()[:1].isdigit()
         )
 
+    def body_after(self, header: int) -> int:
+        """Skips units and metadata, even with a number among them, but nothing that holds a time."""
+        below = [index for index in self.cells if index > header]
+        dated = next((index for index in below if self.fits[index]), header + 1)
+        last_note = max((i for i in below if i < dated and not self.may_be_data(i)), default=header)
+        numbered = (i for i in below if self.cells[i][self.anchor].strip()[:1].isdigit())
+        return min(next((i for i in below if i > last_note), header + 1), next(numbered, dated))
+
     def first_data_row(self) -> int:
         return next((i for i in self.cells if self.may_be_data(i) and self._coverage(i) >= 0.5), self.run[0])
 
@@ -176,7 +184,11 @@ class _Sheet:
 def _names(header: Row, others: Sequence[Row], anchor: int) -> list[str]:
     """The header's cells. A neighbouring header row tells equal names apart, and may name the time."""
     names = [" ".join(name.split()) for name in header]
-    names[0] = names[0].removeprefix("# ")
+    names[0] = re.sub(r"^#(?: |(?=[a-z]))", "", names[0])
+    if others and sum(map(spelling.is_part_of_year, names)) >= 4 and any(map(is_year, others[-1])):
+        years = accumulate((cell.strip() for cell in others[-1]), lambda year, cell: cell or year)
+        pairs = zip(names, years, strict=False)  # each year stands once, above its months or quarters
+        return [f"{name} {year}" if spelling.is_part_of_year(name) else name for name, year in pairs]
     counts = Counter(names)
     for column, name in enumerate(names):
         more = [row[column].strip() for row in others if row[column].strip()]

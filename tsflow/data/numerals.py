@@ -33,6 +33,7 @@ _DRESSED = re.compile(
     rf"(?P<power>[eE][-+]?[0-9]+|[KMB])?(?P<after>(?:[-) %]|{_CURRENCY})*)"
     r"(?:(?<= )[bdeprsu]{1,3})?"  # Eurostat's flags: provisional, estimated...
 )
+_REVISION_MARK = re.compile(r"(?<=[0-9]) ?[(\[][PREpre][)\]]$")  # provisional, revised, estimated
 _ACCOUNTING_ZERO = re.compile(rf"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})")
 _OTHER = {".": ",", ",": "."}
 _GRAMMAR = {
@@ -52,12 +53,15 @@ class UnreadCellsError(InputError):
 
 def plain(cell: str) -> str:
     """Without outer spaces, and with ASCII for look-alike digits, dashes and spaces."""
-    return cell.translate(_PLAIN).strip()
+    text = cell.translate(_PLAIN).strip()
+    return text[2:-1] if text.startswith('="') and text.endswith('"') else text  # kept as text for Excel
 
 
 def undress(cell: str) -> str:
     """The signed digits of a cell, empty for a missing marker. Other text comes back as it is."""
     text = plain(cell)
+    if text.endswith((")", "]")):
+        text = _REVISION_MARK.sub("", text)
     if text.casefold() in MARKERS or _PUNCTUATION.fullmatch(text):
         return ""
     if _ACCOUNTING_ZERO.fullmatch(text):
@@ -142,11 +146,12 @@ def parse_numbers(
     elif pa.types.is_temporal(column.type):
         values, unread = np.full(len(column), np.nan), to_flags(column.is_valid())
     else:
-        values = to_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan)
+        values = to_numpy(column, np.float64, np.nan)
         unread = np.zeros(values.size, bool)
     for marker in style.missing:
         values[values == _marker_value(marker)] = np.nan
-    return values, unread | np.isinf(values), mark
+    unread |= np.isinf(values)
+    return values, unread, mark
 
 
 def _marker_value(marker: str) -> float:
@@ -201,5 +206,5 @@ def _from_digits(column: pa.ChunkedArray, mark: str) -> Floats:
     if mark == ",":
         digits = pc.replace_substring(digits, ",", ".")
     values = np.full(len(column), np.nan)
-    values[to_flags(valid)] = to_numpy(digits.cast(pa.float64()), np.float64)
+    values[to_flags(valid)] = to_numpy(digits, np.float64)
     return values

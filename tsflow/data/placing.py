@@ -10,12 +10,13 @@ from tsflow.core.calendar import MONTH_END, TIME, WORKING_WEEK, Calendar, day_of
 from tsflow.core.clock import to_local
 from tsflow.core.frequency import DAY, HOUR, Frequency
 from tsflow.data import limits
+from tsflow.data.grouping import Integers, blocks
 from tsflow.data.spacing import commonest, open_days, tolerance
 
 
 class Placement(NamedTuple):
     calendar: Calendar  # from the first time to the last, without periods yet
-    positions: Ints
+    positions: Integers
     strays: Bools  # the times that are too far from their position's to belong there
 
 
@@ -41,18 +42,24 @@ def place(ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = Fa
     else:
         axis, size, slack = ticks // DAY, step.length // DAY, tolerance(step.length) // DAY
     phase = _phase(axis, size, slack)
-    positions = axis - (phase - (size // 2 if slack else 0))
-    positions //= size
-    strays = np.abs(axis - phase - positions * size) > slack
-    origin = int(positions[0]) * size + phase
-    positions -= positions[0]
+    rounding = size // 2 if slack else 0
+    origin = (int(axis[0]) - phase + rounding) // size * size + phase
+    count = (int(axis[-1]) - origin + rounding) // size + 1
+    if not skip:
+        limits.check_calendar(count, ticks.size, step)
+    positions, strays = (
+        np.empty(axis.size, np.int32 if count < 2**31 else np.int64),
+        np.empty(axis.size, bool),
+    )
+    for block in blocks(axis.size):
+        away = axis[block] - origin
+        positions[block] = nearest = (away + rounding) // size
+        strays[block] = np.abs(away - nearest * size) > slack
     if skip:
         used, positions = np.unique(positions, return_inverse=True)
+        used = origin + used.astype(np.int64) * size
     else:
-        limits.check_calendar(int(positions[-1]) + 1, ticks.size, step)
-        used = np.arange(positions[-1] + 1)
-    used *= size
-    used += origin
+        used = np.arange(origin, origin + count * size, size)
     times = _times(used, ticks, rules)
     return Placement(replace(rules, times=times, skips=skip), positions, strays | closed)
 

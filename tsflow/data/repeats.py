@@ -10,6 +10,7 @@ from tsflow.data.arrow import coded, take
 from tsflow.data.grouping import aggregate, cell_keys, repeated_rows, run_starts
 from tsflow.data.header import Kind
 from tsflow.data.rows import Rows
+from tsflow.data.words import is_total
 from tsflow.data.zones import Moments, repeats_at_clock_change
 
 
@@ -21,9 +22,9 @@ class Repeats:
     """The groups of rows that share a key."""
 
     def __init__(self, rows: Rows, positions: np.ndarray) -> None:
-        keys = cell_keys(rows.series, positions)
-        self._all, self.rows = rows, repeated_rows(keys)
-        self.starts = run_starts(keys[self.rows])
+
+        self._all, self.rows = rows, repeated_rows(rows.series, positions)
+        self.starts = run_starts(cell_keys(rows.series[self.rows], positions[self.rows]))
         self.sizes = np.diff(self.starts, append=self.rows.size)
 
     def __bool__(self) -> bool:
@@ -84,6 +85,29 @@ def merge_repeats(rows: Rows, moments: Moments, repeats: Repeats, account: Accou
         account.notes.append(f"Averaged the two values where the clocks went back: {listing(times, 3)}.")
     rows, staying = repeats.merged()
     return rows, moments._replace(codes=moments.codes[staying])
+
+
+def without_subtotals(rows: Rows, account: Account) -> Ints | None:
+    """The rows to keep, where others are labelled as totals in some column and do add up to the rest."""
+    source = rows.origin.source
+    for column, kind in enumerate(source.kinds):
+        if (
+            kind is not Kind.TEXT
+            or source.title(column) in rows.ids
+            or not any(map(is_total, {*source.sample[column]}))
+        ):
+            continue
+        cells = source.read({column: "text"})[column]
+        codes, labels = coded(take(cells, rows.origin.of(np.arange(rows.series.size))))
+        totals = np.array([is_total(label) for label in labels])[codes]
+        if totals.any() and np.isclose(
+            np.nansum(rows.columns[0][totals]), np.nansum(rows.columns[0][~totals]), 0.01
+        ):
+            account.notes.append(
+                f"Left out {counted(int(totals.sum()), 'row')} of totals in {source.title(column)!r}."
+            )
+            return np.flatnonzero(~totals)
+    return None
 
 
 def _conflict(rows: Rows, moments: Moments, repeats: Repeats, faulty: Bools) -> InputError:

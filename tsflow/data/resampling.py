@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from tsflow.core.arrays import Ints, ranges
+from tsflow.core.arrays import Floats, Ints, ranges
 from tsflow.core.calendar import TIME, Calendar, day_of_month
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.frequency import DAY, WEEKDAYS, Frequency
@@ -74,9 +74,12 @@ def resample_grid(
     if grid.calendar.unit == "week" and calendar.step.months:
         account.warnings.append(f"Weeks count in the {calendar.unit} of their date, so their number varies.")
     first, last = _complete_periods(arranged, calendar, period_of, options.coverage, cuts, account)
-    periods.columns[0][
-        (periods.positions < first[periods.series]) | (periods.positions > last[periods.series])
-    ] = np.nan
+    is_whole = (periods.positions >= first[periods.series]) & (periods.positions <= last[periods.series])
+    periods.columns[0][~is_whole] = np.nan
+    if options.how == "sum" and (nulls := np.count_nonzero(is_whole & np.isnan(periods.columns[0]))):
+        account.warnings.append(
+            f"Gaps leave {counted(nulls, 'period')} without a sum; resample.coverage can allow some."
+        )
     if arranged.absent == "zero":
         summed = [index for index, how in enumerate(aggregates) if how in ("sum", "count")]
         return with_zeros(periods, int(last.max()), [0, *summed])
@@ -109,7 +112,7 @@ def _periods(own: Calendar, options: ResampleOptions, arranged: Arranged) -> tup
     calendar, positions, _ = place(
         starts, every, zone, skip=has_closures and own.skips and every.length <= DAY
     )
-    return calendar, positions
+    return calendar, positions.astype(np.int64)
 
 
 def _aggregated(
@@ -137,24 +140,21 @@ def _aggregated(
             values = values[np.lexsort((values, keys))]
         result = aggregate(values, starts, how)
         if how == "sum" and not arranged.transactions:
-            is_known = np.logical_or.reduceat(~np.isnan(values), own_starts)
-            groups = np.searchsorted(own_starts, starts)
-            gaps = np.add.reduceat(~is_known, groups, dtype=np.int64)
-            if arranged.absent != "zero":
-                gaps += expected - np.diff(groups, append=own_starts.size)
+            gaps = _gaps(values, starts, own_starts, None if arranged.absent == "zero" else expected)
             result[gaps > (1 - coverage) * expected + 1e-9] = np.nan
-        elif (
-            index == 0
-            and arranged.transactions
-            and (
-                blank := np.isnan(values) & ~np.repeat(np.isnan(result), np.diff(starts, append=keys.size))
-            ).any()
-        ):
-            account.warnings.append(
-                f"{counted(int(blank.sum()), 'row')} without a value added nothing to a period."
-            )
+        elif index == 0 and arranged.transactions:
+            blanks = np.add.reduceat(np.isnan(values), starts, dtype=np.int64)[~np.isnan(result)].sum()
+            account.warnings += [f"Left out {counted(int(blanks), 'row')} without a value."] * bool(blanks)
         columns.append(result)
     return Grid(calendar, grid.names, series[starts], positions[starts], columns)
+
+
+def _gaps(values: Floats, starts: Ints, own_starts: Ints, expected: Ints | None) -> Ints:
+    """In each new period, the old ones without a value; those without a row count if some are `expected`."""
+    is_known = np.logical_or.reduceat(~np.isnan(values), own_starts)
+    groups = np.searchsorted(own_starts, starts)
+    known = np.add.reduceat(is_known, groups, dtype=np.int64)
+    return (np.diff(groups, append=own_starts.size) if expected is None else expected) - known
 
 
 def _complete_periods(

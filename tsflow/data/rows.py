@@ -20,7 +20,7 @@ from tsflow.data.spelling import Grain
 from tsflow.data.stamps import Stamps
 from tsflow.data.table import Origin, Table
 from tsflow.data.times import read_times
-from tsflow.data.words import mentions_total
+from tsflow.data.words import mentions_time, mentions_total, name_key
 
 _SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -99.99, -999.99, -9999.9)
 _MOST_UNDATED = 3  # rows with a value but no time, above or below the data
@@ -129,12 +129,28 @@ def _explain_undated(table: Table, dated: Bools, options: DatasetOptions, accoun
     if faulty.any():
         first = np.flatnonzero(faulty)[lines[faulty].argmin()]
         raise _unreadable(table, int(rows[first]), texts[codes[first]], options)
+    _refuse_second_table(table, rows, inside & unread, Coded(codes, texts), Coded(value_codes, value_texts))
     if suspects.any():
         places = [table.origin.source.locate(line) for line in np.unique(lines[suspects]).tolist()]
         account.warnings.append(f"Left out as totals or notes, with a value but no time: {listing(places)}.")
     if said := [repr(text.strip()[:40]) for text in texts if text.strip()]:
         count = np.unique(lines[~_matching(texts, r"\s*$")[codes]]).size
         account.notes.append(f"Left out {counted(count, 'row')} without a time: {listing(said, 3)}.")
+
+
+def _refuse_second_table(table: Table, rows: Ints, worded: Bools, times: Coded, values: Coded) -> None:
+    """The header may come again among the data, but another header starts another table."""
+    known = {name_key(name) for name in table.origin.source.names}
+    heads = np.array([mentions_time(text) and len(text) < 30 for text in times.labels])[times.codes]
+    is_new = np.array([name_key(text) not in known for text in values.labels])[values.codes]
+    if (found := worded & heads & is_new).any():
+        row = int(found.argmax())
+        raise InputError(
+            f"a second table starts here, headed {values.labels[values.codes[row]].strip()[:80]!r}.",
+            "Keep one table a file.",
+            key="dataset.path",
+            where=table.origin.locate(int(rows[row])),
+        )
 
 
 def _matching(texts: list[str], pattern: str) -> Bools:

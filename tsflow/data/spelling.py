@@ -44,7 +44,7 @@ _UNIT_LETTERS = {
         "q": "q qtr quarter quartal k t",
         "w": "w wk week kw cw",
         "h": "h s",
-        "m": "m",
+        "m": "m mm",
     }.items()
     for word in words.split()
 }

@@ -16,11 +16,10 @@ from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.frequency import DAY
 from tsflow.data.arranging import IrregularTimesError
 from tsflow.data.arrow import coded, combine
-from tsflow.data.columns import UndecidedError, choose_columns
+from tsflow.data.columns import UndecidedError, choose_columns, label_candidates
 from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.data.examples import EXAMPLES
 from tsflow.data.files import open_path
-from tsflow.data.header import Kind
 from tsflow.data.numerals import UnreadCellsError
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.repeats import RepeatedTimesError
@@ -163,12 +162,7 @@ def _group_rows(draft: _Draft, error: InputError) -> None:
     columns = choose_columns(source, draft.options)
     if draft.resample or columns.headers or not columns.time:
         raise error
-    labelling = [
-        column
-        for column in columns.free(source)
-        if source.kinds[column] is Kind.TEXT
-        or (source.kinds[column] is Kind.NUMBER and all(cell.isdecimal() for cell in source.sample[column]))
-    ]
+    labelling = label_candidates(source, columns)
     cells = source.read(dict.fromkeys([*columns.time, *(columns.ids or ()), *labelling], "text"))
     keys = [coded(cells[column]) for column in (*columns.time, *(columns.ids or ()))]
     labels = {column: tidy_labels(cells[column]) for column in labelling}
@@ -177,8 +171,8 @@ def _group_rows(draft: _Draft, error: InputError) -> None:
         raise error  # a few repeats in one series are a mistake to look at
     # An id has a row at most times, which an order number or a customer does not.
     labels = {column: each for column, each in labels.items() if 1 < len(each.labels) <= 4 * height / times}
-    ordered = dict(sorted(labels.items(), key=lambda item: source.kinds[item[0]] is not Kind.TEXT))
-    if "id" not in draft.dataset and (ids := telling_apart(ordered, keys)):
+
+    if "id" not in draft.dataset and (ids := telling_apart(labels, keys)):
         chosen = [labels[column] for column in ids]
         is_unique = combine([*keys, *chosen])[0].max() + 1 >= 0.99 * height
         if is_unique and (combine(chosen)[0].max() + 1) * times <= 4 * height:

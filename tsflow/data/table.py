@@ -13,7 +13,7 @@ from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.data.account import Account, counted
 from tsflow.data.arrow import Coded, coded, combine, from_numpy, is_text, take
-from tsflow.data.columns import Columns
+from tsflow.data.columns import Columns, label_candidates
 from tsflow.data.header import Kind
 from tsflow.data.numerals import plain, undress
 from tsflow.data.source import Role, Source
@@ -70,7 +70,7 @@ def read_table(source: Source, columns: Columns, date_format: str | None, accoun
     numeric = [*columns.values, *columns.known, *columns.past]
     labelling = columns.ids
     if labelling is None:
-        labelling = [c for c in columns.free(source) if source.kinds[c] is Kind.TEXT]
+        labelling = label_candidates(source, columns)
     roles: dict[int, Role] = dict.fromkeys(numeric, "number")
     roles |= dict.fromkeys(
         columns.time, "time" if len(columns.time) == 1 and columns.headers != "times" else "text"
@@ -87,7 +87,7 @@ def read_table(source: Source, columns: Columns, date_format: str | None, accoun
         account.facts.append(f"{kept.size:,} kept by where")
     ids = {column: tidy_labels(cells.pop(column)) for column in labelling}
     if columns.ids is None:
-        columns.ids = [] if columns.time else _labels_of_rows(ids)
+        columns.ids = _labels_of_rows(source, ids, [coded(cells[column]) for column in columns.time])
     time_names = [source.title(column) for column in columns.time]
     times = [cells[column] for column in columns.time]
     if len(times) > 1 and columns.headers != "times":
@@ -168,9 +168,11 @@ def telling_apart(candidates: dict[int, Coded], given: Sequence[Coded] = ()) -> 
     return chosen
 
 
-def _labels_of_rows(candidates: dict[int, Coded]) -> list[int]:
-    """Where each row is a series: the text that names it."""
-    return telling_apart(candidates) or list(candidates)[:1]
+def _labels_of_rows(source: Source, candidates: dict[int, Coded], times: list[Coded]) -> list[int]:
+    """Where a row runs across time: the columns that name its series. Numbers do only from the first column."""
+    usable = {c: labels for c, labels in candidates.items() if c == 0 or source.kinds[c] is Kind.TEXT}
+    texts = [column for column in usable if source.kinds[column] is Kind.TEXT]
+    return sorted(telling_apart(usable, times)) or ([] if times else texts[:1])
 
 
 def _filled_down(column: pa.ChunkedArray, beside: pa.ChunkedArray) -> pa.ChunkedArray:

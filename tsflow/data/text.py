@@ -128,7 +128,8 @@ class TextSource(Source):
         lines: Iterator[str] = islice(io.StringIO(text, newline=None), skip, None)
         if self._separator == " ":  # a date and its clock time stay one cell
             lines = (
-                re.sub(r"(?<!\S)(\S+\d \d\d?:\d\d\S*)", r'"\1"', " ".join(line.split())) for line in lines
+                re.sub(r"(?<!\S)(\S+\d \d\d?:\d\d\S*)", r'"\1"', " ".join(line.replace("# ", "#").split()))
+                for line in lines
             )
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=self._padded)
         line = skip + 1
@@ -196,11 +197,13 @@ class TextSource(Source):
 
         def blocks() -> Iterator[bytes]:
             with _open(self._content) as stream:
-                yield from iter(lambda: stream.read(1 << 20), b"")
+                lines = stream.read(1 << 18).splitlines(keepends=True)
+                yield b"".join(lines[self._skipped :])
+                yield from iter(lambda: stream.read(1 << 18), b"")
 
         if not any(b'"' in block for block in blocks()):
             return False
-        return sum(block.count(b"\n") or block.count(b"\r") for block in blocks()) > rows + self._skipped
+        return sum(block.count(b"\n") or block.count(b"\r") for block in blocks()) > rows
 
     def _parse(
         self, content: bytes | Path, roles: Mapping[int, Role], skip: int, width: int

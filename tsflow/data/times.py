@@ -13,6 +13,7 @@ from tsflow.core.frequency import SECOND
 from tsflow.data import spelling
 from tsflow.data.arrow import Coded, coded, distinct, encode, from_numpy, is_text, to_numpy
 from tsflow.data.dates import NO_TIME, read_dates
+from tsflow.data.grouping import blocks
 from tsflow.data.numerals import plain
 from tsflow.data.stamps import Stamps, read_clocks, with_clocks
 from tsflow.data.time_numbers import from_numbers
@@ -29,7 +30,7 @@ def read_times(column: pa.ChunkedArray, name: str, date_format: str | None = Non
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         stamps = _from_timestamps(column)
     elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        numbers, codes = distinct(to_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan))
+        numbers, codes = distinct(to_numpy(column, np.float64, np.nan))
         stamps = from_numbers(numbers, name, date_format).take(codes)
     else:
         stamps = _from_text(column, name, date_format)
@@ -41,8 +42,7 @@ def read_times(column: pa.ChunkedArray, name: str, date_format: str | None = Non
 def _round_near_seconds(ticks: Ints) -> None:
     """Workbooks keep times as fractions of a day, and give 23:59:59.997 for midnight."""
     slack = SECOND // 100
-    for start in range(0, ticks.size, 1 << 16):
-        block = ticks[start : start + (1 << 16)]
+    for block in map(ticks.__getitem__, blocks(ticks.size)):
         whole = (block + slack) // SECOND * SECOND
         if (whole != block).any():
             np.copyto(block, whole, where=(block - whole <= slack) & (block != NO_TIME))
@@ -50,7 +50,7 @@ def _round_near_seconds(ticks: Ints) -> None:
 
 def _from_timestamps(column: pa.ChunkedArray) -> Stamps:
     zone = getattr(column.type, "tz", None)
-    ticks = to_numpy(column.cast(pa.timestamp("us", zone), safe=False), np.int64, NO_TIME)
+    ticks = to_numpy(column, np.int64, NO_TIME, pa.timestamp("us", zone))
     if zone is None:
         return Stamps(ticks)
     if zone == "UTC":

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 import zipfile
 from dataclasses import replace
 from datetime import datetime, time, timedelta
@@ -85,7 +86,10 @@ def _sheet_names(book: CalamineWorkbook, options: DatasetOptions) -> list[str]:
 
 
 def _open_sheet(book: CalamineWorkbook, name: str, file: str, options: DatasetOptions) -> TextSource | None:
-    rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    with warnings.catch_warnings(
+        action="ignore", category=DeprecationWarning
+    ):  # about merged cells, unused here
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(
         [_as_text(cell, options.decimal) for cell in row] for row in rows

@@ -14,7 +14,7 @@ from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR
 from tsflow.data.account import Account
 from tsflow.data.arrow import Codes, distinct
-from tsflow.data.grouping import cell_keys, repeated_rows
+from tsflow.data.grouping import blocks, cell_keys, repeated_rows
 from tsflow.data.rows import Rows
 from tsflow.data.stamps import Stamps
 
@@ -99,9 +99,10 @@ def repeats_at_clock_change(ticks: Ints) -> Bools:
 def _zone_of_pattern(rows: Rows, local: Moments, gap: int) -> str | None:
     """The zone whose changes explain an hour that comes twice, or one that is absent."""
     ticks = local.ticks
-    repeated = ticks[np.unique(local.codes[repeated_rows(cell_keys(rows.series, local.codes))])]
+    repeated = ticks[np.unique(local.codes[repeated_rows(rows.series, local.codes)])]
     twice = repeated[_on_sunday_night(repeated)]
-    absent = ticks[:-1][np.diff(ticks) == HOUR + gap] + gap
+    stretches = (ticks[block.start : block.stop + 1] for block in blocks(ticks.size))
+    absent = np.concatenate([each[:-1][np.diff(each) == HOUR + gap] + gap for each in stretches])
     absent = absent[_on_sunday_night(absent)]
     if repeated.size > 2 * twice.size + ticks.size // 20 or not twice.size + absent.size:
         return None
