@@ -12,7 +12,7 @@ from tsflow.core.clock import to_local
 from tsflow.core.errors import InputError, listing
 from tsflow.core.frequency import Frequency
 from tsflow.data.account import Account, counted
-from tsflow.data.arrow import Codes, coded, combine, take
+from tsflow.data.arrow import Coded, Codes, coded, combine, take
 from tsflow.data.dates import NO_TIME
 from tsflow.data.numerals import parse_numbers, read_numbers
 from tsflow.data.options import DatasetOptions
