@@ -54,7 +54,8 @@ HEADER = (
 
 def run_tsflow(model: str, collection: Collection) -> peers.Timed:
     """One fit a series with the model's own intervals, from an empty cache."""
-    config, frame = collection.config(models=[model], forecast=False), collection.frame()
+    config = collection.config(models=[model], forecast={"enabled": False, "intervals": "model"})
+    frame = collection.frame()
     with tempfile.TemporaryDirectory() as folder:
         started = time.process_time()
         run = tsflow.run(config, frame, Path(folder) / "run", Path(folder) / "cache", jobs=1, report=False)
