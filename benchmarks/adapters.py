@@ -48,7 +48,8 @@ def cpu_seconds(work: Work) -> float:
 def beside_mlforecast(collection: Collection) -> dict[str, object]:
     """Both get the same features. The peer's figures are those of its more accurate difference."""
     cases = [(y, Context.plain(y.size, collection.horizon, collection.periods)) for y in collection.training]
-    model, points = LightGbm(), []
+    model = LightGbm()
+    points: list[Floats] = []
     model.fit_batch(cases[:1])
     seconds = cpu_seconds(
         lambda: points.extend(fit.forecast(collection.horizon).point for fit in model.fit_batch(cases))
@@ -139,7 +140,7 @@ def pairs() -> Iterator[tuple[str, Work, Work]]:
         ("tbats, engine: tbats", {"type": "tbats", "engine": "tbats"}, tbats.TBATS),
     ):
         package = estimator(seasonal_periods=[12], n_jobs=1, show_warnings=False, **theirs)
-        yield label, through_tsflow(options | ours, y, monthly), partial(tbats_forecast, package, y)
+        yield label, through_tsflow({**options, **ours}, y, monthly), partial(tbats_forecast, package, y)
 
     if find_spec("prophet"):
         from prophet import Prophet

@@ -3,8 +3,10 @@
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import tsflow
 from tsflow.core.calendar import Calendar
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
@@ -59,7 +61,7 @@ WRAPPED = {
         "transforms": ["outliers", "impute", "scale", "deseasonalize", "difference"],
     },
 }
-TYPES = [name for name in MODELS.names() if name != "ensemble"]  # which combines forecasts, and fits nothing
+TYPES = [name for name in MODELS.names() if name != "ensemble"]  # which needs the runner
 SEASONAL = [
     "seasonal_naive",
     "arima",
@@ -146,3 +148,26 @@ def test_refiltering(name):
 def test_a_pattern_cut_at_41_points_continues_in_phase(name):
     (fit,) = built(name).fit_batch([case(20 + np.resize(PATTERN, 41), 12)])
     assert fit.forecast(12).point == pytest.approx(20 + np.roll(PATTERN, -5), abs=0.5)
+
+
+def test_the_ensemble_on_all_of_them_in_one_run(tmp_path):
+    series = REFUSABLE | FORECASTABLE
+    data = pd.concat(
+        pd.DataFrame(
+            {"id": label, "date": pd.date_range(end="2020-12-01", periods=y.size, freq="MS"), "y": y}
+        )
+        for label, y in series.items()
+    )
+    config = {
+        "dataset": {"id": "id", "time": "date", "target": "y"},
+        "models": ["naive", "ensemble"],
+        "validation": {"horizon": HORIZON},
+    }
+
+    run = tsflow.run(config, data, out=tmp_path / "run", cache=tmp_path / "cache", jobs=1, report=False)
+
+    ahead = run.forecast[run.forecast["model"] == "ensemble"]
+    ladder = ahead[["lo_95", "lo_80", "forecast", "hi_80", "hi_95"]].to_numpy()
+    assert set(ahead["series"]) == set(series)
+    assert np.isfinite(ladder).all()
+    assert (np.diff(ladder) >= 0).all()

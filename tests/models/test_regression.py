@@ -82,3 +82,10 @@ def test_fft_extends_waves_that_do_not_fit_the_length():
 
 def test_fft_finds_no_cycle_in_noise():
     assert fit("fft", np.random.default_rng(2).normal(size=300)).summary().spec.startswith("FFT(no cycle)")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_fft_does_not_blow_up_on_a_random_walk(seed):
+    y = np.random.default_rng(seed).normal(size=200).cumsum()
+    point = fit({"type": "fft", "trend": "none"}, y, horizon=1000).forecast(1000).point
+    assert np.abs(point - y.mean()).max() < 1.5 * np.ptp(y)

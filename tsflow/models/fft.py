@@ -15,6 +15,7 @@ from tsflow.transforms.detrend import DEGREES, TrendKind
 _MOST_AUTOMATIC = 12
 _OVERSAMPLING = 8
 _FEWEST_CYCLES = 1.5  # a slower wave cannot be told from the trend
+_LEAST_APART = 0.7  # cycles over the series' length
 _REFINEMENTS = 2
 
 
@@ -46,6 +47,8 @@ class Fft(Model):
             fit = self._fit_waves(y, context, frequencies)
             for _ in range(0 if seasonal.all() else _REFINEMENTS):
                 nudged = np.minimum(frequencies + _nudges(y, fit, ~seasonal), 0.5)
+                if not _resolvable(nudged, y.size):
+                    break
                 if (refined := self._fit_waves(y, context, nudged)).sigma < fit.sigma:
                     fit, frequencies = refined, nudged
             # A frequency drawn from the data is a parameter too.
@@ -81,6 +84,12 @@ def _strongest(errors: Floats, taken: Floats) -> float | None:
     for frequency in taken:
         strength[np.abs(frequencies - frequency) * errors.size < 1] = 0.0
     return float(frequencies[strength.argmax()]) if strength.any() else None
+
+
+def _resolvable(frequencies: Floats, length: int) -> bool:
+    """Waves that nearly coincide would fit with huge opposite sizes, and part in the forecast."""
+    cycles = np.sort(frequencies) * length
+    return bool(cycles[0] >= _FEWEST_CYCLES and (np.diff(cycles) > _LEAST_APART).all())
 
 
 def _harmonic_near(frequency: float, periods: tuple[float, ...], length: int) -> float | None:

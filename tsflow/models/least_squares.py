@@ -48,8 +48,9 @@ def independent_columns(matrix: Floats) -> Ints:
     """The columns that are no combination of those before them."""
     lengths = np.linalg.norm(matrix, axis=0)
     kept = np.flatnonzero(lengths)
+    compact = np.asarray(np.linalg.qr(matrix, mode="r"))  # the same angles between columns, in few rows
     while True:
-        new = np.abs(np.diagonal(np.linalg.qr(matrix[:, kept], mode="r")))
+        new = np.abs(np.diagonal(np.linalg.qr(compact[:, kept], mode="r")))
         dependent = new < _DEPENDENT * lengths[kept[: new.size]]
         if not dependent.any():
             return kept[: new.size]
