@@ -18,7 +18,7 @@ from tsflow.report.blocks import Chart
 from tsflow.report.comparison import comparison_page
 from tsflow.report.explore import explore_page
 from tsflow.report.page import write_page
-from tsflow.report.run import run_page
+from tsflow.report.run import run_page, write_run_report
 from tsflow.report.thinning import recent_in_full
 
 QUICK = ["naive", "seasonal_naive", "drift"]
@@ -79,7 +79,8 @@ def test_a_report_needs_only_the_run_directory_and_no_heavy_library(run, tmp_pat
     moved = shutil.move(run(dataset=AIR, models=QUICK).path, tmp_path / "moved")
     shutil.rmtree(tmp_path / "cache")
     code = (
-        "import pathlib, sys, tsflow.report.run as report; report.write_run_report(pathlib.Path(sys.argv[1]));"
+        "import pathlib, sys; from tsflow.report.run import write_run_report;"
+        "write_run_report(pathlib.Path(sys.argv[1]));"
         "print(*{'plotly', 'scipy', 'statsmodels', 'numba'} & set(sys.modules))"
     )
 
@@ -103,6 +104,17 @@ def test_many_series_are_sampled_by_size_and_score_and_the_page_says_so(run, wri
     assert "12 of the 40 series" in page.picker_note
     own = done.forecast.query("model == @done.winner and series == 's7'")["forecast"]
     np.testing.assert_array_equal(mark(page.sections[0].blocks[0], done.winner).y, own)
+
+
+def test_a_report_that_is_too_large_takes_a_smaller_sample(run, monkeypatch):
+    done = run(panel(14), dataset=MANY, models=QUICK, forecast=OWN_INTERVALS)
+    write_run_report(done.path)
+    whole = (done.path / "report.html").stat().st_size
+    monkeypatch.setattr("tsflow.report.page.MOST_BYTES", whole)
+
+    write_run_report(done.path)
+
+    assert "6 of the 14 series" in (done.path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_large_grid_keeps_the_baseline_and_plots_score_against_its_parameter(run, written):

@@ -13,6 +13,7 @@ from tsflow.core.context import Context
 from tsflow.transforms.outliers import Outliers
 
 REACHES = np.array([1, 3, 8, 20, 50])  # of the trend: a random walk picks the first, and white noise the last
+FAR_REACH = 40
 CHOOSING_POINTS = 20_000
 MOST_ROUNDS = 10
 ROUNDING = 1e-7  # of the series' range
@@ -33,20 +34,46 @@ def _spread(errors: Floats) -> Floats:
     return np.maximum(np.sqrt((sizes**2 * usual).sum(axis=-1) / usual.sum(axis=-1)), ROUNDING)
 
 
-def _scores(y: Floats, trusted: Bools, periods: tuple[float, ...]) -> tuple[Floats, Floats]:
-    """Expected values and scores. The season's memory and the trend's reach are those that predict best."""
-    adjusted = y
-    for period in periods:
-        options = adjusted - np.array([np.zeros(y.size), *other_cycles(adjusted, trusted, period)])
+def _adjusted(y: Floats, trusted: Bools, periods: tuple[float, ...]) -> tuple[Floats, float]:
+    """`y` without whichever seasons and memories predict it best, and the longest period taken out."""
+
+    def roughness(option: tuple[Floats, float]) -> float:
         # Steps do not see the trend. Their sum counts a rare but regular peak, which a median would not.
-        adjusted = options[np.abs(np.diff(options[:, trusted])).sum(axis=1).argmin()]
+        return np.abs(np.diff(option[0][trusted])).sum()
+
+    best = y, 0.0
+    for period in periods:
+        # A week holds its days' pattern too, and may do better without that taken out first.
+        starts = [y] if best[0] is y else [y, best[0]]
+        options = [
+            (start - effect, period) for start in starts for effect in other_cycles(start, trusted, period)
+        ]
+        best = min([best, *options], key=roughness)
+    return best
+
+
+def _against_trend(adjusted: Floats, trend: Floats, width: Floats) -> Floats:
+    errors = (adjusted - trend) / width
+    return errors / _spread(errors[~np.isnan(errors)])
+
+
+def _scores(y: Floats, trusted: Bools, periods: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """Expected values and scores, with the reach of trend that predicts best."""
+    adjusted, period = _adjusted(y, trusted, periods)
     recent = np.s_[np.flatnonzero(trusted)[-CHOOSING_POINTS:][0] :]
     trends, widths = local_lines(adjusted[recent], trusted[recent], REACHES)
     best = _spread((adjusted[recent] - trends)[:, trusted[recent]]).argmin()
-    if trends.shape[1] < y.size:
-        (trends, widths), best = local_lines(adjusted, trusted, REACHES[[best]]), np.intp(0)
-    errors = (adjusted - trends[best]) / widths[best]
-    return y - adjusted + trends[best], errors / _spread(errors[~np.isnan(errors)])
+    reach, trend, width = REACHES[best], trends[best], widths[best]
+    if trend.size < y.size:
+        (trend,), (width,) = local_lines(adjusted, trusted, np.array([reach]))
+    score = _against_trend(adjusted, trend, width)
+    # Within a whole odd day of hourly data every hour agrees with its neighbours, so look from further off.
+    if (far := int(min(2 * period, y.size / 8))) >= FAR_REACH and far > 2 * reach:
+        (slow,), (width,) = local_lines(adjusted, trusted, np.array([far]))
+        slow_score = _against_trend(adjusted, slow, width)
+        is_odder = np.abs(slow_score) > np.abs(score)
+        trend, score = np.where(is_odder, slow, trend), np.where(is_odder, slow_score, score)
+    return y - adjusted + trend, score
 
 
 def find_anomalies(raw: Floats, periods: tuple[float, ...], threshold: float) -> Anomalies:

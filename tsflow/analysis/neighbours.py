@@ -34,7 +34,7 @@ def local_lines(y: Floats, trusted: Bools, reaches: Ints, leave_out: bool = True
 
 
 def other_cycles(y: Floats, trusted: Bools, period: float) -> list[Floats]:
-    """Each point's seasonal effect from the same season of 2, 5 and all other cycles either side."""
+    """Each point's seasonal effect from the same season of all, 5 and 2 other cycles either side."""
     length = round(period)
     trend = centred_average(fill_linear(np.where(trusted, y, np.nan)), length)[length // 2 : -(length // 2)]
     detrended = y - np.pad(trend, length // 2, "reflect", reflect_type="odd")
@@ -44,13 +44,13 @@ def other_cycles(y: Floats, trusted: Bools, period: float) -> list[Floats]:
     weights = (inside & trusted[rows * inside]).astype(np.float64)
     values = np.where(weights > 0, detrended[rows * inside], 0.0)
     totals, counts, effects = _running(values), _running(weights), []
-    for reach in (2, 5, cycle.size):
+    means = np.zeros(values.shape)
+    for reach in [cycle.size, *(reach for reach in (5, 2) if 2 * reach + 1 < cycle.size)]:
         width = min(2 * reach + 1, cycle.size)
         first = np.clip(cycle - reach, 0, cycle.size - width)
-        others = np.maximum(counts[first + width] - counts[first] - weights, 1)
-        effect = np.zeros(y.size)
-        effect[rows[inside]] = ((totals[first + width] - totals[first] - values) / others)[inside]
-        effects.append(effect)
-        if width == cycle.size:
-            break
+        others = counts[first + width] - counts[first] - weights
+        # Where no near cycle has a trusted value, the mean from further afield stands.
+        np.divide(totals[first + width] - totals[first] - values, others, out=means, where=others > 0)
+        effects.append(np.zeros(y.size))
+        effects[-1][rows[inside]] = means[inside]
     return effects

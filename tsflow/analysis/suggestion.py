@@ -39,19 +39,20 @@ def suggest_config(
 
     # Models use the data set's periods unless told otherwise, and a seasonal order takes the shortest.
     own = {} if not seasons or seasons == periods else {"periods": [p if p % 1 else int(p) for p in seasons]}
+    unlisted = own if set(seasons) - set(periods) else {}  # automatic models drop a period by themselves
     models: dict[str, dict[str, Any]] = {"naive": {}} | ({"seasonal_naive": own} if seasons else {})
     if most & {"too_short", "constant"}:
         models["mean"] = {}
     elif "intermittent" in most:
-        models |= {"mean": {}, "croston": {"variant": "sba"}, "ets": own}
+        models |= {"mean": {}, "croston": {"variant": "sba"}, "ets": unlisted}
     else:
         alike = [verdict for verdict, seasonality in judged if seasonality.periods == seasons]
         models |= {"mean": {}} if "white_noise" in most else {}
         models |= {"drift": {}} if "trending" in most and not seasons else {}
         models["suggested"] = _arima(alike, seasons, most) | own
-        models |= {"arima": own, "ets": own}
+        models |= {"arima": unlisted, "ets": unlisted}
         if seasons and (len(seasons) > 1 or alike[0].period == 1):
-            models["mstl"] = own
+            models["mstl"] = unlisted
     lines = [f"transforms: {_flow(transforms)}", "models:"]
     for label, options in models.items():
         lines += [f"  {label}:", *(f"    {key}: {_flow(value)}" for key, value in options.items())]

@@ -25,6 +25,8 @@ from tsflow.rundir.folder import to_json
 from tsflow.rundir.tables import write_table
 from tsflow.transforms.base import Transform
 
+LEAST_RUN = 4
+
 
 class Explored(NamedTuple):
     text: str
@@ -67,6 +69,7 @@ def explore(
         "frequency": panel.calendar.frequency,
         "series_count": len(panel),
         "anomaly_count": sum(found.rows.size for found in anomalies),
+        "anomaly_run": _longest_run(panel, anomalies[0]) if len(panel) == 1 else None,
         "series": {
             panel.names[series]: {"before": before[series].record, "after": after[series].record}
             for series in chosen
@@ -152,6 +155,18 @@ def _anomaly_table(panel: Panel, anomalies: list[Anomalies]) -> pa.Table:
     return _table(panel, rows, value=panel.values[rows], expected=expected, score=score)
 
 
+def _longest_run(panel: Panel, found: Anomalies) -> str | None:
+    """Advice, where enough anomalies follow each other to look like an event."""
+    run = max(np.split(found.rows, np.flatnonzero(np.diff(found.rows) > 1) + 1), key=len)
+    if run.size < LEAST_RUN:
+        return None
+    start, end = (panel.calendar.label(panel.starts[0] + row) for row in run[[0, -1]])
+    return (
+        f"{run.size} anomalies follow each other from {start} to {end}. If that was a one-off, name it "
+        "under `events` with `treat: mask`, so that it bends no forecast."
+    )
+
+
 def _warnings(diagnoses: dict[int, Diagnosis], total: int, options: ExploreOptions) -> list[str]:
     warnings = []
     if len(diagnoses) < total:
@@ -179,6 +194,7 @@ def _text(summary: dict[str, Any]) -> str:
             heading = f"After {', '.join(summary['transforms'])}: {stages['after']['verdict']}"
             lines += ["", *textwrap.wrap(heading, 80), *_figures(stages["after"])]
     lines += ["", f"Anomalies: {summary['anomaly_count']:,}, in anomalies.csv."]
+    lines += textwrap.wrap(summary["anomaly_run"] or "", 80)
     return "\n".join([*lines, "", "To try, paste into the config:", "", summary["suggestion"]])
 
 

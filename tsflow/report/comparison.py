@@ -57,6 +57,8 @@ class _Layout:
         )
         self.colours = dict(zip(models, PALETTE, strict=False))
         self.caveat = "" if comparison.same_points else UNLIKE
+        some = f"The best {len(PALETTE)} of {len(models):,} models." if len(models) > len(PALETTE) else ""
+        self.chart_note = f"{some} {self.caveat}".strip()
 
     @property
     def bests(self) -> list[Row]:
@@ -169,7 +171,7 @@ def _charts(layout: _Layout) -> Iterator[Chart]:
             )
             for value, row in zip(values, rows, strict=True)
         ]
-        yield parameter_chart(f"Score against {key}", key, layout.metric, trials, layout.caveat)
+        yield parameter_chart(f"Score against {key}", key, layout.metric, trials, layout.chart_note)
     if not varied:
         marks = []
         for model, colour in layout.colours.items():
@@ -180,7 +182,7 @@ def _charts(layout: _Layout) -> Iterator[Chart]:
             )
         y_name = text.metric_axis(layout.metric)
         yield Chart(
-            title="Score by run and model", x_name="Run", y_name=y_name, marks=marks, note=layout.caveat
+            title="Score by run and model", x_name="Run", y_name=y_name, marks=marks, note=layout.chart_note
         )
 
 

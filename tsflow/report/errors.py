@@ -81,10 +81,10 @@ def coverage_charts(sample: Sample) -> Iterator[Chart]:
     if not names:
         return
     levels, rows = [float(name.removeprefix("coverage_")) for name in names], sample.board
-    groups = [f"{level:g}% interval" for level in levels]
+    groups = [f"{level:g}%" for level in levels]
     yield Chart(
         title="Interval coverage",
-        x_name="Promised",
+        x_name="Interval",
         y_name="Actuals inside (%)",
         marks=[
             Mark(
@@ -104,7 +104,7 @@ def coverage_charts(sample: Sample) -> Iterator[Chart]:
     marks, note = _lines(sample, "lead", names[-1])
     if marks and len(sample.info["folds"]) * sample.info["series"] >= LEAST_FOR_COVERAGE:
         yield Chart(
-            title=f"Coverage of the {groups[-1]} by lead",
+            title=f"Coverage of the {groups[-1]} interval by lead",
             x_name=_ahead(sample),
             y_name="Actuals inside (%)",
             marks=marks,
@@ -132,22 +132,22 @@ def parameter_chart(
         places = dict(sorted(((value, float(value)) for value in places), key=lambda pair: pair[1]))
     except ValueError:
         places = {value: text.shortened(value, 60) for value in sorted(places)}
+
+    def drawn(some: list[Trial]) -> dict[str, Any]:
+        rows = [(places[trial.value], trial.score, trial.label) for trial in some]
+        return dict(zip(("x", "y", "labels"), map(list, zip(*rows, strict=True)), strict=True))
+
     marks, is_numeric = [], isinstance(next(iter(places.values())), float)
     for name, colour in dict.fromkeys((trial.line, trial.colour) for trial in trials):
         own = sorted((trial for trial in trials if trial.line == name), key=lambda trial: trial.score)
         best = {trial.value: trial for trial in reversed(own)}
         leaders = [best[value] for value in places if value in best]
         others = [trial for trial in own[:MOST_TRIALS] if trial is not best[trial.value]]
-        for chosen, style in (
-            (leaders, {"dotted": True, "dashed": not is_numeric}),
-            (others, {"opacity": 0.35, "width": 1.3}),
-        ):
-            if chosen:
-                x, scores = [places[trial.value] for trial in chosen], [trial.score for trial in chosen]
-                kind: Any = "line" if chosen is leaders else "points"
-                marks.append(
-                    Mark(kind, x, scores, name, colour, labels=[trial.label for trial in chosen], **style)
-                )  # type: ignore[arg-type]
+        marks.append(
+            Mark("line", **drawn(leaders), name=name, colour=colour, dotted=True, dashed=not is_numeric)
+        )
+        if others:
+            marks.append(Mark("points", **drawn(others), name=name, colour=colour, opacity=0.35, width=1.3))
     scores = [trial.score for trial in trials]
     if len(marks) > len({mark.name for mark in marks}):
         note = f"The line joins the best score at each value; dots are the rest. {note}".strip()

@@ -3,32 +3,25 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from tsflow.report import text
 from tsflow.report.blocks import Block, Cell, Chart, Figure, Mark, Section, Table
 from tsflow.report.common import line
-from tsflow.report.reading import Columns, as_numpy, select
+from tsflow.report.reading import Columns, select
 from tsflow.report.sample import Row, Sample
 from tsflow.report.thinning import extremes
 
 MOST_CHARTED_EVENTS = 4
 MOST_ROWS = 200
-TREATMENTS = {
-    "mask": "masked in training and scoring",
-    "pulse": "a pulse regressor",
-    "step": "a step regressor",
-}
+TREATMENTS = {"measure": "left as it is", "mask": "masked", "pulse": "a pulse", "step": "a step"}
 
 
 def event_figures(sample: Sample) -> list[Figure]:
     """For the head of the report, where one series leaves no doubt what they describe."""
     figures = []
     for row in sample.optional_rows("impact.csv")[:2] if len(sample.sizes) == 1 else ():
-        like = max(abs(row["effect_lo"]), abs(row["effect_hi"]))
-        effect, low, high = (text.number(row[key], 3, like) for key in ("effect", "effect_lo", "effect_hi"))
-        change = text.percent(row["percent"], signed=True)
-        figures.append(Figure(f"Effect of {row['event']}", change, f"{effect} (95%: {low} to {high})"))
+        detail = "{effect} (95%: {effect_lo} to {effect_hi})".format_map(_numbers(row))
+        figures.append(Figure(f"Effect of {row['event']}", text.percent(row["percent"], signed=True), detail))
     return figures
 
 
@@ -36,7 +29,7 @@ def events_section(sample: Sample) -> Section:
     if not (sample.run.path / "impact.csv").is_file():
         return Section("Events", [])
     events = {event["name"]: event for event in sample.info["events"]}
-    blocks: list[Block] = [_effects(sample, sample.run.table("impact.csv"), events)]
+    blocks: list[Block] = list(_effects(sample, events))
     charted = list(events)[:MOST_CHARTED_EVENTS]
     periods = select(sample.run.path / "impact.parquet", series=sample.series, event=charted)
     for (series, event), rows in periods.items():
@@ -45,41 +38,50 @@ def events_section(sample: Sample) -> Section:
     return Section("Events", blocks, note)
 
 
-def _effects(sample: Sample, table: pa.Table, events: dict[str, Row]) -> Table:
-    many, names = len(sample.sizes) > 1, as_numpy(table["series"])
-    sampled = np.flatnonzero([name in sample.reasons for name in names])[:MOST_ROWS]
-    rows = []
-    for index in sampled.tolist():
-        (row,) = table.slice(index, 1).to_pylist()
-        event, like = events[row["event"]], max(abs(row["effect_lo"]), abs(row["effect_hi"]))
-        low, high = (text.number(row[key], 3, like) for key in ("effect_lo", "effect_hi"))
-        is_clear = row["effect_lo"] > 0 or row["effect_hi"] < 0
-        treated = f", {TREATMENTS[event['treat']]}" if event["treat"] in TREATMENTS else ""
-        cells: list[str | Cell] = [
-            f"{row['event']} ({event['start']} to {event['end']}{treated})",
-            *([row["series"]] if many else []),
-            Cell(text.percent(row["percent"], signed=True), strong=is_clear),
-            Cell(text.number(row["effect"], 3, like), strong=is_clear),
-            f"{low} to {high}",
-            *(text.number(row[key], 3, like) for key in ("actual", "expected")),
-        ]
-        rows.append(cells)
-    rest = " The other series are in impact.csv." if sampled.size < names.size else ""
-    return Table(
-        title="Effect, summed over the event",
-        columns=[
-            "Event",
-            *(["Series"] if many else []),
-            "Change",
-            "Effect",
-            "95% interval",
-            "Actual",
-            "Expected",
-        ],
-        rows=rows,
-        text_columns=range(1 + many),
-        note=f"An effect in bold has an interval that excludes zero.{rest}",
-    )
+def _effects(sample: Sample, events: dict[str, Row]) -> Iterator[Table]:
+    for index, (series, found) in enumerate(sample.rows_by_series("impact.csv").items()):
+        rows = []
+        for row in found[:MOST_ROWS]:
+            event, numbers = events[row["event"]], _numbers(row)
+            is_clear = row["effect_lo"] > 0 or row["effect_hi"] < 0
+            cells: list[str | Cell] = [
+                row["event"],
+                Cell(text.percent(row["percent"], signed=True), strong=is_clear),
+                Cell(numbers["effect"], strong=is_clear),
+                f"{numbers['effect_lo']} to {numbers['effect_hi']}",
+                numbers["actual"],
+                numbers["expected"],
+                f"{event['start']} to {event['end']}",
+                TREATMENTS[event["treat"]],
+            ]
+            rows.append(cells)
+        yield Table(
+            title=f"Effect{sample.of_series(series)}, summed over the event",
+            columns=[
+                "Event",
+                "Change",
+                "Effect",
+                "95% interval",
+                "Actual",
+                "Expected",
+                "When",
+                "In the models",
+            ],
+            rows=rows,
+            text_columns=(0, 6, 7),
+            note="An effect in bold has an interval that excludes zero."
+            if rows
+            else "This series has too little data before or during the event.",
+            when={"series": index},
+        )
+
+
+def _numbers(row: Row) -> dict[str, str]:
+    like = max(abs(row["effect_lo"]), abs(row["effect_hi"]))
+    return {
+        key: text.number(row[key], 3, like)
+        for key in ("effect", "effect_lo", "effect_hi", "actual", "expected")
+    }
 
 
 def _charts(sample: Sample, series: str, event: str, rows: Columns) -> Iterator[Chart]:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from tsflow.report import diagnostics, text
 from tsflow.report.blocks import PALETTE, Block, Bullets, Cell, Code, Figure, Page, Picker, Section, Table
 from tsflow.report.common import run_facts, setup_section, warnings_section
 from tsflow.report.diagnostics import METHODS, Subject
-from tsflow.report.page import write_page
+from tsflow.report.page import write_sampled_page
 from tsflow.report.reading import Columns, as_numpy, select
 from tsflow.rundir.run import Run
 
@@ -25,15 +26,15 @@ MOST_LISTED_SERIES = 500
 
 
 def write_explore_report(folder: Path) -> None:
-    write_page(explore_page(Run(folder)), folder / "report.html")
+    write_sampled_page(partial(explore_page, Run(folder)), folder / "report.html")
 
 
-def explore_page(run: Run) -> Page:
+def explore_page(run: Run, share: float = 1.0) -> Page:
     summary = json.loads((run.path / "diagnostics.json").read_bytes())
     table = run.table("anomalies.csv")
     anomalies = {name: as_numpy(table[name]) for name in table.column_names}
-    names = _choose_series(list(summary["series"]), anomalies)
-    subjects = list(_subjects(run, summary, names, anomalies))
+    names = _choose_series(list(summary["series"]), anomalies, round(MOST_SERIES * share))
+    subjects = list(_subjects(run, summary, names, anomalies, share))
     testable = [subject for subject in subjects if "acf" in subject.record]
     methods = Picker(
         "method", "Method", list(METHODS.values()), list(METHODS).index(summary["options"]["decompose"])
@@ -49,7 +50,11 @@ def explore_page(run: Run) -> Page:
             "Decomposition", [block for one in testable for block in _decompositions(one)], picker=methods
         ),
         Section("Correlation", [block for one in testable for block in diagnostics.correlation_blocks(one)]),
-        Section("Anomalies", [_anomaly_block(one, summary) for one in subjects if not one.when["stage"]]),
+        Section(
+            "Anomalies",
+            [_anomaly_block(one, summary) for one in subjects if not one.when["stage"]],
+            (summary["anomaly_run"] or "").replace("`", ""),
+        ),
         warnings_section(run.warnings),
         setup_section(run),
     ]
@@ -71,19 +76,21 @@ def explore_page(run: Run) -> Page:
     )
 
 
-def _choose_series(largest_first: list[str], anomalies: Columns) -> list[str]:
+def _choose_series(largest_first: list[str], anomalies: Columns, most: int) -> list[str]:
     diagnosed = set(largest_first)
     oddest = [
         name for name in anomalies["series"][np.argsort(-np.abs(anomalies["score"]))] if name in diagnosed
     ]
-    chosen = list(dict.fromkeys([*largest_first[: MOST_SERIES // 2], *oddest, *largest_first]))[:MOST_SERIES]
+    chosen = list(dict.fromkeys([*largest_first[: most // 2], *oddest, *largest_first]))[:most]
     return sorted(chosen, key=largest_first.index)
 
 
-def _subjects(run: Run, summary: dict[str, Any], names: list[str], anomalies: Columns) -> Iterator[Subject]:
+def _subjects(
+    run: Run, summary: dict[str, Any], names: list[str], anomalies: Columns, share: float
+) -> Iterator[Subject]:
     rows = select(run.path / "transformed.parquet", series=names)
     stages = [("before", "original"), ("after", "value")][: 1 + bool(summary["transforms"])]
-    points = min(POINT_BUDGET // (len(names) * len(stages)), 5000)
+    points = int(share * min(POINT_BUDGET / (len(names) * len(stages)), 5000))
     for series_index, name in enumerate(names):
         own = {column: values[anomalies["series"] == name] for column, values in anomalies.items()}
         for stage_index, (stage, column) in enumerate(stages):
@@ -196,15 +203,12 @@ def _figures(summary: dict[str, Any]) -> list[Figure]:
     anomalies = Figure("Anomalies", f"{summary['anomaly_count']:,}", "far from trend and season")
     if not records:
         return []
-    peaks = Counter(
-        (record["periods"][0]["name"], record["periods"][0]["kind"])
-        for record in records
-        if record["periods"]
-    )
+    mains = ([peak for peak in record["periods"] if peak["kind"] != "harmonic"] for record in records)
+    peaks = Counter((found[0]["name"], found[0]["kind"]) for found in mains if found)
     name, kind = peaks.most_common(1)[0][0] if peaks else ("None", "")
     scale = "from 0 to 1" if len(records) == 1 else "median over series, from 0 to 1"
     return [
-        Figure("Strongest period", name, f"a {kind}" if kind else "no peak stands out"),
+        Figure("Main period", name, f"a {kind}" if kind else "no peak stands out"),
         *(
             Figure(label, f"{np.median([record[key] for record in records]):.2f}", scale)
             for label, key in (

@@ -11,7 +11,7 @@ from tsflow.report.blocks import MUTED, Block, Bullets, Chart, Mark, Span, Table
 from tsflow.report.common import line, thinning_note
 from tsflow.report.reading import Columns
 from tsflow.report.sample import Sample, View
-from tsflow.report.thinning import evenly, extremes
+from tsflow.report.thinning import evenly, extremes, recent_in_full
 
 MOST_TABLE_ROWS = 36
 MOST_SEPARATE_FOLDS = 30
@@ -68,16 +68,22 @@ def _recent(times: Times, points: int) -> Any:
     return times[-points] if times.size > 1.5 * points else None
 
 
-def over_actuals(sample: Sample, view: View, marks: list[Mark], note: str = "", **chart: Any) -> Chart:
+def over_actuals(
+    sample: Sample, view: View, marks: list[Mark], note: str, beside: Times, **chart: Any
+) -> Chart:
     times, values = view.data["time"], view.data["value"]
-    actual = line(times, values, sample.points, "Actual")
+    chart.setdefault("spans", list(sample.event_spans(view.data)))
+    # Where lines are thinned, the actuals keep every time that the model's line has, or the two would part.
+    rows = np.union1d(recent_in_full(values, sample.points), np.flatnonzero(np.isin(times, beside)))
+    actual = line(times[rows], values[rows], rows.size, "Actual")
     bands, lines = ([mark for mark in marks if (mark.kind == "band") == is_band] for is_band in (True, False))
     return Chart(
         x_name=text.time_axis(times),
         y_name=sample.target,
         marks=[*bands, actual, *lines],
         note=f"{note} {thinning_note(times.size, sample.points)}".strip(),
-        **{"when": view.when, "spans": list(sample.event_spans(view.data))} | chart,
+        when=view.when,
+        **chart,
     )
 
 
@@ -101,6 +107,7 @@ def forecast_blocks(sample: Sample, view: View) -> Iterator[Block]:
         view,
         marks,
         "This fit failed, so a naive forecast stands in." if stand_in else "",
+        forecast["time"],
         title=f"{view.subject}, {text.count(horizon, sample.period)} ahead",
         size="tall",
         recent=_recent(view.data["time"], max(min(6 * horizon, sample.points // 2), 60, 2 * horizon)),
@@ -124,7 +131,7 @@ def _forecast_table(view: View) -> Table:
         ends = zip(numbers(f"lo_{level}"), numbers(f"hi_{level}"), strict=True)
         columns[f"{level}% interval"] = [f"{low} to {high}" for low, high in ends]
     if "p_above" in forecast:
-        columns["Chance above the threshold"] = [text.percent(100 * p) for p in forecast["p_above"].tolist()]
+        columns["Chance above"] = [text.percent(100 * p) for p in forecast["p_above"].tolist()]
     return Table.of(
         columns,
         first_rows=4,
@@ -143,7 +150,7 @@ def backtest_block(sample: Sample, view: View) -> Block:
     if not (backtest := view.backtest):
         return Bullets(items=[f"{view.series} is too short for any fold."], when=view.when)
     latest = _latest_forecasts(backtest)
-    rows = latest[extremes(backtest["forecast"][latest], sample.points // 2)]
+    rows = latest[extremes(backtest["actual"][latest], sample.points // 2)]
     cutoffs, times = backtest["cutoff"][rows], view.data["time"]
     distinct = np.unique(cutoffs)
     separate = distinct.size <= MOST_SEPARATE_FOLDS and distinct.size < rows.size
@@ -160,6 +167,7 @@ def backtest_block(sample: Sample, view: View) -> Block:
         view,
         _fan(backtest, rows, view, view.model, breaks),
         " ".join(notes),
+        backtest["time"][rows],
         title=f"Backtests of {view.subject}",
         spans=[*sample.event_spans(view.data), *(Span(cutoff, cutoff) for cutoff in distinct if separate)],
         recent=_recent(times, max(tested * 3 // 2, 48)),
@@ -168,16 +176,17 @@ def backtest_block(sample: Sample, view: View) -> Block:
 
 
 def fitted_chart(sample: Sample, view: View) -> Chart:
-    mark = line(
-        view.fitted["time"], view.fitted["fitted"], sample.points, f"{view.model}, fitted", view.colour
-    )
+    times, fitted = view.fitted["time"], view.fitted["fitted"]
+    rows = recent_in_full(view.data["value"][-times.size :], sample.points)
+    mark = line(times[rows], fitted[rows], rows.size, f"{view.model}, fitted", view.colour)
     return over_actuals(
         sample,
         view,
         [mark],
         "One-step predictions of the fit on all the data. They flatter the model, so judge it by backtests.",
+        times[rows],
         title=f"Fitted values of {view.subject}",
-        recent=_recent(view.data["time"], 400),
+        recent=_recent(view.data["time"], min(400, sample.points // 2)),
     )
 
 

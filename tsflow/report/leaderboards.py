@@ -116,12 +116,7 @@ def quantile_tables(sample: Sample) -> Iterator[Table]:
 
 
 def aic_tables(sample: Sample) -> Iterator[Table]:
-    table = sample.run.table("leaderboard_aic.csv")
-    by_series: dict[str, list[Row]] = {name: [] for name in sample.series}
-    for index, name in enumerate(table["series"].to_pylist()):
-        if name in by_series:
-            by_series[name] += table.slice(index, 1).to_pylist()
-    for index, (series, found) in enumerate(by_series.items()):
+    for index, (series, found) in enumerate(sample.rows_by_series("leaderboard_aic.csv").items()):
         if not (rows := [row for row in found if row["rank"] <= MOST_AIC_ROWS][: 3 * MOST_AIC_ROWS]):
             continue
         columns: dict[str, Sequence[str | Cell]] = {

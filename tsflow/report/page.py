@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from tsflow.engine.files import replacing
 from tsflow.report.blocks import Chart, Page, Values
 
 ASSETS = Path(__file__).with_name("assets")
+MOST_BYTES = 9_500_000
 _ARRAYS = ("x", "y", "upper", "labels")
 _SCRIPT_SAFE = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
 
@@ -76,6 +78,14 @@ def _plotly_script() -> bytes:
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("The report needs the plotly package.")
     return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
+
+
+def write_sampled_page(build: Callable[[float], Page], path: Path) -> None:
+    """`build` takes the share of its usual sample to draw. That shrinks until the file fits in an email."""
+    for share in (1.0, 0.5, 0.25):
+        write_page(build(share), path)
+        if path.stat().st_size < MOST_BYTES:
+            break
 
 
 def write_page(page: Page, path: Path) -> None:

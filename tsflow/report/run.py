@@ -1,13 +1,14 @@
 """The report of one run. It opens with the answer."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from tsflow.report import errors, forecasts, leaderboards, text
 from tsflow.report.blocks import Figure, Page, Section
 from tsflow.report.common import run_facts, setup_section, warnings_section
 from tsflow.report.events import event_figures, events_section
-from tsflow.report.page import write_page
+from tsflow.report.page import write_sampled_page
 from tsflow.report.residuals import SIGNIFICANT, fit_blocks
 from tsflow.report.sample import Sample
 from tsflow.rundir.run import Run
@@ -15,11 +16,11 @@ from tsflow.rundir.run import Run
 
 def write_run_report(folder: Path) -> None:
     """Write report.html into a run directory that has a winner."""
-    write_page(run_page(Run(folder)), folder / "report.html")
+    write_sampled_page(partial(run_page, Run(folder)), folder / "report.html")
 
 
-def run_page(run: Run) -> Page:
-    sample = Sample(run)
+def run_page(run: Run, share: float = 1.0) -> Page:
+    sample = Sample(run, share)
     views = sample.views
     ahead = Section(
         "Forecast", [block for view in views for block in forecasts.forecast_blocks(sample, view)]
@@ -93,7 +94,8 @@ def _figures(sample: Sample) -> list[Figure]:
     if f"test_{metric}" in best:
         value = text.metric_value(metric, best[f"test_{metric}"])
         figures.append(Figure("On the test folds", value, "which played no part in the choice"))
-    for name in [name for name in best if name.startswith("coverage_")][-1:]:
+    coverages = [name for name in best if name.startswith("coverage_")]
+    for name in sorted(coverages, key=lambda name: name == "coverage_95")[-1:]:
         label = f"Its {name.removeprefix('coverage_')}% interval held"
         figures.append(Figure(label, text.percent(best[name], digits=0), "of the actuals in the backtests"))
     return figures

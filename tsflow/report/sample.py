@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tsflow.core.calendar import moment_bounds
 from tsflow.report import text
@@ -35,7 +37,7 @@ class View(NamedTuple):
 
 
 class Sample:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, share: float) -> None:
         self.run, self.info = run, run.info
         self.metric: str = run.info["rank_by"]
         self.target: str = text.shortened(run.info["target"], 32)
@@ -45,9 +47,9 @@ class Sample:
         self.baseline: str | None = (run.info.get("baseline") or {}).get("model")
         self.sizes = totals_by_series(run.path / "data.parquet", "value")  # aggregates too
         self.models = self._choose_models()
-        self.reasons = self._choose_series()
+        self.reasons = self._choose_series(share)
         self.series = list(self.reasons)
-        self.points = int(np.clip(POINT_BUDGET // (len(self.series) * len(self.models)), 250, 5000))
+        self.points = max(int(share * min(POINT_BUDGET / (len(self.series) * len(self.models)), 5000)), 250)
 
     def _choose_models(self) -> list[str]:
         labels = [row["model"] for row in self.board]
@@ -56,10 +58,10 @@ class Sample:
         chosen = list(dict.fromkeys([*needed, *labels]))[:most]
         return [label for label in labels if label in chosen]
 
-    def _choose_series(self) -> dict[str, str]:
+    def _choose_series(self, share: float) -> dict[str, str]:
         """Each chosen series, with why it was chosen."""
         largest = sorted(self.sizes, key=lambda name: -self.sizes[name])
-        if len(largest) <= ALL_SERIES_UP_TO:
+        if len(largest) <= ALL_SERIES_UP_TO * share:
             return dict.fromkeys(largest, "")
         scores = totals_by_series(self.run.path / "scores.parquet", self.metric, self.models[0])
         best = sorted(scores, key=lambda name: scores[name])
@@ -69,7 +71,7 @@ class Sample:
         reasons: dict[str, str] = {}
         for reason, names in (("largest", largest), ("best", best), ("worst", best[::-1])):
             reasons |= dict.fromkeys(
-                [name for name in names[:20] if name not in reasons][:OF_EACH_KIND], reason
+                [name for name in names[:20] if name not in reasons][: round(OF_EACH_KIND * share)], reason
             )
         return reasons | {name: "typical" for name in typical[len(typical) // 2 :][:1] if name not in reasons}
 
@@ -107,6 +109,13 @@ class Sample:
 
     def optional_rows(self, name: str) -> list[Row]:
         return self.run.table(name).to_pylist() if (self.run.path / name).is_file() else []
+
+    def rows_by_series(self, name: str) -> dict[str, list[Row]]:
+        table = self.run.table(name)
+        found: dict[str, list[Row]] = {series: [] for series in self.series}
+        for row in table.filter(pc.is_in(table["series"], pa.array(self.series))).to_pylist():
+            found[row["series"]].append(row)
+        return found
 
     def event_spans(self, data: Columns) -> Iterator[Span]:
         times = data["time"]

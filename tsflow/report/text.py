@@ -27,9 +27,10 @@ def number(value: Any, digits: int = 4, like: float | None = None) -> str:
 
 
 def column(values: list[Any], digits: int = 4) -> list[str]:
-    """Numbers with the same decimals."""
+    """Numbers with the same decimals: enough for the smallest, unless it is next to nothing."""
     sizes = sorted(abs(value) for value in values if not is_missing(value) and value and math.isfinite(value))
-    return [number(value, digits, sizes[len(sizes) // 2] if sizes else None) for value in values]
+    like = max(sizes[0], sizes[len(sizes) // 2] / 100) if sizes else None
+    return [number(value, digits, like) for value in values]
 
 
 def percent(value: Any, signed: bool = False, digits: int = 1) -> str:
@@ -78,4 +79,5 @@ def time_axis(times: Times) -> str:
 
 
 def shortened(name: str, most: int = 48) -> str:
-    return name if len(name) <= most else f"{name[: most - 1]}…"
+    """Without its middle: series' names tend to differ at the end."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
