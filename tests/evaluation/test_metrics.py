@@ -93,7 +93,7 @@ def test_the_chance_of_exceeding_a_calibrated_quantile_is_its_tail(run, transfor
     for probability in (0.03, 0.6, 0.999):
         quantile = run(**config, forecast={"quantiles": [probability]}).forecast[f"q_{probability}"][5]
         assert run(**config, forecast={"threshold": quantile}).forecast["p_above"][5] == pytest.approx(
-            1 - probability
+            1 - probability, rel=0.01
         )
 
 

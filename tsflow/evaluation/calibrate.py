@@ -16,7 +16,7 @@ from tsflow.evaluation.outcome import Outcome
 
 COVERAGES = np.array([0.5, 0.8, 0.9, 0.95, 0.99])  # each gets its own factor, so heavy tails widen alone
 ANCHORS = np.array([normal_score(0.5 + coverage / 2) for coverage in COVERAGES])
-_CENTRAL = 1
+CENTRAL, _WIDE = 1, 3  # the anchors of the 80% and 95% intervals
 LEAST_ERRORS = 12
 MOST_CHECKPOINTS = 512
 FACTOR_RANGE = (0.25, 6.0)
@@ -24,6 +24,7 @@ _LOG_EDGES = np.linspace(np.log(0.05), np.log(50.0), 97)  # of the histograms' b
 
 # The independent errors at which the evidence counts half: for the overall width, the tails and one lead.
 HALF_WIDTH, HALF_TAIL, HALF_LEAD = 4.0, 4.0, 8.0
+MOST_LEAD_TRUST = 0.6  # one lead is few dates, and a shock on a date hits many series at once
 
 
 def checkpoints(cutoffs: Ints) -> Ints:
@@ -48,7 +49,7 @@ def count_errors(outcome: Outcome, layout: Layout, dates: Ints) -> Ints:
     usable = ~np.isnan(layout.actual) & ~outcome.failed[layout.row_origin]
     marginals = outcome.marginals
     rows = np.flatnonzero(usable & (marginals.quantile(ANCHORS[-1]) > marginals.quantile(-ANCHORS[-1])))
-    sizes = np.abs(marginals.take(rows).score(layout.actual[rows]))
+    sizes = _sizes(marginals.take(rows), layout.actual[rows])
     scaled = (np.log(np.maximum(sizes, 1e-9)) - _LOG_EDGES[0]) / (_LOG_EDGES[1] - _LOG_EDGES[0])
     shape = (dates.size + 1, int(_lead_groups(np.array(layout.schedule.horizon))) + 1, _LOG_EDGES.size - 1)
     bins = np.clip(scaled, 0, shape[2] - 1).astype(np.int64)
@@ -56,6 +57,14 @@ def count_errors(outcome: Outcome, layout: Layout, dates: Ints) -> Ints:
         (np.searchsorted(dates, layout.row_position[rows]), _row_groups(layout)[rows], bins), shape
     )
     return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+
+
+def _sizes(marginals: Marginals, actual: Floats) -> Floats:
+    """Far above the median, in proportion to the 95% interval, as that is how such an error is made up for."""
+    scores, median = marginals.score(actual), marginals.quantile(0.0)
+    reach = marginals.quantile(ANCHORS[_WIDE]) - median
+    is_far = (scores > ANCHORS[_WIDE]) & (reach > 0)
+    return np.abs(np.divide((actual - median) * ANCHORS[_WIDE], reach, out=scores, where=is_far))
 
 
 @dataclass(frozen=True)
@@ -76,11 +85,11 @@ class Calibration:
         by_lead = counts.sum(axis=2) / np.bincount(groups) / overlap
         overall = by_lead.sum(axis=1, keepdims=True) / np.sqrt(by_lead.shape[1])
         lead_ratios, ratios = _log_ratios(counts), _log_ratios(counts.sum(axis=1, keepdims=True))
-        central, tail = ratios[..., _CENTRAL, None], 1 - COVERAGES
-        log_factors = (
+        central, tail = ratios[..., CENTRAL, None], 1 - COVERAGES
+        log_factors = schedule.maturity * (
             _trust(overall[..., None], HALF_WIDTH) * central
             + _trust(overall[..., None] * tail, HALF_TAIL) * (ratios - central)
-            + _trust(by_lead[..., None] * tail, HALF_LEAD) * (lead_ratios - ratios)
+            + _trust(by_lead[..., None] * tail, HALF_LEAD) * MOST_LEAD_TRUST * (lead_ratios - ratios)
         )
         is_learned = counts.sum(axis=(1, 2)) >= LEAST_ERRORS
         factors = np.where(is_learned[:, None, None], np.clip(np.exp(log_factors), *FACTOR_RANGE), 1.0)
@@ -113,47 +122,6 @@ class Stretch:
         return (np.einsum("ca,a->c", self.scores, share) * np.sign(z) * max(1, abs(z) / ANCHORS[-1]))[
             self.cells
         ]
-
-    def backward(self, own: Floats) -> Floats:
-        scores, size = np.pad(self.scores, ((0, 0), (1, 0)))[self.cells], np.abs(own)
-        anchors, rows = np.append(0, ANCHORS), np.arange(own.size)
-        upper = np.clip((scores < size[:, None]).sum(axis=1), 1, ANCHORS.size)
-        lower = np.where(size > scores[:, -1], 0, upper - 1)
-        slope = (anchors[upper] - anchors[lower]) / (scores[rows, upper] - scores[rows, lower])
-        return np.sign(own) * (anchors[lower] + (size - scores[rows, lower]) * slope)
-
-
-@dataclass(frozen=True)
-class Distributions:
-    """Forecasts as users get them: calibrated, then bounded."""
-
-    marginals: Marginals
-    stretch: Stretch | None
-    bounds: tuple[float | None, float | None]
-
-    def _bounded(self, values: Floats) -> Floats:
-        return values if self.bounds == (None, None) else np.clip(values, *self.bounds)
-
-    @property
-    def point(self) -> Floats:
-        return self._bounded(self.marginals.point)
-
-    @property
-    def deviation(self) -> Floats:
-        central = ANCHORS[_CENTRAL]
-        return self.marginals.deviation * (self.stretch.forward(central) / central if self.stretch else 1.0)
-
-    def quantile(self, z: float) -> Floats:
-        return self._bounded(self.marginals.quantile(self.stretch.forward(z) if self.stretch else z))
-
-    def chance_above(self, threshold: float) -> Floats:
-        from scipy.special import ndtr
-
-        least, greatest = self.bounds
-        if (least is not None and threshold < least) or (greatest is not None and threshold >= greatest):
-            return np.full(self.point.size, float(least is not None and threshold < least))
-        z = self.marginals.score(np.full(self.point.size, threshold), upper=True)
-        return ndtr(-(self.stretch.backward(z) if self.stretch else z))
 
 
 def _trust(errors: Floats, half: float) -> Floats:

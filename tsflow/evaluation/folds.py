@@ -29,6 +29,7 @@ class Schedule:
     final_horizon: int | None = None  # of the fit on all data; None for no such fit
     test_folds: int = 0
     mase_period: int = 1
+    maturity: float = 1.0  # how much of the first fold's training part the fits before it had
     totals: bool = False  # each forecast has one more row: its sum over the observed points
 
     @property
@@ -79,9 +80,16 @@ def make_schedule(
         raise InputError(problem, "Add folds, or lower test_folds.", key="validation.test_folds")
     folds = np.arange(backs.size)
     estimates = folds % int(options.refit) == 0 if options.refit else folds == 0
-    if inner:
-        before_first = (panel.lengths if anchor is None else anchor - panel.starts) - backs[0]
-        extra = _inner_backs(backs, options.gap + options.horizon, before_first)
+    before_first = (panel.lengths if anchor is None else anchor - panel.starts) - backs[0]
+    trained, reach, maturity = (
+        before_first[before_first >= LEAST_TRAINING],
+        options.gap + options.horizon,
+        1.0,
+    )
+    if inner and trained.size:
+        length = int(np.median(trained))
+        maturity = max(0.5, 1 - reach / length)
+        extra = _inner_backs(backs, reach, length, trained.size)
         order = np.argsort(-np.concatenate((backs, extra)), kind="stable")
         backs = np.concatenate((backs, extra))[order]
         folds = np.concatenate((folds, np.full(extra.size, INNER)))[order]
@@ -97,6 +105,7 @@ def make_schedule(
         final_horizon,
         options.test_folds,
         options.mase_period,
+        maturity,
     )
 
 
@@ -148,15 +157,12 @@ def _cutoff_back(cutoff: str, panel: Panel, longest: int, gap: int) -> int:
     return back
 
 
-def _inner_backs(backs: Ints, reach: int, before_first: Ints) -> Ints:
+def _inner_backs(backs: Ints, reach: int, length: int, series: int) -> Ints:
     """One cutoff before the first fold for many series; for few, a run of them, and more between the folds.
 
-    They reach back over at most half of the first fold's training part, and depend on nothing after it.
+    They reach back over at most half of `length`, the first fold's training part.
     """
-    present = before_first[before_first >= LEAST_TRAINING]
-    if not present.size:
-        return np.empty(0, np.int64)
-    room, count = int(np.median(present)) // 2, math.ceil(INNER_FORECASTS / present.size)
+    room, count = length // 2, math.ceil(INNER_FORECASTS / series)
     stride = max(1, min(reach, room // count))
     before = backs[0] + stride * np.arange(1, min(count, room // stride) + 1)
     between = backs[0] - stride * np.arange(1, count)

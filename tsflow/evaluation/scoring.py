@@ -9,7 +9,8 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.forecast import probabilities
-from tsflow.evaluation.calibrate import Calibration, Distributions
+from tsflow.evaluation.calibrate import Calibration
+from tsflow.evaluation.distributions import Distributions
 from tsflow.evaluation.marginals import normal_nodes, normal_score
 from tsflow.evaluation.metrics import STANDARD, Metric, Points, Tally, breaches, chosen_metrics, pinball
 from tsflow.evaluation.options import ForecastOptions
