@@ -61,7 +61,7 @@ class Source(ABC):
             or [
                 column
                 for column, own in enumerate(self.names)
-                if key in (name_key(own), name_key(own).lstrip("#"))
+                if key.lstrip("# ") == name_key(own).lstrip("# ")
             ]
             or [column for column, keys in enumerate(self.aliases[: len(self.names)]) if key in keys]
         )

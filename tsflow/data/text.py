@@ -128,7 +128,7 @@ class TextSource(Source):
         lines: Iterator[str] = islice(io.StringIO(text, newline=None), skip, None)
         if self._separator == " ":  # a date and its clock time stay one cell
             lines = (
-                re.sub(r"(?<!\S)(\S+\d \d\d?:\d\d\S*)", r'"\1"', " ".join(line.replace("# ", "#").split()))
+                re.sub(r"(?<!\S)(\S+\d \d\d?:\d\d\S*)", r'"\1"', " ".join(line.split()).replace("# ", "#"))
                 for line in lines
             )
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=self._padded)
@@ -251,7 +251,12 @@ class TextSource(Source):
 
 
 def _open(content: bytes | Path) -> Any:
-    return pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
+    if isinstance(content, Path):
+        return pa.OSFile(str(content))
+    # Arrow's threads may drop a buffer while Python exits, and abort the process if Python owns that buffer.
+    copy = pa.BufferOutputStream()
+    copy.write(content)
+    return pa.BufferReader(copy.getvalue())
 
 
 def _holds_data(row: Sequence[str]) -> bool:
