@@ -11,7 +11,7 @@ from tsflow.models.lag_features import Features, Table
 
 _RIDGE = 20.0  # for each column, in squared recent steps
 _HUBER = 0.6  # in recent steps
-_ROWS_A_TREE = 100_000  # of a larger table each tree sees this many, and at least a third
+_MANY_ROWS = 100_000  # past it each tree sees a sample, which LightGBM makes cheap only below one half
 _SETTINGS = {
     "bagging_freq": 10,
     "extra_trees": True,  # random thresholds forecast better, and train faster
@@ -60,7 +60,7 @@ def train(table: Table, settings: dict[str, Any]) -> Trees:
     sizes = {
         "min_data_in_leaf": leaf_size,
         "min_data_in_bin": min(leaf_size - 1, 3),
-        "bagging_fraction": float(np.clip(_ROWS_A_TREE / rows, 1 / 3, 1)),
+        "bagging_fraction": 0.4 if rows > _MANY_ROWS else 1.0,
         "alpha": max(_HUBER, float(np.median(np.abs(rest)))),
     }
     dataset = lightgbm.Dataset(matrix, rest)
