@@ -1,4 +1,4 @@
-"""Runs among the peers, as a whole process: FILE JOBS. Seasonal naive and Theta on a table, with intervals."""
+"""Runs among the peers, as a whole process: FILE JOBS. Seasonal naive and Theta with intervals."""
 
 import sys
 

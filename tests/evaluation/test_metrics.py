@@ -92,9 +92,8 @@ def test_the_chance_of_exceeding_a_calibrated_quantile_is_its_tail(run, transfor
     config = {"dataset": AIR, "models": ["drift"], "transforms": transforms}
     for probability in (0.03, 0.6, 0.999):
         quantile = run(**config, forecast={"quantiles": [probability]}).forecast[f"q_{probability}"][5]
-        assert run(**config, forecast={"threshold": quantile}).forecast["p_above"][5] == pytest.approx(
-            1 - probability, rel=0.01
-        )
+        chance = run(**config, forecast={"threshold": quantile}).forecast["p_above"][5]
+        assert chance == pytest.approx(1 - probability, rel=0.01)
 
 
 @given(st.floats(0.01, 0.5), st.floats(-3.5, 3.5))

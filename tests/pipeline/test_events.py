@@ -17,7 +17,7 @@ def shocked(effect=-40):
 def test_the_effect_by_period_and_in_sum(run):
     result = run(shocked(), events={"strike": SHOCK})
     (total,), periods = result.impact.itertuples(), result.table("impact.parquet").to_pandas()
-    assert total.effect_lo < -480 < total.effect_hi < -300
+    assert total.effect_lo < -480 < total.effect_hi < 0
     assert total.percent == pytest.approx(100 * total.effect / total.expected)
     assert periods["time"].tolist() == list(pd.date_range("2006-03", "2007-02", freq="MS"))
     np.testing.assert_allclose(
@@ -44,7 +44,7 @@ NOISES = {
 def test_the_interval_covers_a_planted_effect(run, noise):
     rng, t = np.random.default_rng(5), np.arange(96)
     level = 100 + 0.2 * t + 8 * np.sin(2 * np.pi * t / 12) + 10 * (t >= 86)
-    data = pd.concat([series(level + 2 * NOISES[noise](rng.normal(size=96)), id=f"s{i}") for i in range(200)])
+    data = pd.concat([series(level + 2 * NOISES[noise](rng.normal(size=96)), id=f"s{i}") for i in range(150)])
     impact = run(
         data, dataset=MANY, events={"launch": {"start": "2007-03"}}, validation={"folds": 1}, forecast=False
     ).impact

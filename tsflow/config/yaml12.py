@@ -19,7 +19,7 @@ class Loader(yaml.SafeLoader):
     yaml_implicit_resolvers = {}  # noqa: RUF012
 
 
-class Dumper(yaml.SafeDumper):
+class Dumper(yaml.CSafeDumper):
     """Quotes whatever either version of YAML would not read as text."""
 
     def ignore_aliases(self, data: Any) -> bool:
@@ -30,7 +30,7 @@ def _integer(loader: Loader, node: yaml.ScalarNode) -> int:
     return int(node.value, 0 if node.value.startswith(("0o", "0x")) else 10)
 
 
-def _sequence(dumper: Dumper, items: list[Any]) -> yaml.Node:
+def _sequence(dumper: Any, items: list[Any]) -> yaml.Node:
     return dumper.represent_sequence(
         f"{_TAG}seq", items, flow_style=not any(isinstance(item, dict) for item in items)
     )

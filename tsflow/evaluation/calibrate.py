@@ -60,7 +60,7 @@ def count_errors(outcome: Outcome, layout: Layout, dates: Ints) -> Ints:
 
 
 def _sizes(marginals: Marginals, actual: Floats) -> Floats:
-    """Far above the median, in proportion to the 95% interval, as that is how such an error is made up for."""
+    """Far above the median, in proportion to the 95% interval, which is how it is made up for."""
     scores, median = marginals.score(actual), marginals.quantile(0.0)
     reach = marginals.quantile(ANCHORS[_WIDE]) - median
     is_far = (scores > ANCHORS[_WIDE]) & (reach > 0)
@@ -78,10 +78,9 @@ class Calibration:
         counts = counts.reshape(dates.size + 1, -1, _LOG_EDGES.size - 1)
         counts = np.concatenate((np.zeros_like(counts[:1]), np.cumsum(counts, axis=0)))
         leads = np.arange(1, schedule.horizon + 1)
-        spacing = schedule.backs[0] - schedule.backs[1] if schedule.backs.size > 1 else schedule.horizon
         groups = _lead_groups(leads)
         # The leads of one forecast, and overlapping forecasts, tell much the same thing.
-        overlap = np.maximum(1, np.bincount(groups, leads) / np.bincount(groups) / spacing)
+        overlap = np.maximum(1, np.bincount(groups, leads) / np.bincount(groups) / schedule.spacing)
         by_lead = counts.sum(axis=2) / np.bincount(groups) / overlap
         overall = by_lead.sum(axis=1, keepdims=True) / np.sqrt(by_lead.shape[1])
         lead_ratios, ratios = _log_ratios(counts), _log_ratios(counts.sum(axis=1, keepdims=True))

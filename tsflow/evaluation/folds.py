@@ -41,6 +41,11 @@ class Schedule:
         return self.fold_count - self.test_folds
 
     @property
+    def spacing(self) -> int:
+        """Between the first two cutoffs."""
+        return int(self.backs[0] - self.backs[1]) if self.backs.size > 1 else self.horizon
+
+    @property
     def overlap(self) -> int:
         """How many folds in a row can have errors from one shock."""
         reach = self.gap + self.horizon

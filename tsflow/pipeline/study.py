@@ -121,7 +121,7 @@ class Study:
             yield f"No model in this run takes {listing(unused)}. `tsflow models` shows which types do."
         for name, scope in self.event_scopes.items():
             if scope is None:
-                yield f"The event {name!r} is not measured: it needs actuals and {LEAST_TRAINING} earlier ones."
+                yield f"The event {name!r} is not measured: it needs actuals, {LEAST_TRAINING} before it."
 
 
 def shared_transforms(experiment: Experiment, dataset: Dataset) -> tuple[Transform, ...]:
