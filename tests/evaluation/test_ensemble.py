@@ -53,11 +53,20 @@ def test_the_default_never_fails_on_awkward_series(run, transforms):
     assert np.isfinite(result.forecast[["lo_95", "forecast", "hi_95"]]).all(axis=None)
 
 
-def test_the_default_uses_regressors(run):
+@pytest.mark.parametrize("transforms", [[], ["difference"]])
+def test_the_default_uses_regressors(run, transforms):
     promotion = np.random.default_rng(0).random(120) < 0.2
     data = series(seasonal(120) + 40 * promotion, promotion=promotion.astype(float))
     scores = [
-        board(run(data, dataset={"target": "y", **extra}, models=["ensemble"], forecast=False))["mae"].item()
+        board(
+            run(
+                data,
+                dataset={"target": "y", **extra},
+                models=["ensemble"],
+                transforms=transforms,
+                forecast=False,
+            )
+        )["mae"].item()
         for extra in ({}, {"regressors": ["promotion"]})
     ]
     assert scores[1] < 0.4 * scores[0]

@@ -11,6 +11,7 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.kernels.ets import SEEDS
 from tsflow.kernels.smoothing import VALUES
+from tsflow.models.assemble import assemble
 from tsflow.models.registry import parse_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -215,3 +216,16 @@ def test_the_statsmodels_engine_takes_the_native_choice_and_names_its_limit():
     assert (fixed["alpha"], fixed["beta"]) == (0.5, 0.1)
     with pytest.raises(FitError, match="impute"):
         ets(np.where(np.arange(144) == 9, np.nan, AIR), engine="statsmodels")
+
+
+def test_a_zero_that_arrives_later_rules_out_multiplicative_forms():
+    model, later = assemble(parse_model("ets")), np.append(AIR, [0.0, 0.0])
+    (fit,) = model.apply_batch([ets(AIR)], [(later, Context.plain(146, 1, (12.0,)))])
+    assert fit.summary().spec.startswith("ETS(A,")
+
+
+def test_a_long_whole_season_is_smoothed_when_asked_for():
+    truth = 50 + np.resize(np.random.default_rng(0).normal(0, 5, 1440), 14_400 + 24)
+    fit = ets(truth[:-24], 1440, season="add")
+    assert "A)[1440]" in fit.summary().spec
+    assert fit.forecast(24).point == pytest.approx(truth[-24:])

@@ -71,7 +71,7 @@ estimate = estimator(predict)
 forecast = linear_forecaster(predict)
 
 
-@kernel()
+@kernel(inline="always")
 def _fit_form(y: Floats, form: Floats, figure: Floats) -> None:
     """A cell that a form lacks stays at 0, under the rate 1 + i."""
     kind, period, search = form[SEASON], int(form[PERIOD]), new_search(form, y)

@@ -46,6 +46,7 @@ TREND, GIVEN_BETA, GIVEN_GAMMA = range(SETTINGS, SETTINGS + 3)
 ALPHA, BETA_SHARE, GAMMA_SHARE, PHI, LEVEL, SLOPE, SEEDS = range(7)
 
 MARGIN = 1e-4  # how near 0 and 1 a smoothing parameter may come
+TIGHT, LOOSE = 1e-7, 0.05  # gains in -2 log-likelihood at which a search stops
 FEW_FORMS = 4
 MOST_SEEDS = 60  # a longer season keeps the seeds that the decomposition gives
 STARTS = ((0.3, 0.1, 0.05), (0.9, 0.02, 0.5), (0.05, 0.02, 0.01), (0.5, 0.7, 0.4), (0.25, 0.01, 0.95))
@@ -167,11 +168,10 @@ def _add_priors(y: Floats, form: Floats, figure: Floats, search: Floats) -> None
         search[PRECISION, SLOPE] = SLOPE_PRECISION / change**2
 
 
-@kernel()
+@kernel(inline="always")
 def _fit_form(y: Floats, form: Floats, figure: Floats, search: Floats, thorough: bool) -> None:
     """Thorough: a tight optimum from every start. Otherwise a loose one from the first start that works."""
     attempt, best, failed = np.empty(form.size), np.inf, False
-    form[LOGLIK] = -np.inf
     for alpha, beta_share, gamma_share in STARTS:
         for i in range(form.size):
             attempt[i] = form[i]
@@ -180,7 +180,7 @@ def _fit_form(y: Floats, form: Floats, figure: Floats, search: Floats, thorough:
             if lower < upper:
                 attempt[VALUES + i] = lower if start < lower else upper if start > upper else start
         _seed(y, attempt, figure, failed)
-        height = estimate(y, attempt, search, 1e-7 if thorough else 0.05)
+        height = estimate(y, attempt, search, TIGHT if thorough else LOOSE)
         failed = height == np.inf
         if height < best:
             best = height
@@ -191,6 +191,19 @@ def _fit_form(y: Floats, form: Floats, figure: Floats, search: Floats, thorough:
 
 
 @kernel()
+def _differs_only_in_error(form: Floats, fitted: Floats) -> bool:
+    """Forms come in such pairs, additive errors first."""
+    return form[RELATIVE] > fitted[RELATIVE] and form[SEASON] == fitted[SEASON] and fitted[WEIGHT] < np.inf
+
+
+@kernel(inline="always")
+def _fit_from(y: Floats, form: Floats, fitted: Floats, search: Floats) -> None:
+    for i in range(VALUES, form.size):
+        form[i] = fitted[i]
+    estimate(y, form, search, LOOSE)
+
+
+@kernel(inline="always")
 def _fit_forms(y: Floats, forms: Floats, average: bool) -> None:
     """Fit the forms that the series can carry, and the simplest in any case. Then weigh them."""
     count, lowest, _, change = measure(y)
@@ -209,7 +222,11 @@ def _fit_forms(y: Floats, forms: Floats, average: bool) -> None:
         search = _search(y, form)
         if average:
             _add_priors(y, form, figure, search)
-        _fit_form(y, form, figure, search, not average and forms.shape[0] <= FEW_FORMS)
+        form[LOGLIK] = -np.inf
+        if average and row and _differs_only_in_error(form, forms[row - 1]):
+            _fit_from(y, form, forms[row - 1], search)
+        if form[LOGLIK] == -np.inf:
+            _fit_form(y, form, figure, search, not average and forms.shape[0] <= FEW_FORMS)
         if form[LOGLIK] > -np.inf:
             form[N_PARAMS] += form[PERIOD] - 1.0 if form[PERIOD] > MOST_SEEDS else 0.0
             # The priors already do what AICc's small-sample correction is for.

@@ -2,6 +2,7 @@
 
 A model supplies `predict(y, form, lanes, predictions)`. Each column of `lanes` is one set of parameters and
 seed states, so the perturbed sets of a Jacobian run side by side in the innermost loop, which vectorises.
+Callers of the search are inlined, as each compiled layer above it would optimise all of it again.
 """
 
 import math

@@ -49,7 +49,7 @@ estimate = estimator(predict)
 forecast = linear_forecaster(predict)
 
 
-@kernel()
+@kernel(inline="always")
 def _fit(y: Floats, form: Floats) -> None:
     """Estimates the parameters that the form leaves as NaN. The level starts at the first point."""
     search = new_search(form, y)

@@ -185,6 +185,14 @@ def _named(relative: float, trend: float, damped: bool, season: float, period: f
 class FittedEts(FittedSmoother):
     kernel = "ets"
 
+    def apply(self, y: Floats, context: Context) -> Fitted:
+        e, k = load_kernel("ets"), load_kernel("smoothing")
+        used = self.forms[self.forms[:, k.WEIGHT] > 0]
+        multiplies = used[:, k.RELATIVE].any() or (used[:, [e.TREND, k.SEASON]] == k.MULTIPLICATIVE).any()
+        if multiplies and np.fmin.reduce(y) <= 0:
+            raise NotImplementedError  # the new points rule such forms out, so the backtest estimates again
+        return super().apply(y, context)
+
     def form(self) -> Form:
         return self._name(self.forms[self.best].tolist())[0]
 

@@ -115,6 +115,7 @@ class FittedSmoother(Fitted):
     ) -> Self:
         stop = _observed_end(y)
         start = 0
+        window = max(window, 4 * forms.shape[1])  # a form has a column for each season
         if stop > window:
             start = stop - window
             start += int(np.isnan(y[start:stop]).argmin())
