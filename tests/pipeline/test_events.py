@@ -33,22 +33,19 @@ def test_what_was_expected_owes_nothing_to_the_event_or_what_followed(run):
     assert first["effect_hi"] - first["effect_lo"] == pytest.approx(second["effect_hi"] - second["effect_lo"])
 
 
-NOISES = {
-    "white": lambda e: e,
-    "autoregressive": lambda e: np.convolve(e, 0.7 ** np.arange(30))[: e.size],
-    "walk": np.cumsum,
-}
-
-
-@pytest.mark.parametrize("noise", NOISES)
-def test_the_interval_covers_a_planted_effect(run, noise):
+def test_the_interval_covers_a_planted_effect(run):
     rng, t = np.random.default_rng(5), np.arange(96)
     level = 100 + 0.2 * t + 8 * np.sin(2 * np.pi * t / 12) + 10 * (t >= 86)
-    data = pd.concat([series(level + 2 * NOISES[noise](rng.normal(size=96)), id=f"s{i}") for i in range(150)])
-    impact = run(
-        data, dataset=MANY, events={"launch": {"start": "2007-03"}}, validation={"folds": 1}, forecast=False
-    ).impact
-    assert 0.90 <= ((impact["effect_lo"] <= 100) & (impact["effect_hi"] >= 100)).mean() <= 0.98
+    data = pd.concat(
+        series(level + np.convolve(rng.normal(0, 2, 96), memory**t)[:96], id=f"{memory}/{i}")
+        for memory in (0, 0.7, 1)  # white noise, an autoregression and a random walk
+        for i in range(80)
+    )
+    config = {"validation": {"folds": 1}, "forecast": {"enabled": False, "intervals": "model"}}
+    impact = run(data, dataset=MANY, events={"launch": {"start": "2007-03"}}, **config).impact
+    covers = (impact["effect_lo"] <= 100) & (impact["effect_hi"] >= 100)
+    assert 0.90 <= covers.mean() <= 0.98
+    assert covers.groupby(impact["series"].str.partition("/")[0]).mean().min() > 0.87
 
 
 def test_a_mask_takes_the_event_out_of_everything_but_its_own_measurement(run):

@@ -63,3 +63,19 @@ def test_an_entry_point(run, tmp_path, monkeypatch):
     del sys.modules["my_package"]
     assert level(result) == pytest.approx(result.data["value"].mean() + 2)
     assert result.config["models"]["shifted"]["type"] == "lifted"
+
+
+def test_a_model_that_cannot_refilter_is_spared_most_calibration_origins(run, tmp_path):
+    (tmp_path / "counted.py").write_text(
+        "import numpy, tsflow\n"
+        "class Counted(tsflow.Model):\n"
+        "    def fit(self, y, context):\n"
+        f"        with open({str(tmp_path / 'fits')!r}, 'a') as log: log.write('.')\n"
+        "        return Flat()\n"
+        "class Flat(tsflow.Fitted):\n"
+        "    def forecast(self, horizon): return tsflow.Normal(numpy.full(horizon, 300.0), numpy.ones(horizon))\n"
+    )
+    result = run(dataset=AIR, plugins=[tmp_path / "counted.py"], models=["counted"])
+    assert 4 < len((tmp_path / "fits").read_text()) <= 14
+    assert result.leaderboard["failed"].item() == 0
+    assert (result.forecast["hi_80"] > 302).all()  # its own interval ends at 301.3

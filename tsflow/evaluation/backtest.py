@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from tsflow.core.arrays import Floats, Ints
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Normal, Sampled
 from tsflow.evaluation.cases import Cutter, Material
+from tsflow.evaluation.folds import INNER
 from tsflow.evaluation.marginals import KNOTS
 from tsflow.evaluation.origins import FINAL, Layout, Origin, Origins
 from tsflow.evaluation.outcome import NO_VALUES, Record
@@ -20,6 +22,7 @@ from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.seasonal_naive import SeasonalNaive
 
 BATCH_SERIES = 256
+THINNING = 4
 RECENT_FITTED = 200  # one-step predictions kept at each origin, where reconciliation needs errors
 Steps = tuple[Floats, Floats, Floats | None]  # a forecast's points, deviations and grid
 
@@ -57,6 +60,7 @@ class Backtest:
         self.assembled, self.material, self.settings = assembled, material, settings
         self.origins, self.cutter = origins.each(), Cutter(material, settings.salt)
         self.latest: dict[int, tuple[Fitted, int]] = {}  # by series: its last fit, and where that fit starts
+        self._spare_origins: Counter[int] = Counter()  # by series, since its last estimate
 
     def rounds(self, bounds: Sequence[int]) -> Iterator[list[Record]]:
         """The records of each round of origins, from `bounds[i]` up to `bounds[i + 1]`."""
@@ -73,16 +77,27 @@ class Backtest:
         later = [origin for origin in origins if not origin.estimates and origin.series in self.latest]
         if not later:
             return self._estimate(origins)
-        records = dict(zip(later, self._refilter(later), strict=True))
-        fresh = [origin for origin in origins if origin not in records]
-        records.update(zip(fresh, self._estimate(fresh) if fresh else (), strict=True))
+        records = {origin: self._stand_in(origin, "skipped") for origin in later if self._skips(origin)}
+        if later := [origin for origin in later if origin not in records]:
+            records.update(zip(later, self._refilter(later), strict=True))
+        if fresh := [origin for origin in origins if origin not in records]:
+            records.update(zip(fresh, self._estimate(fresh), strict=True))
         return [records[origin] for origin in origins]
+
+    def _skips(self, origin: Origin) -> bool:
+        """A model that must be fitted at each origin takes few of those that only serve calibration."""
+        if origin.fold != INNER or self.assembled.refilters(self.latest[origin.series][0]):
+            return False
+        self._spare_origins[origin.series] += 1
+        return self._spare_origins[origin.series] % THINNING != 0
 
     def _case(self, origin: Origin, start: int) -> Case:
         return self.cutter.case(origin.series, start, origin.end, origin.gap + origin.steps)
 
     def _estimate(self, origins: list[Origin]) -> list[Record]:
         cases = [self._case(origin, origin.start) for origin in origins]
+        for origin in origins if self._spare_origins else ():
+            del self._spare_origins[origin.series]
         if self.assembled.model.learns_across:
             cases += self._bystanders(origins)
         fits = self.assembled.fit_batch(cases)

@@ -66,6 +66,11 @@ class Assembled:
             return self._run_batch(cases, fits)
         return [_attempt(self._apply, fit, *case) for fit, case in zip(fits, cases, strict=True)]
 
+    def refilters(self, fit: Fitted) -> bool:
+        """Whether one more origin costs less than a fit."""
+        base = fit.stages[0] if isinstance(fit, FittedAssembly) else fit
+        return self.model.learns_across or type(base).apply is not Fitted.apply
+
     def _apply(self, fit: Fitted, y: Floats, context: Context) -> Fitted:
         try:
             return fit.apply(y, context)

@@ -68,6 +68,10 @@ def _nested(default_type: str | None) -> PlainValidator:
         model = parse_model(value, default_type)
         if not isinstance(model, Model) or model.batched:
             reject(f"{model.name} cannot run inside another model.", "Choose a model that fits one series.")
+        if default_type == "garch" and not model.models_volatility:
+            reject(
+                f"{model.name} is not a volatility model.", "Use garch, or its options such as {kind: gjr}."
+            )
         return model
 
     return PlainValidator(parse)
