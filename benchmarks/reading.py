@@ -119,7 +119,8 @@ def main() -> None:
             )
         print(
             f"| {case.name} | {bare.wall:.2f} | {ours.wall:.2f} | {ours.wall / bare.wall:.1f} "
-            f"| {ours.cpu / bare.cpu:.1f} | {case.target or ''} | {bare.size / 1e6:.0f} | {ours.peak / 1e6:.0f} "
+            f"| {ours.cpu / bare.cpu:.1f} | {case.target or ''} "
+            f"| {bare.size / 1e6:.0f} | {ours.peak / 1e6:.0f} "
             f"| {ours.peak / bare.size:.1f} | {MEMORY_TARGET if case.form == 'tidy' else ''} |",
             flush=True,
         )

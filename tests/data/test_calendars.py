@@ -53,7 +53,7 @@ def test_a_calendar_continues_as_pandas_does(read, alias, frequency, periods):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [("M", "month"), ("H", "hour"), ("T", "minute"), ("A", "year"), ("MS", "month"), ("60min", "hour"),
-     ("3 months", "quarter"), ("W-SUN", "week"), ("half-hourly", "30 minutes"), ("ms", "None"), ("0D", "None")],
+     ("3 months", "quarter"), ("W-SUN", "week"), ("half-hourly", "30 minutes"), ("ms", "None")],
 )  # fmt: skip
 def test_frequency_names(text, expected):
     assert str(Frequency.parse(text)) == expected

@@ -145,6 +145,10 @@ def test_a_given_format(read, cells, date_format, last):
     assert read((cells, count()), date_format=date_format).panel.calendar.label(-1) == last
 
 
+def test_six_digits_that_may_be_dates_are_not_taken_for_steps(refusal):
+    assert "'%y%m%d'" in refusal(([240130, 240131, 240201], count()))
+
+
 def test_stacked_blocks_are_chosen_by_frequency(read, points):
     content = (["2019", "2020", "2020 Q1", "2020 Q2", "2020 JAN", "2020 FEB", "2020 MAR"], range(7))
     assert points(read(content, frequency="quarter")) == {"2020-01": 2, "2020-04": 3}

@@ -71,7 +71,8 @@ def test_an_example(tmp_path):
 
 def test_a_tidy_file_needs_no_heavy_import():
     script = (
-        "import sys; from tsflow.data.options import DatasetOptions as D; assert 'pyarrow' not in sys.modules;"
+        "import sys; from tsflow.data.options import DatasetOptions as D;"
+        "assert 'pyarrow' not in sys.modules;"
         "from tsflow.data.dataset import load_dataset; load_dataset(D(example='air_passengers'));"
         "print({'pandas', 'clevercsv', 'charset_normalizer', 'python_calamine'} & set(sys.modules))"
     )

@@ -49,7 +49,8 @@ FORMS = {
     "year and month": "Year,Month,Sales\n2020,1,1.5\n2020,2,2\n2020,3,1200.25\n",
     "year written once": "Month,Jahr,Sales\nJanuar,2020,1.5\nFebruar,,2\nMärz,,1200.25\n",
     "dates as headers": "Title\nItem,Jan-20,Feb-20,Mar-20,Total\nTea,1.5,2,1200.25,1203.75\n",
-    "years by months": "Year,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec,Annual\n2020,1.5,2,1200.25,,,,,,,,,,9\n",
+    "years by months": "Year,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec,Annual\n"
+    "2020,1.5,2,1200.25,,,,,,,,,,9\n",
     "months by years": "Month,2018,2019,2020\nJan,,,1.5\nFeb,,,2\nMar,,,1200.25\nTotal,0,0,1203.75\n",
     "statistical office": '"Title","Index"\n"CDID","AB12"\n"Release date","16-02-2022"\n"Notes",\n'
     '"2020","9"\n"2020 Q1","9"\n"2020 JAN","1.5"\n"2020 FEB","2"\n"2020 MAR","1200.25"\n',
@@ -58,14 +59,17 @@ FORMS = {
     "sdmx": "DATAFLOW,LAST UPDATE,geo,TIME_PERIOD,OBS_VALUE,UNIT_MULT\n"
     + "".join(f"X(1.0),17/01/24 11:00:00,AT,{line},0\n" for line in BODY.split()),
     "databank": "Country Name,Code,2020M01 [2020M01],2020M02 [2020M02],2020M03 [2020M03]\n"
-    "Chad,TCD,1.5,2,1200.25\nPeru,PER,..,1,2\n,,,,\nData from database: X,,,,\nLast Updated: 01/28/2025,,,,\n",
+    "Chad,TCD,1.5,2,1200.25\nPeru,PER,..,1,2\n,,,,\nData from database: X,,,,\n"
+    "Last Updated: 01/28/2025,,,,\n",
     "analytics": "# ------\n# All users\n# 20200101-20200331\n# ------\n\nMonth of Year,Users\n"
     '202001,1.5\n202002,2\n202003,"1,200.25"\n,"1,203.75"\n',
-    "unnamed year and month": "Table 61111\n;;Index\n2020;Januar;1,5\n2020;Februar;2\n2020;März;1200,25\n____\n",
+    "unnamed year and month": "Table 61111\n;;Index\n2020;Januar;1,5\n2020;Februar;2\n"
+    "2020;März;1200,25\n____\n",
     "years above months": ",2019,2020,,\nShop,Dec,Jan,Feb,Mar\nA,,1.5,2,1200.25\nB,1,2,3,4\n",
     "numbers as row labels": "SKU,2020-01,2020-02,2020-03\n1001,1.5,2,1200.25\n1002,4,5,6\n",
     "number among metadata": "Title,GDP\nBase,2015\nUnit,m\n" + BODY,
-    "commented header": "#  year month decimal average\n 2020  1  x  1.5\n 2020  2  x  2\n 2020  3  x  1200.25\n",
+    "commented header": "#  year month decimal average\n 2020  1  x  1.5\n 2020  2  x  2\n"
+    " 2020  3  x  1200.25\n",
     "revision marks": CLEAN.replace(".25", ".25(P)").replace("2020-02", '"=""2020-02"""'),
     "index out of order": ",month,sales\n7,2020-01,1.5\n0,2020-02,2\n7,2020-03,1200.25\n",
     "two tables": "latitude,longitude,elevation\n52.5,13.4,38\n\n" + CLEAN,

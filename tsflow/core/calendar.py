@@ -72,11 +72,16 @@ class Calendar:
                 origin.astype("datetime64[D]"), steps * self.count, "backward", self.weekmask
             )
             return days + time_of_day(origin)
-        if self.skips and step.within_day:
+        if self.skips and step.within_day and self._closes_at_times():
             return self._away_in_open_hours(position, steps)
         if self.timezone:
             return to_local(self.instants()[position] + steps * step.length, self.timezone).view(TIME)
         return origin + steps * step.length
+
+    def _closes_at_times(self) -> bool:
+        """Whether skipped times are a pattern to continue, such as nights, rather than a few holes."""
+        span = int((self.times[-1] - self.times[0]).astype(np.int64))
+        return span > DAY and self.times.size * self.step.length < 0.9 * span
 
     def _away_in_open_hours(self, position: int, steps: Ints) -> Times:
         """Repeat the hours of the nearest four weeks, or of the days so far if there is less than a week."""
@@ -100,7 +105,7 @@ class Calendar:
         if not self.timezone:
             return local
         repeated = np.concatenate(([False], local[1:] <= np.maximum.accumulate(local)[:-1]))
-        return to_instants(local, self.timezone, repeated)
+        return to_instants(local, self.timezone, repeated, shift=True)
 
     def bounds(self) -> tuple[Times, Times]:
         """When each position's period starts and stops. A month end stands for the months up to it."""

@@ -34,10 +34,11 @@ def arrange(
     rows: Rows, moments: Moments, options: DatasetOptions, resample: ResampleOptions | None, account: Account
 ) -> Arranged:
     spacing.refuse_stray_time(rows, moments)
-    pairs = spacing.neighbours(rows, moments, pooled=options.absent == "zero")
+    is_sparse = options.absent == "zero" and resample is None
+    pairs = spacing.neighbours(rows, moments, pooled=is_sparse)
     step, share = Frequency.parse(options.frequency or ""), 1.0
     if step is None:
-        step, share = spacing.infer_spacing(moments, *pairs, sparse=options.absent == "zero")
+        step, share = spacing.infer_spacing(moments, *pairs, sparse=is_sparse)
     for given, key in (
         (step, "dataset.frequency"),
         (resample and Frequency.parse(resample.every), "resample.every"),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
@@ -186,7 +186,8 @@ def _names(header: Row, others: Sequence[Row], anchor: int) -> list[str]:
     names = [" ".join(name.split()) for name in header]
     names[0] = re.sub(r"^#(?: |(?=[a-z]))", "", names[0])
     if others and sum(map(spelling.is_part_of_year, names)) >= 4 and any(map(is_year, others[-1])):
-        years = accumulate((cell.strip() for cell in others[-1]), lambda year, cell: cell or year)
+        above = [cell.strip() for cell in others[-1]]
+        years: Iterator[str] = accumulate(above, lambda year, cell: cell or year)
         pairs = zip(names, years, strict=False)  # each year stands once, above its months or quarters
         return [f"{name} {year}" if spelling.is_part_of_year(name) else name for name, year in pairs]
     counts = Counter(names)

@@ -47,10 +47,8 @@ def place(ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = Fa
     count = (int(axis[-1]) - origin + rounding) // size + 1
     if not skip:
         limits.check_calendar(count, ticks.size, step)
-    positions, strays = (
-        np.empty(axis.size, np.int32 if count < 2**31 else np.int64),
-        np.empty(axis.size, bool),
-    )
+    positions: Integers = np.empty(axis.size, np.int32 if count < 2**31 else np.int64)
+    strays = np.empty(axis.size, bool)
     for block in blocks(axis.size):
         away = axis[block] - origin
         positions[block] = nearest = (away + rounding) // size

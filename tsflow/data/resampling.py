@@ -76,7 +76,7 @@ def resample_grid(
     first, last = _complete_periods(arranged, calendar, period_of, options.coverage, cuts, account)
     is_whole = (periods.positions >= first[periods.series]) & (periods.positions <= last[periods.series])
     periods.columns[0][~is_whole] = np.nan
-    if options.how == "sum" and (nulls := np.count_nonzero(is_whole & np.isnan(periods.columns[0]))):
+    if options.how == "sum" and (nulls := int(np.isnan(periods.columns[0][is_whole]).sum())):
         account.warnings.append(
             f"Gaps leave {counted(nulls, 'period')} without a sum; resample.coverage can allow some."
         )

@@ -169,7 +169,7 @@ def telling_apart(candidates: dict[int, Coded], given: Sequence[Coded] = ()) -> 
 
 
 def _labels_of_rows(source: Source, candidates: dict[int, Coded], times: list[Coded]) -> list[int]:
-    """Where a row runs across time: the columns that name its series. Numbers do only from the first column."""
+    """Where a row runs across time: the columns that name its series. Numbers may, in the first column."""
     usable = {c: labels for c, labels in candidates.items() if c == 0 or source.kinds[c] is Kind.TEXT}
     texts = [column for column in usable if source.kinds[column] is Kind.TEXT]
     return sorted(telling_apart(usable, times)) or ([] if times else texts[:1])

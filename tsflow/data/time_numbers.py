@@ -4,6 +4,7 @@ import numpy as np
 
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.calendar import TIME
+from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, SECOND
 from tsflow.data import spelling
 from tsflow.data.arrow import Coded
@@ -20,6 +21,8 @@ def from_numbers(numbers: Floats, name: str, date_format: str | None) -> Stamps:
     values = np.where(known, numbers, numbers[known][0] if known.any() else 0.0)
     kind = date_format or (kind_of_numbers(np.unique(values), name) if values.size else "step")
     if kind == "step":
+        if not date_format:
+            _refuse_short_dates(values, name)
         stamps = Stamps(values.astype(np.int64), steps=True, date_format=kind)
         known &= (values % 1 == 0) & (np.abs(values) < 2.0**53)
     elif kind in ("unix", "excel"):
@@ -61,6 +64,24 @@ def _spells_date(digits: str) -> bool:
     )
 
 
+def _refuse_short_dates(values: Floats, name: str) -> None:
+    """As steps, 240131 and 240201 would have a gap between them."""
+    if not values.size or values.min() < 10_101 or values.max() > 999_999 or part_named(name) == "step":
+        return
+    texts = [f"{value:06.0f}" for value in values[:400]]
+    for order, form in (
+        (spelling.YEAR_FIRST, "%y%m%d"),
+        (spelling.DAY_FIRST, "%d%m%y"),
+        (spelling.MONTH_FIRST, "%m%d%y"),
+    ):
+        if all(spelling.read_date((text[:2], text[2:4], text[4:]), order) for text in texts):
+            raise InputError(
+                f"{texts[0]} in column {name!r} may be a step, or a date with a two-digit year.",
+                f"Set dataset.date_format to step, or to a format such as '{form}'.",
+                key="dataset.date_format",
+            )
+
+
 def _unix_ticks(values: Floats) -> Floats:
     size = float(np.median(np.abs(values)))
     return values * next((SECOND / 1000**power for power in range(3) if size < 2e10 * 1000**power), 1e-3)
@@ -80,7 +101,7 @@ def _from_digits(values: Floats, name: str, date_format: str | None) -> Stamps:
     texts = [f"{value:.{places}f}" for value in values.tolist()]
     texts = [text.zfill(8) if len(text) == 7 and not places else text for text in texts]
     if date_format and "%" in date_format:
-        width = max(map(len, texts))
+        width = max(*map(len, texts), 6 * (len(date_format) == 6))
         return Stamps(read_dates([text.zfill(width) for text in texts], date_format, name).ticks)
     days = Coded(np.arange(len(texts), dtype=np.int32), texts).relabelled([text[:8] for text in texts])
     dates = read_dates(days.labels, date_format, name)
