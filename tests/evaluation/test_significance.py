@@ -11,7 +11,7 @@ from tsflow.evaluation.significance import christoffersen, diebold_mariano, holm
 
 @given(st.floats(-30, 30), st.integers(1, 5000))
 def test_student_p(t, df):
-    assert student_p(t, df) == pytest.approx(2 * stats.t.sf(abs(t), df), abs=1e-7)
+    assert student_p(t, df) == pytest.approx(2 * stats.t.sf(abs(t), df), rel=1e-7, abs=0)
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))

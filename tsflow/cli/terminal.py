@@ -28,14 +28,10 @@ def say(text: str = "", error: bool = False, wrap: bool = True) -> None:
 def cell(value: Any) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
+    if isinstance(value, float) and 1e4 <= abs(value) < 1e9:
+        return f"{value:,.0f}"
     if isinstance(value, float):
-        return (
-            f"{value:,.0f}"
-            if 1e4 <= abs(value) < 1e7
-            else f"{value:.4g}"
-            if 1e-3 <= abs(value) < 1e4
-            else f"{value:.3g}"
-        )
+        return f"{value:.4g}" if 1e-4 <= abs(value) < 1e4 else f"{value:.3g}"
     return clean(str(value)).replace("\n", " ")
 
 

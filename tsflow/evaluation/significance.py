@@ -12,12 +12,16 @@ LEAST_FOR_CONFIDENCE_SET = 10
 
 
 def student_p(t: float, df: int) -> float:
-    """The two-sided p-value, by the finite series for whole `df`. SciPy's import would slow every run."""
+    """The two-sided p-value, by the series for whole `df`. SciPy's import would slow every run."""
     angle = math.atan(abs(t) / math.sqrt(df))
-    sine, cosine, k = math.sin(angle), math.cos(angle), np.arange(2 + df % 2, df - 1, 2)
-    series = 1 + float(np.cumprod((k - 1) / k * cosine**2).sum())
-    inside = sine * series if df % 2 == 0 else (angle + (df > 1) * sine * cosine * series) * 2 / math.pi
-    return min(1.0, max(0.0, 1 - inside))
+    sine, cosine, is_odd, needed = math.sin(angle), math.cos(angle), df % 2, df // 2
+    # The whole series sums to one, so far out its remainder gives the p-value without cancellation.
+    count = needed + (math.ceil(40 / sine**2) if abs(t) > 4 else 0)
+    k = 2 * np.arange(1, count + 1) + is_odd
+    terms = np.cumprod(np.append(sine * (cosine * 2 / math.pi) ** is_odd, (k - 1) / k * cosine**2))
+    if count > needed:
+        return float(terms[needed:].sum())
+    return float(1 - is_odd * angle * 2 / math.pi - terms[:needed].sum())
 
 
 def diebold_mariano(differences: Floats, overlap: int = 1) -> float:
