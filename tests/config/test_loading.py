@@ -142,3 +142,8 @@ def test_a_grid_covers_any_option(load):
 def test_anchors_and_merge_keys_work(load):
     (config,) = load(DATA + "models:\n  a: &a {type: arima, d: 1}\n  b: {<<: *a, p: 2}\n")
     assert (config.experiment.models["b"].d, config.experiment.models["b"].p) == (1, 2)
+
+
+def test_ids_in_a_filter_stay_as_typed(load):
+    (config,) = load("dataset: {path: a.csv, where: {store: [007, 1.50]}}", "dataset.where.item=08")
+    assert config.experiment.dataset.where == {"store": ("007", "1.50"), "item": ("08",)}

@@ -1,6 +1,7 @@
 """A model that misbehaves on demand, on the series whose first value is `on`."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -24,6 +25,12 @@ class Faulty(tsflow.Model):
 
     def raise_error(self):
         raise ValueError("no good")
+
+    def leave(self):
+        sys.exit(3)
+
+    def lack_a_file(self):
+        Path(self.folder, "needed").read_bytes()
 
     def die(self):
         os._exit(9)

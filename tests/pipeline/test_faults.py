@@ -16,9 +16,11 @@ from runner_support import AIR, assert_same_tables, board, failures, faulty, fit
 import tsflow
 from tsflow.config import yaml12
 from tsflow.config.parsing import plain
+from tsflow.core.errors import attempt
 from tsflow.engine.cache import Cache
 from tsflow.engine.observer import Observer
 
+ONE_KERNEL = "dataset: {example: air_passengers}\nmodels: [drift]\ntransforms: [deseasonalize]\n"
 TSFLOW = [sys.executable, "-m", "tsflow"]
 
 
@@ -28,6 +30,35 @@ def test_a_fit_that_raises_fails_alone_and_is_filled(run):
     assert board(result).loc["faulty", ["failed", "rank"]].notna().all()
     assert result.backtest["forecast"].notna().all()
     assert "SeasonalNaive[12]" in result.fits.query("status == 'failed'")["spec"].item()
+
+
+def test_a_fit_that_exits_fails_alone(run):
+    assert failures(run(**faulty("leave"), jobs=2)) == [["faulty", "s3", "it called sys.exit(3)"]]
+
+
+def test_a_failure_of_the_machine_is_not_cached(run, tmp_path):
+    config = faulty("lack_a_file", folder=str(tmp_path))
+    assert len(failures(run(**config))) == 1
+    (tmp_path / "needed").touch()
+    assert failures(run(**config)) == []
+
+
+def test_an_interrupt_that_compiled_code_wraps_is_no_failed_fit():
+    def interrupted():
+        raise SystemError from KeyboardInterrupt()
+
+    with pytest.raises(KeyboardInterrupt):
+        attempt(interrupted)
+
+
+def test_with_nowhere_to_keep_kernels_the_run_says_so_and_goes_on(tmp_path):
+    (config := tmp_path / "config.yaml").write_text(ONE_KERNEL)
+    environment = os.environ | {"TSFLOW_KERNELS": str(config / "kernels"), "TMPDIR": str(tmp_path)}
+    done = subprocess.run(
+        [*TSFLOW, "run", config, "--no-report"], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0
+    assert done.stderr.count("Cannot keep compiled kernels") == 1
 
 
 def test_a_model_that_often_fails_has_no_rank_and_its_ensemble_shares_its_failures(run):
@@ -169,9 +200,7 @@ def test_pruning_during_a_run_does_not_harm_it(run, tmp_path):
 
 
 def test_two_first_runs_share_a_cache_a_compilation_and_a_second(tmp_path):
-    (tmp_path / "config.yaml").write_text(
-        "dataset: {example: air_passengers}\nmodels: [drift]\ntransforms: [deseasonalize]\n"
-    )
+    (tmp_path / "config.yaml").write_text(ONE_KERNEL)
     environment = os.environ | {"TSFLOW_KERNELS": str(tmp_path / "kernels")}
 
     def start():

@@ -73,7 +73,8 @@ def test_a_model_that_cannot_refilter_is_spared_most_calibration_origins(run, tm
         f"        with open({str(tmp_path / 'fits')!r}, 'a') as log: log.write('.')\n"
         "        return Flat()\n"
         "class Flat(tsflow.Fitted):\n"
-        "    def forecast(self, horizon): return tsflow.Normal(numpy.full(horizon, 300.0), numpy.ones(horizon))\n"
+        "    def forecast(self, horizon):\n"
+        "        return tsflow.Normal(numpy.full(horizon, 300.0), numpy.ones(horizon))\n"
     )
     result = run(dataset=AIR, plugins=[tmp_path / "counted.py"], models=["counted"])
     assert 4 < len((tmp_path / "fits").read_text()) <= 14

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs in its body, so that `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -289,11 +290,14 @@ def exit_status(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    from tsflow.engine.isolation import THREAD_LIMITS
+    from tsflow.engine.isolation import RARE_COLLECTIONS, THREAD_LIMITS
 
+    gc.set_threshold(RARE_COLLECTIONS)
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))  # parallel work is done by processes
     for interruption in (signal.SIGINT, signal.SIGTERM):
         signal.signal(interruption, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(exit_status(sys.argv[1:]))
+    status = exit_status(sys.argv[1:])
+    gc.freeze()  # spares the interpreter a last scan on its way out
+    sys.exit(status)

@@ -79,7 +79,7 @@ def _settings(overrides: Overrides) -> Iterator[tuple[str, Any]]:
         dotted, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f"{setting!r} has no value.", "Write --set dotted.key=value.", key="--set")
-        value, _, errors = parse_yaml(text, f"--set {dotted}", has_lines=False)
+        value, _, errors = parse_yaml(text, f"--set {dotted}", tuple(dotted.split(".")))
         if errors:
             raise InputErrors(errors)
         yield dotted.strip(), value

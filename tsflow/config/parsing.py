@@ -16,16 +16,16 @@ Key = tuple[str, ...]
 
 
 def parse_yaml(
-    source: str | bytes, name: str, has_lines: bool = True
+    source: str | bytes, name: str, outer: Key = ()
 ) -> tuple[Any, dict[Key, str], list[InputError]]:
-    """The data, where each key stands, and an error for each repeated key."""
-    walk = _Walk(name, has_lines)
+    """The data, each key's place, and an error for each repeated key. `outer` is `--set`'s key."""
+    walk = _Walk(name, has_lines=not outer)
     try:
         loader = Loader(source)
         if (root := loader.get_single_node()) is None:
             return None, {}, []
         walk.expanded_size(root, 0)
-        walk.note_places(root, ())
+        walk.note_places(root, outer)
         return plain(loader.construct_document(root)), walk.places, walk.errors
     except yaml.MarkedYAMLError as error:
         repair = "Indent with spaces, and quote text that holds any of : # % * [ ] { }."
@@ -72,6 +72,8 @@ class _Walk:
         return self._sizes[id(node)]
 
     def note_places(self, node: yaml.Node, outer: Key) -> None:
+        if outer[:2] == ("dataset", "where") and node.tag.endswith((":int", ":float")):
+            node.tag = "tag:yaml.org,2002:str"  # the id 007 is not the id 7
         lines: dict[str, int] = {}
         for name, mark, child in _children(node):
             key = (*outer, name)

@@ -1,7 +1,10 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class TsflowError(Exception):
@@ -40,6 +43,26 @@ class InputErrors(InputError):
 
 class FitError(Exception):
     """A model cannot fit this series. The run records the message and goes on."""
+
+
+def attempt(function: Callable[..., T], *arguments: Any) -> T | Exception:
+    """The result, or the error that stopped it: one failing fit never ends a run."""
+    try:
+        return function(*arguments)
+    except SystemExit as error:
+        return FitError(f"it called sys.exit({error.code!r})")
+    except Exception as error:
+        # Ctrl-C can come out of compiled code wrapped in another error.
+        if any(isinstance(cause, KeyboardInterrupt) for cause in causes(error)):
+            raise KeyboardInterrupt from None
+        return error
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error and those that led to it."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def suggest(name: str, valid: Iterable[str], most: int = 25) -> str:

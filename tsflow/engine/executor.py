@@ -47,7 +47,7 @@ class Executor:
             return tables
         if isinstance(step.work, Work):
             with self._lock:
-                self._run_heavy([step])
+                self._run_heavy([step], Observer())
                 return self.output(step)
         outer, self._nested.seconds = getattr(self._nested, "seconds", 0.0), 0.0
         start = time.perf_counter()
@@ -70,18 +70,18 @@ class Executor:
             self.pool.renew()
         self.observer.start(sum(_work(step).units for step in steps))
         try:
-            self._run_heavy(steps)
+            self._run_heavy(steps, self.observer)
         finally:
             self.observer.finish()
 
-    def _run_heavy(self, steps: Sequence[Step]) -> None:
+    def _run_heavy(self, steps: Sequence[Step], observer: Observer) -> None:
         from threadpoolctl import threadpool_limits
 
         ledger = _Ledger(steps, self.pool)
         # One thread here as in a worker: a sum split over threads would round differently.
         with threadpool_limits(1), closing(self._results(ledger)) as results:
             for finished in results:
-                self.observer.advance(finished.result.done, finished.result.failed)
+                observer.advance(finished.result.done, finished.result.failed)
                 step, shares = ledger.record(finished)
                 self.seconds[step.key] += finished.seconds
                 if shares:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+RARE_COLLECTIONS = 200_000  # at the usual 700, scanning imported modules for garbage takes a tenth of a run
 
 _state = threading.local()  # a Dask worker's threads each need their own helper
 _END = "end"

@@ -1,5 +1,6 @@
 """Where tasks run: the calling process, local workers, or (in cluster.py) Dask."""
 
+import gc
 import os
 import secrets
 import time
@@ -7,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tsflow.engine.isolation import start_worker
+from tsflow.engine.isolation import RARE_COLLECTIONS, start_worker
 from tsflow.engine.step import Result, Task
 
 
@@ -29,7 +30,12 @@ class WorkerDied(Exception):
 
 def run_job(job: Job) -> Finished:
     start = time.perf_counter()
-    result = job.task(job.careful)
+    usual = gc.get_threshold()
+    gc.set_threshold(RARE_COLLECTIONS)
+    try:
+        result = job.task(job.careful)
+    finally:
+        gc.set_threshold(*usual)
     return Finished(job.number, result, time.perf_counter() - start)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Floats, Ints
-from tsflow.core.errors import FitError
+from tsflow.core.errors import FitError, attempt, causes
 from tsflow.core.forecast import Forecast, Normal, Sampled
 from tsflow.evaluation.cases import Cutter, Material
 from tsflow.evaluation.folds import INNER
@@ -23,7 +23,9 @@ from tsflow.models.seasonal_naive import SeasonalNaive
 
 BATCH_SERIES = 256
 THINNING = 4
+PASSING = (MemoryError, OSError, ImportError)  # faults of the machine, and not of the series
 RECENT_FITTED = 200  # one-step predictions kept at each origin, where reconciliation needs errors
+UNSHOWN = Summary("", {})
 Steps = tuple[Floats, Floats, Floats | None]  # a forecast's points, deviations and grid
 
 
@@ -32,6 +34,7 @@ class Settings(NamedTuple):
     window: int | None
     totals: bool
     keeps_errors: bool
+    is_shown: bool  # false for a member whose fits no table lists
 
 
 def arrange(model: Model, layout: Layout) -> tuple[Ints, Ints, Ints]:
@@ -69,7 +72,9 @@ class Backtest:
                 yield self._round(self.origins[first:stop])
 
     def stand_ins(self, first: int, stop: int, failure: str) -> list[Record]:
-        return [self._stand_in(origin, failure) for origin in self.origins[first:stop]]
+        return [
+            self._stand_in(origin, failure)._replace(is_passing=True) for origin in self.origins[first:stop]
+        ]
 
     def _round(self, origins: list[Origin]) -> list[Record]:
         if not self.assembled.model.batched and origins[0].series not in self.latest:
@@ -121,16 +126,18 @@ class Backtest:
         return cases
 
     def _keep(self, origin: Origin, fit: Fitted | Exception, start: int) -> Record:
-        try:
-            if isinstance(fit, Exception):
-                raise fit
-            record = self._record(origin, fit)
-        except Exception as error:  # one failing fit never ends a run
-            self.latest.pop(origin.series, None)
-            is_worded = isinstance(error, FitError) and str(error)
-            return self._stand_in(origin, str(error) if is_worded else f"{type(error).__name__}: {error}")
+        if isinstance(fit, Exception):
+            return self._failed(origin, fit)
+        if isinstance(record := attempt(self._record, origin, fit), Exception):
+            return self._failed(origin, record)
         self.latest[origin.series] = fit, start
         return record
+
+    def _failed(self, origin: Origin, error: Exception) -> Record:
+        self.latest.pop(origin.series, None)
+        is_worded = isinstance(error, FitError) and str(error)
+        record = self._stand_in(origin, str(error) if is_worded else f"{type(error).__name__}: {error}")
+        return record._replace(is_passing=any(isinstance(cause, PASSING) for cause in causes(error)))
 
     def _stand_in(self, origin: Origin, failure: str) -> Record:
         record = self._record(origin, SeasonalNaive().fit(*self._case(origin, origin.start)))
@@ -145,14 +152,16 @@ class Backtest:
             if self.settings.totals:
                 actual = self.material.panel[origin.series][origin.end : origin.end + origin.steps]
                 marginals = _with_total(marginals, forecast, np.flatnonzero(~np.isnan(actual)))
+        is_shown = self.settings.is_shown and origin.fold != INNER
+        summary = fit.summary() if is_shown else UNSHOWN
         is_detailed = origin.fold == FINAL and self.material.detailed[origin.series]
         if not (is_detailed or self.settings.keeps_errors):
-            return Record(fit.summary(), *marginals)
+            return Record(summary, *marginals)
         values = fit.fitted_values()
         fitted = NO_VALUES if values is None else np.asarray(values, np.float64)[-origin.end :]
         if is_detailed:
-            return Record(fit.summary(), *marginals, fitted, fit.std_errors())
-        return Record(fit.summary(), *marginals, fitted[-RECENT_FITTED:].copy())
+            return Record(summary, *marginals, fitted, fit.std_errors() if is_shown else None)
+        return Record(summary, *marginals, fitted[-RECENT_FITTED:].copy())
 
 
 def _marginals(forecast: Forecast, gap: int, steps: int) -> Steps:

@@ -11,6 +11,7 @@ from tsflow.core.panel import Panel
 from tsflow.evaluation.options import MOST_STEPS, ValidationOptions
 
 LEAST_TRAINING = 5
+MOST_POINTS = 2_000_000  # forecast for one series over all folds, which must fit in memory together
 INNER = -1  # the fold number of a cutoff that only gathers errors, for calibration and ensemble weights
 INNER_FORECASTS = 24  # the earlier forecasts, over all series, that calibration aims to start from
 
@@ -83,6 +84,9 @@ def make_schedule(
     if options.test_folds >= backs.size:
         problem = f"{options.test_folds} test folds leave none of the {backs.size} folds to choose a model."
         raise InputError(problem, "Add folds, or lower test_folds.", key="validation.test_folds")
+    if (points := backs.size * options.horizon) > MOST_POINTS:
+        problem = f"the folds forecast {points:,} points a series, and the limit is {MOST_POINTS:,}."
+        raise InputError(problem, "Use fewer folds, or a longer step.", key="validation")
     folds = np.arange(backs.size)
     estimates = folds % int(options.refit) == 0 if options.refit else folds == 0
     before_first = (panel.lengths if anchor is None else anchor - panel.starts) - backs[0]

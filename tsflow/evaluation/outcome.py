@@ -45,6 +45,7 @@ class Record(NamedTuple):
     fitted: Floats = NO_VALUES
     std_errors: dict[str, float] | None = None
     failure: str | None = None  # then the rest comes from the stand-in
+    is_passing: bool = False  # the failure may not happen again
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Outcome:
 
     @classmethod
     def from_records(cls, records: Sequence[Record], seconds: float) -> "Outcome":
-        summaries, points, sds, grids, fitted, std_errors, failures = zip(*records, strict=True)
+        summaries, points, sds, grids, fitted, std_errors, failures, _ = zip(*records, strict=True)
         specs, params, *numbers, comparable, converged, log_jacobian = zip(*summaries, strict=True)
         loglik, k, n = (np.array(column, np.float64) for column in numbers)
         deviance = -2 * (loglik + np.array(log_jacobian))

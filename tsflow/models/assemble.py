@@ -1,22 +1,20 @@
 """Puts a model together with what its shared options ask for: regressors, transforms and second stages."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
-from tsflow.core.errors import FitError
+from tsflow.core.errors import FitError, attempt
 from tsflow.core.forecast import Forecast
 from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.transforms.base import FittedTransform, Transform
 from tsflow.transforms.registry import describe_transform
-
-T = TypeVar("T")
 
 
 class Layer(NamedTuple):
@@ -57,14 +55,14 @@ class Assembled:
     def fit_batch(self, cases: Sequence[Case]) -> Sequence[Fitted | Exception]:
         """Each case's fit, or the error that stopped it alone."""
         if not self.model.batched:
-            return [_attempt(self.fit, *case) for case in cases]
+            return [attempt(self.fit, *case) for case in cases]
         return self._run_batch(cases, None)
 
     def apply_batch(self, fits: Sequence[Any], cases: Sequence[Case]) -> Sequence[Fitted | Exception]:
         """Refilter. A type that cannot is estimated again."""
         if self.model.batched:
             return self._run_batch(cases, fits)
-        return [_attempt(self._apply, fit, *case) for fit, case in zip(fits, cases, strict=True)]
+        return [attempt(self._apply, fit, *case) for fit, case in zip(fits, cases, strict=True)]
 
     def refilters(self, fit: Fitted) -> bool:
         """Whether one more origin costs less than a fit."""
@@ -80,21 +78,21 @@ class Assembled:
     def _run_batch(self, cases: Sequence[Case], earlier: Sequence[Any] | None) -> list[Fitted | Exception]:
         before = earlier or [None] * len(cases)
         results: list[Any] = [
-            _attempt(self._prepare, *case, old) for case, old in zip(cases, before, strict=True)
+            attempt(self._prepare, *case, old) for case, old in zip(cases, before, strict=True)
         ]
         ready = [i for i, result in enumerate(results) if not isinstance(result, Exception)]
         if not ready:
             return results
         batch = [results[i].case for i in ready]
         if earlier is None:
-            bases = _attempt(self.model.fit_batch, batch)
+            bases = attempt(self.model.fit_batch, batch)
         else:
-            bases = _attempt(self.model.apply_batch, [earlier[i].stages[0] for i in ready], batch)
+            bases = attempt(self.model.apply_batch, [earlier[i].stages[0] for i in ready], batch)
         for i, base in zip(
             ready, [bases] * len(ready) if isinstance(bases, Exception) else bases, strict=True
         ):
             results[i] = (
-                base if isinstance(base, Exception) else _attempt(self._finish, results[i], base, before[i])
+                base if isinstance(base, Exception) else attempt(self._finish, results[i], base, before[i])
             )
         return results
 
@@ -227,13 +225,6 @@ def assemble(
 ) -> Assembled:
     """`shared` transforms run before the model's own. `calendar_columns` name the holidays and events."""
     return Assembled(model, (*shared, *model.transforms), frozenset(calendar_columns), frozenset(pulses))
-
-
-def _attempt(function: Callable[..., T], *arguments: Any) -> T | Exception:
-    try:
-        return function(*arguments)
-    except Exception as error:  # one failing fit never ends a run
-        return error
 
 
 def _first_observed(y: Floats) -> int:

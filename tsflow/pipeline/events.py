@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsflow.analysis.impact import event_schedule
+from tsflow.analysis.impact import MOST_PERIODS, event_schedule
 from tsflow.core.arrays import Floats
 from tsflow.core.calendar import Calendar
 from tsflow.core.errors import InputError
@@ -61,12 +61,12 @@ def masked(panel: Panel, events: Sequence[Event], before: int | None = None) -> 
 
 
 def event_scope(event: Event, events: Sequence[Event], observed: Panel, material: Material) -> Scope | None:
-    """None for an event with no actuals, or too little before it."""
+    """None for an event with no actuals, too many, or too little before it."""
     stop, history = (
         min(event.stop, observed.end),
         event.first - observed.starts,
     )
-    if event.first >= stop or history.max() < LEAST_TRAINING:
+    if not 0 < stop - event.first <= MOST_PERIODS or history.max() < LEAST_TRAINING:
         return None
     history = history[history >= LEAST_TRAINING]
     schedule = event_schedule(event.first, stop, int(np.median(history)), history.size)

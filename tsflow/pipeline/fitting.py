@@ -55,8 +55,8 @@ class Method:
 class Fitter:
     """Makes one model's fit steps."""
 
-    def __init__(self, label: str, assembled: Assembled) -> None:
-        self.label, self.model = label, assembled.model
+    def __init__(self, label: str, assembled: Assembled, is_shown: bool) -> None:
+        self.label, self.model, self.is_shown = label, assembled.model, is_shown
         models = list(self.model.parts())
         transforms = [*assembled.transforms, *(one for model in models[1:] for one in model.transforms)]
         foreign = dict.fromkeys(
@@ -82,7 +82,7 @@ class Fitter:
             "transforms": [*self.method.shared, *self.method.model["transforms"]],
         }
         self.parts = {
-            "options": digest(json.dumps([options, self.method.pulses], sort_keys=True)),
+            "options": digest(json.dumps([options, self.method.pulses, is_shown], sort_keys=True)),
             "code or versions": digest(
                 code_digest(), model_versions(self.model), *(model.fingerprint() for model in models)
             ),
@@ -104,8 +104,8 @@ class Fitter:
     def _cut(self, block: Block, pieces: int) -> Iterator["FitTask"]:
         material, layout, _ = block.loaded
         order, round_starts, task_starts = arrange(self.model, layout)
-        salt = int(self.parts["options"][:8], 16)
-        settings = Settings(salt, layout.schedule.window, layout.schedule.totals, block.scope.reconciles)
+        schedule, salt = layout.schedule, int(self.parts["options"][:8], 16)
+        settings = Settings(salt, schedule.window, schedule.totals, block.scope.reconciles, self.is_shown)
         wanted = np.linspace(0, order.size, pieces, endpoint=False)
         starts = (
             np.unique(task_starts[np.searchsorted(task_starts, wanted, "right") - 1]).tolist()
@@ -151,16 +151,11 @@ class FitTask:
             return Result(
                 Outcome(FITS.empty_table(), Marginals.gaussian(np.empty(0), np.empty(0))).to_tables()
             )
-        if careful or self.method.model["timeout"]:
-            start, (records, repeatable) = time.perf_counter(), self._records_in_isolation()
-        else:
-            rounds = self.rounds(0)
-            start, records, repeatable = (
-                time.perf_counter(),
-                [record for batch in rounds for record in batch],
-                True,
-            )
+        rounds = self._isolated_rounds() if careful or self.method.model["timeout"] else self.rounds(0)
+        start = time.perf_counter()
+        records = [record for batch in rounds for record in batch]
         outcome = Outcome.from_records(records, time.perf_counter() - start)
+        repeatable = not any(record.is_passing for record in records)
         return Result(outcome.to_tables(), len(records), int(outcome.failed.sum()), repeatable)
 
     @cached_property
@@ -178,26 +173,26 @@ class FitTask:
                 assembled.fit_batch([(2 + np.sin(np.arange(30.0) ** 2), Context.plain(30, 1))])
         return self._backtest.rounds(self.bounds[first:])
 
-    def _records_in_isolation(self) -> tuple[list[Record], bool]:
+    def _isolated_rounds(self) -> Iterator[list[Record]]:
         """A round that passes its timeout, or kills its process twice, fails alone."""
-        batches: list[list[Record]] = []
-        timeout, crashed, repeatable = self.method.model["timeout"], set(), True
-        resume = 0  # the round after the last failed one, where fits start afresh
-        while len(batches) < len(self.bounds) - 1:
+        timeout, crashed = self.method.model["timeout"], set()
+        first = 0  # the round after the last failed one, where fits start afresh
+        while first < len(self.bounds) - 1:
+            batches: list[list[Record]] = []
             try:
-                for batch in isolated(FitTask.rounds, (replace(self), resume), timeout):
+                for batch in isolated(FitTask.rounds, (replace(self), first), timeout):
                     batches.append(batch)
-            except (TimeoutError, Crashed) as error:
-                done = len(batches)
-                if isinstance(error, Crashed) and done not in crashed:
-                    crashed.add(done)
-                    del batches[resume:]  # a fit that only refilters needs the ones before it
-                    continue
-                failure = (
-                    "it killed its process"
-                    if isinstance(error, Crashed)
-                    else f"it passed its timeout of {timeout:g} s"
+            except TimeoutError:
+                batches.append(
+                    self._stand_ins(first + len(batches), f"it passed its timeout of {timeout:g} s")
                 )
-                batches.append(self._backtest.stand_ins(self.bounds[done], self.bounds[done + 1], failure))
-                resume, repeatable = done + 1, False
-        return [record for batch in batches for record in batch], repeatable
+            except Crashed:
+                if (at := first + len(batches)) not in crashed:
+                    crashed.add(at)
+                    continue  # from `first` again: a round that only refilters needs the ones before it
+                batches.append(self._stand_ins(at, "it killed its process"))
+            yield from batches
+            first += len(batches)
+
+    def _stand_ins(self, index: int, failure: str) -> list[Record]:
+        return self._backtest.stand_ins(self.bounds[index], self.bounds[index + 1], failure)

@@ -25,6 +25,10 @@ class Lineup:
         model = self.fitted.get(label)
         return model is not None and bool(model.models_volatility or model.volatility)
 
+    def may_be_shown(self, label: str) -> bool:
+        """False for the default ensemble's own variants. A plain type shares fits with runs that list it."""
+        return label not in self.unasked or self.fitted[label] == parse_model(self.fitted[label].name)
+
     def regressor_readers(self) -> list[Model]:
         is_shared = any(transform.takes_regressors for transform in self.shared)
         return [model for model in self.fitted.values() if is_shared or model.reads_regressors]

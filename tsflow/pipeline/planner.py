@@ -42,7 +42,9 @@ class Planner:
         columns = list(study.material.calendar_columns)
         pulses = [event.name for event in study.events if event.treat == "pulse"]
         self._fitters = {
-            label: Fitter(label, assemble(model, study.lineup.shared, columns, pulses))
+            label: Fitter(
+                label, assemble(model, study.lineup.shared, columns, pulses), study.lineup.may_be_shown(label)
+            )
             for label, model in study.lineup.fitted.items()
         }
         self._dates = checkpoints(np.array(sorted(study.survey.cutoffs)))

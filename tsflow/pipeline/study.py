@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tsflow.analysis.impact import MOST_PERIODS
 from tsflow.config.experiment import Experiment
 from tsflow.core.errors import InputErrors, listing
 from tsflow.data.dataset import Dataset
@@ -121,7 +122,10 @@ class Study:
             yield f"No model in this run takes {listing(unused)}. `tsflow models` shows which types do."
         for name, scope in self.event_scopes.items():
             if scope is None:
-                yield f"The event {name!r} is not measured: it needs actuals, {LEAST_TRAINING} before it."
+                yield (
+                    f"The event {name!r} is not measured: that takes {LEAST_TRAINING} points before it, "
+                    f"and from 1 to {MOST_PERIODS:,} in it."
+                )
 
 
 def shared_transforms(experiment: Experiment, dataset: Dataset) -> tuple[Transform, ...]:
