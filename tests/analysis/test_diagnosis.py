@@ -110,6 +110,17 @@ def test_a_season_that_the_calendar_does_not_name_is_found(unit, period):
     assert diagnosed(y, unit).seasonality.periods == (period,)
 
 
+def test_hourly_data_can_have_a_yearly_season():
+    hours = np.arange(3 * 8766)
+    y = np.sin(2 * np.pi * hours / 24) + np.cos(4 * np.pi * hours / 8766) + 0.5 * noise(0, hours.size)
+
+    assert diagnosed(y, "hour").seasonality.periods == (24, 8766)
+
+
+def test_zeros_before_a_launch_are_not_intermittent_demand():
+    assert "intermittent" not in diagnosed([0] * 60 + list(50 + noise(0, 60))).verdict.kinds
+
+
 def test_stock_returns_get_a_garch_model():
     verdict = diagnosed(np.diff(np.log(example("sp500"))), "step").verdict
 

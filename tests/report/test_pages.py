@@ -106,6 +106,16 @@ def test_many_series_are_sampled_by_size_and_score_and_the_page_says_so(run, wri
     np.testing.assert_array_equal(mark(page.sections[0].blocks[0], done.winner).y, own)
 
 
+def test_the_best_series_has_the_lowest_score_when_scores_are_negative(run):
+    data = panel(20)
+    data["y"] *= np.repeat(np.geomspace(1e-2, 1e-4, 20), 48)
+    done = run(data, dataset=MANY, models=["naive"], rank_by="qlike", forecast=OWN_INTERVALS)
+
+    best = done.scores.set_index("series")["qlike"].idxmin()
+
+    assert f"{best} (best)" in run_page(done).pickers[0].choices
+
+
 def test_a_report_that_is_too_large_takes_a_smaller_sample(run, monkeypatch):
     done = run(panel(14), dataset=MANY, models=QUICK, forecast=OWN_INTERVALS)
     write_run_report(done.path)

@@ -27,8 +27,10 @@ def longest_season(calendar: Calendar) -> float:
 
 
 def expected_periods(calendar: Calendar) -> tuple[float, ...]:
-    """The data set's periods, and those usual for its frequency."""
+    """The data set's periods, and those usual for its frequency, the year among them."""
     usual = () if calendar.skips else calendar.step.usual_periods()
+    if calendar.step.within_day and not calendar.skips:
+        usual += (round(YEAR / calendar.step.length, 2),)
     others = [one for one in usual if not any(abs(one / given - 1) < 0.01 for given in calendar.periods)]
     return tuple(sorted([*calendar.periods, *others]))
 

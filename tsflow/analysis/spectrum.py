@@ -11,7 +11,7 @@ from tsflow.models.harmonics import Wave, distinct_harmonics
 PADDING = 8  # frequencies between Fourier bins, which place a peak more finely
 LOBE = 2  # bins either side of a peak that the taper spreads it over
 MOST_HARMONICS = 6
-SEASON_P_VALUE = 0.001
+LEAST_REPEATS = 5  # of a period that no calendar vouches for
 
 
 class Peak(NamedTuple):
@@ -104,21 +104,23 @@ def _fundamental(spectrum: Periodogram, lines: list[float]) -> float:
 def find_seasons(y: Floats, expected: tuple[float, ...], longest: float) -> tuple[float, ...]:
     """Those `expected` periods that the series really has, and one more up to `longest` if it shows one."""
     seasons: list[float] = []
+    strictness = 0.01 if y.size < 200 else 0.001  # a long series has power to spare
     for period in sorted(expected):
-        if 2 <= period <= y.size / 2 and _season_p_value(y, period, seasons) < SEASON_P_VALUE:
+        if 2 <= period <= y.size / 2 and _season_p_value(y, period, seasons) < strictness:
             seasons.append(period)
     spectrum = Periodogram(y)
     lines = [
         repeats
         for repeats in spectrum.summits()
-        if y.size / repeats <= longest
+        if repeats >= LEAST_REPEATS
+        and y.size / repeats <= longest
         and spectrum.share_near(repeats) > 0.02
         and not any(_is_multiple(repeats, y.size / period, LOBE) for period in seasons)
         and spectrum.is_line(repeats)
     ]
     if lines:
         found = _fundamental(spectrum, lines)
-        if found not in seasons and _season_p_value(y, found, seasons) < SEASON_P_VALUE:
+        if found not in seasons and _season_p_value(y, found, seasons) < strictness:
             seasons.append(found)
     return tuple(sorted(seasons))
 
@@ -130,7 +132,7 @@ def find_cycle(adjusted: Floats) -> float | None:
     spectrum = Periodogram(adjusted)
     for repeats in spectrum.summits(1):
         period = adjusted.size / repeats
-        if period < 3 or repeats < 5:
+        if period < 3 or repeats < LEAST_REPEATS:
             return None
         correlations = acf(swings, round(period))
         # A series that merely wanders has long swings too, so measure against red noise with its memory.

@@ -10,7 +10,8 @@ Steadier = Literal["log", "log1p", "sqrt"]
 
 
 def is_intermittent(y: Floats) -> bool:
-    observed = y[~np.isnan(y)]
+    """Zeros before the first sale only mean that it was not yet on offer."""
+    observed = np.trim_zeros(y[~np.isnan(y)], "f")
     return observed.size > 0 and bool(observed.min() == 0 and np.mean(observed == 0) > 0.3)
 
 

@@ -40,7 +40,9 @@ def suggest_config(
     # Models use the data set's periods unless told otherwise, and a seasonal order takes the shortest.
     own = {} if not seasons or seasons == periods else {"periods": [p if p % 1 else int(p) for p in seasons]}
     unlisted = own if set(seasons) - set(periods) else {}  # automatic models drop a period by themselves
-    models: dict[str, dict[str, Any]] = {"naive": {}} | ({"seasonal_naive": own} if seasons else {})
+    models: dict[str, dict[str, Any]] = {"naive": {}}
+    if seasons or (periods and 5 * kinds["seasonal"] > len(judged)):
+        models["seasonal_naive"] = own
     if most & {"too_short", "constant"}:
         models["mean"] = {}
     elif "intermittent" in most:

@@ -38,6 +38,8 @@ def _needs_difference(y: Floats) -> bool:
     unit_root, steady = adf(y), kpss(y)
     if unit_root is None or steady is None:
         return not varies(np.diff(y))
+    if y.size < 50:  # ADF picks its lags from too few points, and rejects at random
+        return steady.p_value < 0.1
     if unit_root.p_value < SURE:
         return False
     if unit_root.p_value < 0.05:
@@ -51,7 +53,8 @@ def _trend_direction(adjusted: Floats) -> int:
     line = adjusted - swings
     # Steps that persist make their mean less certain. Steps that undo each other are left to the second test.
     memory = max(acf(steps, 1)[1], 0.0) if varies(steps) else 0.0
-    if abs(steps.mean()) > 3 * steps.std(ddof=1) * np.sqrt((1 + memory) / (1 - memory) / steps.size):
+    sure = 2.3 if steps.size < 100 else 3  # a long series has power to spare
+    if abs(steps.mean()) > sure * steps.std(ddof=1) * np.sqrt((1 + memory) / (1 - memory) / steps.size):
         return int(np.sign(steps.mean()))
     if not varies(swings):
         return 0

@@ -27,7 +27,7 @@ _TESTS = {  # the name, and what a p-value under and over 5% says
     "adf": ("ADF", "no unit root", "may have a unit root"),
     "kpss": ("KPSS", "not stationary", "may be stationary"),
     "ljung_box": ("Ljung-Box", "autocorrelated", "may be white noise"),
-    "arch_lm": ("ARCH-LM", "squares are autocorrelated", "no sign of changing variance"),
+    "arch_lm": ("ARCH-LM", "correlated squares", "may be steady"),
 }
 
 
@@ -68,6 +68,7 @@ def _joined(words: Sequence[str]) -> str:
 def headline(kinds: Sequence[str]) -> str:
     """Such as "Trending and seasonal, with variance that grows with level."."""
     level = _joined([KIND_NAMES[kind] for kind in kinds if kind not in _OF_THE_VARIANCE])
+    level = level.replace("random walk and trending", "random walk with drift")
     variance = _joined([KIND_NAMES[kind] for kind in kinds if kind in _OF_THE_VARIANCE])
     return f"{level}, with {variance}.".capitalize() if variance else f"{level}.".capitalize()
 

@@ -120,7 +120,9 @@ def _periodogram(subject: Subject) -> Chart:
     # Even steps on a log axis, and the highest bin of each, so that no peak is lost.
     edges = np.unique(np.geomspace(1, shares.size, min(subject.points // 2, 600)).round().astype(np.int64))
     repeats = np.array([start + shares[start:stop].argmax() for start, stop in pairwise(edges)])
-    named = [peak for peak in subject.record["periods"] if peak["kind"] != "harmonic"]
+    named = [
+        peak for rank, peak in enumerate(subject.record["periods"]) if rank == 0 or peak["kind"] != "harmonic"
+    ]
     return Chart(
         title="Periodogram",
         x_name=f"Period, in {subject.frequency}s" if subject.frequency.isalpha() else "Period, in points",

@@ -51,7 +51,7 @@ def _effects(sample: Sample, events: dict[str, Row]) -> Iterator[Table]:
                 f"{numbers['effect_lo']} to {numbers['effect_hi']}",
                 numbers["actual"],
                 numbers["expected"],
-                f"{event['start']} to {event['end']}",
+                " to ".join(dict.fromkeys((event["start"], event["end"]))),
                 TREATMENTS[event["treat"]],
             ]
             rows.append(cells)

@@ -74,7 +74,7 @@ def over_actuals(
     times, values = view.data["time"], view.data["value"]
     chart.setdefault("spans", list(sample.event_spans(view.data)))
     # Where lines are thinned, the actuals keep every time that the model's line has, or the two would part.
-    rows = np.union1d(recent_in_full(values, sample.points), np.flatnonzero(np.isin(times, beside)))
+    rows = np.union1d(recent_in_full(values, sample.points), times[:-1].searchsorted(beside))
     actual = line(times[rows], values[rows], rows.size, "Actual")
     bands, lines = ([mark for mark in marks if (mark.kind == "band") == is_band] for is_band in (True, False))
     return Chart(

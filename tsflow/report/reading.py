@@ -60,13 +60,16 @@ def select(path: Path, **wanted: Collection[str]) -> dict[tuple[str, ...], Colum
     }
 
 
-def totals_by_series(path: Path, column: str, model: str | None = None) -> dict[str, float]:
-    """The sum of a column's absolute values, for each series that has any."""
+def totals_by_series(
+    path: Path, column: str, model: str | None = None, signed: bool = False
+) -> dict[str, float]:
+    """The sum of a column's values, absolute unless `signed`, for each series that has any."""
     totals: dict[str, float] = defaultdict(float)
     keys = ["series", "model"] if model else ["series"]
     for file, group in _groups(path, keys):
         table = file.read_row_group(group, [*keys, column], use_threads=False)
-        (names, codes), values = _coded(table["series"]), np.abs(as_numpy(table[column]))
+        (names, codes), values = _coded(table["series"]), as_numpy(table[column])
+        values = values if signed else np.abs(values)
         counted = ~np.isnan(values)
         if model:
             models, model_codes = _coded(table["model"])

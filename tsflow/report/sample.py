@@ -63,7 +63,9 @@ class Sample:
         largest = sorted(self.sizes, key=lambda name: -self.sizes[name])
         if len(largest) <= ALL_SERIES_UP_TO * share:
             return dict.fromkeys(largest, "")
-        scores = totals_by_series(self.run.path / "scores.parquet", self.metric, self.models[0])
+        scores = totals_by_series(
+            self.run.path / "scores.parquet", self.metric, self.models[0], signed=self.metric != "bias"
+        )
         best = sorted(scores, key=lambda name: scores[name])
         detailed = totals_by_series(self.run.path / "fitted.parquet", "fitted", self.models[0])
         # Past 1,000 series the run keeps residuals for only some, so make sure that one of those is here.

@@ -90,7 +90,6 @@ function axis(name, logarithmic) {
   return {
     title: { text: plain(name), standoff: 8, font: { size: 12 } },
     type: logarithmic ? "log" : "-",
-    automargin: true,
     zeroline: false,
     gridcolor: colour("rule"),
     linecolor: colour("rule"),
@@ -116,16 +115,18 @@ function targetShape(y, group) {
 }
 
 // `view` is the stretch of x to show, or null for all of it. `hidden` holds names from the legend.
-function figure(chart, hidden, view) {
+function figure(chart, hidden, view, width) {
   const data = chart.marks.filter((mark) => !hidden.has(mark.name)).flatMap(traces);
   const xs = chart.marks.flatMap((mark) => values(mark.x));
   const dated = chart.marks.some((mark) => DATA.arrays[mark.x].seconds);
-  const xaxis = { ...axis(chart.x_name, chart.log_x), showgrid: false, showline: true, ticks: "outside" };
-  const yaxis = { ...axis(chart.y_name, chart.log_y), fixedrange: true };
+  const xaxis = { ...axis(chart.x_name, chart.log_x), showgrid: false, showline: true, ticks: "outside", automargin: "bottom" };
+  const yaxis = { ...axis(chart.y_name, chart.log_y), fixedrange: true, showline: false, automargin: "left", ticklabelstandoff: 4 };
   xaxis.tickcolor = colour("rule");
   if (dated) xaxis.type = "date";
   else if (typeof xs[0] === "string") xaxis.type = "category";
   else if (xs.every(Number.isInteger) && xs.every((x) => Math.abs(x - xs[0]) < 7)) xaxis.dtick = 1;
+  // Labels that tilt or spill sideways change the margins, which changes the labels, and Plotly may never settle.
+  if (xaxis.type !== "category") Object.assign(xaxis, { tickangle: 0, nticks: Math.ceil(width / (dated ? 100 : 70)) });
   if (chart.log_x) Object.assign(xaxis, { dtick: "D2", minorloglabels: "complete", hoverformat: ",.4~r" });
   if (chart.log_y) Object.assign(yaxis, { exponentformat: "power", minexponent: 2, nticks: 6 });
   if (chart.slider) xaxis.rangeslider = { thickness: 0.08, bgcolor: colour("tint"), yaxis: { rangemode: "auto" } };
@@ -138,7 +139,8 @@ function figure(chart, hidden, view) {
   const layout = {
     xaxis,
     yaxis,
-    margin: { l: 58, r: 10, t: labelled.length ? 22 : 8, b: 40 },
+    width,
+    margin: { l: 58, r: 16, t: labelled.length ? 22 : 8, b: 40 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 11.5, color: colour("muted") },
     paper_bgcolor: colour("paper"),
     plot_bgcolor: colour("paper"),

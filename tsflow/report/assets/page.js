@@ -11,8 +11,8 @@ function draw(element) {
   const first = !views.has(element);
   if (first) views.set(element, recentView(chartOf(element)));
   const hidden = new Set(all('[data-mark][aria-pressed="false"]', block).map((entry) => entry.dataset.mark));
-  const { data, layout, config } = figure(chartOf(element), hidden, views.get(element));
-  Plotly.react(element, data, { ...layout, width: element.clientWidth, height: element.clientHeight }, config);
+  const { data, layout, config } = figure(chartOf(element), hidden, views.get(element), element.clientWidth);
+  Plotly.react(element, data, { ...layout, height: element.clientHeight }, config);
   for (const button of all("[data-zoom]", block)) {
     button.textContent = views.get(element) ? "Show all" : "Show recent";
   }
