@@ -229,3 +229,14 @@ def test_a_long_whole_season_is_smoothed_when_asked_for():
     fit = ets(truth[:-24], 1440, season="add")
     assert "A)[1440]" in fit.summary().spec
     assert fit.forecast(24).point == pytest.approx(truth[-24:])
+
+
+def test_a_profile_does_not_hide_a_zero():
+    t, rng = np.arange(400), np.random.default_rng(0)
+    y = np.exp(t / 100) * rng.lognormal(0, 0.1, 400) + 50 * (1 + np.sin(2 * np.pi * t / 52.18))
+    assert ets(y - y.min(), 52.18).summary().spec.startswith("ETS(A,")
+
+
+def test_estimation_looks_past_a_long_gap():
+    y = np.concatenate((wandering(500, 1, 0), np.full(2500, np.nan), [150.0]))
+    assert ets(y, 1).summary().n_obs == 501

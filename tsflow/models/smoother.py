@@ -19,7 +19,8 @@ from tsflow.models.base import Fitted, Model, Summary
 from tsflow.models.seasonal_profile import fit_with_profiles
 
 LONGEST_STATE = 24  # a longer season is a fixed profile, unless the options ask for it by name
-WINDOW = 2000  # the points that estimation looks back over
+WINDOW = 2000  # the observed points that estimation looks back over
+MOST_STRETCH = 4  # how much further gaps may make it look
 
 KINDS = ("none", "additive", "multiplicative")  # in the order of the kernels' codes
 _SPELLINGS = {"n": "none", "a": "additive", "add": "additive", "m": "multiplicative", "mul": "multiplicative"}
@@ -68,13 +69,11 @@ class Smoother(Model):
         period = int(periods[0]) if held else 1
         if held and len(periods) == 1:
             return self.fit_period(y, period, context)
+        inner = context
+        if np.fmin.reduce(y) <= 0:  # removing a profile may hide that
+            inner = context._replace(has_true_zero=False)
         return fit_with_profiles(
-            lambda adjusted: self.fit_period(adjusted, period, context),
-            y,
-            context,
-            periods,
-            kind,
-            held,
+            lambda rest: self.fit_period(rest, period, inner), y, context, periods, kind, held
         )
 
 
@@ -117,8 +116,8 @@ class FittedSmoother(Fitted):
         start = 0
         window = max(window, 4 * forms.shape[1])  # a form has a column for each season
         if stop > window:
-            start = stop - window
-            start += int(np.isnan(y[start:stop]).argmin())
+            earliest = max(stop - MOST_STRETCH * window, 0)
+            start = earliest + int(np.flatnonzero(~np.isnan(y[earliest:stop]))[-window:][0])
         out = np.zeros((3, y.size - start + horizon))
         k = load_kernel("smoothing")
         task = k.AVERAGE if average else k.CHOOSE
@@ -144,10 +143,8 @@ class FittedSmoother(Fitted):
         """The forecast's response to a shock at each step, stretched to its exact deviations."""
         first, length = self.stop - self.start, self.y.size - self.start + horizon
         mean, variance, shock = self.out[:, :length]
-        y, matrix = (
-            np.append(self.y[self.start :], np.full(horizon, np.nan)),
-            np.zeros((horizon, length - first)),
-        )
+        y = np.append(self.y[self.start :], np.full(horizon, np.nan))
+        matrix = np.zeros((horizon, length - first))
         for t in range(first, length):
             shocked = np.append(y[:t], mean[t] + math.sqrt(shock[t]))
             response = self._filtered(shocked, self.forms, length)[0] - mean
