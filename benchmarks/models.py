@@ -3,7 +3,9 @@
     python -m benchmarks.models [--m4 FOLDER] [--model arima] [--collection m3_monthly] [--sample N]
 
 tsflow's time is that of a whole `tsflow.run` over the whole collection, from the data frame to the run
-directory. The peer's is that of its model alone, on a seeded sample. The two MASEs are over that sample.
+directory, and "fit ms" is the part spent in its fit steps. The peer's is that of its model alone, on a seeded
+sample. The two ratios are the peer's time over those two, and the last two MASEs are over that sample.
+Steps are timed by the clock, so "fit ms" needs a quiet machine.
 """
 
 import argparse
@@ -47,13 +49,13 @@ JOBS = (
     Job("mstl", "demand"),
 )
 HEADER = (
-    f"{'model':6}{'collection':13}{'series':>7}{'ms':>9}{'MASE':>7}{'MAPE':>7} |"
-    f"{'sample':>7}{'peer ms':>11}{'ratio':>8}{'MASE':>7}{'peer':>7}"
+    f"{'model':6}{'collection':13}{'series':>7}{'ms':>9}{'fit ms':>9}{'MASE':>7}{'MAPE':>7} |"
+    f"{'sample':>7}{'peer ms':>11}{'ratio':>8}{'to fit':>8}{'MASE':>7}{'peer':>7}"
 )
 
 
-def run_tsflow(model: str, collection: Collection) -> peers.Timed:
-    """One fit a series with the model's own intervals, from an empty cache."""
+def run_tsflow(model: str, collection: Collection) -> tuple[peers.Timed, float]:
+    """One fit a series with the model's own intervals, from an empty cache. Also the fit steps' seconds."""
     config = collection.config(models=[model], forecast={"enabled": False, "intervals": "model"})
     frame = collection.frame()
     with tempfile.TemporaryDirectory() as folder:
@@ -61,17 +63,19 @@ def run_tsflow(model: str, collection: Collection) -> peers.Timed:
         run = tsflow.run(config, frame, Path(folder) / "run", Path(folder) / "cache", jobs=1, report=False)
         seconds = time.process_time() - started
         backtest = run.backtest
+        fitting = sum(step["seconds"] for step in run.info["steps"] if step["kind"] == "fit")
     forecasts = backtest[backtest["model"] == model].pivot(index="series", columns="lead", values="forecast")
-    return peers.Timed(forecasts.loc[list(collection.series)].to_numpy(), seconds)
+    return peers.Timed(forecasts.loc[list(collection.series)].to_numpy(), seconds), fitting
 
 
 def measure(model: str, collection: Collection, sample_size: int | None) -> str:
     """A line of the table. A sample of 0 leaves the peer out."""
     run_tsflow(model, collection.sample(2))  # compiles and imports
-    ours = run_tsflow(model, collection)
+    ours, fit_seconds = run_tsflow(model, collection)
+    fit_ms = 1000 * fit_seconds / len(collection)
     ours_ms, scores = 1000 * ours.cpu_seconds / len(collection), collection.score(ours.forecasts)
     line = f"{model:6}{collection.name:13}{len(collection):7}"
-    line += f"{ours_ms:9.3f}{scores.mase:7.3f}{scores.mape:7.2f} |"
+    line += f"{ours_ms:9.3f}{fit_ms:9.3f}{scores.mase:7.3f}{scores.mape:7.2f} |"
     if sample_size == 0:
         return line
     sample = collection.sample(sample_size)
@@ -82,7 +86,8 @@ def measure(model: str, collection: Collection, sample_size: int | None) -> str:
     theirs_ms = 1000 * theirs.cpu_seconds / len(sample)
     sampled = np.isin(list(collection.series), list(sample.series))
     mases = (sample.score(ours.forecasts[sampled]).mase, sample.score(theirs.forecasts).mase)
-    return f"{line}{len(sample):7}{theirs_ms:11.2f}{theirs_ms / ours_ms:8.1f}{mases[0]:7.3f}{mases[1]:7.3f}"
+    line += f"{len(sample):7}{theirs_ms:11.2f}{theirs_ms / ours_ms:8.1f}{theirs_ms / fit_ms:8.1f}"
+    return f"{line}{mases[0]:7.3f}{mases[1]:7.3f}"
 
 
 def main(arguments: list[str] | None = None) -> None:

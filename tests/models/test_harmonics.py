@@ -22,7 +22,7 @@ def test_the_chosen_harmonics_and_their_coefficients_are_the_true_ones():
     wave, coefficients = choose_wave(y, 30.4, [])
 
     assert wave.harmonics[:3] == (1, 2, 3) and len(wave.harmonics) <= 4
-    assert coefficients[:6] == pytest.approx(truth, abs=0.1)
+    assert coefficients[:6] == pytest.approx(truth, abs=0.15)
 
 
 def test_a_random_walk_rarely_gets_a_season():

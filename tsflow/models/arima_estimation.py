@@ -80,7 +80,7 @@ def estimate_arima(
     if missing[-1]:
         y = y[: -trailing_gap(y)]
     structure, held = choose_structure(y, context, request, observed)
-    orders = (request.p, request.q, request.P, request.Q)
+    orders = request.lags
     needed = structure.consumed + sum(order or 0 for order in orders) + structure.constant
     if observed < needed + (needed > structure.constant):
         raise FitError(f"these orders need {needed + 1} observed points, and the series has {observed}")
@@ -105,13 +105,13 @@ def estimate_arima(
         [lowest, [*(most if order is None else order for order, most in ceilings), len(estimated)]]
     )
     penalty = (math.log(count) if criterion == "bic" else 2.0, criterion == "aicc")
-    if None not in orders[: 4 if structure.period > 1 else 2] and not optional:
+    if np.array_equal(*limits):
         form, partials = limits[0], np.zeros(limits[0].sum())
     elif len(estimated) <= _FEW_TERMS and target.size <= RECENT and not (gaps and structure.period > 12):
         form, partials = _search(problem, limits, penalty, exhaustive)
     else:
         form, partials = _search_abridged(problem, rows, structure, limits, penalty, exhaustive)
-    if None not in orders[:2]:
+    if request.p is not None and request.q is not None:
         partials = _best_start(problem, form, partials)
     values, _, _, left = load_kernel("arima").estimate(
         *problem, form, partials, _TOLERANCE, _ITERATIONS, math.inf
@@ -129,16 +129,14 @@ def _window(y: Floats, structure: Structure, request: Request, observed: int) ->
     """The last points: as many as the budget pays for, and never fewer than the model needs."""
     if observed <= RECENT:
         return slice(0, y.size)
-    p, q, seasonal_p, seasonal_q = (
-        2 if order is None else order for order in request[0:3:2] + request[3:6:2]
-    )
+    p, q, seasonal_p, seasonal_q = (2 if order is None else order for order in request.lags)
     state = max(p + seasonal_p * structure.period + structure.consumed, q + seasonal_q * structure.period)
     terms = len(structure.term_names())
     row_cost = 8 + state / 3
     filter_cost = row_cost if observed == y.size else row_cost + state**2 / 8
     point_cost = (1 + p + q + seasonal_p + seasonal_q) * filter_cost + terms * (row_cost + terms / 8)
     wanted = _ITERATION_NANOSECONDS / point_cost
-    if None in request[:3] and not structure.regressors:
+    if request.is_automatic and not structure.regressors:
         wanted = min(wanted, _AUTOMATIC_WINDOW)
     cycles = [
         2 * wave.period
@@ -171,7 +169,7 @@ def _sort_terms(
 
 
 def _constant_is_optional(request: Request, structure: Structure, count: int, has_true_zero: bool) -> bool:
-    if request.constant is not None or None not in request[:3] or not structure.constant:
+    if request.constant is not None or not request.is_automatic or not structure.constant:
         return False
     if structure.consumed:
         # On few points KPSS asks for a difference only if there is a trend, and AICc is too weak to see it.

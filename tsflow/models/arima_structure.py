@@ -34,6 +34,15 @@ class Request(NamedTuple):
     constant: bool | None
     harmonics: int | None
 
+    @property
+    def lags(self) -> tuple[int | None, ...]:
+        """In the order of a form."""
+        return self.p, self.q, self.P, self.Q
+
+    @property
+    def is_automatic(self) -> bool:
+        return None in (self.p, self.d, self.q)
+
 
 class Structure(NamedTuple):
     """The model sees (y - shift) / scale, less its regression terms: regressors, waves, then the constant."""
@@ -184,7 +193,7 @@ def choose_structure(
     d, seasonal_d = choose_differences(request, recent, period, observed)
     constant = request.constant
     if constant is None:
-        constant = d + seasonal_d <= (1 if None in request[:3] else 0)
+        constant = d + seasonal_d <= (1 if request.is_automatic else 0)
     shift = float(y[-1]) if d + seasonal_d else 0.0
     return Structure(scale, shift, period, d, seasonal_d, names, waves, constant), held
 

@@ -33,7 +33,7 @@ class Mstl(Model):
         description="Forecasts the series without its seasons.",
     )
     windows: OneOrMore[Annotated[int, Field(ge=3, le=9999), AfterValidator(_odd)]] = Field(
-        (11, 15, 19),
+        (9, 15, 19),
         min_length=1,
         description="Cycles to smooth each season over, shortest period first. The last serves the rest.",
     )
