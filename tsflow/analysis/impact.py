@@ -23,7 +23,8 @@ LARGEST_SCORE = 10.0
 
 def event_schedule(first: int, stop: int, history: int, series: int) -> Schedule:
     """Rehearsals over the later half of the `history` before the event, then the event's own forecast."""
-    length, count = stop - first, 12 if series <= 1000 and length <= 500 else 4
+    length = stop - first
+    count = 12 if series <= 1000 and length <= 500 else 4
     stride = max(1, min(length, history // 2 // count))
     backs = length + stride * np.arange(min(count, history // 2 // stride), -1, -1)
     folds = np.where(backs > length, INNER, 0)
