@@ -66,8 +66,6 @@ class Executor:
         if not self.pool.is_remote:
             kernels = [module for step in steps for module in _work(step).kernels]
             compile_missing(kernels, self.observer.note)
-        if any(_work(step).is_foreign for step in steps):
-            self.pool.renew()
         self.observer.start(sum(_work(step).units for step in steps))
         try:
             self._run_heavy(steps, self.observer)

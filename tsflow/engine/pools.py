@@ -2,7 +2,6 @@
 
 import gc
 import os
-import secrets
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -39,10 +38,6 @@ def run_job(job: Job) -> Finished:
     return Finished(job.number, result, time.perf_counter() - start)
 
 
-def _start(parent: int, generation: str) -> None:
-    start_worker(parent)
-
-
 class LocalPool:
     """joblib's process pool on this machine."""
 
@@ -50,7 +45,6 @@ class LocalPool:
 
     def __init__(self, workers: int | None) -> None:
         self._workers = workers
-        self._generation = ""  # joblib replaces its workers when their settings change
 
     @property
     def workers(self) -> int:
@@ -61,15 +55,16 @@ class LocalPool:
         return self._workers
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Finished]:
-        from joblib.externals.loky import BrokenProcessPool
+        from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
 
+        # No memory maps: they are read-only, which kernels do not accept.
+        settings = {"max_nbytes": None, "initializer": start_worker, "initargs": (os.getpid(),)}
         try:
-            # No memory maps: they are read-only, which kernels do not accept.
-            yield from self._run(
-                run_job, jobs, max_nbytes=None, initializer=_start, initargs=(os.getpid(), self._generation)
-            )
+            yield from self._run(run_job, jobs, **settings)
         except BrokenProcessPool:
             raise WorkerDied from None
+        # joblib would keep its workers, with their memory, and with a user's modules as first imported.
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
     def _backend(self) -> Any:
         from joblib.parallel import LokyBackend
@@ -89,10 +84,6 @@ class LocalPool:
         finally:
             with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that it cancels
                 results.close()
-
-    def renew(self) -> None:
-        """Workers outlive a run, and would keep a user's modules as they were when first imported."""
-        self._generation = secrets.token_hex(8)
 
     def close(self) -> None:
         pass

@@ -91,13 +91,6 @@ class Outcome:
         marginals = Marginals(np.concatenate(points), np.concatenate(sds), has_grid, grid)
         return cls(pa.table(columns, schema=FITS), marginals)
 
-    @classmethod
-    def joined(cls, outcomes: Sequence["Outcome"]) -> "Outcome":
-        shares = [outcome.to_tables() for outcome in outcomes]
-        return cls.from_tables(
-            {name: pa.concat_tables(share[name] for share in shares) for name in shares[0]}
-        )
-
     def part(self, origins: slice, rows: slice) -> "Outcome":
         return Outcome(self.fits[origins], self.marginals.take(np.arange(rows.start, rows.stop)))
 

@@ -1,6 +1,7 @@
 """Makes a hierarchy's forecasts add up, with sparse algebra: no matrix is series by series."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,35 @@ from tsflow.evaluation.outcome import Outcome
 LEAST_SHRINKAGE = 0.01  # keeps the covariance invertible
 
 
-def reconcile(outcome: Outcome, layout: Layout, hierarchy: Hierarchy) -> Outcome:
-    """Each distribution moves to its reconciled mean, one cutoff at a time. Medians would not add."""
-    method = hierarchy.method
-    origins, means = layout.origins, outcome.marginals.mean.copy()
+class Evidence(NamedTuple):
+    """All that reconciliation needs of an outcome."""
+
+    means: Floats  # by row; medians would not add
+    first_sd: Floats  # by origin, of its first row
+    errors: Floats  # (origins, times): one-step errors up to each cutoff, NaN where there is none
+
+    @classmethod
+    def of(cls, outcome: Outcome, layout: Layout, times: int) -> "Evidence":
+        (fitted, lengths), panel, origins = outcome.fitted, layout.panel, layout.origins
+        ago = np.arange(times, 0, -1)
+        origin, column = np.nonzero(ago <= lengths[:, None])
+        actual = panel.values[(panel.offsets[origins.series] + origins.end)[origin] - ago[column]]
+        errors = np.full((len(origins), times), np.nan)
+        errors[origin, column] = actual - fitted[offsets_of(lengths)[origin + 1] - ago[column]]
+        first_sd, has_rows = np.zeros(len(origins)), origins.steps > 0
+        first_sd[has_rows] = outcome.marginals.take(layout.row_offsets[:-1][has_rows]).deviation
+        return cls(outcome.marginals.mean, first_sd, errors)
+
+
+def reconciled_means(
+    shards: Iterable[tuple[Outcome, Layout]], layout: Layout, hierarchy: Hierarchy
+) -> Floats:
+    """For the rows of `layout`, which is the shards' end to end. One cutoff is reconciled at a time."""
+    origins, method = layout.origins, hierarchy.method
+    times = min(RECENT_FITTED, int(origins.end.max())) if method in ("wls", "mint") else 0
+    means, first_sd, errors = map(
+        np.concatenate, zip(*(Evidence.of(*shard, times) for shard in shards), strict=True)
+    )
     occasions = 2 * layout.cutoffs + (origins.fold == FINAL)
     for occasion in np.unique(occasions[origins.steps > 0]):
         group = np.flatnonzero(occasions == occasion)
@@ -25,13 +51,11 @@ def reconcile(outcome: Outcome, layout: Layout, hierarchy: Hierarchy) -> Outcome
         if is_bottom.all() or (occasion % 2 and occasion != occasions.max()):
             continue
         group = np.concatenate((group[~is_bottom], group[is_bottom]))
-        rows = layout.row_offsets[group, None] + np.arange(np.diff(layout.row_offsets)[group[0]])
-        errors = (
-            _recent_errors(outcome, layout, group) if method in ("wls", "mint") else np.empty((group.size, 0))
-        )
-        variances = _variances(errors, outcome.marginals.take(rows[:, 0]).deviation)
-        means[rows] = coherent(means[rows], summing, method, variances, errors)
-    return Outcome(outcome.fits, outcome.marginals.moved(means))
+        rows = layout.row_offsets[group, None] + np.arange(origins.steps[group[0]])
+        recent = errors[group]
+        recent = recent[:, np.isnan(recent).mean(axis=0) < 0.5]  # the times at which most series have one
+        means[rows] = coherent(means[rows], summing, method, _variances(recent, first_sd[group]), recent)
+    return means
 
 
 def coherent(base: Floats, summing: Any, method: str, variances: Floats, errors: Floats) -> Floats:
@@ -98,19 +122,6 @@ def _summing_matrix(hierarchy: Hierarchy, series: Ints) -> tuple[Any, Any]:
     columns, levels = np.nonzero(parents >= 0)
     shape = (int((~is_bottom).sum()), len(parents))
     return is_bottom, sparse.csr_array((np.ones(columns.size), (parents[columns, levels], columns)), shape)
-
-
-def _recent_errors(outcome: Outcome, layout: Layout, group: Ints) -> Floats:
-    """(origins, times): one-step errors up to the shared cutoff, at the times when most series have one."""
-    (fitted, lengths), panel, origins = outcome.fitted, layout.panel, layout.origins
-    ago = np.arange(min(RECENT_FITTED, int(lengths[group].max())), 0, -1)
-    exists = ago <= lengths[group, None]
-    predicted = fitted[np.where(exists, offsets_of(lengths)[group + 1, None] - ago, 0)]
-    actual = panel.values[
-        np.where(exists, (panel.offsets[origins.series[group]] + origins.end[group])[:, None] - ago, 0)
-    ]
-    errors = np.where(exists, actual - predicted, np.nan)
-    return errors[:, np.isnan(errors).mean(axis=0) < 0.5]
 
 
 def _variances(errors: Floats, first_step_sd: Floats) -> Floats:

@@ -13,7 +13,7 @@ from tsflow.engine.step import Step, Tables, digest
 from tsflow.evaluation.calibrate import Calibration, checkpoints, count_errors
 from tsflow.evaluation.combine import combine
 from tsflow.evaluation.outcome import Outcome
-from tsflow.evaluation.reconcile import reconcile
+from tsflow.evaluation.reconcile import reconciled_means
 from tsflow.evaluation.scoring import Scorer
 from tsflow.models.assemble import assemble
 from tsflow.models.ensemble import Ensemble
@@ -98,12 +98,10 @@ class Planner:
 
     def _shares(self, step: Step, scope: Scope) -> Sources:
         """Each shard's share of a step that covers every series."""
-        whole = cache(lambda: (self._stored(step), scope.whole.loaded.layout))
+        whole = cache(partial(self._stored, step))
 
         def share(shard: Block) -> Outcome:
-            (outcome, layout), first = whole(), scope.first_series[shard]
-            origins = np.searchsorted(layout.origins.series, [first, first + shard.series.size])
-            return outcome.part(slice(*origins), slice(*layout.row_offsets[origins]))
+            return whole().part(*scope.places[shard])
 
         return {shard: Source(step, partial(share, shard)) for shard in scope.shards}
 
@@ -127,14 +125,21 @@ class Planner:
         assert hierarchy
 
         def work() -> Tables:
-            whole = Outcome.joined([source.outcome() for source in sources.values()])
-            return reconcile(whole, scope.whole.loaded.layout, hierarchy.take(scope.whole.series)).to_tables()
+            shards = ((source.outcome(), shard.loaded.layout) for shard, source in sources.items())
+            means = reconciled_means(shards, scope.whole.loaded.layout, hierarchy.take(scope.whole.series))
+            return {"means": pa.table({"mean": means})}
 
-        options, inputs = (
-            (hierarchy.method, digest(hierarchy.parents)),
-            [source.step for source in sources.values()],
+        inputs = [source.step for source in sources.values()]
+        step = self._add(
+            f"reconcile {label}", label, (hierarchy.method, digest(hierarchy.parents)), work, inputs
         )
-        return self._shares(self._add(f"reconcile {label}", label, options, work, inputs), scope)
+        means = cache(lambda: self._output(step)["means"]["mean"].to_numpy())
+
+        def moved(shard: Block) -> Outcome:
+            outcome = sources[shard].outcome()
+            return Outcome(outcome.fits, outcome.marginals.moved(means()[scope.places[shard].rows]))
+
+        return {shard: Source(step, partial(moved, shard)) for shard in scope.shards}
 
     def _calibration(self, label: str, sources: Sources) -> Step:
         def work() -> Tables:

@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tsflow.core.arrays import Ints
+from tsflow.core.arrays import Ints, offsets_of
 from tsflow.engine.step import digest
 from tsflow.evaluation.cases import Material
 from tsflow.evaluation.folds import Schedule
@@ -29,6 +30,13 @@ class Loaded(NamedTuple):
     material: Material
     layout: Layout
     truth: Truth
+
+
+class Place(NamedTuple):
+    """Where a shard lies in the layout of all series."""
+
+    origins: slice
+    rows: slice
 
 
 class Scope:
@@ -61,15 +69,15 @@ class Scope:
         )
 
     @cached_property
-    def first_series(self) -> dict["Block", int]:
-        """Where each shard starts in `whole`."""
-        return dict(
-            zip(
-                self.shards,
-                np.cumsum([0, *(shard.series.size for shard in self.shards)]).tolist(),
-                strict=False,
-            )
+    def places(self) -> dict["Block", Place]:
+        layout = self.whole.loaded.layout
+        origins = np.searchsorted(
+            layout.origins.series, offsets_of(np.array([one.series.size for one in self.shards]))
         )
+        return {
+            shard: Place(slice(first, stop), slice(layout.row_offsets[first], layout.row_offsets[stop]))
+            for shard, (first, stop) in zip(self.shards, pairwise(origins), strict=True)
+        }
 
 
 @dataclass(frozen=True, eq=False)
