@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges, window_sums
+from tsflow.evaluation.folds import INNER
 from tsflow.evaluation.marginals import KNOTS, Marginals
 from tsflow.evaluation.origins import Layout
 from tsflow.evaluation.outcome import FITS, Outcome, list_column, to_json
@@ -35,7 +36,10 @@ def combine(ensemble: Ensemble, members: Mapping[str, Outcome], layout: Layout) 
 
 def _learned_weights(method: str, usable: Bools, outcomes: Sequence[Outcome], layout: Layout) -> Floats:
     """From each series' absolute errors dated up to the cutoff. With none yet, members count equally."""
-    rows = np.flatnonzero(~np.isnan(layout.actual) & layout.row_in_data)
+    # A member that cannot refilter skips some origins that only serve calibration, and has a stand-in there.
+    failed = np.any(np.array([outcome.failed for outcome in outcomes]) & usable, axis=0)
+    skipped = (failed & (layout.origins.fold == INNER))[layout.row_origin]
+    rows = np.flatnonzero(~np.isnan(layout.actual) & layout.row_in_data & ~skipped)
     span, series = layout.panel.calendar.times.size, layout.origins.series
     dates = series[layout.row_origin[rows]] * span + layout.row_position[rows]
     order = np.argsort(dates, kind="stable")

@@ -23,6 +23,8 @@ MEMBERS: dict[str, dict[str, Any]] = {
         "constant": True,
         "transforms": ["safe_log", "profile"],
     },
+    "log mstl": {"type": "mstl", "transforms": ["safe_log"]},
+    "tbats": {"type": "tbats"},
     "log dshw": {"type": "dshw", "transforms": ["safe_log"]},
     "direct": {"type": "direct"},
     "log direct": {"type": "direct", "transforms": ["safe_log"]},
@@ -35,8 +37,8 @@ SPARSE_SHARE = 0.25  # of zeros: about Syntetos and Boylan's mean interval of 1.
 
 
 YEARLY_CYCLE = ("arima", "theta", "adjusted ets", "log ets", "log arima", "log dshw")  # or no season at all
-WEEKS_OF_A_YEAR = ("arima", "adjusted ets", "log ets", "log dshw", "direct")
-FAST_CYCLES = ("arima", "adjusted ets", "log dshw", "direct", "log direct")  # days and weeks, seen many times
+WEEKS_OF_A_YEAR = ("arima", "adjusted ets", "log ets", "log mstl", "log dshw", "direct")
+FAST_CYCLES = ("arima", "tbats", "log dshw", "direct", "log direct")  # days and weeks, seen many times
 SHORT = ("arima", "theta", "adjusted ets")
 SPARSE = ("arima", "adjusted ets", "log dshw", "slow level", "mean")
 
