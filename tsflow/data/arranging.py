@@ -13,6 +13,7 @@ from tsflow.data import spacing
 from tsflow.data.account import Account, counted
 from tsflow.data.grid import Grid
 from tsflow.data.options import DatasetOptions, ResampleOptions
+from tsflow.data.overlaps import without_overlaps
 from tsflow.data.placing import Placement, period_starts, place
 from tsflow.data.repeats import Repeats, merge_repeats, without_subtotals
 from tsflow.data.rows import Rows
@@ -48,6 +49,13 @@ def arrange(
             raise InputError(f"the data has {has}.", "Remove it, or set dataset.date_format.", key=key)
     repeats = Repeats(rows, moments.codes)
     if repeats and resample and (lines := without_subtotals(rows, account)) is not None:
+        rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])
+        repeats = Repeats(rows, moments.codes)
+    if (
+        repeats
+        and resample
+        and (lines := without_overlaps(rows, moments.codes, repeats, account)) is not None
+    ):
         rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])
         repeats = Repeats(rows, moments.codes)
     is_series = step is not None and share >= 0.6 and (resample is None or resample.how != "count")

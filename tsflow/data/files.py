@@ -8,8 +8,10 @@ from collections.abc import Mapping
 from itertools import accumulate
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
+from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError, suggest
 from tsflow.data import limits
 from tsflow.data.arrow import is_text
@@ -127,6 +129,22 @@ class Stack(Source):
         return pa.chunked_array(
             [chunk for part in parts for chunk in part.cast(kind, safe=False).chunks], kind
         )
+
+    def files_of(self, rows: Ints) -> Ints:
+        return np.searchsorted(self._starts, rows, "right") - 1
+
+    def label_of(self, file: int) -> str:
+        return self._sources[file].label
+
+    def shared_columns(self) -> list[int]:
+        """Those that every file has, but for an unnamed one beside named ones, which numbers the rows."""
+        if not any(self.names):
+            return list(range(min(len(source.names) for source in self._sources)))
+        return [
+            column
+            for column, name in enumerate(self.names)
+            if name and all(len(source.matches(name)) == 1 for source in self._sources)
+        ]
 
     def locate(self, row: int) -> str:
         index = min(bisect_right(self._starts, row), len(self._sources)) - 1

@@ -50,7 +50,7 @@ class Repeats:
         if self.share > 0.1 and np.unique(self._all.columns[0]).size <= 2:  # one row an event
             return False
         source, lines = self._all.origin.source, self._all.origin.of(self.rows)
-        for column in source.read(dict.fromkeys(range(len(source.names)), "text")).values():
+        for column in source.read(dict.fromkeys(source.shared_columns(), "text")).values():
             codes = coded(take(column, lines)).codes
             if (codes != np.repeat(codes[self.starts], self.sizes)).any():
                 return False

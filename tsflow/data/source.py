@@ -51,6 +51,10 @@ class Source(ABC):
         name = self.names[column]
         return name if name and self._keys[name] == 1 else column
 
+    def shared_columns(self) -> list[int]:
+        """The columns by which two rows can be compared."""
+        return list(range(len(self.names)))
+
     def title(self, column: int) -> str:
         return self.names[column] or f"column {column}"
 

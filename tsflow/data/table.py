@@ -16,6 +16,7 @@ from tsflow.data.arrow import Coded, coded, combine, from_numpy, is_text, take
 from tsflow.data.columns import Columns, label_candidates
 from tsflow.data.header import Kind
 from tsflow.data.numerals import plain, undress
+from tsflow.data.outline import filled_groups
 from tsflow.data.source import Role, Source
 from tsflow.data.time_parts import join_parts
 from tsflow.data.words import is_total, name_key
@@ -80,6 +81,7 @@ def read_table(source: Source, columns: Columns, date_format: str | None, accoun
     if columns.values[1:] and len({cells[column].type for column in columns.values}) > 1:
         cells |= _as_one_type(source, {column: cells[column] for column in columns.values})
     account.facts.insert(0, counted(len(cells[numeric[0]]), "row"))
+    cells |= filled_groups(source, cells, columns, account)
     origin = Origin(source)
     if columns.where:
         origin = origin.take(kept := _filtered(source, cells, columns))

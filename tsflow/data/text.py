@@ -20,6 +20,7 @@ from tsflow.data.source import SAMPLE_ROWS, Role, Source
 
 HEAD_BYTES = 1 << 21
 _HEAD_CELLS = 30_000
+_FOOTER_BYTES = 1 << 13
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _ARROW_TIMES = {
     r"\d{4}-\d\d-\d\d": pa.date32(),
@@ -179,24 +180,45 @@ class TextSource(Source):
 
     def read(self, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
         if not self._padded and max(roles) < self._usual:
-            table = self._parse(self._content, roles, self._skipped, self._usual)
-            if table is not None and not self._may_hide_rows(table.num_rows):
-                return dict(zip(roles, table.columns, strict=True))
+            size, footer = self._footer()
+            parts = self._parse(self._content, roles, self._skipped, self._usual, size, footer)
+            if parts and not self._may_hide_rows(parts[0].num_rows, size):
+                return dict(zip(roles, pa.concat_tables(parts).columns, strict=True))
         squared = io.StringIO()
         writer = csv.writer(squared, delimiter=self._separator)
         writer.writerows(
             self._squared(*record) for record in self._records(self._text(), self._skipped) if record[1]
         )
-        table = self._parse(squared.getvalue().encode(), roles, 0, len(self.names))
-        if table is None:
+        parts = self._parse(squared.getvalue().encode(), roles, 0, len(self.names))
+        if not parts:
             raise InputError(f"{self.label} cannot be read as a table.", "Save it again.", key="dataset.path")
-        return dict(zip(roles, table.columns, strict=True))
+        return dict(zip(roles, parts[0].columns, strict=True))
 
-    def _may_hide_rows(self, rows: int) -> bool:
+    def _footer(self) -> tuple[int | None, bytes]:
+        """Where a large file's last few lines turn ragged, and those lines squared up."""
+        with _open(self._content) as stream:
+            if (size := stream.size()) < HEAD_BYTES:
+                return None, b""
+            lines = stream.read_at(_FOOTER_BYTES, size - _FOOTER_BYTES).splitlines(keepends=True)[1:]
+        if any(line.count(b'"') % 2 for line in lines):  # a cell may span these lines
+            return None, b""
+        try:
+            rows = [row for _, row in self._records(b"".join(lines).decode())]
+            ragged = next((index for index, row in enumerate(rows) if len(row) != self._usual), len(rows))
+            squared = io.StringIO()
+            csv.writer(squared, delimiter=self._separator).writerows(
+                self._squared(0, row)[: self._usual] for row in rows[ragged:] if row
+            )
+        except (InputError, UnicodeError):  # reading the whole file names the line
+            return None, b""
+        end = size - sum(map(len, lines[ragged:]))
+        return (end if end < size else None), squared.getvalue().encode()
+
+    def _may_hide_rows(self, rows: int, size: int | None) -> bool:
         """Whether some cell may span lines, as one after a stray quotation mark does."""
 
         def blocks() -> Iterator[bytes]:
-            with _open(self._content) as stream:
+            with _open(self._content, size) as stream:
                 lines = stream.read(1 << 18).splitlines(keepends=True)
                 yield b"".join(lines[self._skipped :])
                 yield from iter(lambda: stream.read(1 << 18), b"")
@@ -206,34 +228,46 @@ class TextSource(Source):
         return sum(block.count(b"\n") or block.count(b"\r") for block in blocks()) > rows
 
     def _parse(
-        self, content: bytes | Path, roles: Mapping[int, Role], skip: int, width: int
-    ) -> pa.Table | None:
-        """With the types that the sample suggests or, if some cell defies them, as text."""
+        self,
+        content: bytes | Path,
+        roles: Mapping[int, Role],
+        skip: int,
+        width: int,
+        size: int | None = None,
+        footer: bytes = b"",
+    ) -> list[pa.Table]:
+        """The first `size` bytes and any footer, typed as the sample suggests or, failing that, as text."""
         mark = self.style.decimal or self.style.elsewhere or "."
         typed = {
             str(column): self._arrow_type(self.sample[column], role, mark) for column, role in roles.items()
         }
-        for types in (typed, dict.fromkeys(typed, pa.string())):
+
+        def parse(stream: Any, skip: int, types: dict[str, pa.DataType]) -> pa.Table:
+            with stream:
+                return pyarrow.csv.read_csv(
+                    stream,
+                    pyarrow.csv.ReadOptions(
+                        column_names=[str(column) for column in range(width)],
+                        skip_rows=skip,
+                        block_size=1 << 22,
+                    ),
+                    pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=not skip),
+                    pyarrow.csv.ConvertOptions(
+                        column_types=types,
+                        include_columns=list(types),
+                        null_values=_NULLS,
+                        decimal_point=mark,
+                    ),
+                )
+
+        worded_times = typed | {str(column): pa.string() for column, role in roles.items() if role == "time"}
+        for types in (typed, *[worded_times] * bool(footer), dict.fromkeys(typed, pa.string())):
             try:
-                with _open(content) as stream:
-                    return pyarrow.csv.read_csv(
-                        stream,
-                        pyarrow.csv.ReadOptions(
-                            column_names=[str(column) for column in range(width)],
-                            skip_rows=skip,
-                            block_size=1 << 22,
-                        ),
-                        pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=not skip),
-                        pyarrow.csv.ConvertOptions(
-                            column_types=types,
-                            include_columns=list(types),
-                            null_values=_NULLS,
-                            decimal_point=mark,
-                        ),
-                    )
+                last = [parse(_open(footer), 0, types)] if footer else []
+                return [parse(_open(content, size), skip, types), *last]
             except pa.ArrowInvalid:
                 continue
-        return None
+        return []
 
     def _arrow_type(self, sample: Sequence[str], role: Role, mark: str) -> pa.DataType:
         cells = [cell for cell in sample if cell not in _NULLS]
@@ -250,7 +284,9 @@ class TextSource(Source):
         return pa.float64() if own == mark else pa.string()
 
 
-def _open(content: bytes | Path) -> Any:
+def _open(content: bytes | Path, size: int | None = None) -> Any:
+    if size is not None:
+        return _open(content).get_stream(0, size)
     if isinstance(content, Path):
         return pa.OSFile(str(content))
     # Arrow's threads may drop a buffer while Python exits, and abort the process if Python owns that buffer.

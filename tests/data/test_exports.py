@@ -1,0 +1,82 @@
+"""Outlined reports, exports that overlap, and footers under large files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tsflow.data.text import TextSource
+
+MONTHLY = {"every": "month", "how": "sum"}
+
+
+def sales():
+    months = pd.date_range("2020-01", periods=6, freq="MS").strftime("%Y-%m-%d")
+    index = pd.MultiIndex.from_product([["N", "S"], ["a", "b"], months], names=["region", "shop", "date"])
+    return pd.DataFrame({"sold": np.arange(24.0)}, index).reset_index()
+
+
+@pytest.mark.parametrize("order", [["region", "shop", "date"], ["date", "region", "shop"]])
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_keys_written_once_a_group_are_filled_down(read, tmp_path, order, kind):
+    table = sales().sort_values(order)
+    table.loc[table.duplicated(order[:2]), order[1]] = None
+    table.loc[table.duplicated(order[0]), order[0]] = None
+    path = tmp_path / f"report.{kind}"
+    (table.to_csv if kind == "csv" else table.to_excel)(path, index=False)
+    dataset = read(path, time="date", id=["region", "shop"])
+    assert list(dataset.panel.names) == ["N/a", "N/b", "S/a", "S/b"]
+    assert dataset.panel.values.tolist() == list(range(24))
+    assert any("as the one above it" in line for line in dataset.reading)
+    assert read(path, time="date", id="shop", where={"region": ["S"]}).panel.values.min() == 12
+
+
+def test_an_empty_id_that_is_a_name_stays_one(read):
+    table = sales().query("shop == 'a'").sort_values(["date", "region"]).replace({"region": {"S": ""}})
+    assert list(read(table.to_csv(index=False), id="region").panel.names) == ["", "N"]
+    table.loc[table.region == "", "shop"] = "b"
+    assert list(read(table.to_csv(index=False), id=["region", "shop"]).panel.names) == ["/b", "N/a"]
+
+
+def orders(seed):
+    random = np.random.default_rng(seed)
+    days = np.repeat(pd.date_range("2024-01-01", "2024-03-31"), 4)
+    return pd.DataFrame({"day": days, "amount": random.integers(1, 9, days.size)})
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [[(0, 200), (120, 364)], [(0, 202), (200, 364)], [(0, 364), (0, 364)], [(0, 250), (90, 300), (150, 364)]],
+)
+def test_overlapping_exports_count_once(read, tmp_path, spans):
+    table = orders(0)
+    for number, (start, stop) in enumerate(spans):
+        table[start:stop].to_csv(tmp_path / f"{number}.csv", index=False)
+    dataset = read(tmp_path / "*.csv", MONTHLY)
+    assert dataset.panel.values.tolist() == table.groupby(table.day.dt.month).amount.sum().tolist()
+    assert not dataset.warnings
+
+
+def test_equal_rows_of_two_shops_all_count(read, tmp_path):
+    for shop in range(2):
+        orders(shop).to_csv(tmp_path / f"{shop}.csv", index=False)
+    dataset = read(tmp_path / "*.csv", MONTHLY)
+    assert dataset.panel.values.sum() == orders(0).amount.sum() + orders(1).amount.sum()
+    assert not dataset.warnings
+
+
+def test_an_overlap_with_a_corrected_row_is_named(read, tmp_path):
+    table = orders(0)
+    table[:200].to_csv(tmp_path / "0.csv", index=False)
+    table.loc[150, "amount"] = 99
+    table[120:].to_csv(tmp_path / "1.csv", index=False)
+    assert "79 rows of 1.csv that 0.csv also holds" in read(tmp_path / "*.csv", MONTHLY).warnings[0]
+
+
+def test_a_footer_does_not_send_a_large_file_through_python(read, refusal, monkeypatch):
+    times = pd.date_range("2000", periods=90_000, freq="h")
+    text = pd.DataFrame({"time": times, "load": np.arange(times.size) + 0.5}).to_csv(index=False)
+    assert "data.csv:90002" in refusal(text + "2010-04-08 00:00:00,1,5\n")
+    monkeypatch.delattr(TextSource, "_text")
+    dataset = read(text + "\n(90000 rows affected)\n")
+    np.testing.assert_array_equal(dataset.panel.values, np.arange(times.size) + 0.5)
+    assert any("rows affected" in line for line in dataset.reading)

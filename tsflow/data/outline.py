@@ -1,0 +1,65 @@
+"""Reports and pivot tables that write a time or an id on the first row of its group only."""
+
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from tsflow.core.arrays import Bools
+from tsflow.data.account import Account
+from tsflow.data.arrow import Coded, coded, combine, take
+from tsflow.data.columns import Columns
+from tsflow.data.source import Source
+from tsflow.data.words import is_total
+
+Cells = dict[int, pa.ChunkedArray]
+
+
+def filled_groups(source: Source, cells: Cells, columns: Columns, account: Account) -> Cells:
+    """The key columns that are written once a group, filled down.
+
+    An empty id can also be a name, and an empty time a mistake. So nothing is filled unless every row then
+    has a series and a time of its own.
+    """
+    keys = [*columns.time, *(columns.ids or []), *columns.where]
+    sparse = [column for column in keys if _is_written_once(source.sample[column])]
+    if not sparse or columns.headers or not columns.time or len(keys) == len(columns.time):
+        return {}
+    labels = {column: coded(cells[column]) for column in keys}
+    blank = {column: _blank(labels[column]) for column in keys}
+    totals = [np.array([is_total(text) for text in each.labels])[each.codes] for each in labels.values()]
+    is_data = ~np.any(totals, axis=0) & ~np.all(list(blank.values()), axis=0)
+    if not is_data.any():
+        return {}
+    rows = np.arange(is_data.size)
+    above = {
+        column: np.where(is_data, np.maximum.accumulate(np.where(blank[column], 0, rows)), rows)
+        for column in sparse
+    }
+    filled = labels | {c: Coded(labels[c].codes[origin], labels[c].labels) for c, origin in above.items()}
+    if not _are_distinct(list(filled.values()), is_data):
+        return {}
+    if not set(sparse) & set(columns.time):
+        series, _ = combine([labels[column] for column in keys if column not in columns.time])
+        named = is_data & ~np.any([blank[column] for column in sparse], axis=0)
+        if (np.bincount(series)[series[named]] > 1).any() and _are_distinct(list(labels.values()), is_data):
+            return {}  # the rows make whole series as they stand
+    names = " and ".join(repr(source.title(column)) for column in above)
+    account.notes.append(f"Read an empty cell in {names} as the one above it.")
+    return {column: take(cells[column], origin) for column, origin in above.items()}
+
+
+def _is_written_once(sample: list[str]) -> bool:
+    written = [cell.strip() for cell in sample]
+    if not written or not written[0] or 3 * written.count("") < len(written):
+        return False
+    return not any(cell and cell == following for cell, following in pairwise(written))
+
+
+def _blank(column: Coded) -> Bools:
+    return np.array([not label.strip() for label in column.labels], bool)[column.codes]
+
+
+def _are_distinct(columns: list[Coded], rows: Bools) -> bool:
+    codes = combine(columns)[0][rows]
+    return np.unique(codes).size == codes.size
