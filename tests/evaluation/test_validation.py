@@ -163,3 +163,8 @@ def test_ensembles_combine_their_members_quantiles(run):
         )
         np.testing.assert_allclose(wide["both"], wide[["naive", "drift"]].mean(axis=1))
         np.testing.assert_allclose(wide["median"], wide[["naive", "drift", "mean"]].median(axis=1))
+
+
+def test_values_whose_squares_would_overflow_are_refused(run):
+    with pytest.raises(InputError, match=r"series 'y' reaches 1\.\d+e\+202"):
+        run(series(seasonal(40) * 1e200))

@@ -25,7 +25,7 @@ def own_source() -> str:
 @cache
 def versions() -> dict[str, str]:
     """Python, tsflow, and what every install of tsflow has."""
-    required = [line for line in metadata.requires("tsflow") or () if "extra ==" not in line]
+    required = [line for line in metadata.requires("tsflow") or () if ";" not in line]
     names = sorted(["llvmlite", *(re.split(r"[^\w.-]", line)[0].lower() for line in required)])
     return {"python": platform.python_version(), "tsflow": __version__} | {
         name: _version(name) for name in names

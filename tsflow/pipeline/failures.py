@@ -44,7 +44,5 @@ class Troubles:
         if counts := [f"{label} ({count:,})" for label, count in stuck.items() if count]:
             yield f"Some fits did not converge, and were used as they stood: {listing(counts)}."
         if self._uncalibrated:
-            yield (
-                f"With under {LEAST_ERRORS} earlier errors to go by, {max(self._uncalibrated.values()):,} "
-                f"fits keep the model's own intervals, in {listing(list(self._uncalibrated))}."
-            )
+            counts = [f"{label} ({count:,})" for label, count in self._uncalibrated.items()]
+            yield f"Fits with under {LEAST_ERRORS} earlier errors keep the model's own intervals: {listing(counts)}."

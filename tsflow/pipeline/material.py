@@ -15,6 +15,7 @@ from tsflow.pipeline.events import Event, event_columns, masked
 from tsflow.pipeline.shards import name_hashes
 
 DETAILED_SERIES = 1000
+LARGEST_VALUE = 1e100  # products of larger ones overflow
 
 
 def gather_material(experiment: Experiment, observed: Panel, events: Sequence[Event]) -> Material:
@@ -25,6 +26,13 @@ def gather_material(experiment: Experiment, observed: Panel, events: Sequence[Ev
             f"the masks hide all of series {listing([panel.names[series] for series in hidden])}.",
             "Shorten the event, or leave the series out with dataset.where.",
             key="events",
+        )
+    if (largest := max(np.nanmax(observed.values), -np.nanmin(observed.values))) > LARGEST_VALUE:
+        series = np.searchsorted(observed.offsets, np.nanargmax(abs(observed.values)), "right") - 1
+        raise InputError(
+            f"series {panel.names[series]!r} reaches {largest:g}, and the limit is {LARGEST_VALUE:g}.",
+            "Use a larger unit or, if that value marks a gap, name it in dataset.missing.",
+            key="dataset.target",
         )
     hashes = name_hashes(panel.names)
     seeds = hashes.view(np.int64) ^ int(digest(experiment.seed)[:8], 16)

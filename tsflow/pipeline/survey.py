@@ -86,7 +86,7 @@ class Survey:
         if zeros := self.zeros["abs_scale"]:
             yield (
                 f"MASE and RMSSE leave out {zeros:,} of {self.points:,} points, "
-                "whose training part shows no change over the MASE period."
+                "whose training part is no longer than the MASE period, or shows no change over it."
             )
         if (metric := self.preferred_metric(asked)) != self.rank_by(asked):
             yield f"{metric.upper()} has a zero denominator at every point, so models are ranked by RMSE."
