@@ -80,3 +80,63 @@ def test_a_footer_does_not_send_a_large_file_through_python(read, refusal, monke
     dataset = read(text + "\n(90000 rows affected)\n")
     np.testing.assert_array_equal(dataset.panel.values, np.arange(times.size) + 0.5)
     assert any("rows affected" in line for line in dataset.reading)
+
+
+def test_a_ledger_writes_each_date_once(read):
+    days = pd.date_range("2024-01-01", "2024-02-29")
+    rows = "".join(f"{day:%Y-%m-%d},tea,1\n,tea,2\n,cake,4\n" for day in days)
+    assert read(f"date,item,paid\n{rows},Total,420\n", MONTHLY).panel.values.tolist() == [7 * 31, 7 * 29]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%d%b%Y:%H:%M:%S",
+        "%d%b%y:%H:%M",
+        "%d/%b/%Y:%H:%M:%S +0100",
+        "%Y-%m-%d:%H:%M",
+        "%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)",
+    ],
+)
+def test_times_as_programs_write_them(read, form):
+    times = pd.date_range("2023-01-30", periods=90, freq="h")
+    np.testing.assert_array_equal(read((times.strftime(form), range(90))).panel.calendar.times, times)
+
+
+def test_a_year_and_a_day_of_it(read, refusal):
+    days = pd.date_range("2023-12-25", "2024-03-05")
+    text = "YEAR,DOY,T2M\n" + "".join(f"{day.year},{day.day_of_year},1.5\n" for day in days)
+    np.testing.assert_array_equal(read(text).panel.calendar.times, days)
+    assert "day 366" in refusal(text.replace("2023,365", "2023,366"))
+
+
+def test_a_thirteenth_month_is_the_whole_year(read):
+    rows = "".join(f"{year},M{month:02},{month}\n" for year in (2020, 2021) for month in range(1, 14))
+    assert (
+        read("Year,Period,Value\n" + rows, time=["Year", "Period"]).panel.values.tolist()
+        == [*range(1, 13)] * 2
+    )
+
+
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+def test_elapsed_time_keeps_its_unit(read, unit):
+    frame = pd.DataFrame(
+        {"time": pd.to_timedelta(range(40), "h").as_unit(unit), "value": np.arange(40.0) ** 2}
+    )
+    assert read(frame).panel.calendar.frequency == "hour"
+
+
+@pytest.mark.parametrize("options", [{}, {"date_format": "day first"}])
+def test_dates_half_converted_by_a_spreadsheet_are_refused(read, refusal, options):
+    days = pd.date_range("2023-01-01", "2023-12-31")
+
+    def written(early):
+        return [day.strftime(early if day.day <= 12 else "%d/%m/%Y") for day in days], range(365)
+
+    assert "swapped the day and the month" in refusal(written("%Y-%d-%m"), **options)
+    assert read(written("%Y-%m-%d"), **options).panel.values.tolist() == list(range(365))
+
+
+def test_a_target_may_name_a_row(read):
+    dataset = read("Metric,2019,2020,2021\nRevenue,5,6,7\nCost,1,2,3\n", target="revenue")
+    assert (list(dataset.panel.names), dataset.panel.values.tolist()) == (["Revenue"], [5, 6, 7])

@@ -16,6 +16,7 @@ from tsflow.data.time_numbers import kind_of_numbers
 from tsflow.data.words import PARTS, is_total, mentions_time, mentions_total, name_key, part_named
 
 _ID_NAMES = ("unique_id", "series")  # as statsforecast and tsflow's own tables call it
+_DATE_PARTS = ("year", "quarter", "month", "week", "yearday", "day", "hour")
 _ROW_NUMBER_NAMES = ("", "index", "rownames", "unnamed: 0", "row id", "row", "id", "no", "no.", "nr", "#")
 
 
@@ -177,9 +178,10 @@ def _time_candidates(source: Source, free: list[int]) -> list[list[int]]:
             clocks = [parts["hour"]]
         return [[column] + clocks * (":" not in "".join(source.sample[column])) for column in dates]
     if "year" in parts:
-        within = next((part for part in ("month", "quarter", "week") if part in parts), None)
-        finer = [part for part in PARTS[PARTS.index("day") : -1] if part in parts and "day" in parts]
-        chosen = ["year", *filter(None, [within]), *(finer if within == "month" else [])]
+        within = next((part for part in ("month", "quarter", "week", "yearday") if part in parts), None)
+        finer = [part for part in PARTS[PARTS.index("day") : -1] if part in parts]
+        has_day = within == "yearday" or (within == "month" and "day" in parts)
+        chosen = ["year", *filter(None, [within]), *(finer if has_day else [])]
         return [[parts[part] for part in chosen]]
     worded = [c for c in free if mentions_time(source.names[c]) and source.kinds[c] is not Kind.EMPTY]
     likely = [column for column in numeric if column in worded] or numeric[:1]
@@ -210,7 +212,7 @@ def _could_be_times(source: Source, column: int) -> bool:
 def _is_bookkeeping(source: Source, column: int) -> bool:
     """Row numbers, and parts of the date beside the date itself."""
     if name_key(source.names[column]) not in _ROW_NUMBER_NAMES:
-        return part_named(source.names[column]) in ("year", "quarter", "month", "week", "day", "hour")
+        return part_named(source.names[column]) in _DATE_PARTS
     if name_key(source.names[column]) in ("", "unnamed: 0") and any(source.names):
         return all(cell.strip().isdecimal() for cell in source.sample[column])
     return all(later - earlier == 1 for earlier, later in pairwise(_sampled_numbers(source, column)))

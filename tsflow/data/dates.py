@@ -37,13 +37,32 @@ def read_dates(texts: Sequence[str], date_format: str | None, name: str) -> Date
         return _by_format(texts, date_format)
     tokens = [spelling.tokenize(text) for text in texts]
     if date_format:
-        return _in_order(tokens, date_format)
+        return _unswapped(_in_order(tokens, date_format), texts, tokens)
     possible = {order for each in tokens for order in spelling.orders_of(each)}
     readings = [_in_order(tokens, order) for order in DATE_ORDERS if order in possible]
     readings = readings or [_in_order(tokens, spelling.YEAR_FIRST)._replace(order=None)]
     chosen = _choose(readings, texts, tokens, spelling.fold(name))
     _require_years(chosen, texts, tokens)
-    return chosen
+    return _unswapped(chosen, texts, tokens)
+
+
+def _unswapped(dates: Dates, texts: Sequence[str], tokens: Sequence[Tokens]) -> Dates:
+    """A spreadsheet of another country turns days 1 to 12 into months, and leaves the later days as text."""
+    rows = np.flatnonzero(dates.ticks != NO_TIME)
+    converted = np.array([len(tokens[row][0]) == 4 for row in rows.tolist()], bool)
+    if min(converted.sum(), (~converted).sum()) < 3 or any(len(tokens[row]) != 3 for row in rows.tolist()):
+        return dates
+    times = dates.ticks[rows].view(TIME)
+    is_early = times - times.astype("datetime64[M]") < np.timedelta64(12, "D")
+    if (is_early != converted).any() or np.unique(np.sign(np.diff(dates.ticks[rows]))).size == 1:
+        return dates
+    early, late = (texts[rows[which][-1]].strip() for which in (converted, ~converted))
+    raise InputError(
+        f"days up to the 12th are written like {early!r} and all later ones like {late!r}, "
+        "as when a spreadsheet has swapped the day and the month of the first kind.",
+        "Use the file as it was before the spreadsheet opened it, or import its dates as text.",
+        key="dataset.time",
+    )
 
 
 def _in_order(tokens: Sequence[Tokens], order: str) -> Dates:

@@ -80,6 +80,8 @@ def _arranged(
 ) -> tuple[Arranged, dict[str, list[str]], list[int | None]]:
     counts = resample is not None and resample.how == "count"
     table = read_table(source, columns, options.date_format, account)
+    if columns.headers == "times" and options.target:
+        table = table.labelled(str(options.target), account)
     rows, stamps, cuts = read_rows(table.as_events() if counts else table, options, account)
     del table
     pa.default_memory_pool().release_unused()

@@ -9,8 +9,9 @@ from tsflow.core.arrays import Bools
 from tsflow.data.account import Account
 from tsflow.data.arrow import Coded, coded, combine, take
 from tsflow.data.columns import Columns
+from tsflow.data.header import Kind
 from tsflow.data.source import Source
-from tsflow.data.words import is_total
+from tsflow.data.words import mentions_total
 
 Cells = dict[int, pa.ChunkedArray]
 
@@ -19,16 +20,25 @@ def filled_groups(source: Source, cells: Cells, columns: Columns, account: Accou
     """The key columns that are written once a group, filled down.
 
     An empty id can also be a name, and an empty time a mistake. So nothing is filled unless every row then
-    has a series and a time of its own.
+    has a series and a time of its own or, as in a ledger, a description and a date that is written only once.
     """
     keys = [*columns.time, *(columns.ids or []), *columns.where]
     sparse = [column for column in keys if _is_written_once(source.sample[column])]
-    if not sparse or columns.headers or not columns.time or len(keys) == len(columns.time):
+    if not sparse or columns.headers or not columns.time:
         return {}
+    if len(keys) == len(columns.time):
+        described = [column for column in columns.free(source) if source.kinds[column] is Kind.TEXT][:1]
+        if not described or sparse != columns.time:
+            return {}
+        keys, cells = keys + described, cells | source.read(dict.fromkeys(described, "text"))
     labels = {column: coded(cells[column]) for column in keys}
     blank = {column: _blank(labels[column]) for column in keys}
-    totals = [np.array([is_total(text) for text in each.labels])[each.codes] for each in labels.values()]
-    is_data = ~np.any(totals, axis=0) & ~np.all(list(blank.values()), axis=0)
+    totals = [
+        np.array([mentions_total(text) for text in each.labels])[each.codes] for each in labels.values()
+    ]
+    # A shop may be called Total Wine, so a total is a row that also has no time.
+    is_total = np.any(totals, axis=0) & np.any([blank[column] for column in columns.time], axis=0)
+    is_data = ~is_total & ~np.all(list(blank.values()), axis=0)
     if not is_data.any():
         return {}
     rows = np.arange(is_data.size)
@@ -37,7 +47,9 @@ def filled_groups(source: Source, cells: Cells, columns: Columns, account: Accou
         for column in sparse
     }
     filled = labels | {c: Coded(labels[c].codes[origin], labels[c].labels) for c, origin in above.items()}
-    if not _are_distinct(list(filled.values()), is_data):
+    dated = is_data & ~blank[sparse[0]]
+    is_ledger = sparse == columns.time and _are_distinct([labels[column] for column in sparse], dated)
+    if not is_ledger and not _are_distinct(list(filled.values()), is_data):
         return {}
     if not set(sparse) & set(columns.time):
         series, _ = combine([labels[column] for column in keys if column not in columns.time])

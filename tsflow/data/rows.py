@@ -106,7 +106,7 @@ def _explain_undated(table: Table, dated: Bools, options: DatasetOptions, accoun
     rows = np.flatnonzero(~dated)
     codes, texts = coded(take(table.time, rows))
     if not dated.any():
-        raise _unreadable(table, int(rows[codes.argmax()]), texts[codes.max()], options)
+        raise _unreadable(table, int(rows[codes.argmax()]), texts[codes.max()], options, "in a known form")
     name, cells = table.numbers[0]
     style = replace(table.origin.source.style, decimal=".")  # only whether there is a number matters
     values, unread, _ = parse_numbers(take(cells, rows), style, name, table.origin.locate)
@@ -157,8 +157,10 @@ def _matching(texts: list[str], pattern: str) -> Bools:
     return np.array([bool(re.match(pattern, text[:200])) for text in texts], bool)
 
 
-def _unreadable(table: Table, row: int, text: str, options: DatasetOptions) -> InputError:
-    problem = f"{text.strip()[:80]!r} in column {table.time_name!r} is not a time like the others."
+def _unreadable(
+    table: Table, row: int, text: str, options: DatasetOptions, how: str = "like the others"
+) -> InputError:
+    problem = f"{text.strip()[:80]!r} in column {table.time_name!r} is not a time {how}."
     if options.date_format:
         problem = f"{text.strip()[:80]!r} in column {table.time_name!r} does not fit {options.date_format!r}."
     if not text.strip():

@@ -50,10 +50,12 @@ _UNIT_LETTERS = {
 }
 _RANGE = re.compile(r"(?<=.{5})\s(?:-|to|bis)\s.{5,}|(?<=\d{4}-\d\d-\d\d)/\d{4}-.*|\s?[\[(].*[\])]$|\*+$")
 _LOOSE_CLOCK = re.compile(r"(?<=\d\d)[ T]+(\d\d?\.\d\d(?:\.\d\d)?|\d\d? ?[AaPp][Mm]|(?<=T)\d{6}Z?)$")
+# SAS and web servers part the date from its clock time with a colon, as in 01JAN2023:00:00.
+COLON_AFTER_DATE = r"^(\d\d?[-/]?[A-Za-z]{3}[-/]?\d\d(?:\d\d)?|\d{4}-\d\d-\d\d):(\d\d:\d\d)"
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:[:.]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,:](?P<fraction>\d{1,9}))?)?)?"
     r" ?(?:(?P<half>[AP])\.?M\.?|UHR)? ?(?P<zone>[A-Z]{1,4})?"
-    r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: [A-Z]{3,4}|\[.*\])?",
+    r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: [A-Z]{3,4}|\[.*\]| \(.*\))?",
     re.ASCII,
 )
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1}
@@ -88,6 +90,7 @@ def fold(text: str) -> str:
 def split_clock(cell: str) -> tuple[str, str]:
     """The date, without the end of a range or a note, and the clock time after it."""
     text = _RANGE.sub("", plain(cell[: 2 * _LONGEST]).removeprefix("'"))
+    text = re.sub(COLON_AFTER_DATE, r"\1 \2", text)
     if found := re.search(r"\d?\d:", text):
         return text[: found.start()], text[found.start() :]
     if found := _LOOSE_CLOCK.search(text):

@@ -56,6 +56,14 @@ class Table:
             numbers=[(name, take(column, rows)) for name, column in self.numbers],
         )
 
+    def labelled(self, target: str, account: Account) -> "Table":
+        """Where rows run across time, a target may name some of them. Otherwise it names the values."""
+        for name, column in self.ids.items():
+            if (chosen := _where_label(column, lambda label: name_key(label) == name_key(target))).any():
+                account.notes.append(f"Kept the rows with {target!r} in {name!r}.")
+                return self.take(np.flatnonzero(chosen))
+        return self
+
     def as_events(self) -> "Table":
         """With 1 for every target cell that holds anything, such as an order number."""
         name, column = self.numbers[0]

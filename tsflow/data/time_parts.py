@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 
 import pyarrow as pa
 
@@ -9,6 +10,10 @@ from tsflow.data import spelling
 from tsflow.data.arrow import Coded, coded, combine
 from tsflow.data.numerals import plain
 from tsflow.data.words import PARTS, part_named
+
+_FOLLOWS = {"year": "month", "month": "day", "hour": "minute"} | dict.fromkeys(
+    ("day", "yearday", "date"), "hour"
+)
 
 
 def join_parts(columns: Sequence[pa.ChunkedArray], names: Sequence[str], verbatim: bool) -> pa.ChunkedArray:
@@ -20,6 +25,9 @@ def join_parts(columns: Sequence[pa.ChunkedArray], names: Sequence[str], verbati
     ]
     if not verbatim:
         parts = _parts(labels, names)
+        if {"year", "yearday"} <= {*parts}:
+            year, day = parts.index("year"), parts.index("yearday")
+            labels[day] = list(map(_month_and_day, labels[year], labels[day]))
         order = sorted(range(len(parts)), key=lambda index: PARTS.index(parts[index]))
         labels = [[_spell(parts[index], cell, parts) for cell in labels[index]] for index in order]
     texts = [" ".join(cells).replace(" :", ":") for cells in zip(*labels, strict=True)]
@@ -30,8 +38,7 @@ def _parts(labels: Sequence[Sequence[str]], names: Sequence[str]) -> list[str]:
     parts: list[str] = []
     for cells, name in zip(labels, names, strict=True):
         sample = [cell for cell in cells[:: len(cells) // 20 + 1] if cell]
-        follows = {"year": "month", "month": "day", "day": "hour", "date": "hour", "hour": "minute"}
-        part = part_named(name) or (follows.get(parts[-1], "second") if parts else "year")
+        part = part_named(name) or (_FOLLOWS.get(parts[-1], "second") if parts else "year")
         for found, test in (
             ("date", _is_whole_date),
             ("clock", spelling.is_clock),
@@ -47,7 +54,18 @@ def _is_whole_date(cell: str) -> bool:
     return len(cell) > len("2019/20") and spelling.is_date(cell)
 
 
+def _month_and_day(year: str, day: str) -> str:
+    """Of a day that is counted from 1 January. Any other cell is marked, so that it reads as no date."""
+    try:
+        moment = datetime.strptime(f"{year} {day}", "%Y %j")
+    except ValueError:
+        return day and f"day {day}"
+    return f"{moment:%m-%d}" if moment.year == int(year) else f"day {day}"
+
+
 def _spell(part: str, cell: str, parts: Sequence[str]) -> str:
+    if part == "month" and cell == "M13":  # how the US Bureau of Labor Statistics labels the whole year
+        return ""
     if not (cell.isascii() and cell.isdigit()):
         return cell
     if part in ("hour", "clock") and len(cell) > 2:  # 930 for 09:30

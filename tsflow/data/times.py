@@ -21,12 +21,14 @@ from tsflow.data.time_numbers import from_numbers
 _NUMBER = re.compile(
     r"(?P<word>(?:week|day|month|period|step|t|d)[ _]?)?(?P<digits>-?\d{1,19}(?:[.,]\d*)?)", re.A
 )
-_CLOCK_FORMAT = re.compile(r"[ T]*%[HI]:%M(:%S([.,]%f)?)? ?(%p)? ?(%z|%Z|Z)?$")
+_CLOCK_FORMAT = re.compile(r"[ T:]*%[HI]:%M(:%S([.,]%f)?)? ?(%p)? ?(%z|%Z|Z)?$")
 
 
 def read_times(column: pa.ChunkedArray, name: str, date_format: str | None = None) -> Stamps:
     if pa.types.is_dictionary(column.type) and not is_text(column):
         column = column.cast(column.type.value_type)
+    if pa.types.is_duration(column.type):  # elapsed time counts from 1970-01-01
+        column = column.cast(pa.int64()).cast(pa.timestamp(column.type.unit))
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         stamps = _from_timestamps(column)
     elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
@@ -66,7 +68,10 @@ def _from_text(column: pa.ChunkedArray, name: str, date_format: str | None) -> S
         return _from_text(texts, name, date_format).take(codes)
     date_format = date_format and _CLOCK_FORMAT.sub("", date_format)
     whole = bool(date_format and re.search("%[HIcX]", date_format))
-    days, clocks = _halves(column.cast(pa.string()), split=not whole)
+    column = column.cast(pa.string())
+    if not whole and any(re.match(spelling.COLON_AFTER_DATE, cell or "") for cell in column[:50].to_pylist()):
+        column = pc.replace_substring_regex(column, spelling.COLON_AFTER_DATE, r"\1 \2")
+    days, clocks = _halves(column, split=not whole)
     if not any(clocks.labels) and (numbers := _as_numbers(days.labels)) is not None:
         worded = any(
             label[:1].isalpha() for label, value in zip(days.labels, numbers, strict=True) if value >= 0

@@ -11,6 +11,7 @@ _NAMES = {
     "quarter": "quarter qtr quartal trimestre",
     "month": "month mon mo mm mnth monat mois mes mese maand",
     "week": "week wk isoweek weeknumber woche kw semaine semana",
+    "yearday": "doy dayofyear yday julianday jday",
     "day": "day dy dd dayofmonth tag jour dia giorno dag",
     "clock": "time zeit uhrzeit",
     "hour": "hour hr hh he hourending stunde heure hora",
