@@ -1,6 +1,6 @@
 """Scores a past run's forecasts against the actuals that have arrived since."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,11 @@ import pandas as pd
 from tsflow.config.document import absolute_paths
 from tsflow.config.experiment import Experiment
 from tsflow.core.arrays import offsets_of
+from tsflow.core.calendar import time_label
 from tsflow.core.errors import InputError, TsflowError, listing
 from tsflow.core.panel import Panel
 from tsflow.data.dataset import load_dataset
+from tsflow.data.result import Dataset
 from tsflow.evaluation.hierarchy import add_aggregates
 from tsflow.evaluation.metrics import Tally, badness, chosen_metrics
 from tsflow.evaluation.truth import naive_scales
@@ -46,15 +48,11 @@ def rescore(run: Run, data: Path | pd.DataFrame | None) -> Rescored:
     if (forecasts := run.forecast).empty:
         raise InputError(f"{run.path.name} made no forecast.", "Run it again without `forecast: false`.")
     experiment = _reading_config(run, data)
-    actuals = data_table(_actuals(experiment, data)).to_pandas().dropna().rename(columns={"value": "actual"})
-    # The repeated hour of a clock change cannot be told apart by its time.
-    joined = forecasts.merge(actuals.drop_duplicates(KEYS, keep=False), on=KEYS)
     first = forecasts[forecasts["model"] == forecasts["model"].iloc[0]]
+    actuals, panel = _actuals(experiment, data, first[KEYS])
+    joined = forecasts.assign(turn=forecasts.groupby(["model", *KEYS]).cumcount()).merge(actuals)
     if joined.empty:
-        raise TsflowError(
-            f"No actuals to score yet: forecasts run from {first['time'].min()} to {first['time'].max()}, "
-            f"and the data ends at {actuals['time'].max()}. Pass newer data, with the same series, in --data."
-        )
+        raise _nothing_to_score(first["time"], panel)
     series, scales = _scales(run, experiment)
     rank_by, backtest = run.info["rank_by"], run.leaderboard.set_index("model")
     named = tuple(
@@ -63,7 +61,7 @@ def rescore(run: Run, data: Path | pd.DataFrame | None) -> Rescored:
     metrics, rows = chosen_metrics(named, experiment.forecast), []
     for label, part in joined.groupby("model", sort=False):
         index = series.get_indexer(part["series"])
-        points = {name: part[name].to_numpy() for name in part.columns.difference(["model", *KEYS])}
+        points = {name: part[name].to_numpy() for name in part.columns.difference(["model", "turn", *KEYS])}
         points |= {name: scale[index] for name, scale in scales.items()} | {
             "error": points["forecast"] - points["actual"]
         }
@@ -94,16 +92,73 @@ def _reading_config(run: Run, data: Path | pd.DataFrame | None) -> Experiment:
     return Experiment.model_validate(config)
 
 
-def _actuals(experiment: Experiment, data: Path | pd.DataFrame | None) -> Panel:
-    dataset = load_dataset(
-        experiment.dataset, experiment.resample, data if isinstance(data, pd.DataFrame) else None
+def _load(experiment: Experiment, data: Path | pd.DataFrame | None) -> Dataset:
+    """As the run read its own file or, where this one is written another way, by its own evidence."""
+    frame = data if isinstance(data, pd.DataFrame) else None
+    try:
+        return load_dataset(experiment.dataset, experiment.resample, frame)
+    except InputError as as_before:
+        unsettled = experiment.dataset.model_copy(update=dict.fromkeys(("decimal", "date_format", "sheet")))
+        try:
+            return load_dataset(unsettled, experiment.resample, frame)
+        except InputError:
+            raise as_before from None
+
+
+def _actuals(
+    experiment: Experiment, data: Path | pd.DataFrame | None, wanted: pd.DataFrame
+) -> tuple[pd.DataFrame, Panel]:
+    """The wanted points that have an actual, and the data that they come from.
+
+    `turn` tells apart the two hours that share a time when the clocks go back.
+    """
+    dataset = _load(experiment, data)
+    panel = dataset.panel
+    if dataset.options.absent == "zero" and not dataset.options.derive:
+        panel = _with_leading_zeros(panel)
+    if experiment.hierarchy:
+        panel = add_aggregates(panel, dataset.ids, experiment.hierarchy)[0]
+    panel = masked(panel, place_events(experiment.events, panel.calendar))
+    found = data_table(panel).to_pandas().rename(columns={"value": "actual"})
+    wanted = wanted.assign(turn=wanted.groupby(KEYS).cumcount())
+    found, wanted = (each.assign(period=_periods(each["time"], panel)) for each in (found, wanted))
+    found["turn"] = found.groupby(KEYS).cumcount()
+    points = wanted.merge(found.drop(columns="time"), how="left").drop(columns="period")
+    # A total is not known until all of its parts are.
+    is_total = points["series"].isin(panel.names[: len(panel) - len(dataset.panel)])
+    incomplete = points.loc[~is_total & points["actual"].isna(), "time"]
+    return points[~(is_total & points["time"].isin(incomplete))].dropna(), panel
+
+
+def _with_leading_zeros(panel: Panel) -> Panel:
+    """A series that the run knew sold nothing from the start of a newer file until its first row there."""
+    offsets = offsets_of(panel.ends)
+    values = np.zeros(offsets[-1])
+    values[np.repeat(offsets[:-1], panel.lengths) + panel.positions] = panel.values
+    empty = np.empty((values.size, 0))
+    return replace(
+        panel,
+        values=values,
+        offsets=offsets,
+        starts=np.zeros_like(panel.starts),
+        regressors=empty,
+        past=empty,
     )
-    panel = (
-        add_aggregates(dataset.panel, dataset.ids, experiment.hierarchy)[0]
-        if experiment.hierarchy
-        else dataset.panel
+
+
+def _periods(times: pd.Series, panel: Panel) -> np.ndarray:
+    """A month is the same month whether a file dates it by its first day or its last."""
+    return times.to_numpy().astype("datetime64[M]" if panel.calendar.step.months else "datetime64[us]")
+
+
+def _nothing_to_score(times: pd.Series, panel: Panel) -> TsflowError:
+    calendar = panel.calendar
+    start, end = (time_label(time.to_datetime64()) for time in (times.min(), times.max()))
+    return TsflowError(
+        f"No actuals to score yet: forecasts run from {start} to {end}, "
+        f"and the data from {calendar.label(0)} to {calendar.label(-1)}. Pass newer data in --data, "
+        "with the same series and with periods that start on the same days."
     )
-    return masked(panel, place_events(experiment.events, panel.calendar))
 
 
 def _scales(run: Run, experiment: Experiment) -> tuple[pd.Index, dict[str, np.ndarray]]:
