@@ -100,3 +100,10 @@ def test_a_baseline_takes_any_series_and_its_loadings_give_its_spread(name, rest
     forecast = fit(name, [1.0, *rest], (float(period),)).forecast(9)
     assert np.isfinite(forecast.point).all()
     assert np.linalg.norm(forecast.loadings(), axis=1) == pytest.approx(forecast.sd)
+
+
+def test_moving_average_measures_its_spread_on_recent_values():
+    y = np.random.default_rng(0).normal(size=60_000) * np.repeat([100, 1], 30_000)
+    forecast = fit({"type": "moving_average", "window": 4}, y).forecast(2)
+    assert forecast.point == pytest.approx(y[-4:].mean())
+    assert forecast.sd == pytest.approx(np.sqrt(1 + 1 / 4), rel=0.03)

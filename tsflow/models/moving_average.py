@@ -12,6 +12,7 @@ from tsflow.transforms.gaps import latest_observed, trailing_gap
 from tsflow.transforms.windows import Weights, check_weights, trailing_mean, window_weights
 
 _FEWEST_ERRORS = 5  # for a lead to have a spread of its own
+_RECENT = 10_000  # observed values that measure the spread well enough
 
 
 class MovingAverage(Model):
@@ -43,7 +44,9 @@ class FittedMovingAverage(Fitted):
 
     def forecast(self, horizon: int) -> Normal:
         """The spread at each lead is that of the method's own past errors at that lead."""
-        y, levels = self.y, self._levels()
+        first = np.flatnonzero(~np.isnan(self.y))[-(_RECENT + horizon + self.weights.size) :][0]
+        y = self.y[first:]
+        levels = self._levels(y)
         leads = np.arange(1, horizon + 1) + trailing_gap(y)
         variances = [0.0]
         for lead in range(1, leads[-1] + 1):
@@ -61,12 +64,12 @@ class FittedMovingAverage(Fitted):
         return Summary(f"MovingAverage({self.weights.size})", {})
 
     def fitted_values(self) -> Floats:
-        return np.concatenate(([np.nan], self._levels()[:-1]))
+        return np.concatenate(([np.nan], self._levels(self.y)[:-1]))
 
     def apply(self, y: Floats, context: Context) -> "FittedMovingAverage":
         return replace(self, y=y)
 
-    def _levels(self) -> Floats:
+    def _levels(self, y: Floats) -> Floats:
         """The mean of the window that ends at each point; through a gap, the last one before it."""
-        means = trailing_mean(self.y, self.weights)
-        return means[latest_observed(self.y)]
+        means = trailing_mean(y, self.weights)
+        return means[latest_observed(y)]
