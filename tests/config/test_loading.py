@@ -147,3 +147,9 @@ def test_anchors_and_merge_keys_work(load):
 def test_ids_in_a_filter_stay_as_typed(load):
     (config,) = load("dataset: {path: a.csv, where: {store: [007, 1.50]}}", "dataset.where.item=08")
     assert config.experiment.dataset.where == {"store": ("007", "1.50"), "item": ("08",)}
+
+
+def test_a_known_key_is_not_taken_for_a_misspelling(load):
+    assert "Did you mean" not in complaint(load, DATA + "seed: -1\n")
+    assert "Did you mean 'seed'?" in complaint(load, DATA + "seeed: 1\n")
+    assert "belongs in a config file" in complaint(load, DATA, "extends=base.yaml")

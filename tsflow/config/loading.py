@@ -102,8 +102,11 @@ def _validated(document: Document, swept: dict[str, Any], has_frame: bool) -> Co
             experiment = Experiment.model_validate(data)
         except ValidationError as invalid:
             for key, problem, repair in explain(invalid, data):
-                if len(key) == 1 and (other := suggest(key[0], ("extends", "sweep"))).startswith("Did"):
-                    repair = other
+                if key == ("extends",):
+                    repair = "It belongs in a config file, not in an override or a sweep."
+                elif len(key) == 1 and key[0] not in Experiment.model_fields:
+                    other = suggest(key[0], ("extends", "sweep", *Experiment.model_fields))
+                    repair = other if other.startswith("Did") else repair
                 document.complain(_as_written(key, sources), problem, repair)
     return Config(experiment, document, plugins, swept) if experiment and not document.errors else None
 
