@@ -7,7 +7,6 @@ The peer is statsforecast. It runs on seeded samples, and tsflow is compared wit
 
 import argparse
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from threadpoolctl import threadpool_limits
 import tsflow
 from benchmarks.competitions import Collection, load
 from benchmarks.peers import run_script, statsforecast
+from benchmarks.processes import measure, run_command
 from tsflow.core.arrays import Floats
 
 M3 = ("m3_monthly", "m3_quarterly", "m3_yearly", "m3_other")
@@ -132,12 +132,15 @@ def cpu_rows(collection: Collection, peer_sample: int) -> Iterator[Row]:
     """The default job, and the peer's fits at the same cutoffs, without intervals or tables."""
     name, horizon = collection.name, collection.horizon
     config = collection.config(validation={"horizon": horizon, "folds": FOLDS})
-    holdout(collection.sample(2))  # loads the kernels
-    with tempfile.TemporaryDirectory() as folder:
-        started = time.process_time()
-        _run(config, collection, folder)
-        ours = (time.process_time() - started) / len(collection)
-    yield Row(f"{name}: default job, CPU ms a series", 1000 * ours)
+    config["dataset"]["path"] = "data.csv"
+    holdout(collection.sample(2))  # compiles the kernels
+    with tempfile.TemporaryDirectory() as name_of_folder:
+        folder = Path(name_of_folder)
+        collection.frame().to_csv(folder / "data.csv", index=False)
+        whole = measure(run_command(folder, config), folder)
+    ours = whole.cpu_seconds / len(collection)
+    yield Row(f"{name}: default job as a whole process, seconds", whole.seconds)
+    yield Row(f"{name}: the same, CPU ms a series", 1000 * ours)
     if not peer_sample:
         return
     sample, theirs = collection.sample(peer_sample), 0.0

@@ -80,7 +80,7 @@ def built(name):
     model = parse_model(WRAPPED.get(name) or {"type": name, **QUICK_OPTIONS.get(name, {})})
     assert isinstance(model, Model)
     for library in model.libraries():
-        if model.extra:
+        if model.extra or library == "tbats":
             pytest.importorskip(library)
         try:
             import_module(library)
