@@ -45,4 +45,4 @@ class Troubles:
             yield f"Some fits did not converge, and were used as they stood: {listing(counts)}."
         if self._uncalibrated:
             counts = [f"{label} ({count:,})" for label, count in self._uncalibrated.items()]
-            yield f"Fits with under {LEAST_ERRORS} earlier errors keep the model's own intervals: {listing(counts)}."
+            yield f"Fits with under {LEAST_ERRORS} past errors keep their own intervals: {listing(counts)}."
