@@ -95,6 +95,15 @@ def test_a_ledger_writes_each_date_once(read):
         "%d%b%y:%H:%M",
         "%d/%b/%Y:%H:%M:%S +0100",
         "%Y-%m-%d:%H:%M",
+        "%d/%m/%Y:%H:%M",
+        "%Y%m%d:%H%M",
+        "%Y%m%d %H%M%S",
+        "%Y-%m-%dT%H",
+        "%Y-%m-%d %Hh%M",
+        "%Y-%m-%d_%H-%M-%S",
+        "%Y:%m:%d %H:%M:%S",
+        "%d-%b-%y %I.%M.%S.000000 %p",
+        "%a %b %d %H:%M:%S %Y",
         "%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)",
     ],
 )
@@ -140,3 +149,61 @@ def test_dates_half_converted_by_a_spreadsheet_are_refused(read, refusal, option
 def test_a_target_may_name_a_row(read):
     dataset = read("Metric,2019,2020,2021\nRevenue,5,6,7\nCost,1,2,3\n", target="revenue")
     assert (list(dataset.panel.names), dataset.panel.values.tolist()) == (["Revenue"], [5, 6, 7])
+
+
+@pytest.mark.parametrize(
+    ("form", "frequency", "count"),
+    [
+        ("%y/%m/%d", "D", 40),
+        ("%y-%m-%d", "D", 365),
+        ("%d/%m/%y", "D", 365),
+        ("%Y%j", "D", 400),
+        ("%y%m", "MS", 36),
+        ("%Y0%m", "MS", 36),
+        ("%Y:%m", "MS", 36),
+        ("%Y{quarter}", "QS", 20),
+        ("%Y:{quarter}", "QS", 20),
+    ],
+)
+def test_dates_that_resemble_other_dates(read, form, frequency, count):
+    times = pd.date_range("2019", periods=count, freq=frequency)
+    written = [time.strftime(form.format(quarter=time.quarter)) for time in times]
+    np.testing.assert_array_equal(read((written, range(count))).panel.calendar.times, times)
+
+
+@pytest.mark.parametrize("form", ["%H%M", "%H%M%S"])
+def test_clock_times_that_lost_their_zeros(read, form):
+    times = pd.date_range("2023-01-10", periods=200, freq="15min")
+    text = "Date,Time,v\n" + "".join(f"{time:%Y-%m-%d},{int(time.strftime(form))},1\n" for time in times)
+    np.testing.assert_array_equal(read(text, time=["Date", "Time"]).panel.calendar.times, times)
+
+
+@pytest.mark.parametrize("layout", ["long", "newest first", "months across", "years across"])
+def test_fiscal_years_keep_their_months_in_order(read, refusal, layout):
+    months = pd.date_range("2018-04", periods=36, freq="MS")
+
+    def written(name):
+        years = [name(2018 + index // 12) for index in range(36)]
+        table = pd.DataFrame({"Year": years, "Month": months.strftime("%b"), "v": range(36)})
+        if "across" not in layout:
+            return table[:: -1 if layout == "newest first" else 1].to_csv(index=False)
+        grid = table.pivot_table("v", "Year", "Month", sort=False)
+        return (grid if layout == "months across" else grid.T).to_csv()
+
+    assert "fiscal" in refusal(written(str))
+    if layout != "years across":
+        panel = read(written(lambda year: f"{year}/{year - 1999}")).panel
+        np.testing.assert_array_equal(panel.calendar.times, months)
+        assert panel.values.tolist() == list(range(36))
+
+
+@pytest.mark.parametrize("marker", [-200, 9999, -999])
+def test_a_likely_missing_marker_is_named(read, marker):
+    values = [marker if day % 7 == 3 else day for day in range(60)]
+    assert f"holds {marker}" in read((pd.date_range("2023", periods=60), values)).warnings[0]
+
+
+def test_a_series_that_starts_in_april_makes_no_fiscal_year(read):
+    months = pd.date_range("2018", periods=36, freq="MS")
+    rows = [f"{name},{month:%Y,%m},1" for name, first in (("a", 3), ("b", 0)) for month in months[first:]]
+    assert read("\n".join(["series,Year,Month,v", *rows])).panel.starts.tolist() == [3, 0]

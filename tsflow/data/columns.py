@@ -170,6 +170,8 @@ def _time_candidates(source: Source, free: list[int]) -> list[list[int]]:
             parts.setdefault("month", column)
     if "month" in parts and (years := [column for column in free if _mostly(source, column, is_year)]):
         parts.setdefault("year", years[0])
+    if "month" in parts and dates == [parts.get("year")]:  # 2023/24 is a date, but not the whole of this one
+        dates = []
     numeric = [column for column in free if _could_be_times(source, column)]
     named = [column for column in numeric if part_named(source.names[column]) == "date"]
     if dates := [column for column in dates if source.names[column] == "ds"] or dates or named:

@@ -18,6 +18,7 @@ from tsflow.data.spelling import Tokens, Written
 
 NO_TIME = np.iinfo(np.int64).min
 _LATEST_SHORT_YEAR = 2045  # a column of two-digit years ends no later than this
+_REGULAR = 0.99  # of their span, what dates without gaps fill
 _UNUSUAL = (spelling.YEAR_WEEK, spelling.YEAR_QUARTER, spelling.YEAR_SPAN)
 
 
@@ -54,7 +55,7 @@ def _unswapped(dates: Dates, texts: Sequence[str], tokens: Sequence[Tokens]) -> 
         return dates
     times = dates.ticks[rows].view(TIME)
     is_early = times - times.astype("datetime64[M]") < np.timedelta64(12, "D")
-    if (is_early != converted).any() or np.unique(np.sign(np.diff(dates.ticks[rows]))).size == 1:
+    if (is_early != converted).any() or _is_sorted(dates.ticks):
         return dates
     early, late = (texts[rows[which][-1]].strip() for which in (converted, ~converted))
     raise InputError(
@@ -130,6 +131,11 @@ def _choose(readings: list[Dates], texts: Sequence[str], tokens: Sequence[Tokens
     # Weeks, quarters and a leading two-digit year are rare: they win by regularity alone, and never tie.
     two_numbers = any(len(each) == 2 for each in tokens)
     for rival in rivals:
+        if rival.order == spelling.YEAR_FIRST and not two_numbers and _fill(first.ticks) < _REGULAR:
+            if _fill(rival.ticks) >= _REGULAR:
+                return rival
+            if _is_sorted(rival.ticks) and not _is_sorted(first.ticks):
+                raise _ambiguous(texts, int(np.argmax(rival.ticks != first.ticks)), first, rival)
         is_rare = rival.order in _UNUSUAL or (rival.order == spelling.YEAR_FIRST and not two_numbers)
         if not is_rare and (differing := np.flatnonzero(rival.ticks != first.ticks)).size:
             raise _ambiguous(texts, int(differing[0]), first, rival)
@@ -147,6 +153,10 @@ def _ambiguous(texts: Sequence[str], index: int, *readings: Dates) -> InputError
         f"or to a format such as '{example}'.",
         key="dataset.date_format",
     )
+
+
+def _is_sorted(ticks: Ints) -> bool:
+    return np.unique(np.sign(np.diff(ticks[ticks != NO_TIME]))).size == 1
 
 
 def _fill(ticks: Ints) -> float:

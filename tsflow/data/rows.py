@@ -71,16 +71,29 @@ def _read_columns(table: Table, account: Account) -> list[Floats]:
         values, mark = read_numbers(cells, table.origin.source.style, name, table.origin.locate)
         columns.append(values)
         marks.add(mark)
-        if (lowest := float(np.fmin.reduce(values))) in _SENTINELS and (
-            values[values != lowest] < lowest / 2
-        ).sum() == 0:
+        if (marker := _likely_marker(values)) is not None:
             account.warnings.append(
-                f"Column {name!r} holds {lowest:g}, read as a value. If it means none, set dataset.missing."
+                f"Column {name!r} holds {marker:g}, read as a value. If it means none, set dataset.missing."
             )
     marks -= {None}
     if mark := marks.pop() if len(marks) == 1 else None if marks else table.origin.source.style.elsewhere:
         account.settled["decimal"] = mark
     return columns
+
+
+def _likely_marker(values: Floats) -> float | None:
+    """An extreme such as -999 or 9999, or a negative whole number that recurs, far from all other values."""
+    lowest, highest = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    recurs = lowest <= -99 and lowest % 1 == 0 and np.count_nonzero(values == lowest) >= 5
+    if (lowest in _SENTINELS or recurs) and not ((values > lowest) & (values < lowest / 2)).any():
+        return lowest if lowest in _SENTINELS or highest > lowest else None
+    if (
+        -highest in _SENTINELS
+        and lowest < highest
+        and not ((values < highest) & (values > highest / 2)).any()
+    ):
+        return highest
+    return None
 
 
 def _series(table: Table) -> tuple[Codes, list[str], dict[str, list[str]]]:

@@ -50,8 +50,20 @@ _UNIT_LETTERS = {
 }
 _RANGE = re.compile(r"(?<=.{5})\s(?:-|to|bis)\s.{5,}|(?<=\d{4}-\d\d-\d\d)/\d{4}-.*|\s?[\[(].*[\])]$|\*+$")
 _LOOSE_CLOCK = re.compile(r"(?<=\d\d)[ T]+(\d\d?\.\d\d(?:\.\d\d)?|\d\d? ?[AaPp][Mm]|(?<=T)\d{6}Z?)$")
-# SAS and web servers part the date from its clock time with a colon, as in 01JAN2023:00:00.
-COLON_AFTER_DATE = r"^(\d\d?[-/]?[A-Za-z]{3}[-/]?\d\d(?:\d\d)?|\d{4}-\d\d-\d\d):(\d\d:\d\d)"
+_DAY = (
+    r"^(\d{8}|\d{4}[-/.]\d\d[-/.]\d\d"
+    r"|(?:\d\d?[-/.]\d\d?[-/.]|\d\d?[-/]?[A-Za-z]{3}[-/]?)\d\d(?:\d\d)?)"
+)
+# How programs write times, and the usual spelling of each. Both Python and Arrow take these patterns.
+RESPELLINGS = (
+    (_DAY + r"[-:_](\d\d:\d\d)", r"\1 \2"),  # 01JAN2023:13:00
+    (_DAY + r"[-:_T ](\d\d)[-.]?(\d\d)[-.]?(\d\d(?:\.\d+)?(?: ?[AP]M)?)$", r"\1 \2:\3:\4"),
+    (_DAY + r"[:_T ](\d\d)[-h]?(\d\d)$", r"\1 \2:\3"),  # 20230101:1300
+    (_DAY + r"[:_T ](\d\d)h?$", r"\1 \2:00"),
+    (r"^(?:\w{3} )?([A-Za-z]{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$", r"\2 \1 \4 \3"),  # C's ctime
+    (r"^(\d{4}):(\d\d):(\d\d) ", r"\1-\2-\3 "),
+    (r"^((?:1[89]|20)\d\d):(Q?\d\d?)$", r"\1-\2"),  # 1990:1
+)
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:[:.]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,:](?P<fraction>\d{1,9}))?)?)?"
     r" ?(?:(?P<half>[AP])\.?M\.?|UHR)? ?(?P<zone>[A-Z]{1,4})?"
@@ -90,7 +102,8 @@ def fold(text: str) -> str:
 def split_clock(cell: str) -> tuple[str, str]:
     """The date, without the end of a range or a note, and the clock time after it."""
     text = _RANGE.sub("", plain(cell[: 2 * _LONGEST]).removeprefix("'"))
-    text = re.sub(COLON_AFTER_DATE, r"\1 \2", text)
+    for pattern, usual in RESPELLINGS:
+        text = re.sub(pattern, usual, text)
     if found := re.search(r"\d?\d:", text):
         return text[: found.start()], text[found.start() :]
     if found := _LOOSE_CLOCK.search(text):

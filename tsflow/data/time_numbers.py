@@ -19,6 +19,8 @@ _EARLIEST, _LATEST = np.array(["0001-01-01", "9999-12-31"], TIME).view(np.int64)
 def from_numbers(numbers: Floats, name: str, date_format: str | None) -> Stamps:
     known = np.abs(numbers) < 2.0**63
     values = np.where(known, numbers, numbers[known][0] if known.any() else 0.0)
+    if not date_format and part_named(name) != "step" and (dates := _years_and_counts(values)) is not None:
+        return Stamps(np.where(known, dates, NO_TIME))
     kind = date_format or (kind_of_numbers(np.unique(values), name) if values.size else "step")
     if kind == "step":
         if not date_format:
@@ -51,6 +53,29 @@ def kind_of_numbers(values: Floats, name: str) -> str:
     gaps = set(np.diff(values).tolist())
     by_months = len(gaps) > 1 and gaps <= {28, 29, 30, 31, 89, 90, 91, 92, 365, 366}
     return "excel" if by_months or (values[values.size // 50] >= 10_000 and high < 80_000) else "step"
+
+
+def _years_and_counts(values: Floats) -> Ints | None:
+    """A year and a count within it: the quarter 20234, the months 2312 and 2023012, the day 2023365."""
+    distinct = np.unique(values)
+    if distinct.size < 5 or (distinct % 1).any() or distinct[0] < 1000 or distinct[-1] >= 1e7:
+        return None
+    for base, most, unit, first_years in (
+        (100, 12, "M", range(10, 46)),
+        (10, 4, "3M", range(1900, 2100)),
+        (1000, 12, "M", range(1900, 2100)),
+        (1000, 366, "D", range(1900, 2100)),
+    ):
+        years, counts = np.divmod(values.astype(np.int64), base)
+        if int(years.min()) not in first_years or int(years.max()) not in first_years:
+            continue
+        if counts.min() < 1 or counts.max() > most or (unit != "D" and years.min() == years.max()):
+            continue
+        if base == 100 and distinct.size <= most:  # a few years
+            continue
+        starts = (years + 2000 * (base == 100) - 1970).astype("datetime64[Y]")
+        return (starts + (counts - 1).astype(f"timedelta64[{unit}]")).astype(TIME).view(np.int64)
+    return None
 
 
 def _spells_date(digits: str) -> bool:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
+import numpy as np
 import pyarrow as pa
 
 from tsflow.data import spelling
 from tsflow.data.arrow import Coded, coded, combine
+from tsflow.data.fiscal import calendar_years
 from tsflow.data.numerals import plain
 from tsflow.data.words import PARTS, part_named
 
@@ -25,6 +27,15 @@ def join_parts(columns: Sequence[pa.ChunkedArray], names: Sequence[str], verbati
     ]
     if not verbatim:
         parts = _parts(labels, names)
+        if len(parts) == 2 and "month" in parts:
+            year, month = 1 - parts.index("month"), parts.index("month")
+            seen = np.argsort(np.unique(codes, return_index=True)[1]).tolist()
+            years = calendar_years([labels[year][i] for i in seen], [labels[month][i] for i in seen])
+            labels[year] = [cell for _, cell in sorted(zip(seen, years, strict=True))]
+        labels = [
+            _padded(cells) if part in ("hour", "clock") else cells
+            for part, cells in zip(parts, labels, strict=True)
+        ]
         if {"year", "yearday"} <= {*parts}:
             year, day = parts.index("year"), parts.index("yearday")
             labels[day] = list(map(_month_and_day, labels[year], labels[day]))
@@ -54,6 +65,17 @@ def _is_whole_date(cell: str) -> bool:
     return len(cell) > len("2019/20") and spelling.is_date(cell)
 
 
+def _padded(cells: list[str]) -> list[str]:
+    """Where 930 or 93000 stands for 09:30, 15 is a quarter past midnight."""
+    width = max((len(cell) for cell in cells if cell.isdigit()), default=0)
+    if width <= 2:
+        return cells
+    return [
+        ":".join(re.findall("..", cell.zfill(width + width % 2))) if cell.isdigit() else cell
+        for cell in cells
+    ]
+
+
 def _month_and_day(year: str, day: str) -> str:
     """Of a day that is counted from 1 January. Any other cell is marked, so that it reads as no date."""
     try:
@@ -68,8 +90,6 @@ def _spell(part: str, cell: str, parts: Sequence[str]) -> str:
         return ""
     if not (cell.isascii() and cell.isdigit()):
         return cell
-    if part in ("hour", "clock") and len(cell) > 2:  # 930 for 09:30
-        return f"{cell[:-2]}:{cell[-2:]}"
     if part in ("hour", "clock"):
         return cell if "minute" in parts else f"{cell}:00"
     if part in ("minute", "second"):

@@ -21,7 +21,7 @@ from tsflow.data.time_numbers import from_numbers
 _NUMBER = re.compile(
     r"(?P<word>(?:week|day|month|period|step|t|d)[ _]?)?(?P<digits>-?\d{1,19}(?:[.,]\d*)?)", re.A
 )
-_CLOCK_FORMAT = re.compile(r"[ T:]*%[HI]:%M(:%S([.,]%f)?)? ?(%p)? ?(%z|%Z|Z)?$")
+_CLOCK_FORMAT = re.compile(r"(?<!:)[ T]*%[HI]:%M(:%S([.,]%f)?)? ?(%p)? ?(%z|%Z|Z)?$")
 
 
 def read_times(column: pa.ChunkedArray, name: str, date_format: str | None = None) -> Stamps:
@@ -69,8 +69,8 @@ def _from_text(column: pa.ChunkedArray, name: str, date_format: str | None) -> S
     date_format = date_format and _CLOCK_FORMAT.sub("", date_format)
     whole = bool(date_format and re.search("%[HIcX]", date_format))
     column = column.cast(pa.string())
-    if not whole and any(re.match(spelling.COLON_AFTER_DATE, cell or "") for cell in column[:50].to_pylist()):
-        column = pc.replace_substring_regex(column, spelling.COLON_AFTER_DATE, r"\1 \2")
+    if "%" not in (date_format or ""):
+        column = _respelled(column)
     days, clocks = _halves(column, split=not whole)
     if not any(clocks.labels) and (numbers := _as_numbers(days.labels)) is not None:
         worded = any(
@@ -86,6 +86,14 @@ def _from_text(column: pa.ChunkedArray, name: str, date_format: str | None) -> S
         days.codes
     )
     return with_clocks(stamps, clocks) if any(clocks.labels) else stamps
+
+
+def _respelled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    sample = column[:50].to_pylist() + column[-50:].to_pylist()
+    for pattern, usual in spelling.RESPELLINGS:
+        if any(re.match(pattern, cell or "") for cell in sample):
+            column = pc.replace_substring_regex(column, pattern, usual)
+    return column
 
 
 def _halves(column: pa.ChunkedArray, split: bool) -> tuple[Coded, Coded]:
