@@ -60,3 +60,7 @@ def test_a_regressor_that_leads_peaks_at_a_positive_lag():
 
     assert found.argmax() - 8 == 3
     assert found[8:] == pytest.approx(stattools.ccf(y, x, adjusted=False)[:9])
+
+
+def test_chi_square_tail_of_the_smallest_statistic():
+    assert chi_square_tail(5e-324, 4) == 1

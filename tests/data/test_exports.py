@@ -207,3 +207,39 @@ def test_a_series_that_starts_in_april_makes_no_fiscal_year(read):
     months = pd.date_range("2018", periods=36, freq="MS")
     rows = [f"{name},{month:%Y,%m},1" for name, first in (("a", 3), ("b", 0)) for month in months[first:]]
     assert read("\n".join(["series,Year,Month,v", *rows])).panel.starts.tolist() == [3, 0]
+
+
+@pytest.mark.parametrize("options", [{}, {"id": ["region", "shop"]}])
+def test_a_pivot_table_with_dates_across_writes_each_region_once(read, options):
+    table = sales().pivot_table("sold", ["region", "shop"], "date").reset_index()
+    table.loc[table.duplicated("region"), "region"] = None
+    panel = read(table.to_csv(index=False), **options).panel
+    assert (panel.names, panel.values.tolist()) == (["N/a", "N/b", "S/a", "S/b"], list(range(24)))
+
+
+@pytest.mark.parametrize(("form", "frequency"), [("%Y", "YS"), ("%Y%m%d", "ME"), ("%Y%m%d%H%M", "15min")])
+def test_shuffled_digits_under_any_name_are_the_time(read, form, frequency):
+    times = pd.date_range("2000", periods=20, freq=frequency).strftime(form)
+    rows = "".join(f"{times[row]},{row}.5\n" for row in np.random.default_rng(0).permutation(20))
+    assert read("When,Sales\n" + rows).panel.values.tolist() == [row + 0.5 for row in range(20)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("form", ["a;{day};€{cents},50", "b, c;{day};(€1.{cents},50)", "é;{day};£{cents},50"])
+def test_text_that_is_mostly_money(read, encoding, form):
+    rows = [form.format(day=f"202301{day:02}", cents=100 + day) for day in range(1, 29)]
+    panel = read("\n".join(["Shop;When;Sales", *rows]).encode(encoding), id="shop").panel
+    assert (panel.names, abs(panel.values[0]) % 1000) == ([form.partition(";")[0]], 101.5)
+
+
+@pytest.mark.parametrize("day", ["2004-05-02", "2011-04-16", "2023-11-28"])
+@pytest.mark.parametrize("footer", ["", "Source: us\n", "Printed at 12:30\n"])
+def test_one_day_of_digits_under_any_footer(read, day, footer):
+    times = pd.date_range(day, periods=40, freq="15min")
+    text = "When,Sales\n" + "".join(f"{time:%Y%m%d%H%M},1.5\n" for time in times) + footer
+    np.testing.assert_array_equal(read(text).panel.calendar.times, times)
+
+
+def test_cells_may_hold_every_other_separator(read):
+    rows = [f"{name}|2024-06-{day}|75044,40" for name in ("b, c", "a; x") for day in range(10, 30)]
+    assert read("\n".join(["Shop|When|Sales", *rows]), id="shop").panel.names == ["a; x", "b, c"]

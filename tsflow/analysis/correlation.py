@@ -81,9 +81,8 @@ def squared_deviations(y: Floats) -> Floats:
 
 def chi_square_tail(statistic: float, df: int) -> float:
     """By the finite series for whole `df`, which spares the run report an import of SciPy."""
-    if statistic <= 0:
+    if (half := statistic / 2) <= 0:
         return 1.0
-    half = statistic / 2
     powers = (k + df % 2 / 2 for k in range(df // 2))
     series = sum(math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
     return min(series + (math.erfc(math.sqrt(half)) if df % 2 else 0.0), 1.0)

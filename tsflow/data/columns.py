@@ -202,13 +202,16 @@ def _could_be_times(source: Source, column: int) -> bool:
         return False
     if part_named(source.names[column]) and name_key(source.names[column]) != "index":
         return True
-    gaps = np.diff(numbers)
+    kind = kind_of_numbers(distinct := np.unique(numbers), source.names[column])
+    is_spelled = kind == "digits" and distinct[0] >= 1e5
+    may_be_shuffled = is_spelled or _mostly(source, column, is_year)
+    gaps = np.diff(distinct if may_be_shuffled else numbers)
     if not gaps.size or max(np.mean(gaps >= 0), np.mean(gaps <= 0)) < 0.9:
         return False
     is_even = np.mean(np.isclose(gaps, np.median(gaps), rtol=0.12)) > 0.7 and np.median(gaps) != 0
-    is_dated = kind_of_numbers(np.unique(numbers), source.names[column]) != "step"
+    is_dated = is_spelled or (kind != "step" and mentions_time(source.names[column]))
     others = any(kind is Kind.NUMBER for index, kind in enumerate(source.kinds) if index != column)
-    return others and bool(is_even or (is_dated and mentions_time(source.names[column])))
+    return others and bool(is_even or is_dated)
 
 
 def _is_bookkeeping(source: Source, column: int) -> bool:

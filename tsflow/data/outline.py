@@ -16,19 +16,21 @@ from tsflow.data.words import mentions_total
 Cells = dict[int, pa.ChunkedArray]
 
 
-def filled_groups(source: Source, cells: Cells, columns: Columns, account: Account) -> Cells:
+def filled_groups(source: Source, cells: Cells, columns: Columns, ids: list[int], account: Account) -> Cells:
     """The key columns that are written once a group, filled down.
 
     An empty id can also be a name, and an empty time a mistake. So nothing is filled unless every row then
     has a series and a time of its own or, as in a ledger, a description and a date that is written only once.
     """
-    keys = [*columns.time, *(columns.ids or []), *columns.where]
+    if columns.ids is None:  # the candidates include figures such as a latitude
+        ids = [column for column in ids if source.kinds[column] is Kind.TEXT]
+    keys = [*columns.time, *ids, *columns.where]
     sparse = [column for column in keys if _is_written_once(source.sample[column])]
-    if not sparse or columns.headers or not columns.time:
+    if not sparse or not (columns.time or columns.headers):
         return {}
     if len(keys) == len(columns.time):
         described = [column for column in columns.free(source) if source.kinds[column] is Kind.TEXT][:1]
-        if not described or sparse != columns.time:
+        if not described or sparse != columns.time or columns.headers:
             return {}
         keys, cells = keys + described, cells | source.read(dict.fromkeys(described, "text"))
     labels = {column: coded(cells[column]) for column in keys}
@@ -37,7 +39,8 @@ def filled_groups(source: Source, cells: Cells, columns: Columns, account: Accou
         np.array([mentions_total(text) for text in each.labels])[each.codes] for each in labels.values()
     ]
     # A shop may be called Total Wine, so a total is a row that also has no time.
-    is_total = np.any(totals, axis=0) & np.any([blank[column] for column in columns.time], axis=0)
+    undated = np.any([blank[column] for column in columns.time], axis=0) | (not columns.time)
+    is_total = np.any(totals, axis=0) & undated
     is_data = ~is_total & ~np.all(list(blank.values()), axis=0)
     if not is_data.any():
         return {}
@@ -54,8 +57,9 @@ def filled_groups(source: Source, cells: Cells, columns: Columns, account: Accou
     if not set(sparse) & set(columns.time):
         series, _ = combine([labels[column] for column in keys if column not in columns.time])
         named = is_data & ~np.any([blank[column] for column in sparse], axis=0)
-        if (np.bincount(series)[series[named]] > 1).any() and _are_distinct(list(labels.values()), is_data):
-            return {}  # the rows make whole series as they stand
+        are_whole = not columns.time or (np.bincount(series)[series[named]] > 1).any()
+        if are_whole and _are_distinct(list(labels.values()), is_data):
+            return {}  # the rows make series as they stand
     names = " and ".join(repr(source.title(column)) for column in above)
     account.notes.append(f"Read an empty cell in {names} as the one above it.")
     return {column: take(cells[column], origin) for column, origin in above.items()}

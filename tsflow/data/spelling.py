@@ -181,7 +181,13 @@ def _interpret(tokens: Tokens, order: str) -> Written | None:
     if shape in ("S", "D"):
         text = tokens[0]
         cuts = (0, 4, 6, 8) if shape == "S" or order == YEAR_FIRST else (0, 2, 4, 8)
-        return _interpret(tuple(filter(None, (text[cuts[i] : cuts[i + 1]] for i in range(3)))), order)
+        written = _interpret(tuple(filter(None, (text[cuts[i] : cuts[i + 1]] for i in range(3)))), order)
+        # 20040502 is not 20 April 502.
+        return (
+            written
+            if written and (order == YEAR_FIRST or shape == "S" or 1600 <= written.year < 2300)
+            else None
+        )
     values = [MONTHS.get(token) or int(token) for token in tokens if token not in ("q", "w", "h", "m")]
     if any(kind == "Y" and int(token) < 100 for kind, token in zip(shape, tokens, strict=True)):
         return None

@@ -89,7 +89,7 @@ def read_table(source: Source, columns: Columns, date_format: str | None, accoun
     if columns.values[1:] and len({cells[column].type for column in columns.values}) > 1:
         cells |= _as_one_type(source, {column: cells[column] for column in columns.values})
     account.facts.insert(0, counted(len(cells[numeric[0]]), "row"))
-    cells |= filled_groups(source, cells, columns, account)
+    cells |= filled_groups(source, cells, columns, labelling, account)
     origin = Origin(source)
     if columns.where:
         origin = origin.take(kept := _filtered(source, cells, columns))

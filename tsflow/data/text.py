@@ -39,7 +39,9 @@ def decode(data: bytes, label: str, encoding: str | None) -> tuple[str, str]:
     if encoding is None and not data.isascii():
         from charset_normalizer import from_bytes
 
-        found = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+        # The library ranks by likeness to prose, and a column of euros looks more like it garbled.
+        matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf"))
+        found = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         encoding = found.encoding.replace("_", "-") if found else None
     try:
         text = data.decode(encoding or "utf-8")
@@ -58,6 +60,9 @@ def _find_separator(text: str) -> str:
     lines = [line for line in islice(io.StringIO(text, newline=None), SAMPLE_ROWS) if line[0] not in "#\n"]
     body = [line for line in lines[len(lines) // 3 :] if re.search(r"\d", line)] or lines
     common = [mark for mark in "\t;|," if 3 * sum(mark in line for line in body) > len(body)]
+    reach = {mark: sum(mark in line for line in lines) for mark in common}
+    if reach.get(",", 0) < max(reach.values(), default=0):  # the header has none of the cells' commas
+        common = [mark for mark in common if reach[mark] == max(reach.values())]
     if len(common) > 1:
         import clevercsv
 

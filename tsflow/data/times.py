@@ -72,7 +72,10 @@ def _from_text(column: pa.ChunkedArray, name: str, date_format: str | None) -> S
     if "%" not in (date_format or ""):
         column = _respelled(column)
     days, clocks = _halves(column, split=not whole)
-    if not any(clocks.labels) and (numbers := _as_numbers(days.labels)) is not None:
+    timed = np.array([bool(label) for label in clocks.labels], bool)[clocks.codes]
+    only_notes_timed = 2 * timed.sum() < timed.size  # a footer may hold a colon
+    numbers = _as_numbers(days.labels) if only_notes_timed else None
+    if numbers is not None and np.isnan(numbers[days.codes[timed]]).all():
         worded = any(
             label[:1].isalpha() for label, value in zip(days.labels, numbers, strict=True) if value >= 0
         )
