@@ -9,6 +9,7 @@ from runner_support import MANY, panel
 
 CHAINS = [
     [],
+    ["log"],
     ["outliers", {"impute": {"method": "linear"}}, "boxcox"],
     ["scale", "difference"],
     ["deseasonalize", "detrend", "smooth"],
@@ -88,7 +89,7 @@ def test_upward_resampling(run):
     assert_fold_ignores_its_future(run, data, 0, models=["naive", "theta"], **config)
 
 
-@settings(max_examples=6)
+@settings(max_examples=20)
 @given(st.sampled_from([1e-9, 1e-3, 7.0, 1e12]), st.sampled_from(CHAINS))
 def test_units_do_not_matter(run, factor, transforms):
     data = panel(2, 60)

@@ -36,6 +36,8 @@ class BoxCox(Transform):
 
 
 class FittedBoxCox(FittedMonotone):
+    shifts_with_units = True
+
     def __init__(self, options: BoxCox, power: float, mean: float) -> None:
         super().__init__(options)
         self.power, self.spec = power, f"boxcox({power:g})"

@@ -20,6 +20,8 @@ class Log(Transform):
 
 
 class FittedLog(FittedMonotone):
+    shifts_with_units = True
+
     def forward(self, y: Floats) -> Floats:
         return np.log(y)
 

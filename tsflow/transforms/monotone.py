@@ -10,6 +10,8 @@ from tsflow.transforms.domain import check_domain
 
 
 class FittedMonotone(FittedTransform):
+    shifts_with_units = False  # a change of units adds a constant, so that ratios mean nothing
+
     def __init__(self, options: Transform) -> None:
         self.options, self.spec = options, options.name
 
@@ -23,6 +25,9 @@ class FittedMonotone(FittedTransform):
     def apply(self, y: Floats, context: Context) -> Floats:
         check_domain(self.options, y)
         return self.forward(y)
+
+    def apply_to_context(self, context: Context) -> Context:
+        return context._replace(has_true_zero=False) if self.shifts_with_units else context
 
     def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
         return Mapped(forecast, self.inverse)
