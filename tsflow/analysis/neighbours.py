@@ -6,7 +6,7 @@ from tsflow.analysis.trends import centred_average
 from tsflow.core.arrays import Bools, Floats, Ints, fill_linear
 
 
-def _running(values: Floats | Ints) -> Floats:
+def _running(values: np.ndarray) -> Floats:
     return np.concatenate((np.zeros_like(values[:1]), np.cumsum(values, axis=0)))
 
 
