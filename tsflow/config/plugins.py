@@ -7,6 +7,8 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -53,9 +55,8 @@ def _classes(plugins: Sequence[Plugin], base: type, registry: Registry[Any]) -> 
 
 @cache
 def _module(plugin: Plugin) -> ModuleType:
-    module = ModuleType(
-        f"tsflow_plugin_{hashlib.sha256(plugin.path.encode() + plugin.source).hexdigest()[:16]}"
-    )
+    name = f"tsflow_plugin_{hashlib.sha256(plugin.path.encode() + plugin.source).hexdigest()[:16]}"
+    module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, plugin.path)))
     module.__file__ = plugin.path
     module.__dict__["__plugin__"] = plugin
     sys.modules[module.__name__] = module  # pydantic and dataclasses look annotations up here

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from typing import Any
 
 import numpy as np
 
@@ -54,8 +55,8 @@ class Calendar:
         if self.upcoming is not None:
             times = np.concatenate((self.times, self.upcoming))
             return replace(self, times=times, upcoming=None).extended(length)
-        later = self._away(-1, np.arange(1, length - self.times.size + 1))
-        return replace(self, times=np.concatenate((self.times, later)))
+        following = self._away(-1, np.arange(1, length - self.times.size + 1))
+        return replace(self, times=np.concatenate((self.times, following)))
 
     def padded(self) -> "Calendar":
         """With one more position at each end."""
@@ -66,7 +67,9 @@ class Calendar:
         """The times these many steps from a position's."""
         origin, step = self.times[position], self.step
         if step.months:
-            return self.in_months(origin.astype("datetime64[M]") + steps * step.months) + time_of_day(origin)
+            return self.in_months(later(origin.astype("datetime64[M]"), steps * step.months)) + time_of_day(
+                origin
+            )
         if self.unit == "business day":
             days = np.busday_offset(
                 origin.astype("datetime64[D]"), steps * self.count, "backward", self.weekmask
@@ -76,7 +79,7 @@ class Calendar:
             return self._away_in_open_hours(position, steps)
         if self.timezone:
             return to_local(self.instants()[position] + steps * step.length, self.timezone).view(TIME)
-        return origin + steps * step.length
+        return later(origin, steps * step.length)
 
     def _closes_at_times(self) -> bool:
         """Whether skipped times are a pattern to continue, such as nights, rather than a few holes."""
@@ -94,7 +97,8 @@ class Calendar:
 
     def in_months(self, months: Times) -> Times:
         """This calendar's day in each of these months."""
-        days = np.minimum(months.astype("datetime64[D]") + self.day, (months + 1).astype("datetime64[D]")) - 1
+        first, following = months.astype("datetime64[D]"), later(months, 1).astype("datetime64[D]")
+        days = later(np.minimum(later(first, self.day), following), -1)
         if self.on_business_days:
             return np.busday_offset(days, 0, "modifiedfollowing", self.weekmask).astype(TIME)
         return days.astype(TIME)
@@ -111,11 +115,11 @@ class Calendar:
         """When each position's period starts and stops. A month end stands for the months up to it."""
         step = self.step
         if step.months:
-            first = self.times.astype("datetime64[M]") - (step.months - 1 if self.day == MONTH_END else 0)
-            return first.astype(TIME), (first + step.months).astype(TIME)
+            first = later(self.times.astype("datetime64[M]"), 1 - step.months if self.day == MONTH_END else 0)
+            return first.astype(TIME), later(first, step.months).astype(TIME)
         whole_days = self.unit != "step" and not step.within_day
         starts = self.times - time_of_day(self.times) if whole_days else self.times
-        return starts, starts + step.length
+        return starts, later(starts, step.length)
 
     def span(self, moment: object) -> tuple[int, int]:
         """The positions `[first, stop)` whose periods overlap what a user wrote: 2020, 2020-03, 2020-03-15.
@@ -134,6 +138,11 @@ class Calendar:
             return time_label(time, clock=self.step.within_day)
         month = str(time.astype("datetime64[M]"))
         return month.removesuffix("-01") if self.unit == "year" else month
+
+
+def later(times: Any, count: Ints | int) -> Any:
+    """Times, or steps, moved by a count of their own unit. NumPy is ending the addition of bare integers."""
+    return (times.astype(np.int64) + count).astype(times.dtype)
 
 
 def time_of_day(times: Times) -> Times:
@@ -163,13 +172,13 @@ def moment_bounds(moment: object, steps: bool = False) -> tuple[int, int]:
     except (ValueError, OverflowError):
         forms = "a step number, as in the data" if steps else "2020, 2020-Q1, 2020-03 or 2020-03-15 12:00"
         raise InputError(f"{text!r} is not a time.", f"Write it like {forms}.") from None
-    return int(begins.astype(TIME).astype(np.int64)), int((begins + length).astype(TIME).astype(np.int64))
+    return int(begins.astype(TIME).astype(np.int64)), int(later(begins, length).astype(TIME).astype(np.int64))
 
 
 def _moment(text: str) -> tuple[np.datetime64, int]:
     """The start, and the length in the start's own unit."""
     if match := re.fullmatch(r"(\d{4})[- ]?Q([1-4])", text):
-        return np.datetime64(match[1], "M") + 3 * (int(match[2]) - 1), 3
+        return np.datetime64(f"{match[1]}-{3 * int(match[2]) - 2:02}"), 3
     if match := re.fullmatch(r"(\d{4})-?W(\d\d)", text):
         return np.datetime64(date.fromisocalendar(int(match[1]), int(match[2]), 1)), 7
     if re.fullmatch(r"\d{4}(-\d\d){0,2}", text):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tsflow.core.arrays import Floats
-from tsflow.core.calendar import Calendar
+from tsflow.core.calendar import Calendar, later
 from tsflow.core.errors import InputError, suggest
 from tsflow.core.frequency import DAY, WEEK
 
@@ -18,8 +18,8 @@ def holiday_columns(code: str, calendar: Calendar) -> dict[str, Floats]:
     if calendar.unit == "step":
         raise InputError("the data has steps, not dates.", "Remove `holidays`.", key="holidays")
     starts, stops = (edge.astype("datetime64[D]") for edge in calendar.bounds())
-    stops = np.maximum(stops, starts + 1)
-    days = np.arange(starts.min() - 7, stops.max() + 7)
+    stops = np.maximum(stops, later(starts, 1))
+    days = np.arange(later(starts.min(), -7), later(stops.max(), 7))
     flags = _daily_flags(code, days)
     if calendar.step.length <= DAY:
         chosen = ["holiday", "holiday_weekend", "holiday_before", "holiday_after", "holiday_year_end"]
@@ -44,14 +44,15 @@ def _daily_flags(code: str, days: np.ndarray) -> dict[str, np.ndarray]:
     working = ~holiday & ~weekend
     day_off = holiday & ~weekend
     easters = np.array([easter(year) for year in years], "datetime64[D]")
-    days_left = ((days.astype("datetime64[Y]") + 1) - days).astype(int)
+    days_left = (later(days.astype("datetime64[Y]"), 1) - days).astype(int)
     return {
         "holiday": day_off,
         "holiday_weekend": holiday & weekend,
         "holiday_before": working & np.roll(day_off, -1),
         "holiday_after": working & np.roll(day_off, 1),
         "holiday_year_end": working & (days_left <= 8),
-        "holiday_easter": np.isin(days, easters[:, None] + np.arange(-2, 2)) / 4,  # Good Friday to Monday
+        "holiday_easter": np.isin(days, later(easters[:, None], np.arange(-2, 2)))
+        / 4,  # Good Friday to Monday
         "working_days": working,
     }
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Bools, Ints
-from tsflow.core.calendar import MONTH_END, TIME, WORKING_WEEK, Calendar, day_of_month
+from tsflow.core.calendar import MONTH_END, TIME, WORKING_WEEK, Calendar, day_of_month, later
 from tsflow.core.clock import to_local
 from tsflow.core.frequency import DAY, HOUR, Frequency
 from tsflow.data import limits
@@ -100,7 +100,7 @@ def _times(axis: Ints, ticks: Ints, rules: Calendar) -> np.ndarray:
     else:
         days = axis.view("datetime64[D]")
     clock = commonest(ticks % DAY)
-    return days.astype(TIME) + (clock if np.mean(ticks % DAY == clock) > 0.9 else 0)
+    return later(days.astype(TIME), clock if np.mean(ticks % DAY == clock) > 0.9 else 0)
 
 
 def period_starts(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.core.calendar import TIME, WORKING_WEEK, day_of_month
+from tsflow.core.calendar import TIME, WORKING_WEEK, day_of_month, later
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
 from tsflow.data.grouping import cell_keys
@@ -111,7 +111,7 @@ def _common_step(gaps: Ints, sparse: bool) -> int:
 
 def _in_months(before: np.ndarray, after: np.ndarray, sparse: bool) -> Spacing | None:
     months = (after.astype("datetime64[M]") - before.astype("datetime64[M]")).astype(np.int64)
-    at_ends = (day_of_month(before + DAY) == 1) & (day_of_month(after + DAY) == 1)
+    at_ends = (day_of_month(later(before, DAY)) == 1) & (day_of_month(later(after, DAY)) == 1)
     is_anchored = np.mean((day_of_month(before) == day_of_month(after)) | at_ends) >= 0.6
     gaps = (after - before).view(np.int64)
     if not months.any() or (
@@ -139,12 +139,12 @@ def open_days(ticks: Ints) -> str | None:
 def trades_on_weekdays(times: np.ndarray) -> bool:
     """Whether a few weekdays are absent, among them every New Year's Day or Christmas Day."""
     days = times.astype("datetime64[D]")
-    weekdays = np.arange(days[0], days[-1] + 1)
+    weekdays = np.arange(days[0], later(days[-1], 1))
     weekdays = weekdays[np.is_busday(weekdays)]
-    years = np.arange(days[0].astype("datetime64[Y]"), days[-1].astype("datetime64[Y]") + 2).astype(
+    years = np.arange(days[0].astype("datetime64[Y]"), later(days[-1].astype("datetime64[Y]"), 2)).astype(
         days.dtype
     )
-    closed = any(not np.isin(years - before, days).any() for before in (0, 7))
+    closed = any(not np.isin(later(years, -before), days).any() for before in (0, 7))
     return closed and bool(np.is_busday(days).all()) and 0.9 * weekdays.size <= days.size < weekdays.size
 
 

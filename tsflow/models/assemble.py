@@ -179,8 +179,10 @@ class FittedAssembly(Fitted):
         self.stages = stages  # the bare method's fit, then each second stage on top of the one before
 
     def forecast(self, horizon: int) -> Forecast:
+        if layers := self.prepared.layers:  # across a clock change, the model has more or fewer steps to go
+            horizon = max(1, horizon + self.prepared.context.horizon - layers[0].context.horizon)
         forecast = self.stages[-1].forecast(horizon)
-        for transform, y, context in reversed(self.prepared.layers):
+        for transform, y, context in reversed(layers):
             forecast = transform.undo(forecast, y, context)
         return forecast
 

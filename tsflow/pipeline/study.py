@@ -9,7 +9,9 @@ import numpy as np
 
 from tsflow.analysis.impact import MOST_PERIODS
 from tsflow.config.experiment import Experiment
+from tsflow.core.calendar import Calendar
 from tsflow.core.errors import InputErrors, listing
+from tsflow.core.frequency import HOUR
 from tsflow.data.dataset import Dataset
 from tsflow.evaluation.folds import LEAST_TRAINING, make_schedule, resolve_validation
 from tsflow.evaluation.hierarchy import Hierarchy, add_aggregates
@@ -31,7 +33,9 @@ class Study:
         self.hierarchy: Hierarchy | None = None
         if asked.hierarchy:
             panel, self.hierarchy = add_aggregates(panel, dataset.ids, asked.hierarchy)
-        self.lineup = line_up(asked, shared_transforms(asked, dataset), panel)
+        self.lineup = line_up(
+            asked, (*_clock_transforms(panel.calendar), *shared_transforms(asked, dataset)), panel
+        )
 
         ahead = final_horizon(asked.forecast, self.validation, self.lineup, panel)
         self.schedule = make_schedule(self.validation, panel, asked.forecast.intervals != "model", ahead)
@@ -126,6 +130,13 @@ class Study:
                     f"The event {name!r} is not measured: that takes {LEAST_TRAINING} points before it, "
                     f"and from 1 to {MOST_PERIODS:,} in it."
                 )
+
+
+def _clock_transforms(calendar: Calendar) -> list[Transform]:
+    follows_changes = (
+        calendar.timezone not in (None, "UTC") and not calendar.skips and HOUR % calendar.step.length == 0
+    )
+    return [parse_transform("wall_clock")] if follows_changes and calendar.periods else []
 
 
 def shared_transforms(experiment: Experiment, dataset: Dataset) -> tuple[Transform, ...]:

@@ -26,6 +26,7 @@ TRANSFORMS: Registry[Transform] = Registry(
         "smooth": "smooth:Smooth",
         "impute": "impute:Impute",
         "outliers": "outliers:Outliers",
+        "wall_clock": "wall_clock:WallClock",
     },
 )
 
