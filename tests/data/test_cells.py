@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tsflow.core.errors import InputError
-from tsflow.data.numerals import NumberStyle, read_numbers
-from tsflow.data.times import read_times
+from tsflow.data.cells.numerals import NumberStyle, read_numbers
+from tsflow.data.cells.times import read_times
 
 TIMES = [
     ("1990|1991", "year", "1991"),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tsflow.data.text import TextSource
+from tsflow.data.sources.text import TextSource
 
 MONTHLY = {"every": "month", "how": "sum"}
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from tsflow.data import text
-from tsflow.data.typed import frame_table
+from tsflow.data.sources import text
+from tsflow.data.sources.typed import frame_table
 
 MONTHS = {"2020-01": 1.5, "2020-02": 2.0, "2020-03": 1200.25}
 BODY = "2020-01,1.5\n2020-02,2\n2020-03,1200.25\n"

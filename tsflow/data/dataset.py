@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from tsflow.core.errors import InputError
 from tsflow.data.examples import EXAMPLES, example_path
-from tsflow.data.files import open_path
 from tsflow.data.loading import read_dataset
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.result import Dataset
-from tsflow.data.typed import open_frame
+from tsflow.data.sources.files import open_path
+from tsflow.data.sources.typed import open_frame
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from tsflow.core.errors import InputError
-from tsflow.data import spelling
+from tsflow.data.cells import spelling
 
 
 def calendar_years(years: list[str], months: list[str]) -> list[str]:

@@ -7,18 +7,18 @@ import pyarrow as pa
 
 from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
-from tsflow.data import resampling
 from tsflow.data.account import Account, counted
-from tsflow.data.arranging import Arranged, arrange, default_periods
-from tsflow.data.columns import Columns, choose_columns
-from tsflow.data.future import with_future
-from tsflow.data.grid import Grid, derived, to_panel, with_zeros
+from tsflow.data.calendars import resampling
+from tsflow.data.calendars.arranging import Arranged, arrange, default_periods
+from tsflow.data.calendars.future import with_future
+from tsflow.data.calendars.grid import Grid, derived, to_panel, with_zeros
+from tsflow.data.calendars.zones import settle_clock
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.result import Dataset
-from tsflow.data.rows import read_rows
-from tsflow.data.source import Source
-from tsflow.data.table import read_table
-from tsflow.data.zones import settle_clock
+from tsflow.data.sources.source import Source
+from tsflow.data.tables.columns import Columns, choose_columns
+from tsflow.data.tables.rows import read_rows
+from tsflow.data.tables.table import read_table
 
 
 def read_dataset(source: Source, options: DatasetOptions, resample: ResampleOptions | None) -> Dataset:

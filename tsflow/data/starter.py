@@ -14,18 +14,18 @@ import yaml
 
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.frequency import DAY
-from tsflow.data.arranging import IrregularTimesError
 from tsflow.data.arrow import coded, combine
-from tsflow.data.columns import UndecidedError, choose_columns, label_candidates
+from tsflow.data.calendars.arranging import IrregularTimesError
+from tsflow.data.calendars.repeats import RepeatedTimesError
+from tsflow.data.cells.numerals import UnreadCellsError
 from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.data.examples import EXAMPLES
-from tsflow.data.files import open_path
-from tsflow.data.numerals import UnreadCellsError
 from tsflow.data.options import DatasetOptions, ResampleOptions
-from tsflow.data.repeats import RepeatedTimesError
-from tsflow.data.source import Source
-from tsflow.data.table import telling_apart, tidy_labels
-from tsflow.data.workbook import SeveralSheetsError
+from tsflow.data.sources.files import open_path
+from tsflow.data.sources.source import Source
+from tsflow.data.sources.workbook import SeveralSheetsError
+from tsflow.data.tables.columns import UndecidedError, choose_columns, label_candidates
+from tsflow.data.tables.table import telling_apart, tidy_labels
 
 _ORDER = ("path", "example", "sheet", "layout", "time", "target", "id", "missing", "date_format", "decimal")
 _LIKELY_TARGETS = ("sales|revenue|umsatz|amount|demand|adj close", "close|value|total|quantity|qty|units")

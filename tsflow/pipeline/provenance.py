@@ -15,7 +15,7 @@ from tsflow.config.loading import Config
 from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
 from tsflow.data.options import DatasetOptions
-from tsflow.data.typed import frame_table
+from tsflow.data.sources.typed import frame_table
 from tsflow.engine.environment import own_source, versions
 from tsflow.engine.files import replacing, write_text
 from tsflow.engine.step import digest

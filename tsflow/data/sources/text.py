@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from tsflow.core.errors import InputError
-from tsflow.data.header import Kind, find_header, is_year, kind_of
-from tsflow.data.numerals import MARKERS, NumberStyle, evident_mark
+from tsflow.data.cells.numerals import MARKERS, NumberStyle, evident_mark
 from tsflow.data.options import DatasetOptions
-from tsflow.data.source import SAMPLE_ROWS, Role, Source
+from tsflow.data.sources.header import Kind, find_header, is_year, kind_of
+from tsflow.data.sources.source import SAMPLE_ROWS, Role, Source
 
 HEAD_BYTES = 1 << 21
 _HEAD_CELLS = 30_000

@@ -8,16 +8,16 @@ from tsflow.core.arrays import offsets_of, ranges
 from tsflow.core.errors import InputError
 from tsflow.data import limits
 from tsflow.data.account import Account
-from tsflow.data.columns import Columns, choose_time
-from tsflow.data.files import open_path
-from tsflow.data.grid import Grid
+from tsflow.data.calendars.grid import Grid
+from tsflow.data.calendars.repeats import Repeats
+from tsflow.data.cells.stamps import Stamps
+from tsflow.data.cells.words import name_key
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
 from tsflow.data.options import DatasetOptions
-from tsflow.data.repeats import Repeats
-from tsflow.data.rows import Rows, read_rows
-from tsflow.data.stamps import Stamps
-from tsflow.data.table import read_table
-from tsflow.data.words import name_key
+from tsflow.data.sources.files import open_path
+from tsflow.data.tables.columns import Columns, choose_time
+from tsflow.data.tables.rows import Rows, read_rows
+from tsflow.data.tables.table import read_table
 
 
 def with_future(grid: Grid, ids: dict[str, list[str]], options: DatasetOptions, account: Account) -> Grid:

@@ -11,10 +11,10 @@ from tsflow.core.arrays import Ints
 from tsflow.core.calendar import TIME, time_label
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, SECOND
-from tsflow.data import spelling
-from tsflow.data.numerals import plain
+from tsflow.data.cells import spelling
+from tsflow.data.cells.numerals import plain
+from tsflow.data.cells.spelling import Tokens, Written
 from tsflow.data.options import DATE_ORDERS
-from tsflow.data.spelling import Tokens, Written
 
 NO_TIME = np.iinfo(np.int64).min
 _LATEST_SHORT_YEAR = 2045  # a column of two-digit years ends no later than this

@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 
 from tsflow.core.errors import InputError, listing
-from tsflow.data import spelling
-from tsflow.data.header import Kind, dated_columns, is_year, kind_of
+from tsflow.data.cells import spelling
+from tsflow.data.cells.time_numbers import kind_of_numbers
+from tsflow.data.cells.words import PARTS, is_total, mentions_time, mentions_total, name_key, part_named
 from tsflow.data.options import DatasetOptions
-from tsflow.data.source import Source
-from tsflow.data.time_numbers import kind_of_numbers
-from tsflow.data.words import PARTS, is_total, mentions_time, mentions_total, name_key, part_named
+from tsflow.data.sources.header import Kind, dated_columns, is_year, kind_of
+from tsflow.data.sources.source import Source
 
 _ID_NAMES = ("unique_id", "series")  # as statsforecast and tsflow's own tables call it
 _DATE_PARTS = ("year", "quarter", "month", "week", "yearday", "day", "hour")

@@ -8,9 +8,9 @@ from tsflow.core.arrays import Ints
 from tsflow.core.calendar import TIME, WORKING_WEEK, day_of_month, later
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
+from tsflow.data.calendars.zones import Moments
 from tsflow.data.grouping import cell_keys
-from tsflow.data.rows import Rows
-from tsflow.data.zones import Moments
+from tsflow.data.tables.rows import Rows
 
 _SAMPLE = 100_000  # gaps
 _ROUND_LENGTHS = np.array(

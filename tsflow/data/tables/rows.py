@@ -13,14 +13,14 @@ from tsflow.core.errors import InputError, listing
 from tsflow.core.frequency import Frequency
 from tsflow.data.account import Account, counted
 from tsflow.data.arrow import Coded, Codes, coded, combine, take
-from tsflow.data.dates import NO_TIME
-from tsflow.data.numerals import parse_numbers, read_numbers
+from tsflow.data.cells.dates import NO_TIME
+from tsflow.data.cells.numerals import parse_numbers, read_numbers
+from tsflow.data.cells.spelling import Grain
+from tsflow.data.cells.stamps import Stamps
+from tsflow.data.cells.times import read_times
+from tsflow.data.cells.words import mentions_time, mentions_total, name_key
 from tsflow.data.options import DatasetOptions
-from tsflow.data.spelling import Grain
-from tsflow.data.stamps import Stamps
-from tsflow.data.table import Origin, Table
-from tsflow.data.times import read_times
-from tsflow.data.words import mentions_time, mentions_total, name_key
+from tsflow.data.tables.table import Origin, Table
 
 _SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -99.99, -999.99, -9999.9)
 _MOST_UNDATED = 3  # rows with a value but no time, above or below the data

@@ -7,11 +7,11 @@ from tsflow.core.errors import InputError, listing
 from tsflow.core.frequency import HOUR
 from tsflow.data.account import Account, counted
 from tsflow.data.arrow import coded, take
+from tsflow.data.calendars.zones import Moments, repeats_at_clock_change
+from tsflow.data.cells.words import is_total
 from tsflow.data.grouping import aggregate, cell_keys, repeated_rows, run_starts
-from tsflow.data.header import Kind
-from tsflow.data.rows import Rows
-from tsflow.data.words import is_total
-from tsflow.data.zones import Moments, repeats_at_clock_change
+from tsflow.data.sources.header import Kind
+from tsflow.data.tables.rows import Rows
 
 
 class RepeatedTimesError(InputError):

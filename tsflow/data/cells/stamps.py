@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.data import spelling
 from tsflow.data.arrow import Coded
-from tsflow.data.dates import NO_TIME
+from tsflow.data.cells import spelling
+from tsflow.data.cells.dates import NO_TIME
 
 
 @dataclass(frozen=True)

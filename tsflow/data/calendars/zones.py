@@ -14,9 +14,9 @@ from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR
 from tsflow.data.account import Account
 from tsflow.data.arrow import Codes, distinct
+from tsflow.data.cells.stamps import Stamps
 from tsflow.data.grouping import blocks, cell_keys, repeated_rows
-from tsflow.data.rows import Rows
-from tsflow.data.stamps import Stamps
+from tsflow.data.tables.rows import Rows
 
 # One zone for each widespread pair of rule and offset.
 _COMMON = (

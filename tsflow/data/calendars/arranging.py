@@ -9,15 +9,15 @@ from tsflow.core.arrays import Ints
 from tsflow.core.calendar import TIME, Calendar
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
-from tsflow.data import spacing
 from tsflow.data.account import Account, counted
-from tsflow.data.grid import Grid
+from tsflow.data.calendars import spacing
+from tsflow.data.calendars.grid import Grid
+from tsflow.data.calendars.placing import Placement, period_starts, place
+from tsflow.data.calendars.repeats import Repeats, merge_repeats, without_subtotals
+from tsflow.data.calendars.zones import Moments
 from tsflow.data.options import DatasetOptions, ResampleOptions
-from tsflow.data.overlaps import without_overlaps
-from tsflow.data.placing import Placement, period_starts, place
-from tsflow.data.repeats import Repeats, merge_repeats, without_subtotals
-from tsflow.data.rows import Rows
-from tsflow.data.zones import Moments
+from tsflow.data.tables.overlaps import without_overlaps
+from tsflow.data.tables.rows import Rows
 
 
 class IrregularTimesError(InputError):

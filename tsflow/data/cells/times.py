@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.clock import to_local
 from tsflow.core.frequency import SECOND
-from tsflow.data import spelling
 from tsflow.data.arrow import Coded, coded, distinct, encode, from_numpy, is_text, to_numpy
-from tsflow.data.dates import NO_TIME, read_dates
+from tsflow.data.cells import spelling
+from tsflow.data.cells.dates import NO_TIME, read_dates
+from tsflow.data.cells.numerals import plain
+from tsflow.data.cells.stamps import Stamps, read_clocks, with_clocks
+from tsflow.data.cells.time_numbers import from_numbers
 from tsflow.data.grouping import blocks
-from tsflow.data.numerals import plain
-from tsflow.data.stamps import Stamps, read_clocks, with_clocks
-from tsflow.data.time_numbers import from_numbers
 
 _NUMBER = re.compile(
     r"(?P<word>(?:week|day|month|period|step|t|d)[ _]?)?(?P<digits>-?\d{1,19}(?:[.,]\d*)?)", re.A

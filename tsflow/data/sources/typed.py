@@ -10,9 +10,9 @@ import pyarrow as pa
 from tsflow.core.errors import InputError
 from tsflow.data import limits
 from tsflow.data.arrow import coded, from_numpy
-from tsflow.data.numerals import NumberStyle
+from tsflow.data.cells.numerals import NumberStyle
 from tsflow.data.options import DatasetOptions
-from tsflow.data.source import SAMPLE_ROWS, Role, Source
+from tsflow.data.sources.source import SAMPLE_ROWS, Role, Source
 
 if TYPE_CHECKING:
     import pandas as pd

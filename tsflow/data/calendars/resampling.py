@@ -12,13 +12,13 @@ from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.frequency import DAY, WEEKDAYS, Frequency
 from tsflow.data import limits
 from tsflow.data.account import Account, counted
-from tsflow.data.arranging import Arranged
-from tsflow.data.grid import Grid, with_zeros
+from tsflow.data.calendars.arranging import Arranged
+from tsflow.data.calendars.grid import Grid, with_zeros
+from tsflow.data.calendars.placing import period_starts, place
+from tsflow.data.calendars.spacing import open_days
+from tsflow.data.cells.words import name_key
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
 from tsflow.data.options import Interpolation, ResampleOptions
-from tsflow.data.placing import period_starts, place
-from tsflow.data.spacing import open_days
-from tsflow.data.words import name_key
 
 INTERPOLATIONS = get_args(Interpolation)
 

@@ -13,13 +13,13 @@ from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.data.account import Account, counted
 from tsflow.data.arrow import Coded, coded, combine, from_numpy, is_text, take
-from tsflow.data.columns import Columns, label_candidates
-from tsflow.data.header import Kind
-from tsflow.data.numerals import plain, undress
-from tsflow.data.outline import filled_groups
-from tsflow.data.source import Role, Source
-from tsflow.data.time_parts import join_parts
-from tsflow.data.words import is_total, name_key
+from tsflow.data.cells.numerals import plain, undress
+from tsflow.data.cells.time_parts import join_parts
+from tsflow.data.cells.words import is_total, name_key
+from tsflow.data.sources.header import Kind
+from tsflow.data.sources.source import Role, Source
+from tsflow.data.tables.columns import Columns, label_candidates
+from tsflow.data.tables.outline import filled_groups
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import Literal
 import pyarrow as pa
 
 from tsflow.core.errors import InputError, suggest
-from tsflow.data.header import Kind, kind_of
-from tsflow.data.numerals import NumberStyle
-from tsflow.data.words import name_key
+from tsflow.data.cells.numerals import NumberStyle
+from tsflow.data.cells.words import name_key
+from tsflow.data.sources.header import Kind, kind_of
 
 Role = Literal["time", "number", "text"]
 SAMPLE_ROWS = 300

@@ -16,9 +16,9 @@ from tsflow.core.errors import InputError, suggest
 from tsflow.data import limits
 from tsflow.data.arrow import is_text
 from tsflow.data.options import DatasetOptions
-from tsflow.data.source import Role, Source
-from tsflow.data.text import HEAD_BYTES, TextSource, decode
-from tsflow.data.typed import open_parquet
+from tsflow.data.sources.source import Role, Source
+from tsflow.data.sources.text import HEAD_BYTES, TextSource, decode
+from tsflow.data.sources.typed import open_parquet
 
 
 def open_path(pattern: str, options: DatasetOptions, key: str = "dataset.path") -> Source:
@@ -56,7 +56,7 @@ def _open_file(path: Path, options: DatasetOptions) -> Source:
     if head.startswith(b"PAR1"):
         return open_parquet(path, options)
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from tsflow.data.workbook import open_workbook
+        from tsflow.data.sources.workbook import open_workbook
 
         return open_workbook(path, options)
     if head.startswith(b"\x1f\x8b"):

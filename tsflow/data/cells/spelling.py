@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from tsflow.core.frequency import HOUR, MINUTE, SECOND, WEEKDAYS
-from tsflow.data.numerals import plain
+from tsflow.data.cells.numerals import plain
 from tsflow.data.options import DATE_ORDERS
 
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST, YEAR_WEEK, YEAR_QUARTER, YEAR_SPAN = DATE_ORDERS

@@ -5,9 +5,9 @@ import numpy as np
 from tsflow.core.arrays import Ints
 from tsflow.data.account import Account, counted
 from tsflow.data.arrow import Codes, coded, distinct, take
-from tsflow.data.files import Stack
-from tsflow.data.repeats import Repeats
-from tsflow.data.rows import Rows
+from tsflow.data.calendars.repeats import Repeats
+from tsflow.data.sources.files import Stack
+from tsflow.data.tables.rows import Rows
 
 
 def without_overlaps(rows: Rows, times: Codes, repeats: Repeats, account: Account) -> Ints | None:

@@ -10,8 +10,8 @@ from tsflow.core.calendar import MONTH_END, TIME, WORKING_WEEK, Calendar, day_of
 from tsflow.core.clock import to_local
 from tsflow.core.frequency import DAY, HOUR, Frequency
 from tsflow.data import limits
+from tsflow.data.calendars.spacing import commonest, open_days, tolerance
 from tsflow.data.grouping import Integers, blocks
-from tsflow.data.spacing import commonest, open_days, tolerance
 
 
 class Placement(NamedTuple):

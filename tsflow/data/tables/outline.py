@@ -8,10 +8,10 @@ import pyarrow as pa
 from tsflow.core.arrays import Bools
 from tsflow.data.account import Account
 from tsflow.data.arrow import Coded, coded, combine, take
-from tsflow.data.columns import Columns
-from tsflow.data.header import Kind
-from tsflow.data.source import Source
-from tsflow.data.words import mentions_total
+from tsflow.data.cells.words import mentions_total
+from tsflow.data.sources.header import Kind
+from tsflow.data.sources.source import Source
+from tsflow.data.tables.columns import Columns
 
 Cells = dict[int, pa.ChunkedArray]
 

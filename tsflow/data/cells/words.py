@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from tsflow.data.spelling import fold
+from tsflow.data.cells.spelling import fold
 
 _NAMES = {
     "date": "date datum fecha data datetime timestamp ds period periode timeperiod dt observationdate",

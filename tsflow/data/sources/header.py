@@ -8,9 +8,9 @@ from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-from tsflow.data import spelling
-from tsflow.data.numerals import is_number, undress
-from tsflow.data.words import mentions_time, name_key, part_named
+from tsflow.data.cells import spelling
+from tsflow.data.cells.numerals import is_number, undress
+from tsflow.data.cells.words import mentions_time, name_key, part_named
 
 Row = Sequence[str]
 

@@ -13,10 +13,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.data import limits
-from tsflow.data.header import Kind, dated_columns
+from tsflow.data.cells.words import name_key
 from tsflow.data.options import DatasetOptions
-from tsflow.data.text import HEAD_BYTES, NoTableError, TextSource
-from tsflow.data.words import name_key
+from tsflow.data.sources.header import Kind, dated_columns
+from tsflow.data.sources.text import HEAD_BYTES, NoTableError, TextSource
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
 

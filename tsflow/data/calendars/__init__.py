@@ -1,0 +1,1 @@
+"""Rows onto a calendar: frequency, clock changes, repeats, resampling and future values."""

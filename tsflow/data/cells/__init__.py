@@ -1,0 +1,1 @@
+"""What a cell says: numbers, dates and times in their many spellings."""

@@ -1,0 +1,1 @@
+"""Each kind of file, as named columns of cells."""
