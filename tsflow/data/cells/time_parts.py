@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from tsflow.data.arrow import Coded, coded, combine
 from tsflow.data.cells import spelling
+from tsflow.data.cells.fiscal import calendar_years
 from tsflow.data.cells.numerals import plain
 from tsflow.data.cells.words import PARTS, part_named
-from tsflow.data.fiscal import calendar_years
 
 _FOLLOWS = {"year": "month", "month": "day", "hour": "minute"} | dict.fromkeys(
     ("day", "yearday", "date"), "hour"
