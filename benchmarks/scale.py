@@ -97,7 +97,7 @@ def defaults(folder: Path) -> None:
 def workers(folder: Path) -> None:
     many_folds = {"models": ["arima"], "validation": {"horizon": 24, "folds": 600}}
     for job, config in (
-        ("5,000 series", monthly(folder, 5_000)),
+        ("10,000 series", monthly(folder, 10_000)),
         ("one series, 600 folds", hourly(folder, 60_000) | many_folds),
     ):
         one, two = (_run(folder, config, "--jobs", jobs) for jobs in (1, 2))
@@ -111,14 +111,14 @@ def workers(folder: Path) -> None:
 def cluster(folder: Path) -> None:
     from distributed import LocalCluster
 
-    config = monthly(folder, 5_000)
+    config = monthly(folder, 10_000)
     local = _run(folder, config, "--jobs", 2)
     with LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as started:
         remote = _run(folder, config, "--dask", started.scheduler_address)
     times = f"{local.seconds:.0f} s, {remote.seconds:.0f} s; {remote.seconds / local.seconds:.2f} times"
-    report("5,000 series: two local workers, two on Dask", times, "1.3")
+    report("10,000 series: two local workers, two on Dask", times, "1.3")
 
 
 def long(folder: Path) -> None:

@@ -46,4 +46,5 @@ def test_a_newer_file_may_be_written_another_way(run, tmp_path):
 def test_both_turns_of_a_repeated_hour_are_scored(run):
     times = pd.date_range("2024-10-20", "2024-10-28", freq="h", tz="Europe/Berlin")
     hours = pd.DataFrame({"time": times, "y": np.arange(1.0, times.size + 1)})
-    assert scored(run(hours[:160], dataset={"periods": []}, models=["drift"]), hours) == (24, 0)
+    config = {"dataset": {"periods": []}, "models": ["drift"], "forecast": {"horizon": 24}}
+    assert scored(run(hours[:160], **config), hours) == (24, 0)
