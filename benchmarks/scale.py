@@ -1,6 +1,6 @@
 """Large jobs on simulated data, as whole processes: python -m benchmarks.scale [PART...]
 
-All parts take about half an hour on two cores, and some 20 GB of disk.
+All parts take about half an hour on two cores, and several GB of disk.
 """
 
 import argparse
