@@ -31,11 +31,13 @@ def model_mistakes(lineup: Lineup, material: Material) -> Iterator[InputError]:
             yield from domain_mistakes(model.transforms, panel, f"{key}.transforms")
         yield from _regressor_mistakes(model, columns, f"{key}.regressors")
         for part in model.parts():
-            for library in (library for library in part.libraries() if not is_installed(library)):
+            if missing := [library for library in part.libraries() if not is_installed(library)]:
                 repair = (
                     f'In the tsflow checkout: pip install ".[{part.extra}]"' if part.extra else "Install it."
                 )
-                yield InputError(f"{part.name} needs the package {library}.", repair, key=key)
+                yield InputError(
+                    f"{part.name} needs {listing(missing)}, not installed here.", repair, key=key
+                )
 
 
 def domain_mistakes(transforms: Sequence[Transform], panel: Panel, key: str) -> Iterator[InputError]:
