@@ -1,5 +1,6 @@
 """What differs between runs, and their scores side by side."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -103,13 +104,17 @@ def _rows(names: list[str], boards: list[list[Row]], groups: list[int], metric: 
         for row in board:
             first = firsts.setdefault(row["model"], row)
             has_change = first is not row and None not in (first[metric], row[metric])
-            change = row[metric] - first[metric] if has_change else None
+            change = _change(first[metric], row[metric]) if has_change else None
             rows.append({"run": name, "group": group, "overall_rank": None, **row, "change": change})
     for group in {group for group in groups if groups.count(group) > 1 or len(groups) == 1}:
         ranked = [row for row in rows if row["group"] == group and row["rank"] and row[metric] is not None]
         for place, row in enumerate(sorted(ranked, key=lambda row: badness(metric, row[metric])), 1):
             row["overall_rank"] = place
     return rows
+
+
+def _change(before: float, after: float) -> float:
+    return 0.0 if math.isclose(before, after, rel_tol=1e-12) else after - before  # rounding is no change
 
 
 def _verdict(rows: list[Row], names: list[str], groups: list[int], metric: str) -> str:
