@@ -11,7 +11,7 @@ from tsflow.analysis.orders import arma_orders, garch_orders
 from tsflow.analysis.seasonality import Seasonality
 from tsflow.analysis.spectrum import around_line, find_cycle
 from tsflow.analysis.spread import steadied
-from tsflow.core.arrays import Floats, fill_linear
+from tsflow.core.arrays import Floats, fill_linear, fill_or_zero
 
 STRONG_SEASON = 0.64  # the strength from which Wang, Smith and Hyndman take a seasonal difference
 LONGEST_SEASONAL_ORDER = 24  # longer periods are better served by Fourier terms or a decomposition
@@ -134,7 +134,7 @@ def judge(raw: Floats, seasonality: Seasonality) -> Verdict:
     differences = 0
     if direction and not seasonal_differences:
         stationary, differences = np.diff(stationary), 1
-    while differences + seasonal_differences < 2 and _needs_difference(_bridged(stationary)):
+    while differences + seasonal_differences < 2 and _needs_difference(fill_or_zero(stationary)):
         stationary, differences = np.diff(stationary), differences + 1
     if np.sum(~np.isnan(stationary)) < LEAST_POINTS / 2 or np.nanstd(stationary) < 1e-10:
         stationary = np.zeros(stationary.size)  # gaps or an exact pattern left nothing to read
@@ -173,7 +173,3 @@ def judge(raw: Floats, seasonality: Seasonality) -> Verdict:
         garch,
         stationary if varies(stationary) else None,
     )
-
-
-def _bridged(y: Floats) -> Floats:
-    return np.zeros(y.size) if np.isnan(y).all() else fill_linear(y)

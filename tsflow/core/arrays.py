@@ -31,6 +31,11 @@ def fill_linear(y: Floats) -> Floats:
     return np.interp(np.arange(y.size), observed, y[observed])
 
 
+def fill_or_zero(y: Floats) -> Floats:
+    """`fill_linear`, or zeros where nothing at all was observed."""
+    return np.zeros(y.size) if np.isnan(y).all() else fill_linear(y)
+
+
 def window_sums(values: NDArray[Any], starts: Ints, stops: Ints) -> Floats:
     """`values[start:stop].sum()` for each pair. Unlike in a running total, no other value rounds it."""
     if not starts.size:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tsflow.core.arrays import Bools, Floats, Ints, fill_linear
+from tsflow.core.arrays import Bools, Floats, Ints, fill_or_zero
 from tsflow.core.context import Context
 from tsflow.core.panel import Panel
 from tsflow.models.base import Case
@@ -77,5 +77,5 @@ class Cutter:
 def _without_gaps(columns: Floats) -> Floats:
     filled = columns.copy()
     for column in filled.T:
-        column[:] = 0.0 if np.isnan(column).all() else fill_linear(column)
+        column[:] = fill_or_zero(column)
     return filled

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
@@ -23,6 +22,7 @@ from tsflow.evaluation.cases import Material
 from tsflow.evaluation.marginals import Marginals, reorder_rows
 from tsflow.evaluation.origins import Origins
 from tsflow.evaluation.outcome import FITS, Outcome, Record
+from tsflow.kernels.loading import load_kernel
 from tsflow.models.assemble import Assembled, assemble
 from tsflow.models.base import Model
 from tsflow.models.registry import parse_model
@@ -167,7 +167,7 @@ class FitTask:
         assembled = self._backtest.assembled
         for model in assembled.model.parts():
             for module in model.kernels():
-                import_module(f"tsflow.kernels.{module}")
+                load_kernel(module)
         if assembled.model.timeout and not self.method.plugins:
             with suppress(Exception):  # libraries are imported inside `fit`
                 assembled.fit_batch([(2 + np.sin(np.arange(30.0) ** 2), Context.plain(30, 1))])
