@@ -21,15 +21,15 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.competitions import Collection, load
 from benchmarks.peers import run_script
+from tsflow.backtest.marginals import KNOTS
 from tsflow.core.arrays import Floats
 from tsflow.core.calendar import Calendar
 from tsflow.core.context import Context
 from tsflow.data.examples import example_path
-from tsflow.evaluation.marginals import KNOTS
 from tsflow.models.assemble import assemble
 from tsflow.models.base import Model
-from tsflow.models.lightgbm import LightGbm
-from tsflow.models.quiet import quiet
+from tsflow.models.boosting.lightgbm import LightGbm
+from tsflow.models.libraries.quiet import quiet
 from tsflow.models.registry import parse_model
 
 HORIZON = 12

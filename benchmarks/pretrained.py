@@ -15,7 +15,7 @@ import pandas as pd
 import tsflow
 from benchmarks.competitions import Collection, load
 from tsflow.core.context import Context
-from tsflow.models.chronos import Chronos
+from tsflow.models.libraries.chronos import Chronos
 
 COLLECTIONS = ("m3_monthly", "m3_quarterly", "m3_yearly", "m3_other")
 STATISTICAL = ["ets", "arima", "theta"]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from tsflow.engine.executor import Executor
-    from tsflow.pipeline.rescore import Rescored
+    from tsflow.routine.rescore import Rescored
     from tsflow.rundir.compare import Comparison
 
 Place = str | PathLike[str]
@@ -99,7 +99,7 @@ def explore(
     if isinstance(config, str | PathLike) and Path(config).suffix.lower() not in CONFIG_SUFFIXES:
         config = {"name": Path(config).name.partition(".")[0] or "data", "dataset": {"path": config}}
     configs, folder = _start(config or {}, data, overrides, out)
-    from tsflow.pipeline.exploration import run_exploration
+    from tsflow.explore.runner import run_exploration
     from tsflow.report.explore import write_explore_report
 
     return run_exploration(
@@ -122,7 +122,7 @@ def compare(*runs: Place | Run | Sequence[Place | Run], html: Place | None = Non
 
 def score(run: Place | Run, data: "Place | DataFrame | None" = None) -> "Rescored":
     """Score a run's forecasts against newer data: its own file as it is now, another file, or a DataFrame."""
-    from tsflow.pipeline.rescore import rescore
+    from tsflow.routine.rescore import rescore
 
     return rescore(load_run(run), Path(data) if isinstance(data, str | PathLike) else data)
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 from tsflow.kernels.arima import estimate, predict
-from tsflow.models.arima_estimation import NO_SPREAD, NO_STATES
-from tsflow.models.arima_structure import Structure
+from tsflow.models.arima.estimation import NO_SPREAD, NO_STATES
+from tsflow.models.arima.structure import Structure
 
 
 @st.composite

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from tsflow.core.context import Context
 from tsflow.core.errors import InputError
-from tsflow.models.chronos import Tabulated
+from tsflow.models.libraries.chronos import Tabulated
 from tsflow.models.registry import parse_model
 
 chronos = pytest.importorskip("chronos")
@@ -76,7 +76,7 @@ def test_regressors_reach_a_model_that_takes_them(tmp_path):
 
 def test_the_fingerprint_is_the_commit_and_needs_no_torch():
     code = (
-        "import sys; from tsflow.models.chronos import Chronos;"
+        "import sys; from tsflow.models.libraries.chronos import Chronos;"
         f"print(Chronos(model={TINY!r}).fingerprint(), 'torch' in sys.modules)"
     )
     commit, imported = subprocess.run(

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tsflow.core.context import Context
-from tsflow.models.lag_features import Features, Table, calendar_field
+from tsflow.models.boosting.lag_features import Features, Table, calendar_field
 from tsflow.models.registry import parse_model
 
 

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from tsflow.core.context import Context
 from tsflow.models.assemble import assemble
 from tsflow.models.decomposition import decompose
-from tsflow.models.mstl import Mstl
+from tsflow.models.smoothing.mstl import Mstl
 
 TIME = np.arange(900)
 SHAPE = 20 + 5 * np.sin(2 * np.pi * TIME / 24) + 3 * (TIME % 168 < 48)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.kernels import tbats as kernel
-from tsflow.models.bats import Bats
-from tsflow.models.tbats import Tbats
+from tsflow.models.tbats.bats import Bats
+from tsflow.models.tbats.model import Tbats
 
 tbats = pytest.importorskip("tbats")  # it does not install on Python 3.15
 Components, ModelParams, PackageContext = tbats.tbats.Components, tbats.tbats.ModelParams, tbats.tbats.Context

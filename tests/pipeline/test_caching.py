@@ -59,7 +59,7 @@ def test_editing_one_series_refits_one_shard(run):
 
 def test_tables_are_the_same_with_any_jobs_cold_or_cached(run, monkeypatch):
     monkeypatch.setattr("tsflow.engine.executor.SMALL_JOB_SECONDS", 0)
-    monkeypatch.setattr("tsflow.pipeline.shards.MOST_SERIES", 8)
+    monkeypatch.setattr("tsflow.backtest.shards.MOST_SERIES", 8)
     models = dict.fromkeys(["ets", "arima", "ensemble", "lightgbm"]) | {
         "logs": {"type": "drift", "transforms": ["log", "difference"]}
     }

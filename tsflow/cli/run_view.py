@@ -13,7 +13,7 @@ from tsflow.rundir.compare import compare_runs
 from tsflow.rundir.run import Run
 
 if TYPE_CHECKING:
-    from tsflow.pipeline.rescore import Rescored
+    from tsflow.routine.rescore import Rescored
 
 Row = dict[str, Any]
 WIDEST_LABEL = 30  # a longer one folds

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
-from tsflow.analysis.options import ExploreOptions
+from tsflow.backtest.options import EventOptions, ForecastOptions, HierarchyOptions, ValidationOptions
+from tsflow.config.explore import ExploreOptions
 from tsflow.core.options import OneOrMore, Options
 from tsflow.data.options import DatasetOptions, ResampleOptions, Text
-from tsflow.evaluation.metrics import OPTIONAL, STANDARD
-from tsflow.evaluation.options import EventOptions, ForecastOptions, HierarchyOptions, ValidationOptions
 from tsflow.models.base import Candidate
 from tsflow.models.registry import parse_model
+from tsflow.scoring.metrics import OPTIONAL, STANDARD
 from tsflow.transforms.registry import AnyTransform
 
 DEFAULT_MODELS = ("naive", "seasonal_naive", "ets", "arima", "theta", "ensemble")

@@ -1,6 +1,7 @@
 """Frequencies: their names, their lengths and their usual seasonal periods."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 SECOND = 1_000_000  # times are counted in microseconds
@@ -94,3 +95,8 @@ class Frequency(NamedTuple):
         whole = [cycle // self.length for cycle in cycles if cycle % self.length == 0]
         periods = [*whole, round(YEAR / self.length, 2)] if self.length >= DAY else whole
         return tuple(float(period) for period in periods if period >= 2)
+
+
+def season_length(periods: Sequence[float]) -> int:
+    """The shortest of ascending seasonal periods, in whole positions; 1 without a season."""
+    return max(round(periods[0]), 1) if periods else 1

@@ -156,12 +156,12 @@ class Assembled:
                 stages.append(stage.over(stages[-1], y, context))
             return FittedAssembly(self, prepared, stages)
         if self.model.residuals:
-            from tsflow.models.residuals import fit_residuals
+            from tsflow.models.wrappers.residuals import fit_residuals
 
             second = replace(assemble(self.model.residuals), calendar_columns=self.calendar_columns)
             stages.append(fit_residuals(stages[-1], second.fit, y, context))
         if self.model.volatility:
-            from tsflow.models.volatility import fit_volatility
+            from tsflow.models.wrappers.volatility import fit_volatility
 
             stages.append(fit_volatility(stages[-1], self.model.volatility, y, context))
         return FittedAssembly(self, prepared, stages)

@@ -7,23 +7,23 @@ from itertools import takewhile
 
 import numpy as np
 
+from tsflow.backtest.cases import TrainingData
+from tsflow.backtest.options import ForecastOptions, ValidationOptions
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.panel import Panel
-from tsflow.evaluation.cases import Material
-from tsflow.evaluation.options import ForecastOptions, ValidationOptions
 from tsflow.models.base import Model
-from tsflow.pipeline.lineup import Lineup
+from tsflow.pipeline.candidates import Candidates
 from tsflow.transforms.base import Transform
 
 
-def model_mistakes(lineup: Lineup, material: Material) -> Iterator[InputError]:
-    panel, shared = material.panel, lineup.shared
-    columns = [*panel.regressor_names, *panel.past_names, *material.calendar_columns]
+def model_mistakes(candidates: Candidates, training: TrainingData) -> Iterator[InputError]:
+    panel, shared = training.panel, candidates.shared
+    columns = [*panel.regressor_names, *panel.past_names, *training.calendar_columns]
     yield from domain_mistakes(shared, panel, "transforms")
     sees_raw_values = all(transform.keeps_values for transform in shared)
     checked_chains, is_installed = set(), cache(lambda library: find_spec(library) is not None)
-    for label, model in lineup.fitted.items():
-        if label in lineup.unasked:
+    for label, model in candidates.fitted.items():
+        if label in candidates.unasked:
             continue
         key = f"models.{label.partition('(')[0]}"
         if sees_raw_values and repr(model.transforms) not in checked_chains:
@@ -66,25 +66,25 @@ def _regressor_mistakes(model: Model, columns: Sequence[str], key: str) -> Itera
         )
 
 
-def unused_regressors(lineup: Lineup, material: Material) -> list[str]:
-    parts = [part for model in lineup.fitted.values() for part in model.parts()]
+def unused_regressors(candidates: Candidates, training: TrainingData) -> list[str]:
+    parts = [part for model in candidates.fitted.values() for part in model.parts()]
     unused = []
-    if not lineup.regressor_readers():
-        unused += [*material.panel.regressor_names, *material.calendar_columns]
+    if not candidates.regressor_readers():
+        unused += [*training.panel.regressor_names, *training.calendar_columns]
     if not any(part.takes_past for part in parts):
-        unused += material.panel.past_names
+        unused += training.panel.past_names
     return unused
 
 
 def final_horizon(
-    forecast: ForecastOptions, validation: ValidationOptions, lineup: Lineup, panel: Panel
+    forecast: ForecastOptions, validation: ValidationOptions, candidates: Candidates, panel: Panel
 ) -> int | None:
     """How far to look ahead; None for no fit on all data. Regressors' future values are never made up."""
     if not forecast.enabled:
         return None
     horizon = validation.horizon if forecast.horizon is None else forecast.horizon
     assert isinstance(horizon, int)
-    takers = lineup.regressor_readers()
+    takers = candidates.regressor_readers()
     used = [
         index
         for index, name in enumerate(panel.regressor_names)

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
+from tsflow.combine.calibrate import LEAST_ERRORS
 from tsflow.core.errors import listing
-from tsflow.evaluation.calibrate import LEAST_ERRORS
 from tsflow.pipeline.publishing import Published
 
 MOST_LINES = 10
 Kind = tuple[str, str]  # a model, and its message without the numbers
 
 
-class Troubles:
+class Failures:
     def __init__(self) -> None:
         self._statuses: dict[str, Counter[str]] = defaultdict(Counter)
         self._failures: Counter[Kind] = Counter()

@@ -1,4 +1,4 @@
-"""The fit step: one model on one block, cut into tasks that can run anywhere."""
+"""The fit step: one model on one shard, cut into tasks that can run anywhere."""
 
 import json
 import time
@@ -12,22 +12,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tsflow.backtest.cases import TrainingData
+from tsflow.backtest.loop import Backtest, Settings, arrange
+from tsflow.backtest.marginals import Marginals, reorder_rows
+from tsflow.backtest.origins import Origins
+from tsflow.backtest.predictions import FITS, Predictions, Record
+from tsflow.backtest.shards import Shard
 from tsflow.config.plugins import Plugin, plugin_of, using
 from tsflow.core.context import Context
 from tsflow.engine.environment import code_digest
 from tsflow.engine.isolation import Crashed, isolated
 from tsflow.engine.step import Result, Step, Tables, Work, digest
-from tsflow.evaluation.backtest import Backtest, Settings, arrange
-from tsflow.evaluation.cases import Material
-from tsflow.evaluation.marginals import Marginals, reorder_rows
-from tsflow.evaluation.origins import Origins
-from tsflow.evaluation.outcome import FITS, Outcome, Record
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.assemble import Assembled, assemble
 from tsflow.models.base import Model
 from tsflow.models.registry import parse_model
 from tsflow.pipeline.fingerprints import class_fingerprint, model_versions
-from tsflow.pipeline.shards import Block
 from tsflow.transforms.registry import describe_transform, parse_transform
 
 OVERHEAD_SECONDS = 2e-5  # of the backtest loop, for each origin
@@ -89,23 +89,23 @@ class Fitter:
             "a plugin": digest(*map(class_fingerprint, foreign)),
         }
 
-    def step(self, block: Block) -> Step:
-        count, effort = block.effort
+    def step(self, shard: Shard) -> Step:
+        count, effort = shard.effort
         work = Work(
-            partial(self._cut, block),
-            partial(self._merge, block),
+            partial(self._cut, shard),
+            partial(self._merge, shard),
             count,
             effort * self.seconds,
             self.kernels,
             self.is_foreign,
         )
-        return Step(f"fit {self.label}{block.suffix}", "fit", self.label, self.parts | block.parts, work)
+        return Step(f"fit {self.label}{shard.suffix}", "fit", self.label, self.parts | shard.parts, work)
 
-    def _cut(self, block: Block, pieces: int) -> Iterator["FitTask"]:
-        material, layout, _ = block.loaded
+    def _cut(self, shard: Shard, pieces: int) -> Iterator["FitTask"]:
+        training, layout, _ = shard.loaded
         order, round_starts, task_starts = arrange(self.model, layout)
         schedule, salt = layout.schedule, int(self.parts["options"][:8], 16)
-        settings = Settings(salt, schedule.window, schedule.totals, block.scope.reconciles, self.is_shown)
+        settings = Settings(salt, schedule.window, schedule.totals, shard.scope.reconciles, self.is_shown)
         wanted = np.linspace(0, order.size, pieces, endpoint=False)
         starts = (
             np.unique(task_starts[np.searchsorted(task_starts, wanted, "right") - 1]).tolist()
@@ -113,23 +113,23 @@ class Fitter:
             else [0]
         )
         for first, stop in pairwise([*starts, order.size]):
-            origins, own = layout.origins.take(order[first:stop]), material
+            origins, own = layout.origins.take(order[first:stop]), training
             if len(starts) > 1 and not self.model.learns_across:
                 series, renumbered = np.unique(origins.series, return_inverse=True)
-                origins, own = replace(origins, series=renumbered), material.take(series)
+                origins, own = replace(origins, series=renumbered), training.take(series)
             bounds = [
                 *(round_starts[(first <= round_starts) & (round_starts < stop)] - first).tolist(),
                 stop - first,
             ]
             yield FitTask(self.method, own, origins, bounds, settings)
 
-    def _merge(self, block: Block, shares: Sequence[Tables]) -> Tables:
+    def _merge(self, shard: Shard, shares: Sequence[Tables]) -> Tables:
         fits, forecasts = (
             pa.concat_tables([share[name] for share in shares]).combine_chunks()
             for name in ("fits", "forecasts")
         )
         if self.model.batched and fits.num_rows:
-            layout = block.loaded.layout
+            layout = shard.loaded.layout
             order = arrange(self.model, layout)[0]
             fits, forecasts = (
                 fits.take(np.argsort(order)),
@@ -141,7 +141,7 @@ class Fitter:
 @dataclass(frozen=True)
 class FitTask:
     method: Method
-    material: Material
+    training: TrainingData
     origins: Origins  # in the order to take them
     bounds: list[int]  # of the rounds
     settings: Settings
@@ -149,18 +149,18 @@ class FitTask:
     def __call__(self, careful: bool) -> Result:
         if not len(self.origins):
             return Result(
-                Outcome(FITS.empty_table(), Marginals.gaussian(np.empty(0), np.empty(0))).to_tables()
+                Predictions(FITS.empty_table(), Marginals.gaussian(np.empty(0), np.empty(0))).to_tables()
             )
         rounds = self._isolated_rounds() if careful or self.method.model["timeout"] else self.rounds(0)
         start = time.perf_counter()
         records = [record for batch in rounds for record in batch]
-        outcome = Outcome.from_records(records, time.perf_counter() - start)
-        repeatable = not any(record.is_passing for record in records)
-        return Result(outcome.to_tables(), len(records), int(outcome.failed.sum()), repeatable)
+        predictions = Predictions.from_records(records, time.perf_counter() - start)
+        repeatable = not any(record.is_transient for record in records)
+        return Result(predictions.to_tables(), len(records), int(predictions.failed.sum()), repeatable)
 
     @cached_property
     def _backtest(self) -> Backtest:
-        return Backtest(self.method.build(), self.material, self.origins, self.settings)
+        return Backtest(self.method.build(), self.training, self.origins, self.settings)
 
     def rounds(self, first: int) -> Iterator[list[Record]]:
         """Loads what the fits need at once, so that it does not count towards the first one's time."""

@@ -7,47 +7,49 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tsflow.analysis.impact import measure
+from tsflow.backtest.impact import measure
+from tsflow.backtest.predictions import Predictions
+from tsflow.backtest.shards import Scope, Shard
+from tsflow.combine.calibrate import Calibration, checkpoints, count_errors
+from tsflow.combine.ensemble import combine
+from tsflow.combine.reconcile import reconciled_means
 from tsflow.engine.executor import Executor
 from tsflow.engine.step import Step, Tables, digest
-from tsflow.evaluation.calibrate import Calibration, checkpoints, count_errors
-from tsflow.evaluation.combine import combine
-from tsflow.evaluation.outcome import Outcome
-from tsflow.evaluation.reconcile import reconciled_means
-from tsflow.evaluation.scoring import Scorer
 from tsflow.models.assemble import assemble
 from tsflow.models.ensemble import Ensemble
 from tsflow.pipeline.fitting import Fitter
 from tsflow.pipeline.publishing import Published, publish
-from tsflow.pipeline.shards import Block, Scope
 from tsflow.pipeline.study import Study
+from tsflow.scoring.scorer import Scorer
 
 KEPT = ("reconcile", "calibrate")  # the other light steps take less time than storing their output would
 
 
 class Source(NamedTuple):
-    """A step that yields one model's outcome on a shard, and how to get at it."""
+    """A step that yields one model's predictions on a shard, and how to get at it."""
 
     step: Step
-    outcome: Callable[[], Outcome]
+    predictions: Callable[[], Predictions]
 
 
-Sources = dict[Block, Source]  # of one model
+Sources = dict[Shard, Source]  # of one model
 
 
 class Planner:
     def __init__(self, study: Study, executor: Executor) -> None:
         self.study, self._output = study, executor.output
         self.scorer = _scorer(study)
-        columns = list(study.material.calendar_columns)
+        columns = list(study.training.calendar_columns)
         pulses = [event.name for event in study.events if event.treat == "pulse"]
         self._fitters = {
             label: Fitter(
-                label, assemble(model, study.lineup.shared, columns, pulses), study.lineup.may_be_shown(label)
+                label,
+                assemble(model, study.candidates.shared, columns, pulses),
+                study.candidates.may_be_shown(label),
             )
-            for label, model in study.lineup.fitted.items()
+            for label, model in study.candidates.fitted.items()
         }
-        self._dates = checkpoints(np.array(sorted(study.survey.cutoffs)))
+        self._dates = checkpoints(np.array(sorted(study.fold_summary.cutoffs)))
         self.steps: list[Step] = []  # each after its inputs
 
         sources = self._forecasts(study.scope)
@@ -76,8 +78,8 @@ class Planner:
         self.steps.append(step)
         return step
 
-    def _stored(self, step: Step) -> Outcome:
-        return Outcome.from_tables(self._output(step))
+    def _stored(self, step: Step) -> Predictions:
+        return Predictions.from_tables(self._output(step))
 
     def _forecasts(self, scope: Scope) -> dict[str, Sources]:
         """For each listed model. Fits are added shard by shard, which is the order they run in."""
@@ -91,27 +93,29 @@ class Planner:
                 if not fitter.model.learns_across:
                     self.steps.append(step := fitter.step(shard))
                     sources[label][shard] = Source(step, partial(self._stored, step))
-        for label, members in self.study.lineup.members.items():
+        for label, members in self.study.candidates.members.items():
             own = {name: sources[member] for name, member in members.items()}
             sources[label] = {shard: self._combined(label, own, shard) for shard in scope.shards}
-        return {label: sources[label] for label in self.study.lineup.listed}
+        return {label: sources[label] for label in self.study.candidates.listed}
 
     def _shares(self, step: Step, scope: Scope) -> Sources:
         """Each shard's share of a step that covers every series."""
         whole = cache(partial(self._stored, step))
 
-        def share(shard: Block) -> Outcome:
+        def share(shard: Shard) -> Predictions:
             return whole().part(*scope.places[shard])
 
         return {shard: Source(step, partial(share, shard)) for shard in scope.shards}
 
-    def _combined(self, label: str, members: dict[str, Sources], shard: Block) -> Source:
-        ensemble = self.study.lineup.listed[label]
+    def _combined(self, label: str, members: dict[str, Sources], shard: Shard) -> Source:
+        ensemble = self.study.candidates.listed[label]
         assert isinstance(ensemble, Ensemble)
 
-        def work() -> Outcome:
+        def work() -> Predictions:
             return combine(
-                ensemble, {name: own[shard].outcome() for name, own in members.items()}, shard.loaded.layout
+                ensemble,
+                {name: own[shard].predictions() for name, own in members.items()},
+                shard.loaded.layout,
             )
 
         inputs = [own[shard].step for own in members.values()]
@@ -125,7 +129,7 @@ class Planner:
         assert hierarchy
 
         def work() -> Tables:
-            shards = ((source.outcome(), shard.loaded.layout) for shard, source in sources.items())
+            shards = ((source.predictions(), shard.loaded.layout) for shard, source in sources.items())
             means = reconciled_means(shards, scope.whole.loaded.layout, hierarchy.take(scope.whole.series))
             return {"means": pa.table({"mean": means})}
 
@@ -135,16 +139,18 @@ class Planner:
         )
         means = cache(lambda: self._output(step)["means"]["mean"].to_numpy())
 
-        def moved(shard: Block) -> Outcome:
-            outcome = sources[shard].outcome()
-            return Outcome(outcome.fits, outcome.marginals.moved(means()[scope.places[shard].rows]))
+        def moved(shard: Shard) -> Predictions:
+            predictions = sources[shard].predictions()
+            return Predictions(
+                predictions.fits, predictions.marginals.moved(means()[scope.places[shard].rows])
+            )
 
         return {shard: Source(step, partial(moved, shard)) for shard in scope.shards}
 
     def _calibration(self, label: str, sources: Sources) -> Step:
         def work() -> Tables:
             counts = (
-                count_errors(source.outcome(), shard.loaded.layout, self._dates)
+                count_errors(source.predictions(), shard.loaded.layout, self._dates)
                 for shard, source in sources.items()
             )
             return {"errors": pa.table({"count": np.ravel(sum(counts))})}
@@ -162,8 +168,8 @@ class Planner:
             counts = self._output(counting[0])["errors"]["count"].to_numpy()
             return Calibration.from_counts(counts, self._dates, self.study.schedule)
 
-        def work(shard: Block) -> Published:
-            return publish(self.study, self.scorer, label, shard, sources[shard].outcome(), calibration())
+        def work(shard: Shard) -> Published:
+            return publish(self.study, self.scorer, label, shard, sources[shard].predictions(), calibration())
 
         return [
             self._add(
@@ -175,9 +181,9 @@ class Planner:
     def _impacts(self, event: str, scope: Scope) -> list[Step]:
         sources = self._forecasts(scope)
 
-        def work(shard: Block) -> Tables:
-            outcomes = {label: own[shard].outcome() for label, own in sources.items()}
-            return measure(event, outcomes, shard.loaded.layout, self.study.asked.forecast.bounds)
+        def work(shard: Shard) -> Tables:
+            predictions_of = {label: own[shard].predictions() for label, own in sources.items()}
+            return measure(event, predictions_of, shard.loaded.layout, self.study.asked.forecast.bounds)
 
         return [
             self._add(
@@ -193,7 +199,7 @@ class Planner:
 
 def _scorer(study: Study) -> Scorer:
     metrics = (*study.asked.metrics, study.rank_by)
-    has_sigma = "qlike" in metrics or any(map(study.lineup.has_volatility, study.lineup.listed))
+    has_sigma = "qlike" in metrics or any(map(study.candidates.has_volatility, study.candidates.listed))
     return Scorer(
         study.asked.forecast, metrics, has_sigma, len(study.hierarchy.levels) if study.hierarchy else 1
     )

@@ -8,22 +8,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tsflow.backtest.folds import INNER
+from tsflow.backtest.origins import FINAL, Layout
+from tsflow.backtest.predictions import Predictions
+from tsflow.backtest.shards import Shard
+from tsflow.combine.calibrate import Calibration
 from tsflow.core.arrays import Ints, ranges
 from tsflow.core.panel import Panel
-from tsflow.evaluation.calibrate import Calibration
-from tsflow.evaluation.folds import INNER
-from tsflow.evaluation.origins import FINAL, Layout
-from tsflow.evaluation.outcome import Outcome
-from tsflow.evaluation.scoring import Scored, Scorer
-from tsflow.pipeline.shards import Block
 from tsflow.pipeline.study import Study
+from tsflow.scoring.scorer import Scored, Scorer
 
 FIT_COLUMNS = ("status", "spec", "loglik", "aic", "aicc", "bic", "params", "std_errors", "message")
 
 
 class Published(NamedTuple):
     label: str
-    shard: Block
+    shard: Shard
     scored: Scored
     tables: dict[str, pa.Table]  # by the stem of their Parquet file
     criteria: pa.Table  # of the fits on all data, with the series as its number in the shard
@@ -33,31 +33,36 @@ class Published(NamedTuple):
 
 
 def publish(
-    study: Study, scorer: Scorer, label: str, shard: Block, outcome: Outcome, calibration: Calibration | None
+    study: Study,
+    scorer: Scorer,
+    label: str,
+    shard: Shard,
+    predictions: Predictions,
+    calibration: Calibration | None,
 ) -> Published:
-    material, layout, truth = shard.loaded
+    training, layout, actuals = shard.loaded
     origins, times, names = layout.origins, layout.panel.calendar.times, pa.array(layout.panel.names)
     level = study.hierarchy.level[shard.series] if study.hierarchy else np.zeros(shard.series.size, np.int64)
-    scored = scorer.score(outcome, truth, calibration, level)
+    scored = scorer.score(predictions, actuals, calibration, level)
 
     def table(series: Ints, columns: Mapping[str, Any]) -> pa.Table:
         return pa.table({"model": pa.repeat(label, series.size), "series": names.take(series), **columns})
 
-    tested, ahead = layout.row_origin[truth.rows], layout.row_origin[truth.final_rows]
+    tested, ahead = layout.row_origin[actuals.rows], layout.row_origin[actuals.final_rows]
     shown, final = np.flatnonzero(origins.fold != INNER), np.flatnonzero(origins.fold == FINAL)
-    fits = outcome.fits.select([*FIT_COLUMNS, "group"]).take(shown)
+    fits = predictions.fits.select([*FIT_COLUMNS, "group"]).take(shown)
     has_score = np.flatnonzero(scored.by_series.weights.any(axis=0))
     levels = {"level": pa.array(study.hierarchy.levels).take(level[has_score])} if study.hierarchy else {}
     backtest = {
         "cutoff": times[layout.cutoffs[tested]],
-        "time": times[layout.row_position[truth.rows]],
-        "lead": layout.row_lead[truth.rows],
-        "actual": nullable(layout.actual[truth.rows]),
+        "time": times[layout.row_position[actuals.rows]],
+        "lead": layout.row_lead[actuals.rows],
+        "actual": nullable(layout.actual[actuals.rows]),
     }
     tables = {
         "backtest": table(origins.series[tested], backtest | scored.backtest),
         "forecast": table(
-            origins.series[ahead], {"time": times[layout.row_position[truth.final_rows]]} | scored.forecast
+            origins.series[ahead], {"time": times[layout.row_position[actuals.final_rows]]} | scored.forecast
         ),
         "scores": table(
             has_score,
@@ -68,7 +73,7 @@ def publish(
             origins.series[shown],
             {"cutoff": times[layout.cutoffs[shown]]} | {name: fits[name] for name in FIT_COLUMNS},
         ),
-        "fitted": table(*_fitted(outcome, layout, final[material.detailed[origins.series[final]]])),
+        "fitted": table(*_fitted(predictions, layout, final[training.detailed[origins.series[final]]])),
     }
     criteria = fits.filter(origins.fold[shown] == FINAL).select(["group", "spec", "aic", "aicc", "bic"])
     criteria = criteria.append_column("series", pa.array(origins.series[final])).append_column(
@@ -80,12 +85,12 @@ def publish(
     uncalibrated = (
         int((~calibration.is_learned[calibration.stages(layout)[shown]]).sum()) if calibration else 0
     )
-    seconds = float(outcome.fits["seconds"].to_numpy().sum())
+    seconds = float(predictions.fits["seconds"].to_numpy().sum())
     return Published(label, shard, scored, tables, criteria, statuses, uncalibrated, seconds)
 
 
-def _fitted(outcome: Outcome, layout: Layout, finals: Ints) -> tuple[Ints, dict[str, Any]]:
-    (values, lengths), panel = outcome.fitted, layout.panel
+def _fitted(predictions: Predictions, layout: Layout, finals: Ints) -> tuple[Ints, dict[str, Any]]:
+    (values, lengths), panel = predictions.fitted, layout.panel
     series, counts = layout.origins.series[finals], lengths[finals]
     fitted = values[ranges(np.cumsum(lengths)[finals] - counts, counts)]
     residuals = panel.values[ranges(panel.offsets[series + 1] - counts, counts)] - fitted

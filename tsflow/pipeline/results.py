@@ -12,16 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tsflow.backtest.shards import Shard
 from tsflow.engine.executor import Executor
 from tsflow.engine.step import Step
-from tsflow.evaluation.leaderboard import Row, Standing, rank_models
-from tsflow.evaluation.metrics import Tally
-from tsflow.evaluation.verdict import verdict
-from tsflow.pipeline.failures import Troubles
+from tsflow.pipeline.failures import Failures
 from tsflow.pipeline.planner import Planner
 from tsflow.pipeline.publishing import Published, aic_table, data_table
-from tsflow.pipeline.shards import Block
 from tsflow.rundir.tables import TableFile, TableFiles, write_table
+from tsflow.scoring.leaderboard import Row, Standing, rank_models
+from tsflow.scoring.metrics import Tally
+from tsflow.scoring.verdict import verdict
 
 MOST_THREADS = 4
 
@@ -29,9 +29,9 @@ MOST_THREADS = 4
 class Results:
     def __init__(self, planner: Planner, executor: Executor, folder: Path) -> None:
         self.planner, self.study, self.executor, self.folder = planner, planner.study, executor, folder
-        self.standings = {label: Standing() for label in self.study.lineup.listed}
-        self.troubles = Troubles()
-        self._baselines = self.study.lineup.baselines()
+        self.standings = {label: Standing() for label in self.study.candidates.listed}
+        self.failures = Failures()
+        self._baselines = self.study.candidates.baselines()
         self._unlisted_baseline: Tally | None = None
         periods = self.study.observed.calendar.periods
         self._season = round(periods[0]) if periods else 1
@@ -76,7 +76,7 @@ class Results:
                     yield ahead.popleft().result()
             yield from (future.result() for future in ahead)
 
-    def _write_shard(self, shard: Block, shares: Iterable[Published], files: TableFiles) -> None:
+    def _write_shard(self, shard: Shard, shares: Iterable[Published], files: TableFiles) -> None:
         criteria = []
         for share in shares:
             for name, table in share.tables.items():
@@ -86,12 +86,12 @@ class Results:
             standing.add(share.scored, self.study.rank_by, share.statuses, share.seconds)
             if len(self.study.observed) == 1:
                 standing.aic = next(iter(share.criteria["aic"].drop_null().to_pylist()), math.nan)
-            self.troubles.add(share)
+            self.failures.add(share)
         panel = self.study.observed.take(shard.series)
         files.append("data.parquet", data_table(panel))
         files.append("leaderboard_aic.csv", aic_table(criteria, panel.names))
         if not self._baselines:
-            tally = self.planner.scorer.score_baseline(shard.loaded.truth, self._season)
+            tally = self.planner.scorer.score_baseline(shard.loaded.actuals, self._season)
             self._unlisted_baseline = self._unlisted_baseline + tally if self._unlisted_baseline else tally
 
     def _baseline(self, rows: list[Row]) -> Row | None:

@@ -86,12 +86,12 @@ class PlannedRun:
         folder.save(
             rank_by=study.rank_by,
             **self.identity,
-            points_digest=study.survey.points_digest,
-            scales_digest=study.survey.scales_digest,
+            points_digest=study.fold_summary.points_digest,
+            scales_digest=study.fold_summary.scales_digest,
             reading=study.describe(),
             folds=study.folds,
             events=events,
-            models={label: model.name for label, model in study.lineup.listed.items()},
+            models={label: model.name for label, model in study.candidates.listed.items()},
             swept=self.config.swept,
             warnings=self.warnings,
         )
@@ -108,7 +108,7 @@ class PlannedRun:
             seconds = 0.0 if is_cached else self.executor.seconds.get(step.key, 0.0)
             steps.append(_entry(step, is_cached) | {"seconds": round(seconds, 6)})
             shared.add(step.key)
-        warnings = [*self.warnings, *results.troubles.warnings(), *self.executor.warnings]
+        warnings = [*self.warnings, *results.failures.warnings(), *self.executor.warnings]
         folder.save(**findings, warnings=warnings, steps=steps)
         if report and findings["winner"]:
             start = time.perf_counter()

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from tsflow.analysis.impact import MOST_PERIODS
+from tsflow.backtest.events import event_scope, place_events
+from tsflow.backtest.folds import LEAST_TRAINING, make_schedule, resolve_validation
+from tsflow.backtest.impact import MOST_PERIODS
+from tsflow.backtest.shards import Scope
+from tsflow.combine.hierarchy import Hierarchy, add_aggregates
 from tsflow.config.experiment import Experiment
 from tsflow.core.calendar import Calendar
 from tsflow.core.errors import InputErrors, listing
 from tsflow.core.frequency import HOUR
 from tsflow.data.dataset import Dataset
-from tsflow.evaluation.folds import LEAST_TRAINING, make_schedule, resolve_validation
-from tsflow.evaluation.hierarchy import Hierarchy, add_aggregates
+from tsflow.pipeline.candidates import list_candidates
 from tsflow.pipeline.checks import final_horizon, model_mistakes, unused_regressors
-from tsflow.pipeline.events import event_scope, place_events
-from tsflow.pipeline.lineup import line_up
-from tsflow.pipeline.material import gather_material
-from tsflow.pipeline.shards import Scope
-from tsflow.pipeline.survey import Survey
+from tsflow.pipeline.fold_summary import FoldSummary
+from tsflow.pipeline.training import gather_training_data
 from tsflow.transforms.base import Transform
 from tsflow.transforms.registry import parse_transform
 
@@ -33,36 +33,36 @@ class Study:
         self.hierarchy: Hierarchy | None = None
         if asked.hierarchy:
             panel, self.hierarchy = add_aggregates(panel, dataset.ids, asked.hierarchy)
-        self.lineup = line_up(
+        self.candidates = list_candidates(
             asked, (*_clock_transforms(panel.calendar), *shared_transforms(asked, dataset)), panel
         )
 
-        ahead = final_horizon(asked.forecast, self.validation, self.lineup, panel)
+        ahead = final_horizon(asked.forecast, self.validation, self.candidates, panel)
         self.schedule = make_schedule(self.validation, panel, asked.forecast.intervals != "model", ahead)
         reach = max(ahead or 0, self.schedule.gap + self.schedule.horizon)
         self.observed = replace(panel, calendar=panel.calendar.extended(panel.end + reach))  # without masks
         self.events = place_events(asked.events, self.observed.calendar)
-        self.material = gather_material(asked, self.observed, self.events)
-        if mistakes := list(model_mistakes(self.lineup, self.material)):
+        self.training = gather_training_data(asked, self.observed, self.events)
+        if mistakes := list(model_mistakes(self.candidates, self.training)):
             raise InputErrors(mistakes)
 
-        self.scope = Scope("", self.material, self.schedule, reconciles=self.hierarchy is not None)
+        self.scope = Scope("", self.training, self.schedule, reconciles=self.hierarchy is not None)
         self.event_scopes = {
-            event.name: event_scope(event, self.events, self.observed, self.material) for event in self.events
+            event.name: event_scope(event, self.events, self.observed, self.training) for event in self.events
         }
-        self.survey = Survey.of(self.scope)
-        self.rank_by = self.survey.rank_by(asked.rank_by)
+        self.fold_summary = FoldSummary.of(self.scope)
+        self.rank_by = self.fold_summary.rank_by(asked.rank_by)
 
     def is_calibrated(self, label: str) -> bool:
         intervals = self.asked.forecast.intervals
-        return intervals == "calibrated" if intervals else not self.lineup.has_volatility(label)
+        return intervals == "calibrated" if intervals else not self.candidates.has_volatility(label)
 
     @cached_property
     def experiment(self) -> Experiment:
         """With every default and inference filled in."""
         intervals = (
             "calibrated"
-            if all(map(self.is_calibrated, self.lineup.listed))
+            if all(map(self.is_calibrated, self.candidates.listed))
             else self.asked.forecast.intervals
         )
         forecast = self.asked.forecast.model_copy(
@@ -72,7 +72,7 @@ class Study:
             update={
                 "dataset": self.dataset.options,
                 "resample": self.dataset.resample,
-                "models": self.lineup.listed,
+                "models": self.candidates.listed,
                 "validation": self.validation,
                 "rank_by": self.rank_by,
                 "forecast": forecast,
@@ -121,8 +121,8 @@ class Study:
             early := [panel.names[series] for series in np.flatnonzero(panel.ends < panel.end)]
         ):
             yield f"These series end early, and add nothing to later totals: {listing(early)}."
-        yield from self.survey.warnings(self.asked.rank_by)
-        if unused := unused_regressors(self.lineup, self.material):
+        yield from self.fold_summary.warnings(self.asked.rank_by)
+        if unused := unused_regressors(self.candidates, self.training):
             yield f"No model in this run takes {listing(unused)}. `tsflow models` shows which types do."
         for name, scope in self.event_scopes.items():
             if scope is None:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsflow.analysis.correlation import varies
-from tsflow.analysis.decomposition import Method, decompose
-from tsflow.analysis.spectrum import Periodogram
-from tsflow.analysis.trends import centred_average, trailing_average, trend_lines
-from tsflow.analysis.wording import duration
 from tsflow.core.arrays import Floats, Times, fill_linear
 from tsflow.core.frequency import Frequency
+from tsflow.explore.correlation import varies
+from tsflow.explore.decomposition import Method, decompose
+from tsflow.explore.spectrum import Periodogram
+from tsflow.explore.trends import centred_average, trailing_average, trend_lines
+from tsflow.explore.wording import duration
 from tsflow.report import text
 from tsflow.report.blocks import ALERT, INK, MUTED, PALETTE, Block, Chart, Mark, Span, Table
 from tsflow.report.common import correlation_chart, line, thinning_note

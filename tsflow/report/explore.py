@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tsflow.analysis import wording
-from tsflow.analysis.decomposition import methods_for
+from tsflow.explore import wording
+from tsflow.explore.decomposition import methods_for
 from tsflow.report import diagnostics, text
 from tsflow.report.blocks import PALETTE, Block, Bullets, Cell, Code, Figure, Page, Picker, Section, Table
 from tsflow.report.common import run_facts, setup_section, warnings_section

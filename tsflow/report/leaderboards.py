@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tsflow.evaluation.metrics import OPTIONAL, STANDARD
 from tsflow.report import text
 from tsflow.report.blocks import Cell, Table
 from tsflow.report.sample import Row, Sample
+from tsflow.scoring.metrics import OPTIONAL, STANDARD
 
 MOST_ROWS = 1000
 MOST_AIC_ROWS = 30

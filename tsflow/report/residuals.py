@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsflow.analysis.correlation import correlogram, default_lags, ljung_box, squared_deviations, varies
 from tsflow.core.arrays import Floats
+from tsflow.explore.correlation import correlogram, default_lags, ljung_box, squared_deviations, varies
 from tsflow.report import text
 from tsflow.report.blocks import INK, Block, Bullets, Chart, Mark, Table
 from tsflow.report.common import correlation_chart, line

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tsflow.core.errors import InputError
-from tsflow.evaluation.metrics import DENOMINATORS, badness
 from tsflow.rundir.run import Run
+from tsflow.scoring.metrics import DENOMINATORS, badness
 
 if TYPE_CHECKING:
     from pandas import DataFrame

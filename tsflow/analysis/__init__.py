@@ -1,1 +1,0 @@
-"""What a series is like before any model: tests, spectrum, decomposition, anomalies."""

@@ -1,0 +1,96 @@
+"""The points that every model of a layout is scored on, and their scales."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tsflow.backtest.origins import FINAL, Layout
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, window_sums
+from tsflow.transforms.gaps import latest_observed
+
+
+@dataclass(frozen=True)
+class Actuals:
+    layout: Layout
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The rows of the backtest table."""
+        layout = self.layout
+        return np.flatnonzero((layout.origins.fold >= 0)[layout.row_origin] & layout.row_in_data)
+
+    @cached_property
+    def final_rows(self) -> Ints:
+        return np.flatnonzero((self.layout.origins.fold == FINAL)[self.layout.row_origin])
+
+    @cached_property
+    def observed(self) -> Ints:
+        """Which of `rows` are scored."""
+        return np.flatnonzero(~np.isnan(self.layout.actual[self.rows]))
+
+    @cached_property
+    def origin(self) -> Ints:
+        """For each scored point; so are the next three."""
+        return self.layout.row_origin[self.rows[self.observed]]
+
+    @cached_property
+    def series(self) -> Ints:
+        return self.layout.origins.series[self.origin]
+
+    @cached_property
+    def lead(self) -> Ints:
+        return self.layout.row_lead[self.rows[self.observed]]
+
+    @cached_property
+    def chooses(self) -> Bools:
+        """False in the test folds."""
+        return self.layout.origins.fold[self.origin] < self.layout.schedule.choosing_folds
+
+    @cached_property
+    def points(self) -> dict[str, Floats]:
+        origins = self.layout.origins
+        scored, which = np.unique(self.origin, return_inverse=True)
+        first = self.layout.panel.offsets[origins.series[scored]]
+        parts = first + origins.start[scored], first + origins.end[scored]
+        scales = naive_scales(self.layout.panel.values, *parts, self.layout.schedule.mase_period)
+        return {"actual": self.layout.actual[self.rows[self.observed]]} | {
+            name: scale[which] for name, scale in scales.items()
+        }
+
+    def has_small_actual(self) -> bool:
+        """Whether one is zero, negative or under 1% of its series' median, which would let it rule MAPE."""
+        actual, series, panel = (
+            self.points["actual"][self.chooses],
+            self.series[self.chooses],
+            self.layout.panel,
+        )
+        if (actual <= 0).any():
+            return True
+        suspects = np.unique(
+            series[actual < np.fmax.reduceat(panel.values, panel.offsets[:-1])[series] / 100]
+        )
+        return any(actual[series == i].min() < np.nanmedian(panel[i]) / 100 for i in suspects)
+
+    def baseline(self, lag: int) -> Floats:
+        """The naive forecast at this lag of each scored point, for a run that lists no such model."""
+        panel, origins = self.layout.panel, self.layout.origins
+        first = panel.offsets[self.series]
+        last = first + origins.end[self.origin] - 1
+        in_phase = last - (-self.lead % lag)
+        source = latest_observed(panel.values, lag)[np.maximum(in_phase, 0)]
+        is_known = (in_phase >= 0) & (source >= first + origins.start[self.origin])
+        return panel.values[np.where(is_known, source, latest_observed(panel.values)[last])]
+
+
+def naive_scales(values: Floats, starts: Ints, ends: Ints, lag: int) -> dict[str, Floats]:
+    """The mean absolute and squared difference at `lag` within each training part; 0 where it has none."""
+    steps = values[lag:] - values[:-lag]
+    first = np.minimum(starts, steps.size)
+    stop = np.maximum(ends - lag, first)
+    known = offsets_of(~np.isnan(steps))
+    counts, sizes = np.maximum(known[stop] - known[first], 1), np.abs(np.nan_to_num(steps))
+    return {
+        "abs_scale": window_sums(sizes, first, stop) / counts,
+        "square_scale": window_sums(sizes**2, first, stop) / counts,
+    }

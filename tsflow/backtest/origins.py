@@ -1,0 +1,157 @@
+"""A schedule laid over series: one origin for each fit, and one row for each forecast point.
+
+Every model's forecasts share this layout, so combining and scoring them is arithmetic on aligned arrays.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsflow.backtest.folds import INNER, LEAST_TRAINING, Schedule
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
+from tsflow.core.panel import Panel
+from tsflow.transforms.gaps import next_observed
+
+FINAL = -2  # the fold number of the fit on all data
+
+
+class Origin(NamedTuple):
+    series: int
+    start: int  # the training part is series[start:end], and begins with an observed value
+    end: int
+    gap: int
+    steps: int  # forecast points after the gap
+    fold: int  # a fold number, INNER or FINAL
+    estimates: bool
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Each field of Origin as an array, ordered by series, then time."""
+
+    series: Ints
+    start: Ints
+    end: Ints
+    gap: Ints
+    steps: Ints
+    fold: Ints
+    estimates: Bools
+
+    def __len__(self) -> int:
+        return self.series.size
+
+    def take(self, index: Ints) -> "Origins":
+        return Origins(*(column[index] for column in vars(self).values()))
+
+    def each(self) -> list[Origin]:
+        return list(map(Origin, *(column.tolist() for column in vars(self).values())))
+
+
+@dataclass(frozen=True)
+class Layout:
+    panel: Panel  # what models train on and are scored against: masked dates are gaps
+    schedule: Schedule
+    keeps_short: bool = False  # in a hierarchy, a series too short to score still adds to its totals
+
+    @cached_property
+    def _grid(self) -> tuple[Ints, Ints, Bools, Ints]:
+        """By series and cutoff: the training part's ends, whether a forecast is due, and the points seen."""
+        panel, schedule = self.panel, self.schedule
+        lengths, first = panel.lengths[:, None], panel.offsets[:-1, None]
+        anchors = lengths if schedule.anchor is None else schedule.anchor - panel.starts[:, None]
+        end = anchors - schedule.backs
+        is_due = end <= lengths if self.keeps_short else end + schedule.gap < lengths
+        end = np.clip(end, 0, lengths)
+        start = np.maximum(end - schedule.window, 0) if schedule.window else np.zeros_like(end)
+        seen = offsets_of(~np.isnan(panel.values))
+        return start, end, is_due, seen[first + end] - seen[first + start]
+
+    @cached_property
+    def left_out(self) -> Ints:
+        """The series that leave at least one fold for want of training points."""
+        _, _, is_due, observed = self._grid
+        return np.flatnonzero((is_due & (observed < LEAST_TRAINING) & (self.schedule.folds >= 0)).any(axis=1))
+
+    @cached_property
+    def origins(self) -> Origins:
+        panel, schedule = self.panel, self.schedule
+        start, end, is_due, observed = self._grid
+        series, cutoff = np.nonzero(is_due & (observed >= (1 if self.keeps_short else LEAST_TRAINING)))
+        start, end = start[series, cutoff], end[series, cutoff]
+        is_scored = (observed[series, cutoff] >= LEAST_TRAINING) & (
+            end + schedule.gap < panel.lengths[series]
+        )
+        fold = np.where(is_scored, schedule.folds[cutoff], INNER)
+        # A series that joins late, or returns after a break, has no parameters to refilter with.
+        follows = (np.diff(series, prepend=-1) == 0) & (np.diff(cutoff, prepend=-2) == 1)
+        # Nor may a fold inherit parameters from a cutoff that exists only for calibration.
+        is_first_fold = (fold >= 0) & ~_any_before(fold >= 0, follows)
+        estimates = schedule.estimates[cutoff] | ~follows | is_first_fold
+        gap, steps = np.full_like(end, schedule.gap), np.full_like(end, schedule.horizon)
+        return self._from_observed(
+            self._with_finals(Origins(series, start, end, gap, steps, fold, estimates))
+        )
+
+    def _with_finals(self, origins: Origins) -> Origins:
+        if self.schedule.final_horizon is None:
+            return origins
+        every = np.arange(len(self.panel))
+        finals: list[Any] = [every, 0, self.panel.lengths, 0, self.schedule.final_horizon, FINAL, True]
+        slots, columns = np.searchsorted(origins.series, every, "right"), vars(origins).values()
+        return Origins(
+            *(np.insert(column, slots, final) for column, final in zip(columns, finals, strict=True))
+        )
+
+    def _from_observed(self, origins: Origins) -> Origins:
+        """A window that opens in a gap starts after it."""
+        first = self.panel.offsets[origins.series] + origins.start
+        if not np.isnan(self.panel.values[first]).any():
+            return origins
+        return replace(origins, start=origins.start + next_observed(self.panel.values)[first] - first)
+
+    @cached_property
+    def cutoffs(self) -> Ints:
+        """The calendar position of each origin's last training point."""
+        return self.panel.starts[self.origins.series] + self.origins.end - 1
+
+    @cached_property
+    def row_offsets(self) -> Ints:
+        return offsets_of(self.origins.steps + self.schedule.totals)
+
+    @cached_property
+    def row_origin(self) -> Ints:
+        return np.repeat(np.arange(len(self.origins)), np.diff(self.row_offsets))
+
+    @cached_property
+    def row_lead(self) -> Ints:
+        return ranges(self.origins.gap + 1, np.diff(self.row_offsets))
+
+    @cached_property
+    def row_position(self) -> Ints:
+        return self.cutoffs[self.row_origin] + self.row_lead
+
+    @cached_property
+    def row_in_data(self) -> Bools:
+        origins = self.origins
+        left = np.minimum(self.panel.lengths[origins.series] - origins.end, origins.gap + origins.steps)
+        return self.row_lead <= left[self.row_origin]
+
+    @cached_property
+    def actual(self) -> Floats:
+        """For each row; NaN where nothing was observed."""
+        origins, panel = self.origins, self.panel
+        index = (panel.offsets[origins.series] + origins.end - 1)[self.row_origin] + self.row_lead
+        actual = np.where(self.row_in_data, panel.values[np.minimum(index, panel.values.size - 1)], np.nan)
+        if self.schedule.totals:
+            actual[self.row_offsets[1:] - 1] = np.bincount(
+                self.row_origin, np.nan_to_num(actual), len(origins)
+            )
+        return actual
+
+
+def _any_before(flags: Bools, follows: Bools) -> Bools:
+    """Whether a flag is set earlier in the same unbroken run."""
+    earlier = offsets_of(flags)[:-1]
+    return earlier > np.maximum.accumulate(np.where(follows, 0, earlier))

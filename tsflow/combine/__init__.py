@@ -1,0 +1,1 @@
+"""From single models' forecasts to the published ones: ensembles, reconciling, calibrating, bounds."""

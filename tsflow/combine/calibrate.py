@@ -1,0 +1,138 @@
+"""Rescales a model's distributions by how its earlier errors compared with what it had promised.
+
+An error's size is its normal score under its own forecast. Sizes are counted into histograms by date and
+lead, so shards add up exactly, and a fold reads only the counts dated up to its cutoff.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsflow.backtest.folds import Schedule
+from tsflow.backtest.marginals import Marginals, normal_score
+from tsflow.backtest.origins import FINAL, Layout
+from tsflow.backtest.predictions import Predictions
+from tsflow.core.arrays import Bools, Floats, Ints
+
+COVERAGES = np.array([0.5, 0.8, 0.9, 0.95, 0.99])  # each gets its own factor, so heavy tails widen alone
+ANCHORS = np.array([normal_score(0.5 + coverage / 2) for coverage in COVERAGES])
+CENTRAL, _WIDE = 1, 3  # the anchors of the 80% and 95% intervals
+LEAST_ERRORS = 12
+MOST_CHECKPOINTS = 512
+FACTOR_RANGE = (0.25, 6.0)
+_LOG_EDGES = np.linspace(np.log(0.05), np.log(50.0), 97)  # of the histograms' bins
+
+# The independent errors at which the evidence counts half: for the overall width, the tails and one lead.
+HALF_WIDTH, HALF_TAIL, HALF_LEAD = 4.0, 4.0, 8.0
+MOST_LEAD_TRUST = 0.6  # one lead is few dates, and a shock on a date hits many series at once
+
+
+def checkpoints(cutoffs: Ints) -> Ints:
+    """When calibration is brought up to date: at these distinct cutoffs, or an even sample of them."""
+    return cutoffs[:: -(-cutoffs.size // MOST_CHECKPOINTS)]
+
+
+def _lead_groups(leads: Ints) -> Ints:
+    """Leads 1, 2, 3, 4, 5-6, 7-8, 9-12...: far leads differ less."""
+    return np.where(leads <= 4, leads - 1, np.ceil(np.log2(leads) * 2 - 0.2).astype(np.int64) - 1)
+
+
+def _row_groups(layout: Layout) -> Ints:
+    """A lead past the backtest's horizon takes the last lead's place."""
+    schedule = layout.schedule
+    groups = _lead_groups(np.arange(1, schedule.horizon + 1))
+    return groups[np.clip(layout.row_lead - schedule.gap, 1, schedule.horizon) - 1]
+
+
+def count_errors(predictions: Predictions, layout: Layout, dates: Ints) -> Ints:
+    """(dates + 1, lead groups, bins): each error under the first date on which it was known."""
+    usable = ~np.isnan(layout.actual) & ~predictions.failed[layout.row_origin]
+    marginals = predictions.marginals
+    rows = np.flatnonzero(usable & (marginals.quantile(ANCHORS[-1]) > marginals.quantile(-ANCHORS[-1])))
+    sizes = _sizes(marginals.take(rows), layout.actual[rows])
+    scaled = (np.log(np.maximum(sizes, 1e-9)) - _LOG_EDGES[0]) / (_LOG_EDGES[1] - _LOG_EDGES[0])
+    shape = (dates.size + 1, int(_lead_groups(np.array(layout.schedule.horizon))) + 1, _LOG_EDGES.size - 1)
+    bins = np.clip(scaled, 0, shape[2] - 1).astype(np.int64)
+    cells = np.ravel_multi_index(
+        (np.searchsorted(dates, layout.row_position[rows]), _row_groups(layout)[rows], bins), shape
+    )
+    return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+
+
+def _sizes(marginals: Marginals, actual: Floats) -> Floats:
+    """Far above the median, in proportion to the 95% interval, which is how it is made up for."""
+    scores, median = marginals.score(actual), marginals.quantile(0.0)
+    reach = marginals.quantile(ANCHORS[_WIDE]) - median
+    is_far = (scores > ANCHORS[_WIDE]) & (reach > 0)
+    return np.abs(np.divide((actual - median) * ANCHORS[_WIDE], reach, out=scores, where=is_far))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    dates: Ints
+    scores: Floats  # (dates + 2, lead groups, anchors): the model's score that stands for each anchor
+    is_learned: Bools  # (dates + 2,); the first entry is for a cutoff before any date
+
+    @classmethod
+    def from_counts(cls, counts: Ints, dates: Ints, schedule: Schedule) -> "Calibration":
+        counts = counts.reshape(dates.size + 1, -1, _LOG_EDGES.size - 1)
+        counts = np.concatenate((np.zeros_like(counts[:1]), np.cumsum(counts, axis=0)))
+        leads = np.arange(1, schedule.horizon + 1)
+        groups = _lead_groups(leads)
+        # The leads of one forecast, and overlapping forecasts, tell much the same thing.
+        overlap = np.maximum(1, np.bincount(groups, leads) / np.bincount(groups) / schedule.spacing)
+        by_lead = counts.sum(axis=2) / np.bincount(groups) / overlap
+        overall = by_lead.sum(axis=1, keepdims=True) / np.sqrt(by_lead.shape[1])
+        lead_ratios, ratios = _log_ratios(counts), _log_ratios(counts.sum(axis=1, keepdims=True))
+        central, tail = ratios[..., CENTRAL, None], 1 - COVERAGES
+        log_factors = schedule.maturity * (
+            _trust(overall[..., None], HALF_WIDTH) * central
+            + _trust(overall[..., None] * tail, HALF_TAIL) * (ratios - central)
+            + _trust(by_lead[..., None] * tail, HALF_LEAD) * MOST_LEAD_TRUST * (lead_ratios - ratios)
+        )
+        is_learned = counts.sum(axis=(1, 2)) >= LEAST_ERRORS
+        factors = np.where(is_learned[:, None, None], np.clip(np.exp(log_factors), *FACTOR_RANGE), 1.0)
+        # Wider intervals must stay wider.
+        return cls(
+            dates, np.maximum.accumulate(factors * ANCHORS - ANCHORS / 10, axis=2) + ANCHORS / 10, is_learned
+        )
+
+    def stages(self, layout: Layout) -> Ints:
+        """For each origin, the entry that holds nothing dated after its cutoff."""
+        known = np.searchsorted(self.dates, layout.cutoffs, "right")
+        return np.where(layout.origins.fold == FINAL, self.dates.size + 1, known)
+
+    def stretch(self, layout: Layout, rows: Ints) -> "Stretch":
+        cells = (
+            self.stages(layout)[layout.row_origin[rows]] * self.scores.shape[1] + _row_groups(layout)[rows]
+        )
+        return Stretch(self.scores.reshape(-1, ANCHORS.size), cells)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """For each row, an increasing map from calibrated normal scores to the model's own."""
+
+    scores: Floats  # (cells, anchors)
+    cells: Ints
+
+    def forward(self, z: float) -> Floats:
+        share = [np.interp(abs(z), [0, *ANCHORS], [0, *unit]) for unit in np.eye(ANCHORS.size)]
+        return (np.einsum("ca,a->c", self.scores, share) * np.sign(z) * max(1, abs(z) / ANCHORS[-1]))[
+            self.cells
+        ]
+
+
+def _trust(errors: Floats, half: float) -> Floats:
+    return errors / (errors + half)
+
+
+def _log_ratios(counts: Ints) -> Floats:
+    """log(size that this share of the errors stayed under / size that was promised), for each coverage."""
+    below = np.cumsum(counts, axis=-1)[..., None, :]
+    wanted = below[..., -1:] * COVERAGES[:, None]
+    bins = (below < wanted).sum(axis=-1, keepdims=True)
+    inside = np.take_along_axis(counts[..., None, :], bins, -1)
+    share = 1 - (np.take_along_axis(below, bins, -1) - wanted) / np.maximum(inside, 1)
+    log_sizes = _LOG_EDGES[0] + (bins + share)[..., 0] * (_LOG_EDGES[1] - _LOG_EDGES[0])
+    return np.where(below[..., -1] > 0, log_sizes - np.log(ANCHORS), 0.0)

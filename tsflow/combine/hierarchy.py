@@ -1,0 +1,121 @@
+"""Adds a hierarchy's aggregates to a panel."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tsflow.backtest.options import HierarchyOptions
+from tsflow.core.arrays import Floats, Ints, offsets_of
+from tsflow.core.errors import InputError, suggest
+from tsflow.core.panel import Panel
+
+TOTAL = "Total"
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    method: str
+    levels: list[str]  # from the total down to the series of the data
+    level: Ints  # for each series
+    parents: Ints  # (series, levels - 1): the aggregates that a bottom series is part of; -1 for an aggregate
+
+    def take(self, order: Ints) -> "Hierarchy":
+        """For the same series in another order."""
+        parents = self.parents[order]
+        renumbered = np.where(parents < 0, -1, np.argsort(order)[parents])
+        return replace(self, level=self.level[order], parents=renumbered)
+
+
+def add_aggregates(
+    panel: Panel, ids: Mapping[str, Sequence[str]], options: HierarchyOptions
+) -> tuple[Panel, Hierarchy]:
+    """The aggregates, then the series. One adds nothing outside its span, and its gap is its totals' gap."""
+    levels = _levels(ids, options)
+    parts, parents = [], []
+    keys: list[tuple[tuple[str, ...], tuple[str, ...]]] = []  # each aggregate's id columns, and their values
+    for columns in levels:
+        members = (
+            list(zip(*(ids[column] for column in columns), strict=True)) if columns else [()] * len(panel)
+        )
+        number = {key: i for i, key in enumerate(sorted(set(members)))}
+        groups = np.array([number[key] for key in members])
+        parents.append(groups + len(keys))
+        parts.append(_sums(panel, groups))
+        keys += [(columns, key) for key in number]
+    parts.append(panel)
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in ("values", "starts", "regressors", "future", "past")
+    }
+    offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+    hierarchy = Hierarchy(
+        options.method,
+        ["/".join(columns) or "total" for columns in [*levels, tuple(ids)]],
+        np.repeat(np.arange(len(parts)), [part.starts.size for part in parts]),
+        np.vstack((np.full((len(keys), len(levels)), -1), np.column_stack(parents))),
+    )
+    return replace(panel, names=_names(keys, panel.names) + panel.names, offsets=offsets, **joined), hierarchy
+
+
+def _levels(ids: Mapping[str, Sequence[str]], options: HierarchyOptions) -> list[tuple[str, ...]]:
+    if not ids:
+        raise InputError(
+            "the data is one series.", "Name the columns that split it in dataset.id.", key="hierarchy"
+        )
+    spelled = {column.strip().casefold(): column for column in ids}
+    levels: dict[frozenset[str], tuple[str, ...]] = {frozenset(): ()}
+    for level in options.levels:
+        for column in level:
+            if column.strip().casefold() not in spelled:
+                raise InputError(
+                    f"{column!r} is not in dataset.id.", suggest(column, ids), key="hierarchy.levels"
+                )
+        columns = tuple(spelled[column.strip().casefold()] for column in level)
+        levels.setdefault(frozenset(columns), columns)
+    return [columns for distinct, columns in levels.items() if len(distinct) < len(ids)]
+
+
+def _names(keys: Sequence[tuple[tuple[str, ...], tuple[str, ...]]], bottom: Sequence[str]) -> list[str]:
+    """Ids joined as the series' are, with their columns' names where two would read the same."""
+    plain = ["/".join(key) if columns else TOTAL for columns, key in keys]
+    uses = Counter([*plain, *bottom])
+    return [
+        name
+        if uses[name] == 1
+        else "/".join(map("=".join, zip(columns, key, strict=True))) or f"{TOTAL} (all)"
+        for name, (columns, key) in zip(plain, keys, strict=True)
+    ]
+
+
+def _sums(panel: Panel, groups: Ints) -> Panel:
+    """Values are summed, and regressors averaged."""
+    count = int(groups.max()) + 1
+    starts, stops = np.full(count, np.iinfo(np.int64).max), np.zeros(count, np.int64)
+    np.minimum.at(starts, groups, panel.starts)
+    np.maximum.at(stops, groups, panel.ends)
+    offsets = offsets_of(stops - starts)
+    rows, size = (
+        np.repeat(offsets[groups] - starts[groups], panel.lengths) + panel.positions,
+        int(offsets[-1]),
+    )
+    values = np.where(np.bincount(rows, minlength=size) > 0, np.bincount(rows, panel.values, size), np.nan)
+    reaches_end = panel.ends == stops[groups]
+    return replace(
+        panel,
+        values=values,
+        offsets=offsets,
+        starts=starts,
+        regressors=_means(panel.regressors, rows, size),
+        future=_means(panel.future[reaches_end], groups[reaches_end], count),
+        past=_means(panel.past, rows, size),
+    )
+
+
+def _means(values: Floats, groups: Ints, count: int) -> Floats:
+    sums, known = np.zeros((count, *values.shape[1:])), np.zeros((count, *values.shape[1:]))
+    np.add.at(sums, groups, np.nan_to_num(values))
+    np.add.at(known, groups, ~np.isnan(values))
+    return np.divide(sums, known, out=np.full_like(sums, np.nan), where=known > 0)

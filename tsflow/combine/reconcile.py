@@ -1,0 +1,131 @@
+"""Makes a hierarchy's forecasts add up, with sparse algebra: no matrix is series by series."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsflow.backtest.loop import RECENT_FITTED
+from tsflow.backtest.origins import FINAL, Layout
+from tsflow.backtest.predictions import Predictions
+from tsflow.combine.hierarchy import Hierarchy
+from tsflow.core.arrays import Floats, Ints, offsets_of
+
+LEAST_SHRINKAGE = 0.01  # keeps the covariance invertible
+
+
+class Evidence(NamedTuple):
+    """All that reconciliation needs of an predictions."""
+
+    means: Floats  # by row; medians would not add
+    first_sd: Floats  # by origin, of its first row
+    errors: Floats  # (origins, times): one-step errors up to each cutoff, NaN where there is none
+
+    @classmethod
+    def of(cls, predictions: Predictions, layout: Layout, times: int) -> "Evidence":
+        (fitted, lengths), panel, origins = predictions.fitted, layout.panel, layout.origins
+        ago = np.arange(times, 0, -1)
+        origin, column = np.nonzero(ago <= lengths[:, None])
+        actual = panel.values[(panel.offsets[origins.series] + origins.end)[origin] - ago[column]]
+        errors = np.full((len(origins), times), np.nan)
+        errors[origin, column] = actual - fitted[offsets_of(lengths)[origin + 1] - ago[column]]
+        first_sd, has_rows = np.zeros(len(origins)), origins.steps > 0
+        first_sd[has_rows] = predictions.marginals.take(layout.row_offsets[:-1][has_rows]).deviation
+        return cls(predictions.marginals.mean, first_sd, errors)
+
+
+def reconciled_means(
+    shards: Iterable[tuple[Predictions, Layout]], layout: Layout, hierarchy: Hierarchy
+) -> Floats:
+    """For the rows of `layout`, which is the shards' end to end. One cutoff is reconciled at a time."""
+    origins, method = layout.origins, hierarchy.method
+    times = min(RECENT_FITTED, int(origins.end.max())) if method in ("wls", "mint") else 0
+    means, first_sd, errors = map(
+        np.concatenate, zip(*(Evidence.of(*shard, times) for shard in shards), strict=True)
+    )
+    occasions = 2 * layout.cutoffs + (origins.fold == FINAL)
+    for occasion in np.unique(occasions[origins.steps > 0]):
+        group = np.flatnonzero(occasions == occasion)
+        is_bottom, summing = _summing_matrix(hierarchy, origins.series[group])
+        # A series that ended earlier is forecast from its own end, and is no part of these totals.
+        if is_bottom.all() or (occasion % 2 and occasion != occasions.max()):
+            continue
+        group = np.concatenate((group[~is_bottom], group[is_bottom]))
+        rows = layout.row_offsets[group, None] + np.arange(origins.steps[group[0]])
+        recent = errors[group]
+        recent = recent[:, np.isnan(recent).mean(axis=0) < 0.5]  # the times at which most series have one
+        means[rows] = coherent(means[rows], summing, method, _variances(recent, first_sd[group]), recent)
+    return means
+
+
+def coherent(base: Floats, summing: Any, method: str, variances: Floats, errors: Floats) -> Floats:
+    """Rows are the aggregates, then the bottom series; `summing` is the sparse matrix from these to those."""
+    if method != "bottom_up":
+        base = _projected(base, summing, *_covariance(method, variances, errors))
+    bottom = base[summing.shape[0] :]
+    return np.vstack((summing @ bottom, bottom))
+
+
+def _covariance(method: str, variances: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """The errors' covariance, as a diagonal plus `factors @ factors.T`."""
+    if method != "mint" or errors.shape[1] <= 2:
+        return np.ones_like(variances) if method == "ols" else variances, errors[:, :0]
+    known = ~np.isnan(errors)
+    means = np.nansum(errors, axis=1) / np.maximum(known.sum(axis=1), 1)
+    centred = np.where(known, errors - means[:, None], 0.0)
+    share, factors = shrinkage(centred), centred / np.sqrt(errors.shape[1])
+    explained = (factors**2).sum(axis=1)
+    # Errors that are missing or constant leave the rest of a series' variance to the diagonal.
+    unexplained = np.where(known.all(axis=1) & (explained > 1e-9 * variances), 0.0, variances - explained)
+    return share * explained + np.maximum(unexplained, 0), factors * np.sqrt(1 - share)
+
+
+def _projected(base: Floats, summing: Any, diagonal: Floats, factors: Floats) -> Floats:
+    """The nearest forecasts that add up. Woodbury's identity keeps the one large solve sparse."""
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+    from threadpoolctl import threadpool_limits
+
+    gaps = sparse.hstack((sparse.eye_array(summing.shape[0]), -summing)).tocsr()  # aggregate minus its parts
+    with threadpool_limits(1):  # a sum split over threads would round differently
+        solve = splu((gaps @ sparse.diags_array(diagonal) @ gaps.T).tocsc(), permc_spec="MMD_AT_PLUS_A").solve
+        loadings, multipliers = gaps @ factors, solve(gaps @ base)
+        if factors.size:
+            solved = solve(loadings)
+            small = np.eye(factors.shape[1]) + loadings.T @ solved
+            multipliers -= solved @ np.linalg.solve(small, loadings.T @ multipliers)
+        return base - diagonal[:, None] * (gaps.T @ multipliers) - factors @ (loadings.T @ multipliers)
+
+
+def shrinkage(centred: Floats) -> float:
+    """Schäfer and Strimmer's weight on the diagonal, from sums over times, not over pairs of series."""
+    n, spread = centred.shape[1], np.sqrt((centred**2).mean(axis=1, keepdims=True))
+    unit = np.divide(centred, spread, out=np.zeros_like(centred), where=spread > 0)
+    squares = unit**2
+    products_squared = (squares.sum(axis=0) ** 2).sum() - (squares**2).sum()
+    correlations_squared = (
+        (np.einsum("st,su->tu", unit, unit) ** 2).sum() - (squares.sum(axis=1) ** 2).sum()
+    ) / n**2
+    noise = (products_squared - n * correlations_squared) / (n * (n - 1))
+    return (
+        float(np.clip(noise / correlations_squared, LEAST_SHRINKAGE, 1)) if correlations_squared > 0 else 1.0
+    )
+
+
+def _summing_matrix(hierarchy: Hierarchy, series: Ints) -> tuple[Any, Any]:
+    from scipy import sparse
+
+    is_bottom = hierarchy.parents[series, 0] >= 0
+    place = np.full(hierarchy.level.size, -1)
+    place[series[~is_bottom]] = np.arange((~is_bottom).sum())
+    parents = place[hierarchy.parents[series[is_bottom]]]
+    columns, levels = np.nonzero(parents >= 0)
+    shape = (int((~is_bottom).sum()), len(parents))
+    return is_bottom, sparse.csr_array((np.ones(columns.size), (parents[columns, levels], columns)), shape)
+
+
+def _variances(errors: Floats, first_step_sd: Floats) -> Floats:
+    """The errors' mean square or, with too few errors, the model's own one-step variance. Never zero."""
+    known = (~np.isnan(errors)).sum(axis=1)
+    variances = np.where(known > 2, np.nansum(errors**2, axis=1) / np.maximum(known, 1), first_step_sd**2)
+    return np.maximum(variances, 1e-12 * variances.max() or 1.0)

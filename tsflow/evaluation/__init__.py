@@ -1,1 +1,0 @@
-"""Folds, the backtest loop, combining, reconciling, calibrating and scoring."""

@@ -1,0 +1,1 @@
+"""Diagnoses series before any model is chosen: tests, spectrum, decomposition and anomalies."""

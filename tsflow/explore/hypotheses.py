@@ -1,0 +1,65 @@
+"""Tests of stationarity and of changing variance. Series here have no gaps."""
+
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tsflow.core.arrays import Floats
+from tsflow.explore.correlation import varies
+from tsflow.kernels.loading import load_kernel
+
+LEAST_POINTS = 8
+MOST_POINTS = 10_000  # ADF fits a regression for every lag, so a longer series is tested on its end
+KPSS_TABLE = {0.347: 0.1, 0.463: 0.05, 0.574: 0.025, 0.739: 0.01}  # Kwiatkowski et al., 1992
+
+
+class Outcome(NamedTuple):
+    statistic: float
+    p_value: float
+    lags: int
+
+
+def _attempt(test: Callable[[Floats], tuple[float, ...]], y: Floats) -> Outcome | None:
+    """None where a series is too short or too regular for the test."""
+    y = y[-MOST_POINTS:]
+    if y.size < LEAST_POINTS or not varies(y):
+        return None
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # a degenerate regression warns, and then gives no finite statistic
+        try:
+            statistic, p_value, lags = test((y - y.mean()) / np.ptp(y))[:3]
+        except (ValueError, OverflowError, np.linalg.LinAlgError):
+            return None
+    return Outcome(float(statistic), float(p_value), int(lags)) if np.isfinite(statistic) else None
+
+
+def adf(y: Floats, trend: bool = False) -> Outcome | None:
+    """Augmented Dickey-Fuller with a constant and lags by AIC. A small p-value rules out a unit root."""
+    from statsmodels.tsa.stattools import adfuller
+
+    if not varies(np.diff(y)):  # on an exact line the statistic would be rounding error
+        return None
+    return _attempt(lambda values: tuple(adfuller(values, regression="ct" if trend else "c")), y)
+
+
+def kpss(y: Floats) -> Outcome | None:
+    """A small p-value rules out a steady level. Its table runs from 0.01 to 0.1, and p-values stop there."""
+
+    def test(values: Floats) -> tuple[float, ...]:
+        lags = int(3 * np.sqrt(values.size) / 13)  # as automatic ARIMA has it
+        statistic = load_kernel("kpss").kpss(values, lags)
+        return statistic, np.interp(statistic, list(KPSS_TABLE), list(KPSS_TABLE.values())), lags
+
+    return _attempt(test, y)
+
+
+def arch_lm(y: Floats) -> Outcome | None:
+    """Engle's test. A small p-value means that large and small moves come in spells."""
+    from statsmodels.stats.diagnostic import het_arch
+
+    lags = max(min(10, y.size // 5), 1)
+    if not varies((y - y.mean()) ** 2):
+        return None
+    return _attempt(lambda values: (*tuple(het_arch(values, nlags=lags))[:2], lags), y)

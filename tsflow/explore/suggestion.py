@@ -1,0 +1,76 @@
+"""The `transforms` and `models` of a config, from what the series show."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+from tsflow.explore.seasonality import Seasonality
+from tsflow.explore.verdict import Verdict
+
+T = TypeVar("T")
+
+
+def _commonest(values: Iterable[T]) -> T:
+    return Counter(values).most_common(1)[0][0]
+
+
+def _flow(value: Any) -> str:
+    """YAML on one line. Keys and words are our own, so none needs its quotes."""
+    return json.dumps(value).replace('"', "")
+
+
+def suggest_config(
+    judged: Sequence[tuple[Verdict, Seasonality]],
+    periods: tuple[float, ...],
+    lowest: float,
+    cleaning: Sequence[Any] = (),
+) -> str:
+    """YAML for the commonest findings.
+
+    `periods` are the data set's, `lowest` is its lowest value, and `cleaning` holds transforms to keep.
+    """
+    verdicts = [verdict for verdict, _ in judged]
+    kinds = Counter(kind for verdict in verdicts for kind in verdict.kinds)
+    most = {kind for kind, count in kinds.items() if 2 * count > len(judged)}
+    seasons = _commonest(seasonality.periods for _, seasonality in judged)
+    steadier = _commonest(seasonality.steadier for _, seasonality in judged) if lowest >= 0 else None
+    transforms = [*cleaning, *filter(None, ["log1p" if steadier == "log" and lowest == 0 else steadier])]
+
+    # Models use the data set's periods unless told otherwise, and a seasonal order takes the shortest.
+    own = {} if not seasons or seasons == periods else {"periods": [p if p % 1 else int(p) for p in seasons]}
+    unlisted = own if set(seasons) - set(periods) else {}  # automatic models drop a period by themselves
+    models: dict[str, dict[str, Any]] = {"naive": {}}
+    if seasons or (periods and 5 * kinds["seasonal"] > len(judged)):
+        models["seasonal_naive"] = own
+    if most & {"too_short", "constant"}:
+        models["mean"] = {}
+    elif "intermittent" in most:
+        models |= {"mean": {}, "croston": {"variant": "sba"}, "ets": unlisted}
+    else:
+        alike = [verdict for verdict, seasonality in judged if seasonality.periods == seasons]
+        models |= {"mean": {}} if "white_noise" in most else {}
+        models |= {"drift": {}} if "trending" in most and not seasons else {}
+        models["suggested"] = _arima(alike, seasons, most) | own
+        models |= {"arima": unlisted, "ets": unlisted}
+        if seasons and (len(seasons) > 1 or alike[0].period == 1):
+            models["mstl"] = unlisted
+    lines = [f"transforms: {_flow(transforms)}", "models:"]
+    for label, options in models.items():
+        lines += [f"  {label}:", *(f"    {key}: {_flow(value)}" for key, value in options.items())]
+    return "\n".join(lines)
+
+
+def _arima(verdicts: Sequence[Verdict], seasons: tuple[float, ...], most: set[str]) -> dict[str, Any]:
+    order, seasonal_order = _commonest((verdict.order, verdict.seasonal_order) for verdict in verdicts)
+    options: dict[str, Any] = {"type": "arima", "order": order}
+    if any(seasonal_order):
+        options["seasonal_order"] = seasonal_order
+    if len(seasons) > any(seasonal_order):
+        options["harmonics"] = "auto"
+    if _commonest(verdict.drifts for verdict in verdicts) and order[1] + seasonal_order[1] == 1:
+        options["constant"] = True
+    if "volatility_clusters" in most:
+        p, q = _commonest([verdict.garch for verdict in verdicts if verdict.garch] or [(1, 1)])
+        options["volatility"] = {"kind": "garch", "p": p, "q": q} if q else {"kind": "arch", "p": p}
+    return options

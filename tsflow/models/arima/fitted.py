@@ -1,0 +1,201 @@
+"""An estimated ARIMA model, filtered over a series."""
+
+import itertools
+import math
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, fill_linear
+from tsflow.core.context import Context
+from tsflow.core.errors import FitError
+from tsflow.core.forecast import Normal
+from tsflow.kernels.loading import load_kernel
+from tsflow.models.arima.estimation import NO_SPREAD, NO_STATES, Estimate
+from tsflow.models.arima.structure import Structure
+from tsflow.models.base import Fitted, Summary
+from tsflow.transforms.gaps import trailing_gap
+
+_CHUNK = 20_000  # points a kernel call, so that none runs long and Fourier terms take little memory
+_ROUNDING = 1e-27  # the least variance of the scaled series that a likelihood counts
+_NUDGE = 1e-4
+
+
+class FittedArima(Fitted):
+    def __init__(
+        self, estimate: Estimate, y: Floats, context: Context, variance: float | None = None
+    ) -> None:
+        """`variance` is that of an earlier fit's shocks, which `apply` keeps."""
+        self.estimate, self.n, self.context = estimate, y.size, context
+        structure = estimate.structure
+        self.target = np.full(y.size + context.horizon, np.nan)
+        self.target[: y.size] = (anchored(y, structure) - structure.shift) / structure.scale
+        self.predictions, self.variances = np.empty((2, self.target.size))
+        model = (structure.period, structure.differences, estimate.form, estimate.coefficients)
+        spread, states = NO_SPREAD, NO_STATES
+        for start in range(0, self.target.size, _CHUNK):
+            stop = min(start + _CHUNK, self.target.size)
+            effect = estimate.slopes @ structure.terms(context, start, stop) if estimate.slopes.size else 0.0
+            predictions, self.variances[start:stop], self.weights, spread, states = load_kernel(
+                "arima"
+            ).predict((self.target[start:stop] - effect)[None], *model, spread, states)
+            self.predictions[start:stop] = predictions[0] + effect
+
+        squares = (self.target - self.predictions) ** 2
+        counted = np.isfinite(squares + self.variances)
+        variances = self.variances[counted]
+        self.count = variances.size
+        self.squares, self.log_variances = (
+            float(squares[counted] @ (1 / variances)),
+            float(np.log(variances).sum()),
+        )
+        if not self.count or not math.isfinite(self.variances[y.size :].sum()):
+            raise FitError("too few points are observed to difference the series this often")
+        self.variance = self.squares / self.count if variance is None else variance
+
+    def forecast(self, horizon: int) -> Normal:
+        structure, ahead = self.estimate.structure, slice(self.n, self.n + horizon)
+        unbiased = self.variance * self.count / max(self.count - count_coefficients(self.estimate), 1)
+        sd = np.sqrt(self.variances[ahead] * unbiased) * structure.scale
+        mean = self.predictions[ahead] * structure.scale + structure.shift
+        return Normal(mean, sd, lambda: self._loadings(sd))
+
+    def _loadings(self, sd: Floats) -> Floats:
+        """Shocks since the last observed value, stretched to cover what else is unknown of the state."""
+        unseen = trailing_gap(self.target[: self.n])
+        feedback, shock = self.weights
+        effects = np.zeros(unseen + sd.size + shock.size + 1)
+        effects[: shock.size] = shock
+        for step in range(unseen + sd.size):
+            effects[step + 1 : step + 1 + shock.size] += feedback * effects[step]
+        lag = np.subtract.outer(unseen + np.arange(sd.size), np.arange(unseen + sd.size))
+        loadings = np.where(lag >= 0, effects[np.abs(lag)], 0.0)
+        return loadings * (sd / np.linalg.norm(loadings, axis=1))[:, None]
+
+    def summary(self) -> Summary:
+        estimate, scale = self.estimate, self.estimate.structure.scale
+        variance = max(self.variance, _ROUNDING)
+        deviance = (
+            self.count * math.log(2 * math.pi * variance) + self.log_variances + self.squares / variance
+        )
+        values = [*(estimate.coefficients * ar_signs(estimate)).tolist(), *(estimate.slopes * scale).tolist()]
+        loglik = -deviance / 2 - self.count * math.log(scale)
+        return summarise(estimate, "native", [*values, self.variance * scale * scale], loglik, self.count)
+
+    def fitted_values(self) -> Floats:
+        structure = self.estimate.structure
+        fitted = self.predictions[: self.n] * structure.scale + structure.shift
+        return np.where(np.isfinite(self.variances[: self.n]), fitted, np.nan)
+
+    def apply(self, y: Floats, context: Context) -> "FittedArima":
+        return FittedArima(self.estimate, y, context, self.variance)
+
+    def std_errors(self) -> dict[str, float]:
+        """From the curvature of the likelihood. One at a boundary, where there is none, is left out."""
+        if self.variance <= _ROUNDING:
+            return {}
+        estimate, scale = self.estimate, self.estimate.structure.scale
+        with np.errstate(all="ignore"):
+            curvature = self._curvature()
+            units = np.sqrt(np.abs(np.diag(curvature)))
+            try:
+                errors = np.sqrt(np.diag(np.linalg.inv(curvature / np.outer(units, units)))) / units
+            except np.linalg.LinAlgError:
+                return {}
+        arma, names = estimate.coefficients.size, parameter_names(estimate)
+        errors[arma:] *= scale
+        listed = [*names[:arma], *(names[arma + term] for term in estimate.estimated), "sigma2"]
+        values = [*errors.tolist(), self.variance * scale * scale * math.sqrt(2 / self.count)]
+        return {name: value for name, value in zip(listed, values, strict=True) if math.isfinite(value)}
+
+    def _curvature(self) -> Floats:
+        """Second derivatives of minus the log-likelihood: numerical in ARMA coefficients, exact in slopes."""
+        estimate, structure, window = self.estimate, self.estimate.structure, self.estimate.window
+        terms = structure.terms(self.context, window.start, window.stop)
+        rows = np.concatenate(
+            ((self.target[window] - estimate.slopes @ terms)[None], terms[estimate.estimated])
+        )
+
+        def evaluate(nudge: Floats, rows: Floats) -> tuple[float, Floats]:
+            model = (structure.period, structure.differences, estimate.form, estimate.coefficients + nudge)
+            predictions, variances, *_ = load_kernel("arima").predict(rows, *model, NO_SPREAD, NO_STATES)
+            counted = np.isfinite(rows[0] + variances)
+            errors = (rows - predictions)[:, counted] / np.sqrt(variances[counted])
+            products, count = errors @ errors.T, errors.shape[1]
+            cost = (count * np.log(products[0, 0]) + np.log(variances[counted]).sum()) / 2
+            return cost, products * count / products[0, 0]
+
+        arma = estimate.coefficients.size
+        nudges, curvature = _NUDGE * np.eye(arma), np.empty((arma + len(rows) - 1,) * 2)
+        centre, products = evaluate(np.zeros(arma), rows)
+        curvature[arma:, arma:] = products[1:, 1:]
+        for i in range(arma):
+            (up, above), (down, below) = evaluate(nudges[i], rows), evaluate(-nudges[i], rows)
+            curvature[i, i] = (up + down - 2 * centre) / _NUDGE**2
+            curvature[i, arma:] = curvature[arma:, i] = (below[0, 1:] - above[0, 1:]) / (2 * _NUDGE)
+        for i, j in itertools.combinations(range(arma), 2):
+            both = sum(evaluate(sign * (nudges[i] + nudges[j]), rows[:1])[0] - centre for sign in (1, -1))
+            curvature[i, j] = curvature[j, i] = (both / _NUDGE**2 - curvature[i, i] - curvature[j, j]) / 2
+        return curvature
+
+
+def anchored(y: Floats, structure: Structure) -> Floats:
+    """`y` with interpolated values for any season too rarely observed to difference, such as closed Sundays.
+
+    Differencing consumes those values, so they change no likelihood, and only give that season a forecast.
+    """
+    if not structure.D or not (missing := np.isnan(y)).any():
+        return y
+    period, filled, y = structure.period, fill_linear(y), y.copy()
+    lacking = structure.D - np.bincount(np.flatnonzero(~missing) % period, minlength=period)
+    for phase in np.flatnonzero(lacking > 0):
+        latest = phase + period * np.flatnonzero(missing[phase::period])[-lacking[phase] :]
+        y[latest] = filled[latest]
+    return y
+
+
+def ar_signs(estimate: Estimate) -> Floats:
+    """Turns the lag polynomials' coefficients into the usual ones, and back."""
+    return np.array([-1.0, 1.0, -1.0, 1.0]).repeat(estimate.form[:4])
+
+
+def count_coefficients(estimate: Estimate) -> int:
+    return estimate.coefficients.size + estimate.slopes.size - estimate.dropped.size
+
+
+def parameter_names(estimate: Estimate) -> list[str]:
+    """ARMA coefficients, every regression term, then the variance."""
+    blocks = zip(("ar", "ma", "sar", "sma"), estimate.form.tolist(), strict=False)
+    names = [f"{block}{lag + 1}" for block, order in blocks for lag in range(order)]
+    first = len(names)
+    names += [*estimate.structure.term_names(), "sigma2"]
+    for index in range(first, first + len(estimate.structure.regressors)):
+        if names.count(names[index]) > 1:
+            names[index] += " (regressor)"
+    return names
+
+
+def summarise(estimate: Estimate, engine: str, values: list[float], loglik: float, count: int) -> Summary:
+    """`values` go with `parameter_names`."""
+    structure, names = estimate.structure, parameter_names(estimate)
+    params = dict(zip(names, values, strict=True))
+    for term in estimate.dropped:
+        del params[names[estimate.coefficients.size + term]]
+
+    p, q, seasonal_p, seasonal_q, _ = estimate.form.tolist()
+    spec = f"ARIMA({p},{structure.d},{q})"
+    if seasonal_p or structure.D or seasonal_q:
+        spec += f"({seasonal_p},{structure.D},{seasonal_q})[{structure.period}]"
+    extras = [names[-2]] if structure.constant else []
+    extras += [f"Fourier[{wave.period:g}]({wave.harmonics[-1]})" for wave in structure.waves]
+    left_out = [structure.regressors[term] for term in estimate.dropped if term < len(structure.regressors)]
+    if used := len(structure.regressors) - len(left_out):
+        extras.append(f"{used} regressor{'s' * (used > 1)}")
+    if extras:
+        spec += f" with {', '.join(extras)}"
+    if left_out:
+        spec += f"; cannot estimate {', '.join(left_out)}"
+    differencing = f"d={structure.d}" + (f" D={structure.D}[{structure.period}]" if structure.D else "")
+    comparable = f"arima {engine} {differencing}"
+    return Summary(
+        spec, params, loglik, count_coefficients(estimate) + 1, count, comparable, estimate.converged
+    )

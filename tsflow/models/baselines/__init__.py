@@ -1,0 +1,1 @@
+"""The simple forecasts that every other model must beat."""

@@ -1,0 +1,74 @@
+"""Trains LightGBM on a table of lag features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tsflow.core.arrays import Floats
+from tsflow.core.errors import FitError
+from tsflow.models.boosting.lag_features import Features, Table
+
+_RIDGE = 20.0  # for each column, in squared recent steps
+_HUBER = 0.6  # in recent steps
+_MANY_ROWS = 100_000  # past it each tree sees a sample, which LightGBM makes cheap only below one half
+_SETTINGS = {
+    "bagging_freq": 10,
+    "extra_trees": True,  # random thresholds forecast better, and train faster
+    "max_bin": 63,
+    "bin_construct_sample_cnt": 20_000,
+    "feature_pre_filter": False,
+    "force_col_wise": True,
+    "deterministic": True,
+    "num_threads": 1,
+    "verbosity": -1,
+}
+
+
+@dataclass(frozen=True)
+class Trees:
+    """A linear autoregression, which trees imitate badly, and trees for what it leaves."""
+
+    features: Features
+    weights: Floats
+    booster: Any  # None without a row to learn from
+    rows: int
+
+    def predict(self, matrix: Floats) -> Floats:
+        if self.booster is None:
+            return np.zeros(len(matrix))
+        return _linear_columns(matrix, self.features) @ self.weights + self.booster.predict(
+            matrix, num_threads=1
+        )
+
+
+def train(table: Table, settings: dict[str, Any]) -> Trees:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise FitError(
+            f"LightGBM needs OpenMP: apt install libgomp1, or brew install libomp. ({error})"
+        ) from None
+    matrix, targets = table.training_rows()
+    if not targets.size:
+        return Trees(table.features, np.empty(0), None, 0)
+    columns = _linear_columns(matrix, table.features)
+    size, rows = columns.shape[1], targets.size
+    weights = np.linalg.inv(columns.T @ columns + _RIDGE * size * np.eye(size)) @ (columns.T @ targets)
+    rest = targets - columns @ weights
+    leaf_size = int(np.clip(rows // 20, 2, 20))  # LightGBM's 20 cannot split a short series
+    sizes = {
+        "min_data_in_leaf": leaf_size,
+        "min_data_in_bin": min(leaf_size - 1, 3),
+        "bagging_fraction": 0.4 if rows > _MANY_ROWS else 1.0,
+        "alpha": max(_HUBER, float(np.median(np.abs(rest)))),
+    }
+    dataset = lightgbm.Dataset(matrix, rest)
+    booster = lightgbm.train(_SETTINGS | sizes | settings, dataset, keep_training_booster=True)
+    return Trees(table.features, weights, booster.free_dataset(), rows)
+
+
+def _linear_columns(matrix: Floats, features: Features) -> Floats:
+    """A value that is missing counts as the recent mean."""
+    columns = matrix[:, : features.relative_columns]
+    return np.where(np.isnan(columns), 0.0, columns)

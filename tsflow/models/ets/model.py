@@ -1,0 +1,249 @@
+"""Exponential smoothing: which forms the options allow, and reading a fitted one."""
+
+from functools import cached_property, lru_cache
+from itertools import product
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from tsflow.core.arrays import Floats
+from tsflow.core.context import Context
+from tsflow.core.errors import FitError
+from tsflow.core.options import Auto, reject
+from tsflow.kernels.loading import load_kernel
+from tsflow.models.base import Fitted
+from tsflow.models.smoothing.smoother import (
+    KINDS,
+    WINDOW,
+    FittedSmoother,
+    Kind,
+    Smoother,
+    require_positive,
+    spelled_out,
+)
+
+FIXED_FORM_WINDOW = 10_000  # one form can afford a longer look back than a search
+Rate = Annotated[float, Field(ge=0, le=1)] | Auto
+
+
+class Choices(NamedTuple):
+    """The options that decide the forms, with what one option implies for another filled in."""
+
+    errors: tuple[str, ...]
+    trends: tuple[tuple[str, bool], ...]  # kind, damped
+    seasons: tuple[str, ...]
+    given: tuple[float | None, ...]  # alpha, beta, gamma, phi
+
+
+class Ets(Smoother):
+    """Exponential smoothing with error, trend and season. Forms left on auto are averaged."""
+
+    name = "ets"
+    fit_seconds = 5e-4
+
+    error: Annotated[Literal["auto", "additive", "multiplicative"], BeforeValidator(spelled_out)] = Field(
+        "auto", description="Multiplicative errors grow with the level. Also add, mul, A, M."
+    )
+    trend: Kind = Field("auto", description="auto tries none and additive. Also add, mul, N, A, M, Ad, Md.")
+    season: Kind = Field("auto", description="The kind of season. Also add, mul, N, A, M.")
+    damped: bool | Auto = Field("auto", description="Whether the trend levels off.")
+    alpha: Rate = Field("auto", description="The level's smoothing.")
+    beta: Rate = Field("auto", description="The trend's smoothing, at most alpha.")
+    gamma: Rate = Field("auto", description="The season's smoothing, at most 1 - alpha.")
+    phi: Annotated[float, Field(gt=0, le=1)] | Auto = Field("auto", description="The trend's damping.")
+    average: bool | Auto = Field(
+        "auto",
+        description="Average the forms by AIC, with their trends shrunk. false: plain maximum likelihood, "
+        "and the best form by AICc. auto: true unless trend is given.",
+    )
+    engine: Literal["native", "statsmodels"] = Field(
+        "native", description="statsmodels fits the given form, or the best of the native search."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_damped_letters(cls, options: Any) -> Any:
+        if isinstance(options, dict) and str(options.get("trend")).lower() in ("ad", "md"):
+            if options.get("damped") is False:
+                reject(f"trend {options['trend']} is damped.", "Remove damped: false.", at="damped")
+            return {**options, "trend": options["trend"][0], "damped": True}
+        return options
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        alpha, beta, gamma, phi = self._given()
+        for key, used, component, absent in (
+            ("damped", self.damped is True, "a trend", self.trend == "none"),
+            ("beta", beta is not None, "a trend", self.trend == "none"),
+            ("phi", phi is not None, "a damped trend", self.trend == "none" or self.damped is False),
+            ("gamma", gamma is not None, "a season", self.season == "none"),
+        ):
+            if used and absent:
+                reject(f"{key} needs {component}.", f"Remove {key}, or allow {component}.", at=key)
+        lowest, highest = beta or 0.0, 1.0 - (gamma or 0.0) + 1e-12
+        if alpha is not None and alpha < lowest:
+            reject(
+                f"beta {beta} is above alpha {alpha}.", "Holt's beta times alpha gives this beta.", at="beta"
+            )
+        if (lowest if alpha is None else alpha) > highest:
+            reject(f"gamma {gamma} is above 1 - alpha.", "Lower gamma, alpha or beta.", at="gamma")
+        return self
+
+    def _given(self) -> tuple[float | None, ...]:
+        return tuple(
+            None if rate == "auto" else rate for rate in (self.alpha, self.beta, self.gamma, self.phi)
+        )
+
+    @cached_property
+    def choices(self) -> Choices:
+        _, beta, gamma, phi = given = self._given()
+        dampings = (True,) if phi is not None else (True, False) if self.damped == "auto" else (self.damped,)
+        trends = [("additive" if self.trend == "auto" else self.trend, damped) for damped in dampings]
+        if self.trend == "none":
+            trends = [("none", False)]
+        elif self.trend == "auto" and beta is None and False in dampings:
+            trends.insert(0, ("none", False))
+        errors = KINDS[1:] if self.error == "auto" else (self.error,)
+        seasons = KINDS[gamma is not None :] if self.season == "auto" else (self.season,)
+        return Choices(errors, tuple(trends), seasons, given)
+
+    def libraries(self) -> tuple[str, ...]:
+        return ("statsmodels",) if self.engine == "statsmodels" else ()
+
+    def season_kind(self) -> str:
+        return "some" if self.season == "auto" and self.gamma != "auto" else self.season
+
+    def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
+        if self.error == "multiplicative":
+            require_positive(y, "error")
+        if self.trend == "multiplicative":
+            require_positive(y, "trend")
+        forms, k = _forms(self.choices, period, context.has_true_zero).copy(), load_kernel("smoothing")
+        wanted = self.trend == "auto" if self.average == "auto" else self.average
+        average = wanted and len(forms) > 1 and self.engine == "native"
+        window = WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
+        fit = FittedEts.estimate(y, forms, self.choices.given, context.horizon, average, window)
+        if not forms[fit.best, k.WEIGHT] > 0:
+            raise FitError("this form's predictions do not stay above 0: use additive errors")
+        if self.engine == "statsmodels":
+            from tsflow.models.ets.statsmodels_engine import fit_statsmodels
+
+            return fit_statsmodels(y, fit.form(), self.choices.given, context.seed)
+        return fit
+
+
+@lru_cache(maxsize=256)
+def _forms(choices: Choices, period: int, has_true_zero: bool) -> Floats:
+    """A row for each form, simplest first, with NaN for the parameters to estimate."""
+    from tsflow.kernels import ets as e
+    from tsflow.kernels import smoothing as k
+
+    alpha, beta, gamma, phi = choices.given
+    rows = []
+    seasons = choices.seasons if period > 1 else ("none",)
+    errors = choices.errors
+    if not has_true_zero:  # ratios mean nothing, so only what was asked for by name may multiply
+        errors, seasons = errors[:1], seasons[: -1 if len(seasons) > 1 else None]
+    for season, (trend, damped), error in product(seasons, choices.trends, errors):
+        if (error, season) == ("additive", "multiplicative") and len(errors) > 1 and len(seasons) > 1:
+            continue  # its variance is unstable, so it runs only where it is asked for
+        row = np.zeros(k.VALUES + e.SEEDS + period)
+        row[k.RELATIVE], row[e.TREND] = error == "multiplicative", KINDS.index(trend)
+        row[k.SEASON], row[k.PERIOD] = KINDS.index(season), 1 if season == "none" else period
+        values = row[k.VALUES :]
+        values[e.ALPHA] = np.nan if alpha is None else alpha
+        values[e.PHI] = (np.nan if phi is None else phi) if damped else 1.0
+        if trend != "none":
+            row[e.GIVEN_BETA], values[e.BETA_SHARE] = (0.0, np.nan) if beta is None else (beta, 0.0)
+        if season != "none":
+            row[e.GIVEN_GAMMA], values[e.GAMMA_SHARE] = (0.0, np.nan) if gamma is None else (gamma, 0.0)
+        row[k.N_PARAMS] = np.isnan(values).sum() + (trend != "none") + row[k.PERIOD] + 1
+        rows.append(row)
+    return np.array(rows)
+
+
+class Form(NamedTuple):
+    error: str
+    trend: str
+    damped: bool
+    season: str
+    period: int
+
+    @property
+    def spec(self) -> str:
+        error, trend, season = (kind[0].upper() for kind in (self.error, self.trend, self.season))
+        return f"ETS({error},{trend}{'d' * self.damped},{season})" + f"[{self.period}]" * (self.period > 1)
+
+
+@lru_cache(maxsize=256)
+def _named(relative: float, trend: float, damped: bool, season: float, period: float) -> tuple[Form, str]:
+    form = Form(KINDS[1 + int(relative)], KINDS[int(trend)], damped, KINDS[int(season)], int(period))
+    return form, form.spec
+
+
+class FittedEts(FittedSmoother):
+    kernel = "ets"
+
+    def apply(self, y: Floats, context: Context) -> Fitted:
+        e, k = load_kernel("ets"), load_kernel("smoothing")
+        used = self.forms[self.forms[:, k.WEIGHT] > 0]
+        multiplies = used[:, k.RELATIVE].any() or (used[:, [e.TREND, k.SEASON]] == k.MULTIPLICATIVE).any()
+        if multiplies and np.fmin.reduce(y) <= 0:
+            raise NotImplementedError  # the new points rule such forms out, so the backtest estimates again
+        return super().apply(y, context)
+
+    def form(self) -> Form:
+        return self._name(self.forms[self.best].tolist())[0]
+
+    def _name(self, row: list[float]) -> tuple[Form, str]:
+        e, k = load_kernel("ets"), load_kernel("smoothing")
+        return _named(row[k.RELATIVE], row[e.TREND], row[k.VALUES + e.PHI] < 1, row[k.SEASON], row[k.PERIOD])
+
+    def describe(self, form: list[float]) -> tuple[str, dict[str, float]]:
+        e = load_kernel("ets")
+        named, spec = self._name(form)
+        alpha, beta_share, gamma_share, phi, level, slope = form[e.VALUES : e.VALUES + e.SEEDS]
+        params = {"alpha": alpha}
+        if named.trend != "none":
+            params["beta"] = form[e.GIVEN_BETA] + beta_share * alpha
+        if named.season != "none":
+            params["gamma"] = form[e.GIVEN_GAMMA] + gamma_share * (1 - alpha)
+        if named.damped:
+            params["phi"] = phi
+        params["initial_level"] = level
+        if named.trend != "none":
+            params["initial_trend"] = slope
+        return spec, params
+
+    def std_errors(self) -> dict[str, float]:
+        """Of one form's maximum likelihood estimates.
+
+        A parameter that was given, or ended on its bound, has none and counts as known.
+        """
+        e, k = load_kernel("ets"), load_kernel("smoothing")
+        form = self.forms[self.best].copy()
+        if form[k.WEIGHT] < 1 or form[k.N_OBS] <= form[k.N_PARAMS] or form[k.PERIOD] > e.MOST_SEEDS:
+            return {}
+        params, values = self.describe(form.tolist())[1], form[k.VALUES :]
+        edge = 10 * e.MARGIN
+        inside = [*(edge < share < 1 - edge for share in values[: e.PHI]), 0.8 < values[e.PHI] < 0.98]
+        rates = {
+            "alpha": k.VALUES + e.ALPHA,
+            "beta": e.GIVEN_BETA,
+            "gamma": e.GIVEN_GAMMA,
+            "phi": k.VALUES + e.PHI,
+        }
+        free = {
+            name: column
+            for (name, column), moves, given in zip(rates.items(), inside, self.given, strict=True)
+            if moves and given is None
+        }
+        free |= {"initial_level": k.VALUES + e.LEVEL}
+        if form[e.TREND]:
+            free["initial_trend"] = k.VALUES + e.SLOPE
+        form[e.GIVEN_BETA], form[e.GIVEN_GAMMA] = params.get("beta", 0.0), params.get("gamma", 0.0)
+        values[e.BETA_SHARE] = values[e.GAMMA_SHARE] = 0.0
+        seeds = range(k.VALUES + e.SEEDS, k.VALUES + e.SEEDS + int(form[k.PERIOD]) - 1)
+        errors = self.gauss_newton_errors(form, [*free.values(), *seeds])
+        return dict(zip(free, errors, strict=False))

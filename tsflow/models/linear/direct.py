@@ -1,0 +1,175 @@
+"""Direct seasonal autoregression: a robust regression for each lead, on recent values and earlier cycles."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, Ints, fill_linear
+from tsflow.core.context import Context
+from tsflow.core.forecast import Normal
+from tsflow.kernels.loading import load_kernel
+from tsflow.models.base import Fitted, Model, Summary
+from tsflow.models.baselines.walk import fit_walk
+from tsflow.models.lead_errors import deviations
+from tsflow.models.seasonal_profile import fit_with_profiles
+
+ROWS = 2000  # the latest origins that each regression learns from
+LEAST_ROWS = 20
+SHORT_CYCLES, LONG_CYCLES = 7, 5  # how many earlier cycles the averages cover
+MOST_LEADS = 400  # with a regression of their own; later ones repeat the last cycle of the forecast
+RIDGE = 25.0  # the prior precision of each coefficient
+REWEIGHTINGS = 2
+BATCH = 16  # leads at a time, which bounds memory
+
+
+class Direct(Model):
+    """A regression for each lead on the latest values and the same time in earlier cycles."""
+
+    name = "direct"
+    fit_seconds = 5e-4
+
+    def kernels(self) -> tuple[str, ...]:
+        return ("seasons", "profiles")
+
+    def fit(self, y: Floats, context: Context) -> Fitted:
+        periods = context.seen_periods(y.size, 2.3)
+        if periods and periods[0] != int(periods[0]):
+            return fit_with_profiles(
+                lambda rest: _fit(rest, 1, 0, context.horizon), y, context, periods, "auto"
+            )
+        short = int(periods[0]) if periods else 1
+        # A whole number of short cycles keeps both in phase: 364 days for a year.
+        long = short * round(periods[1] / short) if len(periods) > 1 else 0
+        return _fit(y, short, long, context.horizon)
+
+
+def _lagged(values: Floats, lag: int) -> Floats:
+    """NaN where the series has no value that far back."""
+    return np.concatenate((np.full(min(lag, values.size), np.nan), values[: max(values.size - lag, 0)]))
+
+
+def _trailing_mean(values: Floats, length: int, lag: int = 1) -> Floats:
+    """Over the last `length` values that are `lag` apart, or as many as there are."""
+    padded = np.concatenate((values, np.zeros(-values.size % lag))).reshape(-1, lag)
+    sums = padded.cumsum(axis=0)
+    sums[length:] -= sums[:-length].copy()
+    return (sums / np.minimum(np.arange(1, len(sums) + 1), length)[:, None]).ravel()[: values.size]
+
+
+def _bridged(y: Floats, period: int) -> Floats:
+    """Gaps filled by a straight line plus the season."""
+    if not np.isnan(y).any():
+        return y
+    season = np.resize(load_kernel("seasons").seasonal_figure(y, period, False), y.size)
+    return fill_linear(y - season) + season
+
+
+class Inputs:
+    """What the regressions see of a series, all measured from its mean over the last short cycle."""
+
+    def __init__(self, y: Floats, short: int, long: int) -> None:
+        short = max(short, 2)
+        self.warm_up = max(2 * short, long)
+        self.gap = int(np.isnan(y[::-1]).argmin())
+        stop = y.size - self.gap
+        self.start = max(stop - ROWS - max(SHORT_CYCLES * short, LONG_CYCLES * long), 0)
+        self.observed = ~np.isnan(y[self.start : stop])
+        self.origin = y[stop - 1]
+        self.y = y = _bridged(y[self.start : stop], short) - self.origin
+        self.level = level = _trailing_mean(y, short)
+        # Each cycle's source is read at the target's phase, in the latest cycle before the origin.
+        self.cycles = [
+            (y, short),
+            (_lagged(y, short), short),
+            (_trailing_mean(y, SHORT_CYCLES, short), short),
+        ]
+        recent = [y, _lagged(y, 1), _lagged(level, short)]
+        recent += [_trailing_mean(y, SHORT_CYCLES * short), _trailing_mean(y, max(short // 4, 3))]
+        if long:
+            self.cycles += [(y, long), (_trailing_mean(y, LONG_CYCLES, long), long)]
+            recent += [_lagged(level, long), _lagged(_trailing_mean(level, LONG_CYCLES, long), long)]
+        self.at_origin = np.array([*recent, *(_lagged(source, lag) for source, lag in self.cycles)]) - level
+
+    @property
+    def width(self) -> int:
+        return len(self.at_origin) + len(self.cycles)
+
+    def design(self, leads: Ints, first: int) -> Floats:
+        """(leads, inputs, origins from `first` on)."""
+        design, n = np.empty((leads.size, self.width, self.y.size - first)), self.y.size
+        design[:, len(self.cycles) :] = self.at_origin[:, first:]
+        for row, lead in zip(design, leads.tolist(), strict=True):
+            for column, (source, lag) in zip(row, self.cycles, strict=False):
+                back = -lead % lag
+                np.subtract(source[first - back : n - back], self.level[first:], out=column)
+        return design
+
+    def regress(self, leads: Ints) -> tuple[Floats, Floats]:
+        """Each lead's coefficients and error variance. Reweighting moves the fit towards the median."""
+        first = max(self.warm_up, self.y.size - ROWS)
+        design, targets = self.design(leads, first), np.arange(first, self.y.size) + leads[:, None]
+        known = (targets < self.y.size) & self.observed.take(targets, mode="clip") & self.observed[first:]
+        changes = (self.y.take(targets, mode="clip") - self.level[first:]) * known
+        rows = np.maximum(known.sum(axis=1, keepdims=True), 1)
+        weights, noise = known.astype(np.float64), 0.1 * np.sum(changes**2, axis=1, keepdims=True) / rows
+        for _ in range(REWEIGHTINGS + 1):
+            weighted = design * weights[:, None]
+            gram = weighted @ design.mT
+            ridge = (
+                RIDGE * noise * weights.sum(axis=1, keepdims=True) / rows + 1e-12 * gram[:, :1, 0] + 1e-300
+            )
+            gram += ridge[:, :, None] * np.eye(self.width)
+            coefficients = np.linalg.solve(gram, weighted @ changes[:, :, None]).mT
+            errors = np.abs(changes - (coefficients @ design)[:, 0]) * known
+            typical = errors.sum(axis=1, keepdims=True) / rows
+            least = 0.7 * typical + 1e-300
+            weights, noise = known * least / np.maximum(errors, least), 1.5 * typical**2
+        return coefficients[:, 0], np.sum(errors**2, axis=1) / np.maximum(
+            rows[:, 0] - self.width, rows[:, 0] / 4
+        )
+
+
+def _fit(y: Floats, short: int, long: int, horizon: int) -> Fitted:
+    inputs = Inputs(y, short, long)
+    possible = min(inputs.y.size - inputs.warm_up, ROWS) - LEAST_ROWS
+    leads = np.arange(1, min(max(inputs.gap + horizon, 1), MOST_LEADS, possible) + 1)
+    if not leads.size or not inputs.observed[inputs.warm_up :].sum() > LEAST_ROWS:
+        return fit_walk(y, short)
+    batches = [inputs.regress(leads[first : first + BATCH]) for first in range(0, leads.size, BATCH)]
+    coefficients, variances = (np.concatenate(parts) for parts in zip(*batches, strict=True))
+    return FittedDirect(inputs, short, long, coefficients, variances)
+
+
+@dataclass(slots=True)
+class FittedDirect(Fitted):
+    inputs: Inputs
+    short: int
+    long: int
+    coefficients: Floats  # a row for each lead
+    variances: Floats
+
+    def forecast(self, horizon: int) -> Normal:
+        inputs, count = self.inputs, len(self.coefficients)
+        latest = inputs.design(np.arange(1, count + 1), inputs.y.size - 1)[:, :, 0]
+        path = np.concatenate((inputs.y, inputs.level[-1] + np.sum(latest * self.coefficients, axis=1)))
+        cycle = path[-(self.long or self.short) :]
+        path = np.concatenate((path[-count:], np.resize(cycle, max(inputs.gap + horizon - count, 0))))
+        sd = deviations(self.variances, inputs.gap + horizon)
+        return Normal(inputs.origin + path[inputs.gap : inputs.gap + horizon], sd[inputs.gap :])
+
+    def summary(self) -> Summary:
+        periods = [period for period in (self.short, self.long) if period > 1]
+        return Summary(f"Direct{periods or ''}", {"sigma2": float(self.variances[0])})
+
+    def fitted_values(self) -> Floats:
+        inputs = self.inputs
+        first = inputs.warm_up
+        changes = self.coefficients[0] @ inputs.design(np.array([1]), first)[0]
+        # A bridged gap would show an origin inside it the value that ends the gap.
+        predicted = np.where(inputs.observed[first:], inputs.origin + inputs.level[first:] + changes, np.nan)
+        return np.concatenate(
+            (np.full(inputs.start + first + 1, np.nan), predicted[:-1], np.full(inputs.gap, np.nan))
+        )
+
+    def apply(self, y: Floats, context: Context) -> "FittedDirect":
+        return replace(self, inputs=Inputs(y, self.short, self.long))

@@ -1,0 +1,1 @@
+"""The other methods that smooth a level: Theta, CES, Holt-Winters, Croston, MSTL."""

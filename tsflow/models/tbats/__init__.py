@@ -1,0 +1,1 @@
+"""BATS and TBATS, for long or several seasons."""

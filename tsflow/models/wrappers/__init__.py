@@ -1,0 +1,1 @@
+"""Second stages, fitted to another model's errors."""

@@ -1,0 +1,90 @@
+"""The models of an experiment: those listed, and the ensembles' members."""
+
+from dataclasses import dataclass, field
+
+from tsflow.config.experiment import DEFAULT_MODELS, Experiment
+from tsflow.core.panel import Panel
+from tsflow.models.base import Candidate, Model
+from tsflow.models.ensemble import Ensemble
+from tsflow.models.recipe import default_members
+from tsflow.models.registry import parse_model
+from tsflow.transforms.base import Transform
+
+
+@dataclass(frozen=True)
+class Candidates:
+    listed: dict[str, Candidate]  # on the leaderboard
+    fitted: dict[str, Model]  # every model to fit, unlisted members too
+    shared: tuple[Transform, ...]
+    members: dict[str, dict[str, str]] = field(
+        default_factory=dict
+    )  # by ensemble: name, and label in `fitted`
+    unasked: set[str] = field(default_factory=set)  # the labels that only the default ensemble brought in
+
+    def has_volatility(self, label: str) -> bool:
+        model = self.fitted.get(label)
+        return model is not None and bool(model.models_volatility or model.volatility)
+
+    def may_be_shown(self, label: str) -> bool:
+        """False for the default ensemble's own variants. A plain type shares fits with runs that list it."""
+        return label not in self.unasked or self.fitted[label] == parse_model(self.fitted[label].name)
+
+    def regressor_readers(self) -> list[Model]:
+        is_shared = any(transform.takes_regressors for transform in self.shared)
+        return [model for model in self.fitted.values() if is_shared or model.reads_regressors]
+
+    def baselines(self) -> list[str]:
+        """The listed naive models that have no options."""
+        plain = (parse_model("naive"), parse_model("seasonal_naive"))
+        return [label for label, model in self.listed.items() if model in plain]
+
+    def add_named_members(self, ensemble: str, names: tuple[str, ...]) -> None:
+        """A name is a label, the label of a whole grid, or a type."""
+        members = self.members[ensemble] = {}
+        for name in names:
+            labels = (
+                [name]
+                if name in self.listed
+                else [label for label in self.listed if label.startswith(f"{name}(")]
+            )
+            members |= {label: label for label in labels} or {name: self._label_of(parse_model(name), name)}
+        self.unasked.difference_update(members.values())
+
+    def add_default_members(self, ensemble: str, options: dict[str, object]) -> None:
+        before = set(self.fitted)
+        self.members[ensemble] = {
+            name: self._label_of(parse_model(own, name), name) for name, own in options.items()
+        }
+        self.unasked.update(self.fitted.keys() - before)
+
+    def _label_of(self, member: Candidate, name: str) -> str:
+        """The label of the model with these options, which is added if it is new."""
+        assert isinstance(member, Model)
+        label = next((label for label, model in self.fitted.items() if model == member), None)
+        if label is None:
+            label = f"{name} (member)" if name in self.fitted or name in self.listed else name
+            self.fitted[label] = member
+        return label
+
+
+def list_candidates(experiment: Experiment, shared: tuple[Transform, ...], panel: Panel) -> Candidates:
+    listed = experiment.models or _default_models(experiment, panel)
+    candidates = Candidates(
+        listed, {label: model for label, model in listed.items() if isinstance(model, Model)}, shared
+    )
+    has_event_columns = any(event.treat in ("pulse", "step") for event in experiment.events.values())
+    has_regressors = bool(panel.regressor_names or experiment.holidays or has_event_columns)
+    for label, ensemble in listed.items():
+        if isinstance(ensemble, Ensemble) and ensemble.members:
+            candidates.add_named_members(label, ensemble.members)
+        elif isinstance(ensemble, Ensemble):
+            candidates.add_default_members(
+                label, default_members(panel.calendar, has_regressors, bool((panel.values == 0).any()))
+            )
+    return candidates
+
+
+def _default_models(experiment: Experiment, panel: Panel) -> dict[str, Candidate]:
+    has_season = any(1 < round(period) < panel.lengths.max() for period in panel.calendar.periods)
+    wants_season = has_season or experiment.forecast.model == "seasonal_naive"
+    return {name: parse_model(name) for name in DEFAULT_MODELS if wants_season or name != "seasonal_naive"}

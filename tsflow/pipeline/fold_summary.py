@@ -1,0 +1,92 @@
+"""What an experiment's folds hold, found in one pass over the shards before anything is fitted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tsflow.backtest.actuals import Actuals
+from tsflow.backtest.folds import LEAST_TRAINING
+from tsflow.backtest.shards import Scope
+from tsflow.core.arrays import Bools, Floats
+from tsflow.core.errors import InputError, listing
+from tsflow.engine.step import digest
+from tsflow.scoring.metrics import DENOMINATORS
+
+
+@dataclass
+class FoldSummary:
+    points: int = 0
+    zeros: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DENOMINATORS.values(), 0))
+    usable: set[str] = field(
+        default_factory=set
+    )  # the denominators that are not always zero in choosing folds
+    has_choice: bool = False
+    has_small_actual: bool = False
+    left_out: list[str] = field(default_factory=list)
+    cutoffs: set[int] = field(default_factory=set)
+    points_digest: str = ""
+    scales_digest: str = ""
+
+    @classmethod
+    def of(cls, scope: Scope) -> "FoldSummary":
+        fold_summary = cls()
+        for shard in scope.shards:
+            fold_summary._add(shard.loaded.actuals)
+        if not fold_summary.has_choice:
+            raise InputError(
+                f"no fold has {LEAST_TRAINING} training points and an actual to score; "
+                f"the longest series has {scope.training.panel.lengths.max()} points.",
+                "Use a shorter horizon, or more data.",
+                key="validation",
+            )
+        return fold_summary
+
+    def _add(self, actuals: Actuals) -> None:
+        layout, names = actuals.layout, actuals.layout.panel.names
+        self.points += actuals.origin.size
+        for name in self.zeros:
+            self._count_zeros(name, actuals.points[name], actuals.chooses)
+        self.has_choice |= bool(actuals.chooses.any())
+        self.has_small_actual = self.has_small_actual or actuals.has_small_actual()
+        self.left_out += [names[series] for series in layout.left_out]
+        self.cutoffs.update(np.unique(layout.cutoffs[layout.origins.fold >= 0]).tolist())
+        times, cutoffs = layout.panel.calendar.times, layout.cutoffs[actuals.origin]
+        scored = (
+            names,
+            actuals.series,
+            times[cutoffs],
+            times[cutoffs + actuals.lead],
+            actuals.points["actual"],
+            actuals.chooses,
+        )
+        self.points_digest = digest(self.points_digest, *scored)
+        self.scales_digest = digest(self.scales_digest, actuals.points["abs_scale"])
+
+    def _count_zeros(self, name: str, denominators: Floats, chooses: Bools) -> None:
+        self.zeros[name] += int((denominators == 0).sum())
+        if denominators[chooses].any():
+            self.usable.add(name)
+
+    def preferred_metric(self, asked: str | None) -> str:
+        return asked or ("rmsse" if self.has_small_actual else "mape")
+
+    def rank_by(self, asked: str | None) -> str:
+        metric = self.preferred_metric(asked)
+        return "rmse" if metric in DENOMINATORS and DENOMINATORS[metric] not in self.usable else metric
+
+    def warnings(self, asked: str | None) -> Iterator[str]:
+        if self.left_out:
+            yield (
+                f"{len(self.left_out):,} series left a fold, for all models, with under {LEAST_TRAINING} "
+                f"training points: {listing(self.left_out)}."
+            )
+        if zeros := self.zeros["actual"]:
+            yield f"MAPE leaves out {zeros:,} of {self.points:,} points, whose actual is zero."
+        if zeros := self.zeros["abs_scale"]:
+            yield (
+                f"MASE and RMSSE leave out {zeros:,} of {self.points:,} points, "
+                "whose training part is no longer than the MASE period, or shows no change over it."
+            )
+        if (metric := self.preferred_metric(asked)) != self.rank_by(asked):
+            yield f"{metric.upper()} has a zero denominator at every point, so models are ranked by RMSE."

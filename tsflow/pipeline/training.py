@@ -1,0 +1,53 @@
+"""Gathers what fits may see: the series with their masks, calendar regressors and seeds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tsflow.backtest.cases import TrainingData
+from tsflow.backtest.events import Event, event_columns, masked
+from tsflow.backtest.shards import name_hashes
+from tsflow.config.experiment import Experiment
+from tsflow.core.arrays import Floats
+from tsflow.core.errors import InputError, listing
+from tsflow.core.panel import Panel
+from tsflow.data.holidays import holiday_columns
+from tsflow.engine.step import digest
+
+DETAILED_SERIES = 1000
+LARGEST_VALUE = 1e100  # products of larger ones overflow
+
+
+def gather_training_data(experiment: Experiment, observed: Panel, events: Sequence[Event]) -> TrainingData:
+    panel = masked(observed, events)
+    hidden = np.flatnonzero(np.isnan(np.fmax.reduceat(panel.values, panel.offsets[:-1])))
+    if hidden.size:
+        raise InputError(
+            f"the masks hide all of series {listing([panel.names[series] for series in hidden])}.",
+            "Shorten the event, or leave the series out with dataset.where.",
+            key="events",
+        )
+    if (largest := max(np.nanmax(observed.values), -np.nanmin(observed.values))) > LARGEST_VALUE:
+        series = np.searchsorted(observed.offsets, np.nanargmax(abs(observed.values)), "right") - 1
+        raise InputError(
+            f"series {panel.names[series]!r} reaches {largest:g}, and the limit is {LARGEST_VALUE:g}.",
+            "Use a larger unit or, if that value marks a gap, name it in dataset.missing.",
+            key="dataset.target",
+        )
+    hashes = name_hashes(panel.names)
+    seeds = hashes.view(np.int64) ^ int(digest(experiment.seed)[:8], 16)
+    # The least hashes are a sample that hardly changes when series come and go.
+    is_sampled = hashes <= np.sort(hashes)[:DETAILED_SERIES][-1]
+    columns = _calendar_columns(experiment.holidays, events, panel)
+    return TrainingData(panel, columns, seeds, is_sampled | (experiment.details == "all"))
+
+
+def _calendar_columns(holidays: str | None, events: Sequence[Event], panel: Panel) -> dict[str, Floats]:
+    taken, columns = {*panel.regressor_names, *panel.past_names}, {}
+    for name, column in holiday_columns(holidays, panel.calendar).items() if holidays else ():
+        columns[f"{name}_{holidays}" if name in taken else name] = column
+    for name, column in event_columns(events, panel.calendar).items():
+        if name in taken or name in columns:
+            raise InputError("a regressor has this name already.", "Rename the event.", key=f"events.{name}")
+        columns[name] = column
+    return columns

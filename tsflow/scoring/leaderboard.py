@@ -1,0 +1,105 @@
+"""Ranks models on their scores, and says how sure the ranking is."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tsflow.backtest.folds import Schedule
+from tsflow.core.arrays import Floats
+from tsflow.scoring.metrics import badness
+from tsflow.scoring.scorer import Scored, Scorer, Tallies
+from tsflow.scoring.significance import (
+    LEAST_SERIES,
+    christoffersen,
+    confidence_set,
+    diebold_mariano,
+    holm,
+    kupiec,
+)
+
+MOST_FAILED_SHARE = 0.05
+Row = dict[str, Any]
+
+
+@dataclass
+class Standing:
+    """One model's results, added up as the shards come in."""
+
+    tallies: Tallies | None = None
+    series_losses: list[Floats] = field(default_factory=list)  # of the ranking metric
+    statuses: Counter[str] = field(default_factory=Counter)
+    aic: float | None = None
+    seconds: float = 0.0
+
+    def add(self, scored: Scored, rank_by: str, statuses: Counter[str], seconds: float) -> None:
+        self.tallies = self.tallies.plus(scored.tallies) if self.tallies else scored.tallies
+        self.series_losses.append(scored.by_series.shares(rank_by))
+        self.statuses += statuses
+        self.seconds += seconds
+
+    @property
+    def totals(self) -> Tallies:
+        assert self.tallies
+        return self.tallies
+
+
+def rank_models(
+    standings: Mapping[str, Standing], scorer: Scorer, rank_by: str, schedule: Schedule, seed: int
+) -> list[Row]:
+    """The leaderboard's rows, best first."""
+    scores = {label: standing.totals.by_level.totals() for label, standing in standings.items()}
+    order = sorted(standings, key=lambda label: badness(rank_by, scores[label][rank_by]))
+    ranked = [label for label in order if _has_rank(standings[label], scores[label][rank_by])]
+    tests = _tests([standings[label] for label in ranked], scorer, rank_by, schedule, seed)
+    rows = []
+    for place, label in enumerate(dict.fromkeys([*ranked, *order])):
+        standing, is_ranked = standings[label], place < len(ranked)
+        row: Row = {"rank": place + 1 if is_ranked else None, "model": label, **scores[label]}
+        row |= _breach_tests(standing.totals, scorer.options.quantiles)
+        if schedule.test_folds:
+            row |= {f"test_{name}": value for name, value in standing.totals.test.totals().items()}
+        row |= {name: float(values[place]) if is_ranked else math.nan for name, values in tests.items()}
+        if standing.aic is not None:
+            row["aic"] = standing.aic
+        rows.append(row | {"failed": standing.statuses["failed"], "seconds": round(standing.seconds, 4)})
+    return rows
+
+
+def _has_rank(standing: Standing, score: float) -> bool:
+    return standing.statuses["failed"] <= MOST_FAILED_SHARE * standing.statuses.total() and not math.isnan(
+        score
+    )
+
+
+def _breach_tests(tallies: Tallies, quantiles: tuple[float, ...]) -> Row:
+    row = {}
+    for q, transitions, (breached, count) in zip(
+        quantiles, tallies.transitions, tallies.first_breaches, strict=True
+    ):
+        row[f"kupiec_{q:g}"] = kupiec(breached, count, q)
+        row[f"christoffersen_{q:g}"] = christoffersen(transitions)
+    return row
+
+
+def _tests(
+    ranked: list[Standing], scorer: Scorer, rank_by: str, schedule: Schedule, seed: int
+) -> dict[str, Floats]:
+    """Paired over series where there are enough, and otherwise over folds."""
+    names = ["p_vs_best", "mcs"] if "mcs" in scorer.named_metrics else ["p_vs_best"]
+    tests = {name: np.full(len(ranked), np.nan) for name in names}
+    if not ranked or rank_by == "bias":  # errors of both signs cancel in it, so it is no loss
+        return tests
+    losses, overlap = np.column_stack([np.concatenate(standing.series_losses) for standing in ranked]), 1
+    is_timed = int((~np.isnan(losses[:, 0])).sum()) < LEAST_SERIES
+    if is_timed:
+        losses = np.column_stack([standing.totals.by_fold.mean_losses()[rank_by] for standing in ranked])
+        losses, overlap = losses[: schedule.choosing_folds], schedule.overlap
+    p_values = [diebold_mariano(other - losses[:, 0], overlap) for other in losses.T[1:]]
+    tests["p_vs_best"] = holm(np.array([np.nan, *p_values]))
+    if "mcs" in tests:
+        tests["mcs"] = confidence_set(losses, overlap, is_timed, seed)
+    return tests

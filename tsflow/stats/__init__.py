@@ -1,0 +1,1 @@
+"""Statistics of a series that several layers need, each written once."""
