@@ -1,10 +1,10 @@
 """Many series as one array, so that a series is a slice."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints, offsets_of, ranges
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
 from tsflow.core.calendar import Calendar
 
 
@@ -22,6 +22,10 @@ class Panel:
     future: Floats  # (series, steps, regressors): the same after each series' end, NaN where not given
     past_names: tuple[str, ...]
     past: Floats  # (len(values), past regressors), known only up to each cutoff
+    ids: dict[str, list[str]] = field(default_factory=dict)  # each id column's value for each series
+    static: dict[str, np.ndarray] = field(default_factory=dict)  # for each series: floats, or str objects
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a text regressor's label by code
+    mask: Bools | None = None  # like `values`: true where one is left out of training and of scores
 
     @classmethod
     def of(cls, series: dict[str, Floats], calendar: Calendar) -> "Panel":
@@ -59,13 +63,17 @@ class Panel:
     def take(self, series: Ints) -> "Panel":
         lengths = self.offsets[series + 1] - self.offsets[series]
         rows = ranges(self.offsets[series], lengths)
+        chosen = series.tolist()
         return replace(
             self,
-            names=[self.names[i] for i in series.tolist()],
+            names=[self.names[i] for i in chosen],
             values=self.values[rows],
             offsets=offsets_of(lengths),
             starts=self.starts[series],
             regressors=self.regressors[rows],
             future=self.future[series],
             past=self.past[rows],
+            ids={name: [labels[i] for i in chosen] for name, labels in self.ids.items()},
+            static={name: column[series] for name, column in self.static.items()},
+            mask=None if self.mask is None else self.mask[rows],
         )

@@ -65,10 +65,10 @@ def read_dataset(source: Source, options: DatasetOptions, resample: ResampleOpti
         if options.periods is None
         else tuple(sorted({*options.periods} - {1}))
     )
-    panel = replace(panel, calendar=replace(panel.calendar, periods=periods))
+    panel = replace(panel, ids=ids, calendar=replace(panel.calendar, periods=periods))
     options = options.model_copy(update={"periods": periods})
     reading = _describe(source, columns, options, panel, account, interpolation)
-    return Dataset(panel, ids, options, resample, interpolation, reading, account.warnings)
+    return Dataset(panel, options, resample, interpolation, reading, account.warnings)
 
 
 def _arranged(

@@ -9,9 +9,12 @@ from tsflow.data.options import DatasetOptions, ResampleOptions
 @dataclass(frozen=True)
 class Dataset:
     panel: Panel  # series in an order that does not depend on the order of the rows
-    ids: dict[str, list[str]]  # each id column's value for each series
     options: DatasetOptions  # with every inference filled in; loading with these gives the same panel
     resample: ResampleOptions | None  # likewise
     interpolation: str | None  # after upward resampling: the `impute` method that each fold must run
     reading: list[str]  # a few lines for the user: rows, span, frequency, periods, gaps, what was dropped
     warnings: list[str]
+
+    @property
+    def ids(self) -> dict[str, list[str]]:
+        return self.panel.ids
