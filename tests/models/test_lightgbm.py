@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tsflow.core.context import Context
-from tsflow.models.boosting.lag_features import Features, Table, calendar_field
+from tsflow.models.boosting.lag_features import LagFeatures, LagTable, calendar_field
 from tsflow.models.registry import parse_model
 
 
@@ -23,8 +23,8 @@ def case(y, horizon=8, periods=(4.0,)):
 def test_features_end_at_the_point_before_and_stay_within_a_series():
     y = pd.Series(np.random.default_rng(0).normal(size=30))
     y[[9, 10]] = np.nan
-    table = Table(
-        Features((1, 4), (3,), True, (), (), 5, False, False),
+    table = LagTable(
+        LagFeatures((1, 4), (3,), True, (), (), 5, False, False),
         [case(np.arange(9.0)), case(y.to_numpy())],
         np.ones(2),
     )
@@ -37,7 +37,9 @@ def test_features_end_at_the_point_before_and_stay_within_a_series():
     values = table.in_data_units(1, matrix[:, :4] * scales[:, None] + anchors[:, None])
     np.testing.assert_allclose(values, np.column_stack(expected)[1:], atol=1e-5)
     steps = before.diff().abs().rolling(10, 0)
-    np.testing.assert_allclose(scales, ((steps.sum() + 2) / (steps.count() + 2))[1:] * table.surprises[1])
+    np.testing.assert_allclose(
+        scales, ((steps.sum() + 2) / (steps.count() + 2))[1:] * table.irregularities[1]
+    )
 
 
 def test_calendar_fields_match_strftime():
@@ -96,3 +98,11 @@ def test_intermittent_demand_keeps_its_mean(fit):
     sales = (rng.random((40, 300)) < 0.15) * rng.integers(1, 9, (40, 300)) * 1.0
     points = [fitted.forecast(8).point for fitted in fit([case(y) for y in sales])]
     assert np.mean(points) == pytest.approx(sales.mean(), rel=0.12)
+
+
+def test_refiltering_keeps_the_trees_and_follows_the_new_points(fit):
+    y = np.resize([1, 5, 2, 9.0], 90) + 30 * (np.arange(90) >= 62)
+    (fitted,) = fit([case(y[:60])])
+    (later,) = parse_model("lightgbm").apply_batch([fitted], [case(y[:82])])
+    assert later.summary() == fitted.summary() != fit([case(y[:82])])[0].summary()
+    assert later.forecast(8).point == pytest.approx(y[82:], abs=1)

@@ -32,7 +32,7 @@ MEMBERS: dict[str, dict[str, Any]] = {
     "mean": {"type": "mean"},
 }
 
-LEAST_POINTS = 10
+LEAST_POINTS = 10  # with fewer, only the members with few parameters take part
 SPARSE_SHARE = 0.25  # of zeros: about Syntetos and Boylan's mean interval of 1.32 between demands
 
 

@@ -22,13 +22,15 @@ _PLACES = {  # each field counts one unit within another
     "dayofyear": ("D", "Y"),
     "month": ("M", "Y"),
 }
-_FEWEST_STEPS = 8  # that measure the recent step
+_FEWEST_STEPS = 8  # changes in the recent step: a mean of fewer is too noisy to divide by
 _PRIOR_STEPS = 2  # the weight in it of the series' typical step, which keeps it above zero
-_LEAST_SURPRISE = 0.02
+_LEAST_IRREGULARITY = 0.02  # an exactly periodic series still needs a scale above zero
 _DECIMALS = 6  # running sums leave rounding, which trees would split on
 
 
-class Features(NamedTuple):
+class LagFeatures(NamedTuple):
+    """Which features a row has."""
+
     lags: tuple[int, ...]
     rolling: tuple[int, ...]  # windows of means that end at the point before
     expanding: bool
@@ -51,10 +53,10 @@ def calendar_field(times: Times, field: CalendarField) -> Ints:
     return (times.astype(unit) - times.astype(within).astype(unit)).astype(np.int64)
 
 
-class Table:
+class LagTable:
     """Series end to end, each followed by room for its forecast, which `extend` fills."""
 
-    def __init__(self, features: Features, cases: Sequence[Case], units: Floats) -> None:
+    def __init__(self, features: LagFeatures, cases: Sequence[Case], units: Floats) -> None:
         self.features, self.units = features, units
         self.lengths = np.array([y.size for y, _ in cases])
         self.gaps = np.array([trailing_gap(y) if np.isnan(y[-1]) else 0 for y, _ in cases])
@@ -62,19 +64,19 @@ class Table:
         sizes = self.lengths + self.horizons
         self.starts = offsets_of(sizes)[:-1]
         self.series = np.repeat(np.arange(len(cases)), sizes)
-        self.origins = np.array([y[0] for y, _ in cases])
-        self.zeros = -self.origins / np.where(units > 0, units, 1.0)  # where zero lies among `values`
+        self.first_values = np.array([y[0] for y, _ in cases])
+        self.zeros = -self.first_values / np.where(units > 0, units, 1.0)  # where zero lies among `values`
         self.values = np.full(sizes.sum(), np.nan)
         self.values[ranges(self.starts, self.lengths)] = np.concatenate([y for y, _ in cases])
-        self.values -= self.origins[self.series]
+        self.values -= self.first_values[self.series]
         self.values /= np.where(units > 0, units, 1.0)[self.series]
         # Row t holds the sum of the rows before it, so no window can include its own point.
         self.totals, self.counts = _running(np.nan_to_num(self.values)), _running(~np.isnan(self.values))
         steps = np.abs(np.diff(self.values, prepend=np.nan))
         steps[self.starts] = np.nan
         self.step_totals, self.step_counts = _running(np.nan_to_num(steps)), _running(~np.isnan(steps))
-        self.surprises = np.array(
-            [_surprise(y, unit, features.anchor) for (y, _), unit in zip(cases, units, strict=True)]
+        self.irregularities = np.array(
+            [_irregularity(y, unit, features.anchor) for (y, _), unit in zip(cases, units, strict=True)]
         )
         self.times = np.concatenate([context.times for _, context in cases])
         self.regressors = np.concatenate([context.regressors for _, context in cases])
@@ -127,7 +129,7 @@ class Table:
             self.values[at] = self.predicted(at, predict)
 
     def in_data_units(self, series: int, values: Floats) -> Floats:
-        return self.origins[series] + self.units[series] * values
+        return self.first_values[series] + self.units[series] * values
 
     def ahead(self, series: int) -> Floats:
         end = self.starts[series] + self.lengths[series]
@@ -146,7 +148,7 @@ class Table:
         stop = np.minimum(at, self.starts[series] + self.lengths[series])
         first = np.maximum(stop - max(2 * self.features.anchor, _FEWEST_STEPS), self.starts[series])
         total, count = (sums[stop] - sums[first] for sums in (self.step_totals, self.step_counts))
-        return self.surprises[series] * (total + _PRIOR_STEPS) / (count + _PRIOR_STEPS)
+        return self.irregularities[series] * (total + _PRIOR_STEPS) / (count + _PRIOR_STEPS)
 
     def _mean_before(self, at: Ints, window: int) -> Floats:
         first = np.maximum(at - window, self.starts[self.series[at]])
@@ -160,13 +162,13 @@ def typical_step(y: Floats) -> float:
     return float(np.abs(values[1:] - values[:-1]).sum()) / max(values.size - 1, 1)
 
 
-def _surprise(y: Floats, step: float, period: int) -> float:
+def _irregularity(y: Floats, step: float, period: int) -> float:
     """The share of a typical step that the last cycle does not foretell. Regular series need finer work."""
     changes = np.abs(y[period:] - y[:-period])
     changes = changes[~np.isnan(changes)]
     if changes.size <= period or not step:
         return 1.0
-    return min(max(float(changes.sum()) / changes.size / step, _LEAST_SURPRISE), 1.0)
+    return min(max(float(changes.sum()) / changes.size / step, _LEAST_IRREGULARITY), 1.0)
 
 
 def _running(values: Floats | Bools) -> Floats:

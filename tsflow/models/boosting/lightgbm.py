@@ -12,13 +12,13 @@ from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal
 from tsflow.core.options import Auto, OneOrMore
 from tsflow.models.base import Case, Fitted, Model, Summary
-from tsflow.models.boosting.lag_features import CalendarField, Features, Table, typical_step
+from tsflow.models.boosting.lag_features import CalendarField, LagFeatures, LagTable, typical_step
 from tsflow.models.boosting.trees import Trees, train
 from tsflow.transforms.gaps import trailing_gap
 
 Steps = OneOrMore[Annotated[int, Field(ge=1)]]
 
-_RECENT_LAGS = 12
+_RECENT_LAGS = 12  # a year of months; further lags come from the periods
 _FIELDS_BY_UNIT: dict[str, tuple[CalendarField, ...]] = {
     "second": ("minute", "hour"),
     "minute": ("minute", "hour", "weekday"),
@@ -31,10 +31,10 @@ _FIELDS_BY_UNIT: dict[str, tuple[CalendarField, ...]] = {
 }
 _TWO_YEARS = np.timedelta64(730, "D")  # with less, the day of the year only numbers the rows
 _MANY_ZEROS = 0.3  # more than closed weekends make
-_SHORTEST_RATE_WINDOW = 4
-_ROWS_THAT_RESIST_OVERFITTING = 30_000
-_REHEARSALS = 300  # origins whose errors give the intervals
-_REHEARSALS_PER_SERIES = 24
+_SHORTEST_RATE_WINDOW = 4  # a demand rate over fewer periods is mostly zero
+_ROWS_THAT_RESIST_OVERFITTING = 30_000  # about ten for each leaf of the default trees
+_TRIAL_ORIGINS = 300  # origins whose errors give the intervals
+_TRIAL_ORIGINS_PER_SERIES = 24  # neighbouring origins repeat each other's errors
 
 
 class LightGbm(Model):
@@ -73,22 +73,22 @@ class LightGbm(Model):
 
     def fit_batch(self, cases: Sequence[Case]) -> list["FittedLightGbm"]:
         features, seed = self.features(cases), cases[0][1].seed
-        table = Table(features, cases, np.array([typical_step(y) for y, _ in cases]))
+        table = LagTable(features, cases, np.array([typical_step(y) for y, _ in cases]))
         trees = self._train(table, seed)
-        return _forecast(Learned(trees, self._spreads(trees, table, cases, seed)), table, cases)
+        return _forecast(Forecaster(trees, self._spreads(trees, table, cases, seed)), table, cases)
 
     def apply_batch(self, fits: Sequence[Fitted], cases: Sequence[Case]) -> list["FittedLightGbm"]:
         results: list[FittedLightGbm] = []
         pairs = zip(cast(Sequence[FittedLightGbm], fits), cases, strict=True)
-        for learned, group in groupby(pairs, lambda pair: pair[0].learned):
+        for forecaster, group in groupby(pairs, lambda pair: pair[0].forecaster):
             earlier, later = zip(*group, strict=True)
             units = np.array(
                 [fit.unit or typical_step(y) for fit, (y, _) in zip(earlier, later, strict=True)]
             )
-            results += _forecast(learned, Table(learned.trees.features, later, units), later)
+            results += _forecast(forecaster, LagTable(forecaster.trees.features, later, units), later)
         return results
 
-    def features(self, cases: Sequence[Case]) -> Features:
+    def features(self, cases: Sequence[Case]) -> LagFeatures:
         """The options with `auto` worked out from the longest series."""
         y, context = max(cases, key=lambda case: case[0].size)
         periods = context.seen_periods(y.size, 1.5)
@@ -101,7 +101,7 @@ class LightGbm(Model):
             cycles = {round(lag) for period in periods for lag in (period, period + 1, 2 * period)}
             lags = sorted({*range(1, _RECENT_LAGS + 1), *cycles})
             rolling = [3, *(round(2 * period) for period in periods)]
-        return Features(
+        return LagFeatures(
             lags=tuple(lags) if self.lags == "auto" else self.lags,
             rolling=tuple(rolling) if self.rolling == "auto" else self.rolling,
             expanding=self.expanding,
@@ -122,19 +122,19 @@ class LightGbm(Model):
             return tuple(field for field in fields if field != "dayofyear")
         return fields
 
-    def _train(self, table: Table, seed: int, haste: int = 1) -> Trees:
-        """With `haste`, that many times fewer and bolder trees."""
+    def _train(self, table: LagTable, seed: int, speedup: int = 1) -> Trees:
+        """With `speedup`, that many times fewer and bolder trees."""
         automatic = "l2" if table.features.spiky else "huber"
         settings = {
             "objective": automatic if self.objective == "auto" else self.objective,
-            "learning_rate": min(self.learning_rate * haste, 1.0),
+            "learning_rate": min(self.learning_rate * speedup, 1.0),
             "num_leaves": self.leaves,
-            "num_iterations": -(-self.trees // haste),
+            "num_iterations": -(-self.trees // speedup),
             "seed": seed,
         }
         return train(table, settings)
 
-    def _spreads(self, trees: Trees, table: Table, cases: Sequence[Case], seed: int) -> Floats:
+    def _spreads(self, trees: Trees, table: LagTable, cases: Sequence[Case], seed: int) -> Floats:
         """The root mean square error at each lead, in recent steps, from origins late in the training part.
 
         Trees learn a small table by heart, so there a second model that has not seen those points forecasts.
@@ -143,28 +143,28 @@ class LightGbm(Model):
         if not table.horizons.any() or not moving.size:
             return np.zeros(1)
         kept = np.maximum(
-            table.lengths - np.minimum(table.lengths // 4 + 1, reach + _REHEARSALS_PER_SERIES), 1
+            table.lengths - np.minimum(table.lengths // 4 + 1, reach + _TRIAL_ORIGINS_PER_SERIES), 1
         )
         if trees.rows < _ROWS_THAT_RESIST_OVERFITTING:
             earlier = [_cut(case, length, 0) for case, length in zip(cases, kept.tolist(), strict=True)]
-            trees = self._train(Table(table.features, earlier, table.units), seed, haste=3)
-        chosen = moving[:: 1 + moving.size // _REHEARSALS].tolist()
-        count = min(-(-_REHEARSALS // len(chosen)), _REHEARSALS_PER_SERIES)
+            trees = self._train(LagTable(table.features, earlier, table.units), seed, speedup=3)
+        chosen = moving[:: 1 + moving.size // _TRIAL_ORIGINS].tolist()
+        count = min(-(-_TRIAL_ORIGINS // len(chosen)), _TRIAL_ORIGINS_PER_SERIES)
         origins = [
             (series, int(end))
             for series in chosen
             for end in np.unique(np.linspace(kept[series], table.lengths[series] - 1, count).round())
         ]
-        rehearsal = Table(
+        trial = LagTable(
             table.features,
             [_cut(cases[series], end, min(reach, table.lengths[series] - end)) for series, end in origins],
             table.units[[series for series, _ in origins]],
         )
-        rehearsal.extend(trees.predict)
-        errors, steps = np.full((len(origins), reach), np.nan), rehearsal.last_steps()
+        trial.extend(trees.predict)
+        errors, steps = np.full((len(origins), reach), np.nan), trial.last_steps()
         for row, (series, end) in enumerate(origins):
             actual = cases[series][0][end : end + reach]
-            errors[row, : actual.size] = (actual - rehearsal.ahead(row)) / steps[row]
+            errors[row, : actual.size] = (actual - trial.ahead(row)) / steps[row]
         counts = np.isfinite(errors).sum(axis=0)
         if not counts.any():
             return np.ones(1)
@@ -173,42 +173,48 @@ class LightGbm(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
+class Forecaster:
+    """What one estimate learns from all series: the trees, and the size of their errors."""
+
     trees: Trees
     spreads: Floats  # by lead, as far as they could be measured
 
 
 @dataclass(frozen=True)
 class FittedLightGbm(Fitted):
-    learned: Learned
+    """One series' recursive forecast."""
+
+    forecaster: Forecaster
     case: Case
-    unit: float
+    unit: float  # the series' typical step, which its values are divided by
     step: float  # the recent one, in the data's units
     point: Floats
 
     def forecast(self, horizon: int) -> Normal:
-        spreads, leads = self.learned.spreads, np.arange(1, horizon + 1) + trailing_gap(self.case[0])
+        spreads, leads = self.forecaster.spreads, np.arange(1, horizon + 1) + trailing_gap(self.case[0])
         measured = np.minimum(leads, spreads.size)  # past them, variance grows as a random walk's does
         return Normal(self.point[:horizon], self.step * spreads[measured - 1] * np.sqrt(leads / measured))
 
     def summary(self) -> Summary:
-        trees = self.learned.trees
+        trees = self.forecaster.trees
         features = trees.booster.num_feature() if trees.booster else 0
         return Summary(f"LightGBM({features} features, {trees.rows} rows)", {})
 
     def fitted_values(self) -> Floats:
-        trees = self.learned.trees
-        table = Table(trees.features, [self.case], np.array([self.unit]))
+        trees = self.forecaster.trees
+        table = LagTable(trees.features, [self.case], np.array([self.unit]))
         fitted = np.full(self.case[0].size, np.nan)
         if fitted.size > 1:
             fitted[1:] = table.in_data_units(0, table.predicted(np.arange(1, fitted.size), trees.predict))
         return fitted
 
 
-def _forecast(learned: Learned, table: Table, cases: Sequence[Case]) -> list[FittedLightGbm]:
-    table.extend(learned.trees.predict)
+def _forecast(forecaster: Forecaster, table: LagTable, cases: Sequence[Case]) -> list[FittedLightGbm]:
+    table.extend(forecaster.trees.predict)
     units, steps = table.units.tolist(), table.last_steps().tolist()
-    return [FittedLightGbm(learned, case, units[i], steps[i], table.ahead(i)) for i, case in enumerate(cases)]
+    return [
+        FittedLightGbm(forecaster, case, units[i], steps[i], table.ahead(i)) for i, case in enumerate(cases)
+    ]
 
 
 def _cut(case: Case, length: int, horizon: int) -> Case:

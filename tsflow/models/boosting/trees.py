@@ -7,7 +7,7 @@ import numpy as np
 
 from tsflow.core.arrays import Floats
 from tsflow.core.errors import FitError
-from tsflow.models.boosting.lag_features import Features, Table
+from tsflow.models.boosting.lag_features import LagFeatures, LagTable
 
 _RIDGE = 20.0  # for each column, in squared recent steps
 _HUBER = 0.6  # in recent steps
@@ -29,7 +29,7 @@ _SETTINGS = {
 class Trees:
     """A linear autoregression, which trees imitate badly, and trees for what it leaves."""
 
-    features: Features
+    features: LagFeatures
     weights: Floats
     booster: Any  # None without a row to learn from
     rows: int
@@ -42,7 +42,7 @@ class Trees:
         )
 
 
-def train(table: Table, settings: dict[str, Any]) -> Trees:
+def train(table: LagTable, settings: dict[str, Any]) -> Trees:
     try:
         import lightgbm
     except OSError as error:
@@ -68,7 +68,7 @@ def train(table: Table, settings: dict[str, Any]) -> Trees:
     return Trees(table.features, weights, booster.free_dataset(), rows)
 
 
-def _linear_columns(matrix: Floats, features: Features) -> Floats:
+def _linear_columns(matrix: Floats, features: LagFeatures) -> Floats:
     """A value that is missing counts as the recent mean."""
     columns = matrix[:, : features.relative_columns]
     return np.where(np.isnan(columns), 0.0, columns)

@@ -18,7 +18,7 @@ from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.libraries.quiet import quiet
 
 _PATCH = 16  # the models read a series in pieces of this length, so padding up to one changes nothing
-_BATCH_SERIES, _BATCH_POINTS = 8, 1024
+_BATCH_SERIES, _BATCH_POINTS = 8, 1024  # batches are filled up with copies, so large ones waste time
 
 
 class Chronos(Model):
@@ -165,6 +165,8 @@ def _digest(path: Path, *change_times: int) -> str:
 
 @dataclass(frozen=True)
 class FittedChronos(Fitted):
+    """The quantiles that the network gave for one series."""
+
     spec: str
     scores: Floats
     grid: Floats  # (horizon, scores)
