@@ -36,24 +36,47 @@ def kernel(signature: str | None = None, **options: Any) -> Callable[[Function],
     return decorate
 
 
+class Locator:
+    """Tells numba where to keep a kernel. Its own choice depends on where the source is installed."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.folder = _folder(function.__module__.rpartition(".")[2])
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], _file: str) -> "Locator":
+        return cls(function)
+
+    def get_cache_path(self) -> str:
+        return str(self.folder)
+
+    def ensure_cache_path(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def get_source_stamp(self) -> str:
+        return self.folder.name
+
+    get_disambiguator = get_source_stamp
+
+
 def _load_or_compile(function: Function, signature: str, settings: dict[str, Any]) -> Function:
     import numba
     from filelock import FileLock
 
-    folder = _folder(function.__module__.rpartition(".")[2])
+    folder = Locator(function).folder
     build = numba.njit(signature, cache=True, nogil=True, **settings)
     # numba reads this setting when it decorates, and writes its index without a lock.
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    users_locators = numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.Locator"
     try:
         with FileLock(folder / "lock"):
             try:
                 return build(function)
             except Exception:  # a damaged cache file can raise anything; a real fault raises again
-                for damaged in folder.rglob(f"*.{function.__name__}-*.nb?"):
+                for damaged in folder.glob(f"*.{function.__name__}-*.nb?"):
                     damaged.unlink()
                 return build(function)
     finally:
-        numba.config.CACHE_DIR = users_folder
+        numba.config.CACHE_LOCATOR_CLASSES = users_locators
 
 
 @cache
@@ -85,8 +108,8 @@ def _root() -> Path:
 def _folder(module: str) -> Path:
     from importlib.metadata import version
 
-    install = f"{__file__} {sys.version} {version('numba')}".encode()
-    folder = _root() / f"{module}-{hashlib.sha256(_source_digest(module) + install).hexdigest()[:16]}"
+    tools = f"{sys.implementation.cache_tag} {version('numba')}".encode()
+    folder = _root() / f"{module}-{hashlib.sha256(_source_digest(module) + tools).hexdigest()[:16]}"
     folder.mkdir(exist_ok=True)
     return folder
 
@@ -99,8 +122,10 @@ def compile_missing(modules: Iterable[str], announce: Callable[[str], None]) -> 
     announce(f"Compiling kernels ({', '.join(missing)}). This happens once.")
 
     def compile_one(module: str) -> None:
-        command = [sys.executable, "-c", f"import tsflow.kernels.{module}"]
-        if subprocess.run(command, capture_output=True).returncode:
+        # With this process's search path, so that it finds this tsflow and not one in the working folder.
+        command = [sys.executable, "-P", "-c", f"import tsflow.kernels.{module}"]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        if subprocess.run(command, capture_output=True, env=environment).returncode:
             import_module(f"tsflow.kernels.{module}")  # raises the cause here
         (_folder(module) / "ready").touch()
 
