@@ -32,18 +32,24 @@ class Plan:
     """What a config would do. Each of `runs` has `name`, `reading`, `folds`, `warnings` and `steps`."""
 
     runs: list[dict[str, Any]]
+    workers: int
 
     @property
     def steps(self) -> list[dict[str, Any]]:
         """`name`, `kind`, `model`, `cached`, and the `reason` that it would run."""
         return [step for run in self.runs for step in run["steps"]]
 
+    @property
+    def outlook(self) -> str:
+        cached = [step["cached"] for step in self.steps if step["kind"] == "fit"]
+        return f"{len(cached):,} fit steps, {sum(cached):,} of them cached. Workers: up to {self.workers}."
+
     def to_dict(self) -> dict[str, Any]:
-        return self.runs[0] if len(self.runs) == 1 else {"runs": self.runs, "steps": self.steps}
+        plan = self.runs[0] if len(self.runs) == 1 else {"runs": self.runs, "steps": self.steps}
+        return plan | {"workers": self.workers}
 
     def __repr__(self) -> str:
-        fits = [step["cached"] for step in self.steps if step["kind"] == "fit"]
-        return "\n".join([*self.runs[0]["reading"], f"{len(fits)} fit steps, {sum(fits)} of them cached."])
+        return "\n".join([*self.runs[0]["reading"], self.outlook])
 
 
 def run(
@@ -78,12 +84,14 @@ def plan(
     cache: Place | None = None,
     *,
     overrides: Overrides = (),
+    jobs: int | None = None,
 ) -> Plan:
     """Check a config against its data, and say which steps are cached. Fits and writes nothing."""
     configs, _ = _start(config, data, overrides, None)
     from tsflow.pipeline.runner import plan_runs
 
-    return Plan([planned.describe() for planned in plan_runs(configs, _executor(cache, 1, None, None), data)])
+    executor = _executor(cache, jobs, None, None)
+    return Plan([planned.describe() for planned in plan_runs(configs, executor, data)], executor.pool.workers)
 
 
 def explore(

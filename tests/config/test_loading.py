@@ -153,3 +153,13 @@ def test_a_known_key_is_not_taken_for_a_misspelling(load):
     assert "Did you mean" not in complaint(load, DATA + "seed: -1\n")
     assert "Did you mean 'seed'?" in complaint(load, DATA + "seeed: 1\n")
     assert "belongs in a config file" in complaint(load, DATA, "extends=base.yaml")
+
+
+def test_an_ensemble_that_names_a_grid_gets_its_candidates_and_no_label_that_only_looks_like_one():
+    models = {
+        "avg": {"type": "moving_average", "grid": {"window": [2, 3]}},
+        "avg(old)": {"type": "mean"},
+        "ensemble": {"members": ["avg", "naive"]},
+    }
+    (config,) = load_configs({"dataset": {"example": "sunspots"}, "models": models})
+    assert config.experiment.models["ensemble"].members == ("avg(window=2)", "avg(window=3)", "naive")

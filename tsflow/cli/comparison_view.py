@@ -6,7 +6,7 @@ from typing import Any
 from tsflow.cli.terminal import say, show_rows, show_table
 from tsflow.rundir.compare import Comparison
 
-MOST_RUN_COLUMNS = 4
+MOST_RUN_COLUMNS = 4  # more do not fit 80 characters
 
 
 def show_comparison(comparison: Comparison) -> None:

@@ -106,7 +106,7 @@ def plan(
     from tsflow import api
     from tsflow.cli.plan_view import show_plan
 
-    planned = api.plan(config, None, cache, overrides=settings or ())
+    planned = api.plan(config, None, cache, overrides=settings or (), jobs=jobs)
     _print_json(planned.to_dict()) if as_json else show_plan(planned)
 
 
@@ -167,6 +167,11 @@ def explore(
     from tsflow.cli.progress import TerminalObserver
     from tsflow.cli.run_view import show_run
 
+    if cache or jobs:
+        say(
+            "explore runs in one process and caches nothing, so --jobs and --cache have no effect.",
+            error=True,
+        )
     show_run(
         api.explore(
             config,

@@ -6,6 +6,7 @@ from typing import Any
 from tsflow.api import Plan
 from tsflow.cli.terminal import say, show_table
 
+# Longer lists are summarised, so that a plan stays about two screens long.
 MOST_FOLDS = 8
 MOST_STEPS = 60
 
@@ -22,6 +23,7 @@ def show_plan(plan: Plan) -> None:
         _show_steps(run["steps"])
         for warning in run["warnings"]:
             say(warning, error=True)
+    say(f"\n{plan.outlook}")
 
 
 def _show_folds(folds: list[dict[str, Any]]) -> None:

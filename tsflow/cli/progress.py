@@ -9,11 +9,13 @@ from typing import Any
 from tsflow.cli.terminal import say
 from tsflow.engine.observer import Observer
 
-BAR_AFTER_SECONDS = 0.5
-LINE_EVERY_SECONDS = 30
+BAR_AFTER_SECONDS = 0.5  # on a quicker run a bar would only flicker
+LINE_EVERY_SECONDS = 30  # keeps an hour's log to about a hundred lines
 
 
 class TerminalObserver(Observer):
+    """Prints what a run reads, its progress and its warnings."""
+
     def __init__(self, quiet: bool) -> None:
         self.quiet = quiet
         self._bar: Any = None

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 WIDTH = 80
-MOST_ROWS = 20
+MOST_ROWS = 20  # with its header, a table then fits one screen
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 

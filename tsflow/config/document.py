@@ -10,12 +10,14 @@ from typing import Any
 from tsflow.config.parsing import Key, parse_yaml, plain
 from tsflow.core.errors import InputError
 
-MOST_BYTES = 10_000_000
+MOST_BYTES = 10_000_000  # anything larger is a data file given by mistake
 PATH_KEYS = ("dataset.path", "dataset.future", "plugins", "extends")
 
 
 @dataclass
 class Document:
+    """A config before validation: its values, where each was written, and the mistakes found so far."""
+
     data: dict[str, Any]
     places: dict[Key, str] = field(default_factory=dict)  # such as "sales.yaml:14"
     errors: list[InputError] = field(default_factory=list)
@@ -41,9 +43,8 @@ class Document:
                 single.where = self.place(tuple(single.key.split(".")))
 
     def set(self, dotted: str, value: Any, place: str) -> None:
-        key = tuple(
-            dotted.split(".", 1 if dotted.startswith("sweep.") else -1)
-        )  # a swept key has dots of its own
+        is_swept = dotted.startswith("sweep.")  # a swept key has dots of its own
+        key = tuple(dotted.split(".", 1 if is_swept else -1))
         self.places = {known: at for known, at in self.places.items() if known[: len(key)] != key}
         for n in range(1, len(key) + 1):
             self.places.setdefault(key[:n], place)

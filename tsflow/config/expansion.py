@@ -4,15 +4,24 @@ import math
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from tsflow.config.document import Document, set_dotted
 from tsflow.config.experiment import DEFAULT_MODELS
 from tsflow.config.parsing import Key
 from tsflow.core.errors import InputError
+from tsflow.core.options import listed
 
+# Both stop a mistyped list at once, before it takes hours or all the memory.
 MOST_CANDIDATES = 20_000  # in a run, and over all the runs of a sweep
 MOST_RUNS = 1_000
+
+
+class GridPoint(NamedTuple):
+    """Where a candidate comes from: the label that the file has, and its values of that label's grid."""
+
+    label: str
+    values: dict[str, Any]
 
 
 def override(document: Document, dotted: str, value: Any, place: str) -> None:
@@ -41,8 +50,8 @@ def label_models(document: Document) -> None:
             labelled[label], document.places["models", label] = options, document.place(key)
 
 
-def expand_grids(document: Document) -> dict[str, tuple[str, dict[str, Any]]]:
-    """Replace each model with its candidates. Gives each candidate's original label and grid values."""
+def expand_grids(document: Document) -> dict[str, GridPoint]:
+    """Replace each model with its candidates, also where an ensemble names it as a member."""
     label_models(document)
     if not isinstance(models := document.data.get("models"), dict):
         return {}
@@ -58,11 +67,21 @@ def expand_grids(document: Document) -> dict[str, tuple[str, dict[str, Any]]]:
         largest = max(grids, key=lambda label: combinations(grids[label]))
         problem = f"the grids make {count:,} candidates, and the limit is {MOST_CANDIDATES:,}."
         raise document.error(("models", largest, "grid"), problem, "Try fewer values.")
-    document.data["models"], sources = {}, {}
+    document.data["models"], points = {}, {}
+    candidates: dict[str, list[str]] = {label: [] for label in models}
     for label, options in models.items():
         for values in _product(grids.get(label, {})):
-            sources[_add_candidate(document, label, deepcopy(options), values)] = label, values
-    return sources
+            name = _add_candidate(document, label, deepcopy(options), values)
+            points[name] = GridPoint(label, values)
+            candidates[label].append(name)
+    for options in filter(is_ensemble, document.data["models"].values()):
+        if members := options.get("members"):
+            options["members"] = [name for one in listed(members) for name in candidates.get(str(one), [one])]
+    return points
+
+
+def is_ensemble(options: Any) -> bool:
+    return isinstance(options, dict) and str(options.get("type")).lower() == "ensemble"
 
 
 def _add_candidate(document: Document, label: str, options: Any, values: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from tsflow.config.checks import mistakes_across_sections, texts
 from tsflow.config.document import Document, absolute_paths, document_of, read_document
-from tsflow.config.expansion import MOST_CANDIDATES, compact, expand_grids, expand_sweep, override
+from tsflow.config.expansion import MOST_CANDIDATES, GridPoint, compact, expand_grids, expand_sweep, override
 from tsflow.config.experiment import DEFAULT_MODELS, Experiment
 from tsflow.config.messages import explain
 from tsflow.config.parsing import Key, parse_yaml, plain
@@ -19,11 +19,13 @@ from tsflow.core.errors import InputError, InputErrors, suggest
 
 ConfigSource = str | PathLike[str] | Mapping[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]
-MOST_ERRORS = 50
+MOST_ERRORS = 50  # a grid can repeat one mistake thousands of times
 
 
 @dataclass(frozen=True)
 class Config:
+    """A validated experiment, with the document that it came from and the plugins that it names."""
+
     experiment: Experiment
     document: Document
     plugins: tuple[Plugin, ...]
@@ -93,9 +95,9 @@ def _validated(document: Document, swept: dict[str, Any], has_frame: bool) -> Co
         for key, value in document.data.items()
         if value is not None or key not in Experiment.model_fields
     }
-    plugins, sources, experiment = _read_plugins(document), expand_grids(document), None
+    plugins, points, experiment = _read_plugins(document), expand_grids(document), None
     with using(plugins):
-        written = {label: original for label, (original, _) in sources.items()}
+        written = {name: point.label for name, point in points.items()}
         for mistake in mistakes_across_sections(data, written, has_frame):
             document.complain(*mistake)
         try:
@@ -107,15 +109,15 @@ def _validated(document: Document, swept: dict[str, Any], has_frame: bool) -> Co
                 elif len(key) == 1 and key[0] not in Experiment.model_fields:
                     other = suggest(key[0], ("extends", "sweep", *Experiment.model_fields))
                     repair = other if other.startswith("Did") else repair
-                document.complain(_as_written(key, sources), problem, repair)
+                document.complain(_as_written(key, points), problem, repair)
     return Config(experiment, document, plugins, swept) if experiment and not document.errors else None
 
 
-def _as_written(key: Key, sources: Mapping[str, tuple[str, dict[str, Any]]]) -> Key:
+def _as_written(key: Key, points: Mapping[str, GridPoint]) -> Key:
     """A grid's candidate has a label, and values, that the file spells elsewhere."""
     if key[:1] != ("models",) or len(key) < 2:
         return key
-    label, values = sources[key[1]]
+    label, values = points[key[1]]
     swept = next((name for name in values if key[2:][: name.count(".") + 1] == tuple(name.split("."))), None)
     return ("models", label, "grid", swept) if swept else ("models", label, *key[2:])
 

@@ -9,7 +9,8 @@ import yaml
 from tsflow.config.yaml12 import Loader
 from tsflow.core.errors import InputError
 
-MOST_NODES = 1_000_000  # with every alias expanded
+# Nested aliases multiply, so a short file could otherwise fill the memory or the stack.
+MOST_NODES = 1_000_000
 MOST_DEPTH = 40
 
 Key = tuple[str, ...]
@@ -19,7 +20,7 @@ def parse_yaml(
     source: str | bytes, name: str, outer: Key = ()
 ) -> tuple[Any, dict[Key, str], list[InputError]]:
     """The data, each key's place, and an error for each repeated key. `outer` is `--set`'s key."""
-    walk = _Walk(name, has_lines=not outer)
+    walk = _NodeChecker(name, has_lines=not outer)
     try:
         loader = Loader(source)
         if (root := loader.get_single_node()) is None:
@@ -48,7 +49,9 @@ def plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-class _Walk:
+class _NodeChecker:
+    """Walks a parsed file to limit its size, note each key's line and find repeated keys."""
+
     def __init__(self, name: str, has_lines: bool) -> None:
         self._name, self._has_lines = name, has_lines
         self._sizes: dict[int, int] = {}

@@ -21,6 +21,8 @@ from tsflow.transforms.registry import TRANSFORMS
 
 
 class Plugin(NamedTuple):
+    """A Python file under `plugins`."""
+
     path: str
     source: bytes
 

@@ -16,6 +16,8 @@ _SCALARS = {
 
 
 class Loader(yaml.SafeLoader):
+    """Reads scalars by the rules of YAML 1.2 alone."""
+
     yaml_implicit_resolvers = {}  # noqa: RUF012
 
 

@@ -15,16 +15,19 @@ Auto = Literal["auto"]
 T = TypeVar("T")
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
+    """A single value stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 class _MarkedInSchema:
+    """Tells the JSON Schema that a single value is allowed too."""
+
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
         return handler(schema) | {"x-one-or-more": True}
 
 
-OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed), _MarkedInSchema()]
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(listed), _MarkedInSchema()]
 
 
 def _mistake(problem: str, repair: str) -> PydanticCustomError:

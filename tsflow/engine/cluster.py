@@ -1,21 +1,27 @@
-"""A Dask cluster as the pool, through joblib's backend."""
+"""A Dask cluster as the pool."""
 
 import secrets
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import partial
+from itertools import islice
+from time import monotonic
 from typing import Any
 
 from tsflow.core.errors import InputError, TsflowError, listing
 from tsflow.engine.environment import own_source, versions
 from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
 
-CONNECT_SECONDS = 5
-NO_WORKER_SECONDS = 30
+CONNECT_SECONDS = 5  # a wrong address should fail while the user is still watching
+NO_WORKER_SECONDS = 30  # time for Dask to restart a worker that died
+JOBS_PER_WORKER = 3  # sent ahead, so that a worker never waits for the network
 SAME_VERSIONS = "Install the run's requirements.txt, and the same tsflow, on every worker."
 
 
 class ClusterPool(LocalPool):
+    """Runs jobs on the workers of a Dask scheduler, which must have the same versions as this process."""
+
     is_remote = True
 
     def __init__(self, address: str) -> None:
@@ -60,20 +66,36 @@ class ClusterPool(LocalPool):
     def run(self, jobs: Iterable[Job]) -> Iterator[Finished]:
         from distributed import KilledWorker
 
-        call = f"tsflow-{secrets.token_hex(8)}"
+        call, waiting, running = f"tsflow-{secrets.token_hex(8)}", iter(jobs), set[Any]()
         try:
-            yield from self._run(partial(_run_on_worker, call, installation()), jobs, pre_dispatch="3*n_jobs")
+            while True:
+                for job in islice(waiting, JOBS_PER_WORKER * self.workers - len(running)):
+                    running.add(
+                        self._client.submit(partial(_run_on_worker, call, job, installation()), pure=False)
+                    )
+                if not running:
+                    return
+                for future in self._next_done(running):
+                    running.remove(future)
+                    yield future.result()
         except KilledWorker:
             raise WorkerDied from None
-        except (CancelledError, ConnectionError) as error:
+        except (CancelledError, OSError) as error:
             raise TsflowError(
                 f"Lost the Dask cluster ({error}). Finished steps are cached: run again."
             ) from None
 
-    def _backend(self) -> Any:
-        from tsflow.engine.dask_backend import WatchedBackend
+    def _next_done(self, running: set[Any]) -> set[Any]:
+        """Dask itself would wait for ever on a cluster that has lost every worker."""
+        from distributed import wait
 
-        return WatchedBackend(self._client, NO_WORKER_SECONDS)
+        last_seen = monotonic()
+        while monotonic() - last_seen < NO_WORKER_SECONDS:
+            with suppress(TimeoutError), self._client.as_current():
+                return wait(running, timeout=1, return_when="FIRST_COMPLETED").done
+            if self._client.nthreads():
+                last_seen = monotonic()
+        raise ConnectionError(f"no worker for {NO_WORKER_SECONDS} s")
 
     def close(self) -> None:
         self._client.close()
@@ -95,7 +117,7 @@ def _difference(ours: dict[str, str], theirs: dict[str, str]) -> str:
     )
 
 
-def _run_on_worker(call: str, expected: dict[str, str], job: Job) -> Finished:
+def _run_on_worker(call: str, job: Job, expected: dict[str, str]) -> Finished:
     from distributed import get_client
 
     if difference := _difference(expected, installation()):  # it may have joined after the check

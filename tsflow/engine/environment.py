@@ -1,10 +1,11 @@
 """The code and the library versions that results depend on."""
 
 import platform
-import re
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from tsflow import __version__
 from tsflow.engine.step import digest
@@ -25,10 +26,10 @@ def own_source() -> str:
 @cache
 def versions() -> dict[str, str]:
     """Python, tsflow, and what every install of tsflow has."""
-    required = [line for line in metadata.requires("tsflow") or () if ";" not in line]
-    names = sorted(["llvmlite", *(re.split(r"[^\w.-]", line)[0].lower() for line in required)])
+    required = map(Requirement, metadata.requires("tsflow") or ())
+    names = sorted(["llvmlite", *(one.name.lower() for one in required if one.marker is None)])
     return {"python": platform.python_version(), "tsflow": __version__} | {
-        name: _version(name) for name in names
+        name: metadata.version(name) for name in names
     }
 
 
@@ -36,21 +37,14 @@ def versions() -> dict[str, str]:
 def library_versions(module: str) -> dict[str, str]:
     """The versions of the distributions that provide an importable package. Empty if none does."""
     try:
-        return {module: _version(module)}
+        return {module: metadata.version(module)}
     except metadata.PackageNotFoundError:
-        return {name: _version(name) for name in _distributions().get(module, ())}
+        return {name: metadata.version(name) for name in _distributions().get(module, ())}
 
 
 @cache
 def code_digest() -> str:
     return digest(own_source(), versions())
-
-
-def _version(distribution: str) -> str:
-    # metadata.version() parses the whole description, which takes milliseconds a package.
-    text = metadata.distribution(distribution).read_text("METADATA") or ""
-    found = re.search(r"^Version: (\S+)", text, re.MULTILINE)
-    return found[1] if found else metadata.version(distribution)
 
 
 _distributions = cache(metadata.packages_distributions)

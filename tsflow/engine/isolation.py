@@ -16,7 +16,7 @@ _END = "end"
 
 
 class Crashed(Exception):
-    pass
+    """The helper process died."""
 
 
 def start_worker(parent: int) -> None:

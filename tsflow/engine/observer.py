@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 class Observer:
-    """Hears how a run is going. This one logs."""
+    """Receives a run's progress. This base class sends its messages to the `tsflow` logger."""
 
     def describe(self, lines: Sequence[str]) -> None:
         logging.getLogger("tsflow").info("\n".join(lines))

@@ -4,20 +4,24 @@ import gc
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from tsflow.engine.isolation import RARE_COLLECTIONS, start_worker
 from tsflow.engine.step import Result, Task
 
 
 class Job(NamedTuple):
+    """A task on its way to a worker."""
+
     number: int
     task: Task
     careful: bool
 
 
 class Finished(NamedTuple):
+    """A job's result, and the time that it took."""
+
     number: int
     result: Result
     seconds: float
@@ -55,35 +59,30 @@ class LocalPool:
         return self._workers
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Finished]:
+        """Results in the order that they finish. Jobs are taken only as workers need them."""
+        from joblib import Parallel, delayed
         from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
-
-        # No memory maps: they are read-only, which kernels do not accept.
-        settings = {"max_nbytes": None, "initializer": start_worker, "initargs": (os.getpid(),)}
-        try:
-            yield from self._run(run_job, jobs, **settings)
-        except BrokenProcessPool:
-            raise WorkerDied from None
-        # joblib would keep its workers, with their memory, and with a user's modules as first imported.
-        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
-
-    def _backend(self) -> Any:
         from joblib.parallel import LokyBackend
 
-        return LokyBackend(inner_max_num_threads=1)
-
-    def _run(
-        self, function: Callable[[Job], Finished], jobs: Iterable[Job], **settings: Any
-    ) -> Iterator[Finished]:
-        from joblib import Parallel, delayed
-
-        parallel = Parallel(self.workers, self._backend(), "generator_unordered", batch_size=1, **settings)
-        results = parallel(delayed(function)(job) for job in jobs)
+        results = Parallel(
+            self.workers,
+            LokyBackend(inner_max_num_threads=1),
+            "generator_unordered",
+            batch_size=1,
+            max_nbytes=None,  # memory maps are read-only, which kernels do not accept
+            initializer=start_worker,
+            initargs=(os.getpid(),),
+        )(delayed(run_job)(job) for job in jobs)
         try:
             for finished in results:  # noqa: UP028 - `yield from` would close it outside the filter below
                 yield finished
+        except BrokenProcessPool:
+            raise WorkerDied from None
         finally:
             with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that it cancels
                 results.close()
+        # joblib would keep its workers, with their memory, and with a user's modules as first imported.
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
     def close(self) -> None:
         pass

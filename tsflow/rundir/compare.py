@@ -21,6 +21,8 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Comparison:
+    """The differences between runs, and their leaderboards as one table."""
+
     runs: list[Run]
     names: list[str]
     config: dict[str, list[Any]]  # dotted keys whose values differ, with a value for each run

@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 
 from tsflow.engine.files import replacing
 
-GROUP_ROWS = 200_000
+GROUP_ROWS = 200_000  # in a Parquet row group: about 10 MB, which bounds what is held in memory
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"  # what a spreadsheet would run
 
 
 class TableFile(ExitStack):
-    """A context manager; the path's suffix picks the format."""
+    """A Parquet or CSV file, by the path's suffix, that is written a part at a time in a `with` block."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
