@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.tsa import stattools
 
-from tsflow.explore.correlation import chi_square_tail, correlogram, cross_correlation, ljung_box
+from tsflow.explore.correlation import correlogram, cross_correlation, ljung_box
 
 SEEDS = st.integers(0, 10_000)
 
@@ -47,11 +46,6 @@ def test_ljung_box_matches_statsmodels(seed, periods, fitted):
     assert found[:2] == pytest.approx((expected["lb_stat"], expected["lb_pvalue"]))
 
 
-@given(st.floats(0, 3000), st.integers(1, 200))
-def test_chi_square_tail_matches_scipy(statistic, df):
-    assert chi_square_tail(statistic, df) == pytest.approx(stats.chi2.sf(statistic, df), rel=1e-8, abs=1e-200)
-
-
 def test_a_regressor_that_leads_peaks_at_a_positive_lag():
     x = np.random.default_rng(0).normal(size=300)
     y = np.roll(x, 3) + 0.3 * np.random.default_rng(1).normal(size=300)
@@ -60,7 +54,3 @@ def test_a_regressor_that_leads_peaks_at_a_positive_lag():
 
     assert found.argmax() - 8 == 3
     assert found[8:] == pytest.approx(stattools.ccf(y, x, adjusted=False)[:9])
-
-
-def test_chi_square_tail_of_the_smallest_statistic():
-    assert chi_square_tail(5e-324, 4) == 1

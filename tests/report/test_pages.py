@@ -81,7 +81,7 @@ def test_a_report_needs_only_the_run_directory_and_no_heavy_library(run, tmp_pat
     code = (
         "import pathlib, sys; from tsflow.report.run import write_run_report;"
         "write_run_report(pathlib.Path(sys.argv[1]));"
-        "print(*{'plotly', 'scipy', 'statsmodels', 'numba'} & set(sys.modules))"
+        "print(*{'plotly', 'scipy.stats', 'statsmodels', 'numba'} & set(sys.modules))"
     )
 
     result = subprocess.run([sys.executable, "-c", code, moved], capture_output=True, text=True, check=True)

@@ -6,12 +6,7 @@ from runner_support import AIR, MANY, board, panel
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from tsflow.scoring.significance import christoffersen, diebold_mariano, holm, kupiec, student_p
-
-
-@given(st.floats(-30, 30), st.integers(1, 5000))
-def test_student_p(t, df):
-    assert student_p(t, df) == pytest.approx(2 * stats.t.sf(abs(t), df), rel=1e-7, abs=0)
+from tsflow.scoring.significance import christoffersen, diebold_mariano, holm, kupiec
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))

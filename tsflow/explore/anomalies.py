@@ -13,13 +13,15 @@ from tsflow.explore.spread import is_intermittent, steadied, steadying_transform
 from tsflow.transforms.outliers import Outliers
 
 REACHES = np.array([1, 3, 8, 20, 50])  # of the trend: a random walk picks the first, and white noise the last
-FAR_REACH = 40
-CHOOSING_POINTS = 20_000
-MOST_ROUNDS = 10
+FAR_REACH = 40  # the least for a second, slow trend: two days of hours pass, two years of months do not
+CHOOSING_POINTS = 20_000  # the last points, on which the reach is chosen: trying five on all would be slow
+MOST_ROUNDS = 10  # of setting odd points aside; a bound for the rare series whose set never settles
 ROUNDING = 1e-7  # of the series' range
 
 
 class Anomalies(NamedTuple):
+    """The odd points of one series."""
+
     rows: Ints
     expected: Floats
     score: Floats  # signed, in robust standard deviations
@@ -91,7 +93,7 @@ def find_anomalies(raw: Floats, periods: tuple[float, ...], threshold: float) ->
 
     expected, score = _scores(y, observed, periods)
     if (np.abs(score) > threshold).any():
-        # A run of odd points vouches for itself, and running medians see through that.
+        # Odd points in a row predict each other well, so start from those that running medians find.
         context = Context.plain(y.size, 0, periods)
         suspect = observed & np.isnan(Outliers().fit(y, context).apply(y, context))
         for _ in range(MOST_ROUNDS):

@@ -1,16 +1,17 @@
-"""Autocorrelation, partial autocorrelation and cross-correlation. NumPy only: the run report uses them."""
+"""Autocorrelation, partial autocorrelation and cross-correlation."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from tsflow.core.arrays import Floats
 
-Z95 = 1.959964
+Z95 = 1.959964  # 95% of a standard normal lies within this of zero
 
 
 class Correlogram(NamedTuple):
+    """A series' plain and partial autocorrelations."""
+
     acf: Floats  # from lag 0
     pacf: Floats
     points: int  # observed values behind them
@@ -27,7 +28,9 @@ class Correlogram(NamedTuple):
         return self.band * np.sqrt(1 + 2 * earlier)
 
 
-class Portmanteau(NamedTuple):
+class Significance(NamedTuple):
+    """The result of a hypothesis test."""
+
     statistic: float
     p_value: float
     lags: int
@@ -79,23 +82,16 @@ def squared_deviations(y: Floats) -> Floats:
     return np.where(np.isnan(y), np.nan, _unit_deviations(y) ** 2)
 
 
-def chi_square_tail(statistic: float, df: int) -> float:
-    """By the finite series for whole `df`, which spares the run report an import of SciPy."""
-    if (half := statistic / 2) <= 0:
-        return 1.0
-    powers = (k + df % 2 / 2 for k in range(df // 2))
-    series = sum(math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
-    return min(series + (math.erfc(math.sqrt(half)) if df % 2 else 0.0), 1.0)
-
-
-def ljung_box(y: Floats, periods: tuple[float, ...] = (), fitted_params: int = 0) -> Portmanteau:
+def ljung_box(y: Floats, periods: tuple[float, ...] = (), fitted_params: int = 0) -> Significance:
     """Tests white noise over 10 lags, or two cycles of a short season, but at most a fifth of the points."""
+    from scipy.special import chdtrc
+
     points = int(np.sum(~np.isnan(y)))
     wanted = round(2 * periods[0]) if periods and 5 < periods[0] <= 60 else 10
     lags = min(max(min(wanted, points // 5), fitted_params + 1), points - 1)
     terms = acf(y, lags)[1:] ** 2 / (points - np.arange(1, lags + 1))
     statistic = float(points * (points + 2) * terms.sum())
-    return Portmanteau(statistic, chi_square_tail(statistic, max(lags - fitted_params, 1)), lags)
+    return Significance(statistic, float(chdtrc(max(lags - fitted_params, 1), statistic)), lags)
 
 
 def cross_correlation(y: Floats, x: Floats, lags: int) -> Floats:

@@ -16,8 +16,8 @@ KERNELS = ("kpss", "seasons", "stl")
 
 
 @dataclass(frozen=True)
-class Parts:
-    """The parts add up to the series or, if multiplicative, multiply to it."""
+class Components:
+    """A series' trend and seasons. With the remainder they add up to it or, if multiplicative, multiply."""
 
     y: Floats
     method: Method
@@ -58,19 +58,22 @@ def methods_for(y: Floats) -> tuple[Method, ...]:
     return ("stl", "additive", "multiplicative") if np.nanmin(y) > 0 else ("stl", "additive")
 
 
-def decompose(y: Floats, periods: tuple[float, ...], method: Method) -> Parts:
+def decompose(y: Floats, periods: tuple[float, ...], method: Method) -> Components:
     """`y` covers each period twice, and has three values or more. The classical method rounds periods."""
     reach = max(y.size // 16, 2)  # of a trend that has no season to set its pace
     if method == "stl" and periods:
         found = loess.decompose(np.ascontiguousarray(y), periods)
-        return Parts(y, method, found.trend, dict(zip(periods, found.seasons, strict=True)))
+        return Components(y, method, found.trend, dict(zip(periods, found.seasons, strict=True)))
     if method == "stl":
         trend = local_lines(y, ~np.isnan(y), np.array([reach]), leave_out=False)[0][0]
-        return Parts(y, method, trend, {})
-    parts, whole = Parts(y, method, y, {}), sorted({min(round(period), y.size // 2) for period in periods})
+        return Components(y, method, trend, {})
+    parts, whole = (
+        Components(y, method, y, {}),
+        sorted({min(round(period), y.size // 2) for period in periods}),
+    )
     for period in whole:
         figure = load_kernel("seasons").seasonal_figure(parts.adjusted, period, method == "multiplicative")
         parts.seasons[period] = np.resize(figure, y.size)
     # Without gaps this is the series' own centred average. With them it spares the trend a missing season.
     trend = centred_average(parts.adjusted if np.isnan(y).any() else y, whole[-1] if whole else 2 * reach + 1)
-    return Parts(y, method, trend, parts.seasons)
+    return Components(y, method, trend, parts.seasons)

@@ -18,19 +18,21 @@ from tsflow.explore.correlation import (
     ljung_box,
     varies,
 )
-from tsflow.explore.decomposition import Parts, decompose, methods_for
+from tsflow.explore.decomposition import Components, decompose, methods_for
 from tsflow.explore.seasonality import Seasonality, expected_periods, find_seasonality, longest_season
 from tsflow.explore.spectrum import name_peaks
 from tsflow.explore.spread import steadied
 from tsflow.explore.verdict import Verdict, judge, squares_correlogram
 
-CROSS_LAGS = 24
+CROSS_LAGS = 24  # either way: two years of months, or a day of hours
 
 
 class Diagnosis(NamedTuple):
+    """What was found in one series. `record` is its entry in diagnostics.json."""
+
     verdict: Verdict
     seasonality: Seasonality
-    parts: Parts | None
+    parts: Components | None
     record: dict[str, Any]
 
 

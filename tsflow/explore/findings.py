@@ -12,6 +12,7 @@ from tsflow.backtest.cases import Cutter, TrainingData
 from tsflow.config.explore import ExploreOptions
 from tsflow.core.arrays import Floats, Ints, ranges
 from tsflow.core.errors import FitError, InputError
+from tsflow.core.notices import Notice
 from tsflow.core.panel import Panel
 from tsflow.data.dataset import Dataset
 from tsflow.engine.files import write_text
@@ -25,12 +26,14 @@ from tsflow.rundir.folder import to_json
 from tsflow.rundir.tables import write_table
 from tsflow.transforms.base import Transform
 
-LEAST_RUN = 4
+LEAST_RUN = 4  # anomalies in a row that look like an event: the `outliers` transform takes up to three
 
 
 class Explored(NamedTuple):
+    """The summary to print, and the warnings."""
+
     text: str
-    warnings: list[str]
+    notices: list[Notice]
 
 
 def explore(
@@ -82,7 +85,7 @@ def explore(
     )
     write_table(folder / "decomposition.parquet", _decomposition_table(panel, before))
     write_table(folder / "anomalies.csv", _anomaly_table(panel, anomalies))
-    return Explored(_text(summary), _warnings(before, len(panel), options))
+    return Explored(_text(summary), _notices(before, len(panel), options))
 
 
 def _chosen_series(panel: Panel, most: int) -> list[int]:
@@ -167,20 +170,19 @@ def _longest_run(panel: Panel, found: Anomalies) -> str | None:
     )
 
 
-def _warnings(diagnoses: dict[int, Diagnosis], total: int, options: ExploreOptions) -> list[str]:
-    warnings = []
+def _notices(diagnoses: dict[int, Diagnosis], total: int, options: ExploreOptions) -> list[Notice]:
+    notices = []
     if len(diagnoses) < total:
-        warnings.append(
-            f"Tests and verdicts cover {len(diagnoses):,} of {total:,} series: the largest, and a spread of "
-            "the rest. Raise explore.max_series for more. Anomalies cover every series."
+        template = (
+            "Tests and verdicts cover {count:,} of {total:,} series: the largest, and a spread of the rest. "
+            "Raise explore.max_series for more. Anomalies cover every series."
         )
-    if other := sum(
-        found.parts is not None and found.parts.method != options.decompose for found in diagnoses.values()
-    ):
-        warnings.append(
-            f"A multiplicative decomposition needs positive values, so {other:,} series got STL instead."
-        )
-    return warnings
+        notices.append(Notice("explored_sample", template, count=len(diagnoses), total=total))
+    methods = [found.parts.method for found in diagnoses.values() if found.parts]
+    if count := len(methods) - methods.count(options.decompose):
+        template = "A multiplicative decomposition needs positive values, so {count:,} series got STL."
+        notices.append(Notice("not_multiplicative", template, count=count))
+    return notices
 
 
 def _text(summary: dict[str, Any]) -> str:

@@ -2,26 +2,19 @@
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from tsflow.core.arrays import Floats
-from tsflow.explore.correlation import varies
+from tsflow.explore.correlation import Significance, varies
 from tsflow.kernels.loading import load_kernel
 
-LEAST_POINTS = 8
+LEAST_POINTS = 8  # with fewer, ADF's regression has no degrees of freedom left
 MOST_POINTS = 10_000  # ADF fits a regression for every lag, so a longer series is tested on its end
 KPSS_TABLE = {0.347: 0.1, 0.463: 0.05, 0.574: 0.025, 0.739: 0.01}  # Kwiatkowski et al., 1992
 
 
-class Outcome(NamedTuple):
-    statistic: float
-    p_value: float
-    lags: int
-
-
-def _attempt(test: Callable[[Floats], tuple[float, ...]], y: Floats) -> Outcome | None:
+def _attempt(test: Callable[[Floats], tuple[float, ...]], y: Floats) -> Significance | None:
     """None where a series is too short or too regular for the test."""
     y = y[-MOST_POINTS:]
     if y.size < LEAST_POINTS or not varies(y):
@@ -32,10 +25,10 @@ def _attempt(test: Callable[[Floats], tuple[float, ...]], y: Floats) -> Outcome 
             statistic, p_value, lags = test((y - y.mean()) / np.ptp(y))[:3]
         except (ValueError, OverflowError, np.linalg.LinAlgError):
             return None
-    return Outcome(float(statistic), float(p_value), int(lags)) if np.isfinite(statistic) else None
+    return Significance(float(statistic), float(p_value), int(lags)) if np.isfinite(statistic) else None
 
 
-def adf(y: Floats, trend: bool = False) -> Outcome | None:
+def adf(y: Floats, trend: bool = False) -> Significance | None:
     """Augmented Dickey-Fuller with a constant and lags by AIC. A small p-value rules out a unit root."""
     from statsmodels.tsa.stattools import adfuller
 
@@ -44,7 +37,7 @@ def adf(y: Floats, trend: bool = False) -> Outcome | None:
     return _attempt(lambda values: tuple(adfuller(values, regression="ct" if trend else "c")), y)
 
 
-def kpss(y: Floats) -> Outcome | None:
+def kpss(y: Floats) -> Significance | None:
     """A small p-value rules out a steady level. Its table runs from 0.01 to 0.1, and p-values stop there."""
 
     def test(values: Floats) -> tuple[float, ...]:
@@ -55,7 +48,7 @@ def kpss(y: Floats) -> Outcome | None:
     return _attempt(test, y)
 
 
-def arch_lm(y: Floats) -> Outcome | None:
+def arch_lm(y: Floats) -> Significance | None:
     """Engle's test. A small p-value means that large and small moves come in spells."""
     from statsmodels.stats.diagnostic import het_arch
 

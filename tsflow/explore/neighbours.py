@@ -1,4 +1,4 @@
-"""What the other points say that a point should be: left out, a spike cannot explain itself."""
+"""Predicts each point from the others, so that a spike cannot explain itself."""
 
 import numpy as np
 

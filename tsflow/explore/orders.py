@@ -6,8 +6,8 @@ from tsflow.core.arrays import Bools, Floats
 from tsflow.explore.correlation import Z95, Correlogram, correlogram, durbin_levinson, varies
 
 STRICTER = 2.576 / Z95  # of several lags one often leaves the 95% band by chance, so read at 99%
-MOST_LAGS, MOST_SEASONAL_LAGS = 5, 2
-LONG_AR = 10
+MOST_LAGS, MOST_SEASONAL_LAGS = 5, 2  # the largest orders that Hyndman and Khandakar search
+LONG_AR = 10  # the order of the autoregression that stands in for a moving average: twice the largest read
 
 
 def _cutoff(outside: Bools) -> int:

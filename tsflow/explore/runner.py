@@ -42,7 +42,7 @@ def run_exploration(
             write_table(folder.path / "data.parquet", data_table(dataset.panel))
             compile_missing([*KERNELS, *(name for one in transforms for name in one.kernels)], observer.note)
             explored = explore(dataset, transforms, experiment.explore, folder.path)
-            folder.save(findings=explored.text, warnings=[*dataset.warnings, *explored.warnings])
+            folder.save(findings=explored.text, warnings=[*dataset.warnings, *map(str, explored.notices)])
             if report:
                 report(folder.path)
             folder.save(status="done")

@@ -16,6 +16,8 @@ MOST_POINTS = 100_000  # seasons are looked for in this many of the last points
 
 
 class Seasonality(NamedTuple):
+    """A series' seasonal periods, and the transform under which they were found."""
+
     periods: tuple[float, ...] = ()
     steadier: Steadier | None = None
     intermittent: bool = False

@@ -10,11 +10,13 @@ from tsflow.models.harmonics import Wave, distinct_harmonics
 
 PADDING = 8  # frequencies between Fourier bins, which place a peak more finely
 LOBE = 2  # bins either side of a peak that the taper spreads it over
-MOST_HARMONICS = 6
+MOST_HARMONICS = 6  # enough for any monthly pattern; more would cost the F test its power
 LEAST_REPEATS = 5  # of a period that no calendar vouches for
 
 
 class Peak(NamedTuple):
+    """A named peak of the periodogram."""
+
     period: float  # in points
     share: float  # of the variance around the trend line
     kind: Literal["season", "harmonic", "cycle"]
@@ -75,7 +77,7 @@ def _least_squares(design: Floats, y: Floats) -> tuple[Floats, int]:
 
 def _season_p_value(y: Floats, period: float, shorter: list[float]) -> float:
     """An F test of the period's waves, beside a trend, the shorter seasons and the last few values."""
-    from scipy.stats import f
+    from scipy.special import fdtrc
 
     lags = min(3, y.size // 20)
     y = (y - y.mean()) / np.ptp(y)
@@ -89,7 +91,7 @@ def _season_p_value(y: Floats, period: float, shorter: list[float]) -> float:
         return 1.0
     noise = max(remainder @ remainder / (y.size - rank), 1e-18)
     explained = (without @ without - remainder @ remainder) / (rank - base_rank)
-    return float(f.sf(explained / noise, rank - base_rank, y.size - rank))
+    return float(fdtrc(rank - base_rank, y.size - rank, max(explained, 0.0) / noise))
 
 
 def _fundamental(spectrum: Periodogram, lines: list[float]) -> float:

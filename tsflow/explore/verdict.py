@@ -20,6 +20,8 @@ SURE = 0.01  # several tests stand behind one verdict, so each must be stricter 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The kinds that a series belongs to, and the orders of the model that suits it."""
+
     kinds: tuple[str, ...]
     direction: int = 0  # of the trend
     drifts: bool = False  # the trend is sure enough for a constant in the differenced model
@@ -32,7 +34,7 @@ class Verdict:
 
 
 def _needs_difference(y: Floats) -> bool:
-    """ADF lacks power on short series and KPSS cries wolf on persistent ones, so the two decide together."""
+    """ADF lacks power on short series and KPSS rejects persistent ones too often, so both decide."""
     if not varies(y):
         return False
     unit_root, steady = adf(y), kpss(y)

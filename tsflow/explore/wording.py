@@ -31,14 +31,16 @@ _TESTS = {  # the name, and what a p-value under and over 5% says
 }
 
 
-class Reading(NamedTuple):
+class TestSummary(NamedTuple):
+    """A hypothesis test as a row of a table."""
+
     name: str
     statistic: float
     p_value: str
     reading: str
 
 
-def readings_of(record: Mapping[str, Any]) -> list[Reading]:
+def readings_of(record: Mapping[str, Any]) -> list[TestSummary]:
     """The tests of one series' record in diagnostics.json."""
     readings = []
     for key, (name, rejected, kept) in _TESTS.items():
@@ -46,7 +48,7 @@ def readings_of(record: Mapping[str, Any]) -> list[Reading]:
             p = outcome["p_value"]
             least, most = (0.01, 0.1) if key == "kpss" else (0.001, 1.1)  # the ends of KPSS's table
             shown = f"p < {least}" if p <= least else f"p > {most}" if p >= most else f"p = {p:.3f}"
-            readings.append(Reading(name, outcome["statistic"], shown, rejected if p < 0.05 else kept))
+            readings.append(TestSummary(name, outcome["statistic"], shown, rejected if p < 0.05 else kept))
     return readings
 
 
@@ -67,8 +69,10 @@ def _joined(words: Sequence[str]) -> str:
 
 def headline(kinds: Sequence[str]) -> str:
     """Such as "Trending and seasonal, with variance that grows with level."."""
-    level = _joined([KIND_NAMES[kind] for kind in kinds if kind not in _OF_THE_VARIANCE])
-    level = level.replace("random walk and trending", "random walk with drift")
+    names = KIND_NAMES
+    if {"random_walk", "trending"} <= set(kinds):
+        names = names | {"random_walk": "a random walk with drift", "trending": ""}
+    level = _joined([names[kind] for kind in kinds if names[kind] and kind not in _OF_THE_VARIANCE])
     variance = _joined([KIND_NAMES[kind] for kind in kinds if kind in _OF_THE_VARIANCE])
     return f"{level}, with {variance}.".capitalize() if variance else f"{level}.".capitalize()
 

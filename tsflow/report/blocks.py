@@ -42,6 +42,8 @@ class Span:
 
 @dataclass(kw_only=True)
 class Block:
+    """One titled item of a section."""
+
     title: str = ""
     note: str = ""
     wide: bool = True  # otherwise it shares a row
@@ -50,6 +52,8 @@ class Block:
 
 @dataclass(kw_only=True)
 class Chart(Block):
+    """Marks over one pair of axes."""
+
     kind = "chart"
     x_name: str
     y_name: str
@@ -73,6 +77,8 @@ class Chart(Block):
 
 @dataclass
 class Cell:
+    """A table cell with more than plain text."""
+
     text: str
     colour: str = ""  # of a swatch, or of the bar
     bar: float | None = None  # 0 to 1
@@ -80,7 +86,9 @@ class Cell:
 
 
 @dataclass(kw_only=True)
-class Table(Block):
+class TableBlock(Block):
+    """Rows of text under headings."""
+
     kind = "table"
     columns: list[str]
     rows: Sequence[Sequence[str | Cell]]
@@ -94,12 +102,14 @@ class Table(Block):
         return max((len(cell.text) for cell in cells), default=0)
 
     @classmethod
-    def of(cls, columns: Mapping[str, Sequence[str | Cell]], **block: Any) -> "Table":
+    def of(cls, columns: Mapping[str, Sequence[str | Cell]], **block: Any) -> "TableBlock":
         return cls(columns=list(columns), rows=list(zip(*columns.values(), strict=True)), **block)
 
 
 @dataclass(kw_only=True)
 class Bullets(Block):
+    """A list of sentences."""
+
     kind = "bullets"
     items: Sequence[str]
     warning: bool = False
@@ -107,13 +117,15 @@ class Bullets(Block):
 
 @dataclass(kw_only=True)
 class Code(Block):
+    """Text to copy, in a fixed-width font."""
+
     kind = "code"
     text: str
     folded: bool = False
 
 
 @dataclass
-class Figure:
+class Headline:
     """A headline number."""
 
     label: str
@@ -123,6 +135,8 @@ class Figure:
 
 @dataclass
 class Picker:
+    """A menu that decides which blocks are shown."""
+
     key: str
     label: str
     choices: list[str]
@@ -131,6 +145,8 @@ class Picker:
 
 @dataclass
 class Section:
+    """Blocks under a heading that the page links to."""
+
     title: str
     blocks: Sequence[Block]
     note: str = ""
@@ -139,12 +155,14 @@ class Section:
 
 @dataclass
 class Page:
+    """A whole report: its answer first, then its sections."""
+
     kind: str
     title: str
     facts: list[str]
     answer: str
     detail: str
-    figures: list[Figure]
+    figures: list[Headline]
     sections: list[Section]
     pickers: list[Picker] = field(default_factory=list)
     picker_note: str = ""

@@ -14,14 +14,14 @@ from tsflow.report.blocks import (
     Bullets,
     Cell,
     Chart,
-    Figure,
+    Headline,
     Mark,
     Page,
     Section,
-    Table,
+    TableBlock,
 )
 from tsflow.report.common import run_facts, warnings_section
-from tsflow.report.errors import MOST_PARAMETERS, Trial, parameter_chart
+from tsflow.report.errors import MOST_PARAMETERS, ParameterScore, parameter_chart
 from tsflow.report.leaderboards import MOST_ROWS, other_scores, score_cells
 from tsflow.report.page import write_page
 from tsflow.report.sample import Row
@@ -42,7 +42,7 @@ def write_comparison_report(comparison: Comparison, path: Path) -> None:
         ) from None
 
 
-class _Layout:
+class RunRanking:
     """The rows in order of merit, and what each run and model is called and coloured."""
 
     def __init__(self, comparison: Comparison) -> None:
@@ -88,7 +88,7 @@ class _Layout:
 
 
 def comparison_page(comparison: Comparison) -> Page:
-    layout, first = _Layout(comparison), comparison.runs[0]
+    layout, first = RunRanking(comparison), comparison.runs[0]
     warnings = list(dict.fromkeys(warning for run in comparison.runs for warning in run.warnings))
     answer, detail = _answer(layout)
     names = dict.fromkeys(run.config["name"] for run in comparison.runs[: 1 if comparison.swept else 3])
@@ -110,7 +110,7 @@ def comparison_page(comparison: Comparison) -> Page:
     )
 
 
-def _answer(layout: _Layout) -> tuple[str, str]:
+def _answer(layout: RunRanking) -> tuple[str, str]:
     comparison, bests = layout.comparison, layout.bests
     if comparison.identical or not bests:
         return comparison.verdict, ""
@@ -127,11 +127,11 @@ def _answer(layout: _Layout) -> tuple[str, str]:
     )
 
 
-def _figures(layout: _Layout) -> list[Figure]:
+def _figures(layout: RunRanking) -> list[Headline]:
     comparison = layout.comparison
     if not comparison.same_points:
         return [
-            Figure(
+            Headline(
                 f"Best on set {row['group']}: run {layout.numbers[row['run']]}",
                 f"{row['model']}, {layout.score(row)}",
                 layout.settings(row),
@@ -141,7 +141,7 @@ def _figures(layout: _Layout) -> list[Figure]:
     winners = [row for row in layout.rows if row["rank"] == 1]
     ends = {"Best run": winners[:1], "Next best": winners[1:2], "Worst run": winners[2:][-1:]}
     return [
-        Figure(
+        Headline(
             f"{label}: {layout.numbers[row['run']]}",
             layout.score(row),
             f"{row['model']}; {layout.settings(row)}",
@@ -151,7 +151,7 @@ def _figures(layout: _Layout) -> list[Figure]:
     ]
 
 
-def _charts(layout: _Layout) -> Iterator[Chart]:
+def _charts(layout: RunRanking) -> Iterator[Chart]:
     rows = [
         row
         for row in layout.rows
@@ -162,7 +162,7 @@ def _charts(layout: _Layout) -> Iterator[Chart]:
     varied = {key: values for key, values in layout.swept_columns(rows).items() if len(set(values)) > 1}
     for key, values in list(varied.items())[:MOST_PARAMETERS]:
         trials = [
-            Trial(
+            ParameterScore(
                 value,
                 row[layout.metric],
                 row["model"],
@@ -186,12 +186,12 @@ def _charts(layout: _Layout) -> Iterator[Chart]:
         )
 
 
-def _runs_table(layout: _Layout) -> Table:
+def _runs_table(layout: RunRanking) -> TableBlock:
     rows = [row for row in layout.rows if row["rank"] == 1][:MOST_ROWS]
     return _scores_table(layout, rows, "Winner", {}, title="Each run's winner")
 
 
-def _all_scores(layout: _Layout) -> Table:
+def _all_scores(layout: RunRanking) -> TableBlock:
     rows = layout.rows[:MOST_ROWS]
     rest = f"The best {len(rows):,} of {len(layout.rows):,}." if len(rows) < len(layout.rows) else ""
     return _scores_table(
@@ -200,8 +200,8 @@ def _all_scores(layout: _Layout) -> Table:
 
 
 def _scores_table(
-    layout: _Layout, rows: list[Row], heading: str, others: dict[str, list[str]], **block: Any
-) -> Table:
+    layout: RunRanking, rows: list[Row], heading: str, others: dict[str, list[str]], **block: Any
+) -> TableBlock:
     comparison = layout.comparison
     columns: dict[str, Sequence[str | Cell]] = {"Run": [layout.numbers[row["run"]] for row in rows]}
     if not (comparison.swept or others):
@@ -214,12 +214,12 @@ def _scores_table(
     scores = score_cells(rows, layout.metric, [layout.colours.get(row["model"], MUTED) for row in rows])
     for cell, row in zip(scores, rows, strict=True):
         cell.strong = row["overall_rank"] == 1
-    return Table.of(
+    return TableBlock.of(
         columns | {text.metric_axis(layout.metric): scores} | others, text_columns=text_columns, **block
     )
 
 
-def _side_by_side(layout: _Layout) -> Iterator[Table]:
+def _side_by_side(layout: RunRanking) -> Iterator[TableBlock]:
     names, metric = layout.comparison.names, layout.metric
     if not 1 < len(names) <= MOST_RUN_COLUMNS:
         return
@@ -233,7 +233,7 @@ def _side_by_side(layout: _Layout) -> Iterator[Table]:
             text.number(row.get(metric), 3, like) + _change(row.get("change"), like) for row in rows
         ]
     note = f"In brackets, the change from the first run that has the model. {layout.caveat}"
-    yield Table.of(columns, title=f"{text.metric_axis(metric)} side by side", note=note.strip())
+    yield TableBlock.of(columns, title=f"{text.metric_axis(metric)} side by side", note=note.strip())
 
 
 def _change(change: float | None, like: float) -> str:
@@ -244,7 +244,7 @@ def _change(change: float | None, like: float) -> str:
     )
 
 
-def _differences(layout: _Layout) -> Iterator[Block]:
+def _differences(layout: RunRanking) -> Iterator[Block]:
     comparison = layout.comparison
     numbers = list(layout.numbers.values())[:MOST_RUN_COLUMNS]
     kinds = {"Config": comparison.config, "Data": comparison.data, "Versions": comparison.versions}
@@ -261,7 +261,7 @@ def _differences(layout: _Layout) -> Iterator[Block]:
         ]
         note = f"The first {len(numbers)} runs." if len(numbers) < len(layout.numbers) else ""
         if rows:
-            yield Table(
+            yield TableBlock(
                 title=title,
                 columns=["Key", *numbers],
                 rows=rows,

@@ -14,7 +14,7 @@ from tsflow.explore.spectrum import Periodogram
 from tsflow.explore.trends import centred_average, trailing_average, trend_lines
 from tsflow.explore.wording import duration
 from tsflow.report import text
-from tsflow.report.blocks import ALERT, INK, MUTED, PALETTE, Block, Chart, Mark, Span, Table
+from tsflow.report.blocks import ALERT, INK, MUTED, PALETTE, Block, Chart, Mark, Span, TableBlock
 from tsflow.report.common import correlation_chart, line, thinning_note
 from tsflow.report.reading import Columns
 from tsflow.report.thinning import evenly
@@ -28,7 +28,7 @@ WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 MAIN = PALETTE[0]
 
 
-class Subject(NamedTuple):
+class ExploredSeries(NamedTuple):
     """One series, before or after the transforms."""
 
     label: str
@@ -45,7 +45,7 @@ class Subject(NamedTuple):
         return duration(points, Frequency.parse(self.frequency) or Frequency("step"))
 
 
-def time_chart(subject: Subject, window: int) -> Chart:
+def time_chart(subject: ExploredSeries, window: int) -> Chart:
     times, y, most = subject.times, subject.y, subject.points
     marks = [line(times, y, most, "Value")]
     if window < y.size:
@@ -95,13 +95,13 @@ def time_chart(subject: Subject, window: int) -> Chart:
     )
 
 
-def season_blocks(subject: Subject) -> Iterator[Block]:
+def season_blocks(subject: ExploredSeries) -> Iterator[Block]:
     record = subject.record
     yield _periodogram(subject)
     for period in record["seasons"][:2]:
         yield _seasonal_plot(subject, period)
     if peaks := record["periods"]:
-        yield Table(
+        yield TableBlock(
             title="Strongest periods",
             columns=["Period", "Kind", "Points", "Share of variance"],
             rows=[
@@ -115,7 +115,7 @@ def season_blocks(subject: Subject) -> Iterator[Block]:
         )
 
 
-def _periodogram(subject: Subject) -> Chart:
+def _periodogram(subject: ExploredSeries) -> Chart:
     shares = Periodogram(fill_linear(subject.y)).shares
     # Even steps on a log axis, and the highest bin of each, so that no peak is lost.
     edges = np.unique(np.geomspace(1, shares.size, min(subject.points // 2, 600)).round().astype(np.int64))
@@ -136,7 +136,7 @@ def _periodogram(subject: Subject) -> Chart:
     )
 
 
-def _phases(subject: Subject, period: float) -> tuple[int, Any, str]:
+def _phases(subject: ExploredSeries, period: float) -> tuple[int, Any, str]:
     """The place in the cycle of the first point, each place's name, and the axis' name."""
     first, whole = subject.times[0], np.arange(1, round(period) + 1)
     if first.dtype.kind != "M":
@@ -160,7 +160,7 @@ def _phases(subject: Subject, period: float) -> tuple[int, Any, str]:
     return 0, whole, "Place in the cycle"
 
 
-def _seasonal_plot(subject: Subject, period: float) -> Chart:
+def _seasonal_plot(subject: ExploredSeries, period: float) -> Chart:
     y, (offset, places, x_name) = subject.y, _phases(subject, period)
     starts = np.round(np.arange(np.ceil((y.size + offset) / period)) * period).astype(np.int64) - offset
     columns = evenly(places.size, subject.points // 4)
@@ -193,7 +193,7 @@ def _seasonal_plot(subject: Subject, period: float) -> Chart:
     )
 
 
-def decomposition_charts(subject: Subject, method: Method, when: dict[str, int]) -> Iterator[Chart]:
+def decomposition_charts(subject: ExploredSeries, method: Method, when: dict[str, int]) -> Iterator[Chart]:
     times, y, most = subject.times[-MOST_DECOMPOSED:], subject.y[-MOST_DECOMPOSED:], subject.points // 2
     if np.sum(~np.isnan(y)) < 3 or not varies(y):
         return
@@ -233,7 +233,7 @@ def decomposition_charts(subject: Subject, method: Method, when: dict[str, int])
         )
 
 
-def correlation_blocks(subject: Subject) -> Iterator[Block]:
+def correlation_blocks(subject: ExploredSeries) -> Iterator[Block]:
     record, when, suggested = subject.record, subject.when, subject.record["suggested"]
     note = "A bar outside the grey 95% band is unlikely to be chance."
     yield from _correlograms(record, "", note, when)
@@ -277,7 +277,7 @@ def _correlograms(plots: dict[str, Any], suffix: str, note: str, when: dict[str,
     )
 
 
-def _lag_scatter(subject: Subject, lag: int) -> Chart:
+def _lag_scatter(subject: ExploredSeries, lag: int) -> Chart:
     earlier, later = subject.y[:-lag], subject.y[lag:]
     rows = evenly(later.size, subject.points // 4)
     return Chart(

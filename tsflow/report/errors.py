@@ -1,12 +1,12 @@
 """Charts of scores: by lead, by fold, of intervals' coverage, and against a parameter."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsflow.config.expansion import compact
 from tsflow.core.arrays import Floats
 from tsflow.report import text
 from tsflow.report.blocks import Chart, Mark, Span
@@ -17,8 +17,6 @@ MOST_POINTS = 60  # on a line of scores; more folds or leads are averaged in run
 LEAST_FOR_COVERAGE = 20  # points at each lead; with fewer the chart is noise
 MOST_TRIALS = 1000
 MOST_PARAMETERS = 12
-_GRID_LABEL = re.compile(r"(.+?)\(([\w.]+=.*)\)")
-_GRID_VALUE = re.compile(r"([\w.]+)=(.*?)(?= [\w.]+=|$)")
 
 
 def _run_means(values: Floats) -> Floats:
@@ -115,7 +113,9 @@ def coverage_charts(sample: Sample) -> Iterator[Chart]:
         )
 
 
-class Trial(NamedTuple):
+class ParameterScore(NamedTuple):
+    """The score at one value of a grid's or a sweep's parameter."""
+
     value: str  # of the parameter
     score: float
     line: str
@@ -124,7 +124,7 @@ class Trial(NamedTuple):
 
 
 def parameter_chart(
-    title: str, parameter: str, metric: str, trials: Sequence[Trial], note: str = ""
+    title: str, parameter: str, metric: str, trials: Sequence[ParameterScore], note: str = ""
 ) -> Chart:
     """A line through the best score at each value, and dots for the rest."""
     places: dict[str, Any] = {trial.value: trial.value for trial in trials}
@@ -133,7 +133,7 @@ def parameter_chart(
     except ValueError:
         places = {value: text.shortened(value, 60) for value in sorted(places)}
 
-    def drawn(some: list[Trial]) -> dict[str, Any]:
+    def drawn(some: list[ParameterScore]) -> dict[str, Any]:
         rows = [(places[trial.value], trial.score, trial.label) for trial in some]
         return dict(zip(("x", "y", "labels"), map(list, zip(*rows, strict=True)), strict=True))
 
@@ -163,15 +163,14 @@ def parameter_chart(
 
 
 def grid_charts(sample: Sample) -> Iterator[Chart]:
-    """From candidates' labels, which read like `arma(p=1 q=0)`."""
-    trials: dict[tuple[str, str], list[Trial]] = defaultdict(list)
+    trials: dict[tuple[str, str], list[ParameterScore]] = defaultdict(list)
     colours: dict[str, str] = {}
     for row in sample.board:
-        if row["rank"] and (match := _GRID_LABEL.fullmatch(row["model"])):
-            colour = colours.setdefault(match[1], sample.colour(row["model"]))
-            for parameter, value in _GRID_VALUE.findall(match[2]):
-                trials[match[1], parameter].append(
-                    Trial(value, row[sample.metric], match[1], colour, row["model"])
+        if row["rank"] and (grid := sample.info.get("grids", {}).get(row["model"])):
+            colour = colours.setdefault(grid["of"], sample.colour(row["model"]))
+            for parameter, value in grid["values"].items():
+                trials[grid["of"], parameter].append(
+                    ParameterScore(compact(value), row[sample.metric], grid["of"], colour, row["model"])
                 )
     varied = [(key, found) for key, found in trials.items() if len({trial.value for trial in found}) > 1]
     for (model, parameter), found in varied[:MOST_PARAMETERS]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsflow.report import text
-from tsflow.report.blocks import Block, Cell, Chart, Figure, Mark, Section, Table
+from tsflow.report.blocks import Block, Cell, Chart, Headline, Mark, Section, TableBlock
 from tsflow.report.common import line
 from tsflow.report.reading import Columns, select
 from tsflow.report.sample import Row, Sample
@@ -16,12 +16,14 @@ MOST_ROWS = 200
 TREATMENTS = {"measure": "left as it is", "mask": "masked", "pulse": "a pulse", "step": "a step"}
 
 
-def event_figures(sample: Sample) -> list[Figure]:
+def event_figures(sample: Sample) -> list[Headline]:
     """For the head of the report, where one series leaves no doubt what they describe."""
     figures = []
     for row in sample.optional_rows("impact.csv")[:2] if len(sample.sizes) == 1 else ():
         detail = "{effect} (95%: {effect_lo} to {effect_hi})".format_map(_numbers(row))
-        figures.append(Figure(f"Effect of {row['event']}", text.percent(row["percent"], signed=True), detail))
+        figures.append(
+            Headline(f"Effect of {row['event']}", text.percent(row["percent"], signed=True), detail)
+        )
     return figures
 
 
@@ -38,7 +40,7 @@ def events_section(sample: Sample) -> Section:
     return Section("Events", blocks, note)
 
 
-def _effects(sample: Sample, events: dict[str, Row]) -> Iterator[Table]:
+def _effects(sample: Sample, events: dict[str, Row]) -> Iterator[TableBlock]:
     for index, (series, found) in enumerate(sample.rows_by_series("impact.csv").items()):
         rows = []
         for row in found[:MOST_ROWS]:
@@ -55,7 +57,7 @@ def _effects(sample: Sample, events: dict[str, Row]) -> Iterator[Table]:
                 TREATMENTS[event["treat"]],
             ]
             rows.append(cells)
-        yield Table(
+        yield TableBlock(
             title=f"Effect{sample.of_series(series)}, summed over the event",
             columns=[
                 "Event",

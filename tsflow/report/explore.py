@@ -12,9 +12,20 @@ import numpy as np
 from tsflow.explore import wording
 from tsflow.explore.decomposition import methods_for
 from tsflow.report import diagnostics, text
-from tsflow.report.blocks import PALETTE, Block, Bullets, Cell, Code, Figure, Page, Picker, Section, Table
+from tsflow.report.blocks import (
+    PALETTE,
+    Block,
+    Bullets,
+    Cell,
+    Code,
+    Headline,
+    Page,
+    Picker,
+    Section,
+    TableBlock,
+)
 from tsflow.report.common import run_facts, setup_section, warnings_section
-from tsflow.report.diagnostics import METHODS, Subject
+from tsflow.report.diagnostics import METHODS, ExploredSeries
 from tsflow.report.page import write_sampled_page
 from tsflow.report.reading import Columns, as_numpy, select
 from tsflow.rundir.run import Run
@@ -64,7 +75,7 @@ def explore_page(run: Run, share: float = 1.0) -> Page:
     )
     return Page(
         kind="Exploration",
-        title=run.info["name"].removesuffix("-explore"),
+        title=run.config["name"],
         facts=run_facts(run),
         answer=summary["verdict"],
         detail=" ".join(subjects[0].record["findings"]) if is_one else "",
@@ -87,7 +98,7 @@ def _choose_series(largest_first: list[str], anomalies: Columns, most: int) -> l
 
 def _subjects(
     run: Run, summary: dict[str, Any], names: list[str], anomalies: Columns, share: float
-) -> Iterator[Subject]:
+) -> Iterator[ExploredSeries]:
     rows = select(run.path / "transformed.parquet", series=names)
     stages = [("before", "original"), ("after", "value")][: 1 + bool(summary["transforms"])]
     points = int(share * min(POINT_BUDGET / (len(names) * len(stages)), 5000))
@@ -100,7 +111,7 @@ def _subjects(
             label = text.shortened(name) + (
                 f" after {', '.join(summary['transforms'])}" if stage_index else ""
             )
-            yield Subject(
+            yield ExploredSeries(
                 label,
                 "Transformed value" if stage_index else text.shortened(run.info["target"], 32),
                 times[kept],
@@ -113,7 +124,7 @@ def _subjects(
             )
 
 
-def _overview(subject: Subject, summary: dict[str, Any]) -> Iterator[Block]:
+def _overview(subject: ExploredSeries, summary: dict[str, Any]) -> Iterator[Block]:
     record = subject.record
     if subject.y.size:
         window = summary["options"]["smooth"] or round((record.get("seasons") or [7])[0])
@@ -124,7 +135,7 @@ def _overview(subject: Subject, summary: dict[str, Any]) -> Iterator[Block]:
         )
 
 
-def _suggestion(summary: dict[str, Any], subjects: list[Subject]) -> list[Block]:
+def _suggestion(summary: dict[str, Any], subjects: list[ExploredSeries]) -> list[Block]:
     basis = "the series as read" if summary["series_count"] == 1 else "what most of the series show"
     note = f"From {basis}. “suggested” has the orders that the plots point to, and a run will test them."
     blocks: list[Block] = [
@@ -139,7 +150,7 @@ def _suggestion(summary: dict[str, Any], subjects: list[Subject]) -> list[Block]
             columns = ["Test", "Statistic", "p-value", "Reading"]
             title = f"Tests of {subject.label}"
             blocks.append(
-                Table(
+                TableBlock(
                     title=title,
                     columns=columns,
                     rows=rows,
@@ -151,7 +162,7 @@ def _suggestion(summary: dict[str, Any], subjects: list[Subject]) -> list[Block]
     return blocks
 
 
-def _decompositions(subject: Subject) -> Iterator[Block]:
+def _decompositions(subject: ExploredSeries) -> Iterator[Block]:
     for index, method in enumerate(METHODS):
         when = subject.when | {"method": index}
         if method in methods_for(subject.y):
@@ -160,7 +171,7 @@ def _decompositions(subject: Subject) -> Iterator[Block]:
             yield Bullets(items=["A multiplicative decomposition needs positive values."], when=when)
 
 
-def _anomaly_block(subject: Subject, summary: dict[str, Any]) -> Block:
+def _anomaly_block(subject: ExploredSeries, summary: dict[str, Any]) -> Block:
     found, when = subject.anomalies, {"series": subject.when["series"]}
     threshold = summary["options"]["anomaly_score"]
     rule = f"more than {threshold:g} robust standard deviations from what trend and season predict"
@@ -182,10 +193,10 @@ def _anomaly_block(subject: Subject, summary: dict[str, Any]) -> Block:
         else ""
     )
     note = f"{text.count(found['score'].size, 'point')} of {subject.label}, {rule}.{rest}"
-    return Table.of(columns, first_rows=8, note=note, when=when)
+    return TableBlock.of(columns, first_rows=8, note=note, when=when)
 
 
-def _series_table(summary: dict[str, Any]) -> Table:
+def _series_table(summary: dict[str, Any]) -> TableBlock:
     rows = []
     for name, stages in list(summary["series"].items())[:MOST_LISTED_SERIES]:
         record = stages["before"]
@@ -195,12 +206,12 @@ def _series_table(summary: dict[str, Any]) -> Table:
         ]
         rows.append([name, record["verdict"], f"{record['points']:,}", *strengths])
     columns = ["Series, largest first", "Verdict", "Points", "Trend strength", "Seasonal strength"]
-    return Table(columns=columns, rows=rows, text_columns=(0, 1), first_rows=8)
+    return TableBlock(columns=columns, rows=rows, text_columns=(0, 1), first_rows=8)
 
 
-def _figures(summary: dict[str, Any]) -> list[Figure]:
+def _figures(summary: dict[str, Any]) -> list[Headline]:
     records = [stages["before"] for stages in summary["series"].values() if "acf" in stages["before"]]
-    anomalies = Figure("Anomalies", f"{summary['anomaly_count']:,}", "far from trend and season")
+    anomalies = Headline("Anomalies", f"{summary['anomaly_count']:,}", "far from trend and season")
     if not records:
         return []
     mains = ([peak for peak in record["periods"] if peak["kind"] != "harmonic"] for record in records)
@@ -208,9 +219,9 @@ def _figures(summary: dict[str, Any]) -> list[Figure]:
     name, kind = peaks.most_common(1)[0][0] if peaks else ("None", "")
     scale = "from 0 to 1" if len(records) == 1 else "median over series, from 0 to 1"
     return [
-        Figure("Main period", name, f"a {kind}" if kind else "no peak stands out"),
+        Headline("Main period", name, f"a {kind}" if kind else "no peak stands out"),
         *(
-            Figure(label, f"{np.median([record[key] for record in records]):.2f}", scale)
+            Headline(label, f"{np.median([record[key] for record in records]):.2f}", scale)
             for label, key in (
                 ("Trend strength", "trend_strength"),
                 ("Seasonal strength", "seasonal_strength"),

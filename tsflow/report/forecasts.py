@@ -7,7 +7,7 @@ import numpy as np
 
 from tsflow.core.arrays import Floats, Ints, Times
 from tsflow.report import text
-from tsflow.report.blocks import MUTED, Block, Bullets, Chart, Mark, Span, Table
+from tsflow.report.blocks import MUTED, Block, Bullets, Chart, Mark, Span, TableBlock
 from tsflow.report.common import line, thinning_note
 from tsflow.report.reading import Columns
 from tsflow.report.sample import Sample, View
@@ -115,7 +115,7 @@ def forecast_blocks(sample: Sample, view: View) -> Iterator[Block]:
     yield _forecast_table(view)
 
 
-def _forecast_table(view: View) -> Table:
+def _forecast_table(view: View) -> TableBlock:
     forecast = {name: values[:MOST_TABLE_ROWS] for name, values in view.forecast.items()}
     values = [values for name, values in forecast.items() if name == "forecast" or name[:3] in ("lo_", "hi_")]
     like = float(np.median(np.abs(values).max(axis=0)))
@@ -132,7 +132,7 @@ def _forecast_table(view: View) -> Table:
         columns[f"{level}% interval"] = [f"{low} to {high}" for low, high in ends]
     if "p_above" in forecast:
         columns["Chance above"] = [text.percent(100 * p) for p in forecast["p_above"].tolist()]
-    return Table.of(
+    return TableBlock.of(
         columns,
         first_rows=4,
         note="Later periods are in forecast.parquet." if view.forecast["time"].size > MOST_TABLE_ROWS else "",

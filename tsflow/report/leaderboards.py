@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tsflow.report import text
-from tsflow.report.blocks import Cell, Table
+from tsflow.report.blocks import Cell, TableBlock
 from tsflow.report.sample import Row, Sample
 from tsflow.scoring.metrics import OPTIONAL, STANDARD
 
@@ -48,7 +48,7 @@ def _model_cell(sample: Sample, model: str) -> Cell:
     return Cell(model, sample.colour(model), strong=model == sample.info["winner"])
 
 
-def leaderboard(sample: Sample) -> Table:
+def leaderboard(sample: Sample) -> TableBlock:
     rows, metric = sample.board[:MOST_ROWS], sample.metric
     columns: dict[str, Sequence[str | Cell]] = {
         "#": [str(row["rank"] or text.BLANK) for row in rows],
@@ -77,14 +77,14 @@ def leaderboard(sample: Sample) -> Table:
     columns["Seconds"] = [f"{row['seconds']:,.2f}" for row in rows]
     if len(rows) < len(sample.board):
         notes.append(f"The other {len(sample.board) - len(rows):,} models are in leaderboard.csv.")
-    return Table.of(columns, title="By accuracy", text_columns=(0, 1), note=" ".join(notes))
+    return TableBlock.of(columns, title="By accuracy", text_columns=(0, 1), note=" ".join(notes))
 
 
-def level_tables(sample: Sample) -> Iterator[Table]:
+def level_tables(sample: Sample) -> Iterator[TableBlock]:
     scores = {(row["model"], row["level"]): row for row in sample.optional_rows("scores_by_level.csv")}
     if levels := list(dict.fromkeys(level for _, level in scores)):
         values = {level: [scores[model, level][sample.metric] for model in sample.models] for level in levels}
-        yield Table(
+        yield TableBlock(
             title=f"{text.metric_axis(sample.metric)} by level of the hierarchy",
             columns=["Model", *levels],
             rows=list(
@@ -97,7 +97,7 @@ def level_tables(sample: Sample) -> Iterator[Table]:
         )
 
 
-def quantile_tables(sample: Sample) -> Iterator[Table]:
+def quantile_tables(sample: Sample) -> Iterator[TableBlock]:
     rows = [row for row in sample.board if row["model"] in sample.models]
     for name in [name.removeprefix("breach_") for name in rows[0] if name.startswith("breach_")][:10]:
         promised = 100 * min(float(name), 1 - float(name))
@@ -112,10 +112,10 @@ def quantile_tables(sample: Sample) -> Iterator[Table]:
             f"It should be breached {promised:g}% of the time. A small Kupiec p says that the rate is off, "
             "and a small Christoffersen p that breaches come in clusters."
         )
-        yield Table.of(columns, title=f"The {100 * float(name):g}% quantile", note=note, wide=False)
+        yield TableBlock.of(columns, title=f"The {100 * float(name):g}% quantile", note=note, wide=False)
 
 
-def aic_tables(sample: Sample) -> Iterator[Table]:
+def aic_tables(sample: Sample) -> Iterator[TableBlock]:
     for index, (series, found) in enumerate(sample.rows_by_series("leaderboard_aic.csv").items()):
         if not (rows := [row for row in found if row["rank"] <= MOST_AIC_ROWS][: 3 * MOST_AIC_ROWS]):
             continue
@@ -128,7 +128,7 @@ def aic_tables(sample: Sample) -> Iterator[Table]:
         for key, heading in (("aic", "AIC"), ("delta", "Behind"), ("aicc", "AICc"), ("bic", "BIC")):
             columns[heading] = [text.BLANK if row[key] is None else f"{row[key]:,.1f}" for row in rows]
         rest = " The rest are in leaderboard_aic.csv." if len(rows) < len(found) else ""
-        yield Table.of(
+        yield TableBlock.of(
             columns,
             title=f"By AIC{sample.of_series(series)}",
             text_columns=range(4),

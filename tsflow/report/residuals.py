@@ -10,7 +10,7 @@ import numpy as np
 from tsflow.core.arrays import Floats
 from tsflow.explore.correlation import correlogram, default_lags, ljung_box, squared_deviations, varies
 from tsflow.report import text
-from tsflow.report.blocks import INK, Block, Bullets, Chart, Mark, Table
+from tsflow.report.blocks import INK, Block, Bullets, Chart, Mark, TableBlock
 from tsflow.report.common import correlation_chart, line
 from tsflow.report.forecasts import fitted_chart
 from tsflow.report.sample import Sample, View
@@ -72,13 +72,15 @@ def _why_unchecked(sample: Sample, view: View) -> str:
     return "The run has no residuals for this model."
 
 
-def _coefficients(params: dict[str, float], errors: dict[str, float], view: View, are_weights: bool) -> Table:
+def _coefficients(
+    params: dict[str, float], errors: dict[str, float], view: View, are_weights: bool
+) -> TableBlock:
     rows = []
     for name, value in list(params.items())[:MOST_COEFFICIENTS]:
         error = errors.get(name)
         p = math.erfc(abs(value / error) / math.sqrt(2)) if error and value is not None else None
         rows.append([name, text.number(value), *([text.number(error, 3), text.p_value(p)] if errors else [])])
-    return Table(
+    return TableBlock(
         title="Weights" if are_weights else "Coefficients",
         columns=[
             *(["Member", "Weight"] if are_weights else ["Parameter", "Estimate"]),

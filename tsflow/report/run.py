@@ -1,11 +1,10 @@
 """The report of one run. It opens with the answer."""
 
-import re
 from functools import partial
 from pathlib import Path
 
 from tsflow.report import errors, forecasts, leaderboards, text
-from tsflow.report.blocks import Figure, Page, Section
+from tsflow.report.blocks import Headline, Page, Section
 from tsflow.report.common import run_facts, setup_section, warnings_section
 from tsflow.report.events import event_figures, events_section
 from tsflow.report.page import write_sampled_page
@@ -45,7 +44,7 @@ def run_page(run: Run, share: float = 1.0) -> Page:
         ],
     )
     fit = Section("The fit", [block for view in views for block in fit_blocks(sample, view)])
-    answer, *detail = re.split(r"(?<=\.) (?=[A-Z])", run.info["verdict"])
+    answer, *detail = run.info.get("verdict_sentences") or [run.info["verdict"]]
     return Page(
         kind="Forecast report",
         title=run.info["name"],
@@ -72,17 +71,17 @@ def run_page(run: Run, share: float = 1.0) -> Page:
     )
 
 
-def _figures(sample: Sample) -> list[Figure]:
+def _figures(sample: Sample) -> list[Headline]:
     best, metric = sample.board[0], sample.metric
     figures = [
-        Figure(
+        Headline(
             "Winner", best["model"], f"{text.metric_name(metric)} {text.metric_value(metric, best[metric])}"
         )
     ]
     if sample.baseline and sample.baseline != best["model"]:
         theirs = sample.info["baseline"]["score"]
         detail = f"{sample.baseline}: {text.metric_value(metric, theirs)}"
-        figures.append(Figure("Against the baseline", _lead(metric, best[metric], theirs), detail))
+        figures.append(Headline("Against the baseline", _lead(metric, best[metric], theirs), detail))
     rivals = [row for row in sample.board[1:] if row["rank"]]
     if rival := next(
         (row for row in rivals if row["model"] == sample.baseline), rivals[0] if rivals else None
@@ -90,14 +89,14 @@ def _figures(sample: Sample) -> list[Figure]:
         p = rival["p_vs_best"]
         answer = "Cannot tell" if p is None else "Yes" if p < SIGNIFICANT else "No"
         detail = "too few errors to test" if p is None else text.p_equals(p)
-        figures.append(Figure("Is its lead significant?", answer, f"over {rival['model']}; {detail}"))
+        figures.append(Headline("Is its lead significant?", answer, f"over {rival['model']}; {detail}"))
     if f"test_{metric}" in best:
         value = text.metric_value(metric, best[f"test_{metric}"])
-        figures.append(Figure("On the test folds", value, "which played no part in the choice"))
+        figures.append(Headline("On the test folds", value, "which played no part in the choice"))
     coverages = [name for name in best if name.startswith("coverage_")]
     for name in sorted(coverages, key=lambda name: name == "coverage_95")[-1:]:
         label = f"Its {name.removeprefix('coverage_')}% interval held"
-        figures.append(Figure(label, text.percent(best[name], digits=0), "of the actuals in the backtests"))
+        figures.append(Headline(label, text.percent(best[name], digits=0), "of the actuals in the backtests"))
     return figures
 
 

@@ -37,6 +37,8 @@ class View(NamedTuple):
 
 
 class Sample:
+    """The series and models that a run's report draws."""
+
     def __init__(self, run: Run, share: float) -> None:
         self.run, self.info = run, run.info
         self.metric: str = run.info["rank_by"]

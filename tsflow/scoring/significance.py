@@ -6,22 +6,9 @@ import numpy as np
 
 from tsflow.core.arrays import Floats, Ints
 
-LEAST_FOLDS = 3  # that do not overlap
-LEAST_SERIES = 5
+LEAST_FOLDS = 3  # that do not overlap; a t-test of two has one degree of freedom, and next to no power
+LEAST_SERIES = 5  # to pair losses by series; with fewer, the folds give more pairs
 LEAST_FOR_CONFIDENCE_SET = 10
-
-
-def student_p(t: float, df: int) -> float:
-    """The two-sided p-value, by the series for whole `df`. SciPy's import would slow every run."""
-    angle = math.atan(abs(t) / math.sqrt(df))
-    sine, cosine, is_odd, needed = math.sin(angle), math.cos(angle), df % 2, df // 2
-    # The whole series sums to one, so far out its remainder gives the p-value without cancellation.
-    count = needed + (math.ceil(40 / sine**2) if abs(t) > 4 else 0)
-    k = 2 * np.arange(1, count + 1) + is_odd
-    terms = np.cumprod(np.append(sine * (cosine * 2 / math.pi) ** is_odd, (k - 1) / k * cosine**2))
-    if count > needed:
-        return float(terms[needed:].sum())
-    return float(1 - is_odd * angle * 2 / math.pi - terms[:needed].sum())
 
 
 def diebold_mariano(differences: Floats, overlap: int = 1) -> float:
@@ -43,7 +30,10 @@ def diebold_mariano(differences: Floats, overlap: int = 1) -> float:
     if variance == 0:
         return 0.0
     correction = (n + 1 - 2 * overlap + overlap * (overlap - 1) / n) / n
-    return student_p(float(differences.mean()) * math.sqrt(n * correction / variance), n // overlap - 1)
+    t = float(differences.mean()) * math.sqrt(n * correction / variance)
+    from scipy.special import stdtr  # a quarter of the import time of scipy.stats
+
+    return float(2 * stdtr(n // overlap - 1, -abs(t)))
 
 
 def holm(p_values: Floats) -> Floats:
@@ -97,4 +87,6 @@ def _best_loglik(*counts: float) -> float:
 
 def _chi_square_p(loglik_gain: float) -> float:
     """For a likelihood ratio with one degree of freedom."""
-    return math.erfc(math.sqrt(max(loglik_gain, 0.0)))
+    from scipy.special import chdtrc
+
+    return float(chdtrc(1, 2 * max(loglik_gain, 0.0)))
