@@ -1,4 +1,4 @@
-"""Cuts a series at an origin. This is the only way data reaches a model, so rule one lives here."""
+"""Cuts a series at an origin. Data reaches models only through here, so nothing after a cutoff does."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +27,8 @@ class TrainingData:
 
 
 class Cutter:
+    """Makes the training part and the context of each fit."""
+
     def __init__(self, training: TrainingData, salt: int) -> None:
         self.training, self.panel = training, training.panel
         self._offsets, self._starts = self.panel.offsets.tolist(), self.panel.starts.tolist()

@@ -37,7 +37,7 @@ def fill_or_zero(y: Floats) -> Floats:
 
 
 def window_sums(values: NDArray[Any], starts: Ints, stops: Ints) -> Floats:
-    """`values[start:stop].sum()` for each pair. Unlike in a running total, no other value rounds it."""
+    """`values[start:stop].sum()` for each pair. Unlike a running total, it stays exact beside huge values."""
     if not starts.size:
         return np.empty(0)
     sums = np.add.reduceat(np.append(values, 0.0), np.column_stack((starts, stops)).ravel())[::2]

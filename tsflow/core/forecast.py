@@ -11,10 +11,12 @@ import numpy as np
 
 from tsflow.core.arrays import Floats
 
-PATHS = 2000  # simulated paths, where a distribution has no closed form
+PATHS = 2000  # simulated where there is no closed form: 50 lie beyond each end of a 95% interval
 
 
 class Forecast(ABC):
+    """The distribution of the coming steps."""
+
     point: Floats  # (horizon,): the median, unless the model says otherwise
     sd: Floats | None = None  # (horizon,), where it is known exactly
 

@@ -41,6 +41,8 @@ class Prepared(NamedTuple):
 
 @dataclass(frozen=True)
 class Assembled:
+    """A model with the transforms that run before it."""
+
     model: Model
     transforms: tuple[Transform, ...]
     calendar_columns: frozenset[str]
@@ -59,7 +61,7 @@ class Assembled:
         return self._run_batch(cases, None)
 
     def apply_batch(self, fits: Sequence[Any], cases: Sequence[Case]) -> Sequence[Fitted | Exception]:
-        """Refilter. A type that cannot is estimated again."""
+        """Refilter. What cannot be carried over to the new points is estimated again."""
         if self.model.batched:
             return self._run_batch(cases, fits)
         return [attempt(self._apply, fit, *case) for fit, case in zip(fits, cases, strict=True)]
@@ -72,7 +74,7 @@ class Assembled:
     def _apply(self, fit: Fitted, y: Floats, context: Context) -> Fitted:
         try:
             return fit.apply(y, context)
-        except NotImplementedError:
+        except (FitError, NotImplementedError):
             return self.fit(y, context)
 
     def _run_batch(self, cases: Sequence[Case], earlier: Sequence[Any] | None) -> list[Fitted | Exception]:
@@ -80,6 +82,8 @@ class Assembled:
         results: list[Any] = [
             attempt(self._prepare, *case, old) for case, old in zip(cases, before, strict=True)
         ]
+        if earlier and any(isinstance(result, FitError) for result in results):
+            return self._run_batch(cases, None)
         ready = [i for i, result in enumerate(results) if not isinstance(result, Exception)]
         if not ready:
             return results
@@ -179,7 +183,7 @@ class FittedAssembly(Fitted):
         self.stages = stages  # the bare method's fit, then each second stage on top of the one before
 
     def forecast(self, horizon: int) -> Forecast:
-        if layers := self.prepared.layers:  # across a clock change, the model has more or fewer steps to go
+        if layers := self.prepared.layers:  # `wall_clock` may add or drop a step
             horizon = max(1, horizon + self.prepared.context.horizon - layers[0].context.horizon)
         forecast = self.stages[-1].forecast(horizon)
         for transform, y, context in reversed(layers):

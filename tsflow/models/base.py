@@ -11,12 +11,14 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast
-from tsflow.core.options import OneOrMore, Options, reject
-from tsflow.models.registry import parse_model
+from tsflow.core.options import OneOrMore, reject
+from tsflow.models.registry import Candidate, parse_model
 from tsflow.transforms.registry import AnyTransform
 
 
 class Summary(NamedTuple):
+    """What a fit reports of itself."""
+
     spec: str  # the chosen form, such as "ARIMA(0,1,1)(0,1,1)[12]"
     params: dict[str, float]
     loglik: float = math.nan  # the full Gaussian (or other) log-likelihood, constants included
@@ -46,21 +48,14 @@ class Fitted(ABC):
         return {}
 
     def apply(self, y: Floats, context: Context) -> "Fitted":
-        """The same parameters, filtered over `y`: the series of the fit with later points added."""
-        raise NotImplementedError  # the backtest then estimates again
+        """The same parameters, filtered over `y`: the series of the fit with later points added.
+
+        Raise FitError where they do not suit the new points: the model is then estimated again.
+        """
+        raise FitError("This model cannot reuse its estimates.")
 
 
 Case = tuple[Floats, Context]
-
-
-class Candidate(Options):
-    """Anything under `models`. Its docstring's first line and its fields are its documentation."""
-
-    name: ClassVar[str]  # the `type` that configs spell
-
-    def describe(self) -> dict[str, Any]:
-        """The reverse of `parse_model`, with every default filled in."""
-        return {"type": self.name, **self.model_dump(mode="json", by_alias=True)}
 
 
 def _nested(default_type: str | None) -> PlainValidator:

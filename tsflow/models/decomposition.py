@@ -1,4 +1,4 @@
-"""Splitting a series into seasons, a trend and a remainder, and filling gaps in keeping with them."""
+"""Splitting a series into seasons, a trend and a remainder."""
 
 import math
 from collections.abc import Sequence
@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsflow.core.arrays import Bools, Floats, fill_linear
+from tsflow.core.arrays import Floats
 from tsflow.kernels.loading import load_kernel
+from tsflow.stats.means import fill_seasonal
 
-_ROBUST_ROUNDS = 5
+_ROBUST_ROUNDS = 5  # of reweighting; each costs one more decomposition
 
 
 class Decomposition(NamedTuple):
+    """The additive parts of a series."""
+
     seasons: Floats  # (periods, n)
     trend: Floats
     remainder: Floats  # NaN at the series' gaps
@@ -64,28 +67,3 @@ def seasonal_strength(y: Floats, period: int) -> float:
     remainder = detrended - season
     total = detrended @ detrended
     return 1 - (remainder @ remainder) / total if total > 1e-24 * (y @ y) else 0.0
-
-
-def fill_seasonal(y: Floats, periods: Sequence[float]) -> Floats:
-    """`y` with each gap bridged by a straight line plus its seasons. Returns `y` itself if it has none."""
-    missing = np.isnan(y)
-    if not missing.any():
-        return y
-    observed, pattern = ~missing, np.zeros(y.size)
-    for period in periods:
-        if 2 * period > y.size:
-            break
-        phase = (np.arange(y.size) % period).astype(np.int64)
-        counts = np.bincount(phase, observed)
-        for _ in range(2):  # the second round sees a level that the first has rid of the season
-            rest = y - pattern
-            around_level = np.where(observed, rest - _cycle_means(rest, observed, round(period)), 0.0)
-            pattern += (np.bincount(phase, around_level) / np.maximum(counts, 1))[phase]
-    return np.where(missing, fill_linear(y - pattern) + pattern, y)
-
-
-def _cycle_means(y: Floats, observed: Bools, length: int) -> Floats:
-    """The mean of the observed values in the whole cycle around each point."""
-    start = np.clip(np.arange(y.size) - length // 2, 0, y.size - length)
-    sums, counts = (np.concatenate(([0], np.cumsum(part))) for part in (np.where(observed, y, 0.0), observed))
-    return (sums[start + length] - sums[start]) / np.maximum(counts[start + length] - counts[start], 1)

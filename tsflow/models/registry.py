@@ -1,13 +1,21 @@
 """Model types by name. A new one is a file in this package and a line here."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
-from tsflow.core.options import Registry, reject
+from tsflow.core.options import Options, Registry, reject
 
-if TYPE_CHECKING:
-    from tsflow.models.base import Candidate
 
-MODELS: "Registry[Candidate]" = Registry(
+class Candidate(Options):
+    """Anything under `models`. Its docstring's first line and its fields are its documentation."""
+
+    name: ClassVar[str]  # the `type` that configs spell
+
+    def describe(self) -> dict[str, Any]:
+        """The reverse of `parse_model`, with every default filled in."""
+        return {"type": self.name, **self.model_dump(mode="json", by_alias=True)}
+
+
+MODELS: Registry[Candidate] = Registry(
     "model type",
     "tsflow.models",
     {
@@ -38,9 +46,9 @@ MODELS: "Registry[Candidate]" = Registry(
 )
 
 
-def parse_model(value: Any, default_type: str | None = None) -> "Candidate":
+def parse_model(value: Any, default_type: str | None = None) -> Candidate:
     """From `ets` or `{type: arima, order: [1, 0, 0]}`."""
-    if hasattr(value, "describe"):
+    if isinstance(value, Candidate):
         return value
     if isinstance(value, str):
         value = {"type": value}

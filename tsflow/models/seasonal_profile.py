@@ -33,6 +33,8 @@ def _around(fit: Callable[[Floats], Fitted], profiles: Profiles, y: Floats, hori
 
 @dataclass(slots=True)
 class FittedWithProfiles(Fitted):
+    """A fit of the seasonally adjusted series, with the profiles put back."""
+
     inner: Fitted  # of the adjusted series
     profiles: Profiles
     effects: Floats

@@ -1,5 +1,3 @@
-"""What the transforms that shift and scale each position by known amounts share."""
-
 from abc import abstractmethod
 
 import numpy as np
@@ -13,6 +11,8 @@ ScaleAndShift = tuple[Floats | float, Floats | float]
 
 
 class FittedAffine(FittedTransform):
+    """Shifts and scales each position by known amounts."""
+
     @abstractmethod
     def at(self, positions: Ints) -> ScaleAndShift:
         """The positive scale and the shift that undo the transform at these positions."""

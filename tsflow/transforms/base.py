@@ -28,7 +28,7 @@ class Transform(Options):
 
 
 class FittedTransform(ABC):
-    """In every method, `y` and `context` are the transform's input.
+    """A transform with its parameters. In every method, `y` and `context` are its input.
 
     `y` is the series it was fitted on or, under `refit`, that series with later points added.
     """

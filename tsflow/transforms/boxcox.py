@@ -5,7 +5,9 @@ from pydantic import Field
 
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
+from tsflow.core.frequency import season_length
 from tsflow.core.options import Auto
+from tsflow.stats.boxcox import boxcox, inverse_boxcox
 from tsflow.transforms.base import Transform
 from tsflow.transforms.domain import check_domain
 from tsflow.transforms.log import Log
@@ -36,6 +38,8 @@ class BoxCox(Transform):
 
 
 class FittedBoxCox(FittedMonotone):
+    """Box-Cox with its power chosen."""
+
     shifts_with_units = True
 
     def __init__(self, options: BoxCox, power: float, mean: float) -> None:
@@ -43,16 +47,13 @@ class FittedBoxCox(FittedMonotone):
         self.power, self.spec = power, f"boxcox({power:g})"
         # Subtracting 1 from a tiny power would round the series away.
         self.unit = mean if mean**power < 1e-4 else 1.0
-        self.floor = 0.0 if power > 0 else (_LARGEST_RATIO * mean / self.unit) ** power
+        self.ceiling = _LARGEST_RATIO * mean / self.unit
 
     def forward(self, y: Floats) -> Floats:
-        logs = np.log(y / self.unit)
-        return np.expm1(self.power * logs) / self.power if self.power else logs
+        return boxcox(y / self.unit, self.power)
 
     def inverse(self, values: Floats) -> Floats:
-        if not self.power:
-            return np.exp(values)
-        return self.unit * np.maximum(self.power * values + 1, self.floor) ** (1 / self.power)
+        return self.unit * inverse_boxcox(values, self.power, self.ceiling)
 
     def log_jacobian(self, y: Floats, context: Context) -> Floats:
         return self.power * np.log(y / self.unit) - np.log(y)
@@ -60,7 +61,7 @@ class FittedBoxCox(FittedMonotone):
 
 def guerrero(y: Floats, periods: tuple[float, ...]) -> float:
     """The power under which the cycles' standard deviations vary least (Guerrero, 1993)."""
-    size = max(round(periods[0]), 2) if periods and 2 * periods[0] <= y.size else 2
+    size = max(season_length(periods), 2) if periods and 2 * periods[0] <= y.size else 2
     cycles = y[y.size % size :].reshape(-1, size)
     observed = ~np.isnan(cycles)
     if not observed.all():

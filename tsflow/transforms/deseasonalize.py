@@ -43,6 +43,8 @@ class Deseasonalize(Transform):
 
 
 class FittedDeseasonalize(FittedAffine):
+    """One cycle of seasonal effects."""
+
     def __init__(self, figure: Floats, period: float, multiplicative: bool, spec: str) -> None:
         self.figure, self.period, self.multiplicative, self.spec = figure, period, multiplicative, spec
 

@@ -33,6 +33,8 @@ class Detrend(Transform):
 
 
 class FittedDetrend(FittedAffine):
+    """A polynomial trend, of the values or their logarithms."""
+
     def __init__(self, kind: TrendKind, coefficients: Floats, span: int) -> None:
         self.kind, self.coefficients, self.span, self.spec = kind, coefficients, span, f"detrend({kind})"
 

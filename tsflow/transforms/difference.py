@@ -7,6 +7,7 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Normal
+from tsflow.core.frequency import season_length
 from tsflow.transforms.base import FittedTransform, Transform
 from tsflow.transforms.gaps import last_cycle
 from tsflow.transforms.uncertainty import independent_sum, linear_map
@@ -25,7 +26,7 @@ class Difference(Transform):
         if self.lag != "seasonal":
             lag = self.lag
         elif context.periods:
-            lag = round(context.periods[0])
+            lag = season_length(context.periods)
         else:
             raise FitError("A seasonal difference needs a period. Set dataset.periods, or a number as lag.")
         changes = y[lag:] - y[:-lag]
@@ -36,6 +37,8 @@ class Difference(Transform):
 
 
 class FittedDifference(FittedTransform):
+    """A lag, and the typical change over it."""
+
     def __init__(self, lag: int, mean_change: float, spread: float) -> None:
         self.lag, self.mean_change, self.spread, self.spec = lag, mean_change, spread, f"difference({lag})"
 

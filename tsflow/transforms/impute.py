@@ -5,8 +5,9 @@ from pydantic import Field
 
 from tsflow.core.arrays import Floats, fill_linear
 from tsflow.core.context import Context
+from tsflow.core.frequency import season_length
+from tsflow.stats.means import seasonal_pattern
 from tsflow.transforms.base import FittedTransform, Transform
-from tsflow.transforms.deseasonalize import Deseasonalize
 from tsflow.transforms.gaps import latest_observed, next_observed
 
 
@@ -14,7 +15,6 @@ class Impute(Transform):
     """Fills gaps from the training part's own values."""
 
     name = "impute"
-    kernels = Deseasonalize.kernels
     keeps_values = True
 
     method: Literal["linear", "nearest", "previous", "seasonal", "zero", "spline"] = Field(
@@ -27,6 +27,8 @@ class Impute(Transform):
 
 
 class FittedImpute(FittedTransform):
+    """Fills the gaps of whatever series it is given."""
+
     def __init__(self, options: Impute) -> None:
         self.options, self.spec = options, f"impute({options.method})"
 
@@ -58,16 +60,16 @@ class FittedImpute(FittedTransform):
 def _fill_seasonal(y: Floats, context: Context) -> Floats:
     """Straight lines through the seasonally adjusted series, by the kind of season that suits it best."""
     if not context.seen_periods(int(np.isfinite(y).sum())):
-        earlier = latest_observed(y, round(context.periods[0]) if context.periods else 1)
+        earlier = latest_observed(y, season_length(context.periods))
         return np.where(earlier >= 0, y[earlier], fill_linear(y))
-    positive, observed, fills = np.nanmin(y) > 0, ~np.isnan(y), []
-    for kind in ("additive", "multiplicative") if positive else ("additive",):
-        season = Deseasonalize.model_validate({"kind": kind}).fit(y, context)
-        level = fill_linear(season.apply(y, context))
-        filled = season.undo_fitted(level, y, context)
-        one_step = season.undo_fitted(np.roll(level, 1), y, context)
+    positive, fills = np.nanmin(y) > 0, []
+    for logged in (False, True) if positive else (False,):
+        values, restore = (np.log(y), np.exp) if logged else (y, np.asarray)
+        pattern = seasonal_pattern(values, context.periods)
+        level = fill_linear(values - pattern)
+        filled, one_step = restore(level + pattern), restore(level[:-1] + pattern[1:])
         if not positive or filled.min() > 0:
-            fills.append(((y - one_step)[1:].std(where=observed[1:]), filled))
+            fills.append((np.nanstd(y[1:] - one_step), filled))
     return min(fills, key=lambda fill: fill[0])[1]
 
 

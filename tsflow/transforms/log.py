@@ -20,6 +20,8 @@ class Log(Transform):
 
 
 class FittedLog(FittedMonotone):
+    """The logarithm and its inverse."""
+
     shifts_with_units = True
 
     def forward(self, y: Floats) -> Floats:

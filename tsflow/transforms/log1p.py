@@ -20,6 +20,8 @@ class Log1p(Transform):
 
 
 class FittedLog1p(FittedMonotone):
+    """log(1 + y) and its inverse."""
+
     def forward(self, y: Floats) -> Floats:
         return np.log1p(y)
 

@@ -1,5 +1,3 @@
-"""What the transforms that map each value through one increasing function share."""
-
 from abc import abstractmethod
 
 from tsflow.core.arrays import Floats
@@ -10,6 +8,8 @@ from tsflow.transforms.domain import check_domain
 
 
 class FittedMonotone(FittedTransform):
+    """Maps each value through one increasing function."""
+
     shifts_with_units = False  # a change of units adds a constant, so that ratios mean nothing
 
     def __init__(self, options: Transform) -> None:

@@ -6,9 +6,11 @@ from pydantic import Field
 
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
+from tsflow.core.frequency import season_length
+from tsflow.stats.intermittency import is_intermittent
 from tsflow.transforms.base import FittedTransform, Transform
 
-_FEWEST_POINTS = 8
+_FEWEST_POINTS = 8  # for a spread that means something
 _FEWEST_CYCLES = 3  # for a median to tell a season from an outlier
 _QUANTILE, _NORMAL_SCORE = 0.8, 1.2816  # of absolute errors: their median is zero on coarse or sticky data
 _ECHO = 0.4  # a jump is seasonal if one of this share of its size lies a cycle away
@@ -24,18 +26,18 @@ class Outliers(Transform):
     longest: int = Field(3, ge=1, le=50, description="A longer run of unusual values is a level shift.")
 
     def fit(self, y: Floats, context: Context) -> "FittedOutliers":
-        sparse = bool(np.count_nonzero(y == 0) > np.count_nonzero(~np.isnan(y)) / 2)
-        values = _judged(y, sparse, logged=False)
+        intermittent = is_intermittent(y, season_length(context.periods))
+        values = _judged(y, intermittent, logged=False)
         observed = values[~np.isnan(values)]
         if observed.size < max(_FEWEST_POINTS, 2 * self.longest + 2):
-            return FittedOutliers(self, sparse, False, (), np.inf)
-        periods = () if sparse else context.seen_periods(observed.size, _FEWEST_CYCLES)
+            return FittedOutliers(self, intermittent, False, (), np.inf)
+        periods = () if intermittent else context.seen_periods(observed.size, _FEWEST_CYCLES)
         spread = self._spread(values, periods)
         if observed.min() > 0:
             relative = self._spread(np.log(values), periods)
             if relative * np.exp(np.log(observed).mean()) < spread:  # swings grow with the level
-                return FittedOutliers(self, sparse, True, periods, relative)
-        return FittedOutliers(self, sparse, False, periods, spread)
+                return FittedOutliers(self, intermittent, True, periods, relative)
+        return FittedOutliers(self, intermittent, False, periods, spread)
 
     def _spread(self, values: Floats, periods: tuple[float, ...]) -> float:
         """The typical distance of a value from the median of its neighbours."""
@@ -52,8 +54,10 @@ class Outliers(Transform):
 
 @dataclass(frozen=True)
 class FittedOutliers(FittedTransform):
+    """The scale and the spread that values are judged by."""
+
     options: Outliers
-    sparse: bool
+    intermittent: bool
     logged: bool
     periods: tuple[float, ...]
     spread: float
@@ -63,7 +67,7 @@ class FittedOutliers(FittedTransform):
     def apply(self, y: Floats, context: Context) -> Floats:
         if self.spread == np.inf:
             return y
-        values = _judged(y, self.sparse, self.logged)
+        values = _judged(y, self.intermittent, self.logged)
         jumps, shifts = _jumps(_adjusted(values, self.periods), self.options.longest)
         unusual = np.abs(jumps) > np.maximum(self.options.threshold * self.spread, np.abs(shifts))
         unusual[np.flatnonzero(~np.isnan(values))[-1]] = False  # it may be the first of a new level
@@ -75,9 +79,9 @@ class FittedOutliers(FittedTransform):
         return np.where(unusual, np.nan, y)
 
 
-def _judged(y: Floats, sparse: bool, logged: bool) -> Floats:
+def _judged(y: Floats, intermittent: bool, logged: bool) -> Floats:
     """In intermittent demand a sale is no outlier for being a sale: only sizes are compared."""
-    values = np.where(y == 0, np.nan, y) if sparse else y
+    values = np.where(y == 0, np.nan, y) if intermittent else y
     return np.log(np.where(values > 0, values, np.nan)) if logged else values
 
 

@@ -32,6 +32,8 @@ class Profile(Transform):
 
 
 class Profiles(NamedTuple):
+    """A seasonal shape for each period."""
+
     periods: Floats
     rows: Floats  # for each period: its effective number of parameters, then its shape
     multiplicative: bool  # then the shapes are logarithms
@@ -69,6 +71,8 @@ def fit_profiles(
 
 
 class FittedProfile(FittedAffine):
+    """Removes the profiles, if there are any."""
+
     def __init__(self, profiles: Profiles | None) -> None:
         self.profiles, self.spec = profiles, profiles.spec if profiles else ""
 

@@ -8,7 +8,7 @@ from tsflow.core.forecast import Forecast
 from tsflow.transforms.base import FittedTransform, Transform
 
 _ROWS = 10_000  # the latest points that the effects are estimated from
-_ROUNDS = 4
+_ROUNDS = 4  # of Cochrane and Orcutt's alternation, which settles quickly
 _DOUBT = 1.5  # an effect counts once its square is this many times its variance
 
 
@@ -62,6 +62,8 @@ def _effects(y: Floats, columns: Floats, lags: list[int]) -> Floats:
 
 
 class FittedRegress(FittedTransform):
+    """Each regressor's effect, measured from its mean."""
+
     def __init__(self, centres: Floats, effects: Floats, names: tuple[str, ...]) -> None:
         self.centres, self.effects = centres, effects
         kept = [name for name, effect in zip(names, effects.tolist(), strict=True) if effect]

@@ -4,6 +4,7 @@ import numpy as np
 
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
+from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Mapped
 from tsflow.transforms.base import FittedTransform, Transform
 
@@ -26,6 +27,8 @@ class SafeLog(Transform):
 
 
 class _Unchanged(FittedTransform):
+    """Passes a series that has no safe logarithm."""
+
     def apply(self, y: Floats, context: Context) -> Floats:
         return y
 
@@ -34,6 +37,8 @@ class _Unchanged(FittedTransform):
 
 
 class FittedSafeLog(FittedTransform):
+    """The logarithm, with a ceiling on its inverse."""
+
     spec = "log"
 
     def __init__(self, ceiling: float) -> None:
@@ -41,7 +46,7 @@ class FittedSafeLog(FittedTransform):
 
     def apply(self, y: Floats, context: Context) -> Floats:
         if np.fmin.reduce(y) <= 0:
-            raise NotImplementedError  # a later point has no logarithm, so the backtest estimates again
+            raise FitError("A later value has no logarithm.")
         return np.log(y)
 
     def apply_to_context(self, context: Context) -> Context:

@@ -35,6 +35,8 @@ class Scale(Transform):
 
 
 class FittedScale(FittedAffine):
+    """A centre and a spread."""
+
     spec = "scale"
 
     def __init__(self, centre: float, spread: float) -> None:

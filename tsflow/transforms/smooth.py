@@ -7,12 +7,13 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast, Normal
 from tsflow.core.options import reject
+from tsflow.stats.means import weighted_trailing_mean
 from tsflow.transforms.base import FittedTransform, Transform
 from tsflow.transforms.uncertainty import independent_sum
-from tsflow.transforms.windows import Weights, check_weights, trailing_mean, window_weights
+from tsflow.transforms.windows import Weights, check_weights, window_weights
 
-_DEFAULT_ALPHA = 0.3
-_NEGLIGIBLE_WEIGHT = 1e-16
+_DEFAULT_ALPHA = 0.3  # about as smooth as a mean of six values
+_NEGLIGIBLE_WEIGHT = 1e-16  # below a float's precision
 
 
 class Smooth(Transform):
@@ -60,16 +61,18 @@ class Smooth(Transform):
             shape = self.weights or ("linear" if self._kind == "weighted" else "equal")
             weights = window_weights(shape, self.window, context.periods)
             spec = f"smooth({self._kind} {weights.size})"
-        noise = float(np.sqrt(np.nanmean((y - trailing_mean(y, weights)) ** 2)))
+        noise = float(np.sqrt(np.nanmean((y - weighted_trailing_mean(y, weights)) ** 2)))
         return FittedSmooth(weights, noise, spec)
 
 
 class FittedSmooth(FittedTransform):
+    """The window's weights, and the noise that they remove."""
+
     def __init__(self, weights: Floats, noise: float, spec: str) -> None:
         self.weights, self.noise, self.spec = weights, noise, spec
 
     def apply(self, y: Floats, context: Context) -> Floats:
-        return np.where(np.isnan(y), np.nan, trailing_mean(y, self.weights))
+        return np.where(np.isnan(y), np.nan, weighted_trailing_mean(y, self.weights))
 
     def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
         """Forecasts are scored on raw values, so what smoothing took out goes back into their spread."""

@@ -20,6 +20,8 @@ class Sqrt(Transform):
 
 
 class FittedSqrt(FittedMonotone):
+    """The square root and its inverse."""
+
     def forward(self, y: Floats) -> Floats:
         return np.sqrt(y)
 

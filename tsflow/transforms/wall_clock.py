@@ -17,7 +17,7 @@ class WallClock(Transform):
 
 
 class FittedWallClock(FittedTransform):
-    """The model sees every time on the clock once: a skipped one is filled, and a repeat is left out."""
+    """Shows each clock time once: a skipped one is filled, and a repeat is left out."""
 
     def apply(self, y: Floats, context: Context) -> Floats:
         slots = _slots(context)[: y.size]
@@ -47,6 +47,8 @@ class FittedWallClock(FittedTransform):
 
 
 class _Picked(Forecast):
+    """Some steps of another forecast."""
+
     def __init__(self, inner: Forecast, leads: Ints) -> None:
         self.inner, self.leads = inner, leads
         self.point, self.sd = inner.point[leads], None if inner.sd is None else inner.sd[leads]

@@ -1,4 +1,4 @@
-"""Weighted means over a trailing window, for `smooth` and the moving average model."""
+"""The weights of a trailing window, for `smooth` and the moving average model."""
 
 from typing import Annotated, Literal
 
@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from tsflow.core.arrays import Floats
+from tsflow.core.frequency import season_length
 from tsflow.core.options import reject
 
 Weights = (
@@ -30,14 +31,5 @@ def window_weights(weights: Weights, window: int | None, periods: tuple[float, .
     """Oldest first."""
     if not isinstance(weights, str):
         return np.array(weights)
-    window = window or (round(periods[0]) if periods else 3)
+    window = window or (season_length(periods) if periods else 3)
     return np.ones(window) if weights == "equal" else np.arange(1.0, window + 1)
-
-
-def trailing_mean(y: Floats, weights: Floats) -> Floats:
-    """The mean of what is observed in the window that ends at each point; `y` where that has no weight."""
-    observed = ~np.isnan(y)
-    newest_first = weights[::-1][: y.size]
-    totals = np.convolve(np.where(observed, y, 0.0), newest_first)[: y.size]
-    shares = np.convolve(observed, newest_first)[: y.size]
-    return np.divide(totals, shares, out=y.copy(), where=shares > 0)

@@ -27,6 +27,8 @@ class Drift(Model):
 
 @dataclass(frozen=True, slots=True)
 class FittedDrift(Fitted):
+    """A random walk with a slope."""
+
     y: Floats
     slope: float
     variance: float

@@ -24,6 +24,8 @@ class Mean(Model):
 
 @dataclass(frozen=True, slots=True)
 class FittedMean(Fitted):
+    """A constant level, with its standard error."""
+
     mean: float
     variance: float
     mean_error: float

@@ -8,8 +8,9 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
 from tsflow.models.base import Fitted, Model, Summary
+from tsflow.stats.means import weighted_trailing_mean
 from tsflow.transforms.gaps import latest_observed, trailing_gap
-from tsflow.transforms.windows import Weights, check_weights, trailing_mean, window_weights
+from tsflow.transforms.windows import Weights, check_weights, window_weights
 
 _FEWEST_ERRORS = 5  # for a lead to have a spread of its own
 _RECENT = 10_000  # observed values that measure the spread well enough
@@ -39,6 +40,8 @@ class MovingAverage(Model):
 
 @dataclass(frozen=True, slots=True)
 class FittedMovingAverage(Fitted):
+    """A series and the weights of its window."""
+
     y: Floats
     weights: Floats
 
@@ -71,5 +74,5 @@ class FittedMovingAverage(Fitted):
 
     def _levels(self, y: Floats) -> Floats:
         """The mean of the window that ends at each point; through a gap, the last one before it."""
-        means = trailing_mean(y, self.weights)
+        means = weighted_trailing_mean(y, self.weights)
         return means[latest_observed(y)]

@@ -1,5 +1,6 @@
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
+from tsflow.core.frequency import season_length
 from tsflow.models.base import Model
 from tsflow.models.baselines.walk import FittedWalk, fit_walk
 
@@ -11,5 +12,5 @@ class SeasonalNaive(Model):
     fit_seconds = 1e-5
 
     def fit(self, y: Floats, context: Context) -> FittedWalk:
-        lag = round(context.periods[0]) if context.periods else 1
+        lag = season_length(context.periods)
         return fit_walk(y, lag if lag <= y.size else 1)

@@ -19,6 +19,8 @@ def fit_walk(y: Floats, lag: int) -> "FittedWalk":
 
 @dataclass(slots=True)
 class FittedWalk(Fitted):
+    """Repeats the last `lag` values."""
+
     y: Floats
     lag: int
     variance: float  # of the change over one lag

@@ -4,21 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints, fill_linear
+from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
-from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted, Model, Summary
 from tsflow.models.baselines.walk import fit_walk
 from tsflow.models.lead_errors import deviations
 from tsflow.models.seasonal_profile import fit_with_profiles
+from tsflow.stats.means import fill_seasonal, trailing_mean
 
 ROWS = 2000  # the latest origins that each regression learns from
-LEAST_ROWS = 20
+LEAST_ROWS = 20  # a few more than a regression has inputs
 SHORT_CYCLES, LONG_CYCLES = 7, 5  # how many earlier cycles the averages cover
 MOST_LEADS = 400  # with a regression of their own; later ones repeat the last cycle of the forecast
 RIDGE = 25.0  # the prior precision of each coefficient
-REWEIGHTINGS = 2
+REWEIGHTINGS = 2  # steps from least squares towards the median; each costs one more regression
 BATCH = 16  # leads at a time, which bounds memory
 
 
@@ -29,7 +29,7 @@ class Direct(Model):
     fit_seconds = 5e-4
 
     def kernels(self) -> tuple[str, ...]:
-        return ("seasons", "profiles")
+        return ("profiles",)
 
     def fit(self, y: Floats, context: Context) -> Fitted:
         periods = context.seen_periods(y.size, 2.3)
@@ -48,22 +48,6 @@ def _lagged(values: Floats, lag: int) -> Floats:
     return np.concatenate((np.full(min(lag, values.size), np.nan), values[: max(values.size - lag, 0)]))
 
 
-def _trailing_mean(values: Floats, length: int, lag: int = 1) -> Floats:
-    """Over the last `length` values that are `lag` apart, or as many as there are."""
-    padded = np.concatenate((values, np.zeros(-values.size % lag))).reshape(-1, lag)
-    sums = padded.cumsum(axis=0)
-    sums[length:] -= sums[:-length].copy()
-    return (sums / np.minimum(np.arange(1, len(sums) + 1), length)[:, None]).ravel()[: values.size]
-
-
-def _bridged(y: Floats, period: int) -> Floats:
-    """Gaps filled by a straight line plus the season."""
-    if not np.isnan(y).any():
-        return y
-    season = np.resize(load_kernel("seasons").seasonal_figure(y, period, False), y.size)
-    return fill_linear(y - season) + season
-
-
 class Inputs:
     """What the regressions see of a series, all measured from its mean over the last short cycle."""
 
@@ -75,19 +59,19 @@ class Inputs:
         self.start = max(stop - ROWS - max(SHORT_CYCLES * short, LONG_CYCLES * long), 0)
         self.observed = ~np.isnan(y[self.start : stop])
         self.origin = y[stop - 1]
-        self.y = y = _bridged(y[self.start : stop], short) - self.origin
-        self.level = level = _trailing_mean(y, short)
+        self.y = y = fill_seasonal(y[self.start : stop], (short,)) - self.origin
+        self.level = level = trailing_mean(y, short)
         # Each cycle's source is read at the target's phase, in the latest cycle before the origin.
         self.cycles = [
             (y, short),
             (_lagged(y, short), short),
-            (_trailing_mean(y, SHORT_CYCLES, short), short),
+            (trailing_mean(y, SHORT_CYCLES, short), short),
         ]
         recent = [y, _lagged(y, 1), _lagged(level, short)]
-        recent += [_trailing_mean(y, SHORT_CYCLES * short), _trailing_mean(y, max(short // 4, 3))]
+        recent += [trailing_mean(y, SHORT_CYCLES * short), trailing_mean(y, max(short // 4, 3))]
         if long:
-            self.cycles += [(y, long), (_trailing_mean(y, LONG_CYCLES, long), long)]
-            recent += [_lagged(level, long), _lagged(_trailing_mean(level, LONG_CYCLES, long), long)]
+            self.cycles += [(y, long), (trailing_mean(y, LONG_CYCLES, long), long)]
+            recent += [_lagged(level, long), _lagged(trailing_mean(level, LONG_CYCLES, long), long)]
         self.at_origin = np.array([*recent, *(_lagged(source, lag) for source, lag in self.cycles)]) - level
 
     @property
@@ -142,6 +126,8 @@ def _fit(y: Floats, short: int, long: int, horizon: int) -> Fitted:
 
 @dataclass(slots=True)
 class FittedDirect(Fitted):
+    """One regression for each lead."""
+
     inputs: Inputs
     short: int
     long: int

@@ -89,6 +89,8 @@ def fit_terms(y: Floats, context: Context, terms: Terms, spec: str) -> "FittedTe
 
 @dataclass(frozen=True)
 class FittedTerms(Fitted):
+    """A regression with the covariance of its coefficients."""
+
     terms: Terms
     coefficients: Floats  # zero for a dependent column
     coefficient_loadings: Floats  # times its transpose, their covariance

@@ -11,8 +11,8 @@ from tsflow.models.harmonics import Wave, distinct_harmonics
 from tsflow.models.linear.least_squares import FittedTerms, Terms, fit_terms
 from tsflow.transforms.detrend import TrendKind
 
-_MOST_DUMMIES = 60
-_DEFAULT_HARMONICS = 10
+_MOST_DUMMIES = 60  # the minutes of an hour; each dummy costs a parameter
+_DEFAULT_HARMONICS = 10  # draws a yearly shape to about half a month
 
 
 class Regression(Model):

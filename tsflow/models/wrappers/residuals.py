@@ -20,6 +20,8 @@ def fit_residuals(
 
 
 class FittedResiduals(SecondStage):
+    """A fit whose errors a second model forecasts."""
+
     def forecast(self, horizon: int) -> Forecast:
         """A forecast error carries on as a real one would, so naive with AR(1) errors is ARIMA(1,1,0)."""
         point, response, other = self.carried(horizon)

@@ -34,6 +34,8 @@ class Carried(NamedTuple):
 
 @dataclass(frozen=True)
 class SecondStage(Fitted):
+    """A fit, and a second one of its one-step errors."""
+
     base: Fitted
     second: Fitted
     errors: Floats

@@ -21,6 +21,8 @@ def fit_volatility(base: Fitted, model: Model, y: Floats, context: Context) -> "
 
 
 class FittedVolatility(SecondStage):
+    """A fit whose errors have a changing variance."""
+
     def forecast(self, horizon: int) -> Volatile:
         point, response, other = self.carried(horizon)
         errors = cast(Volatile, self.second.forecast(horizon))
