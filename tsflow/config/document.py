@@ -21,6 +21,7 @@ class Document:
     data: dict[str, Any]
     places: dict[Key, str] = field(default_factory=dict)  # such as "sales.yaml:14"
     errors: list[InputError] = field(default_factory=list)
+    grid_labels: dict[str, str] = field(default_factory=dict)  # a grid's label, by each of its candidates'
 
     def copy(self) -> "Document":
         return Document(deepcopy(self.data), dict(self.places), list(self.errors))
@@ -37,8 +38,10 @@ class Document:
         self.errors.append(self.error(key, problem, repair))
 
     def locate(self, error: InputError) -> None:
-        """Add the file and line to an error that names only a key."""
+        """Add the file and line to an error that names only a key. A grid's candidate stands for its grid."""
         for single in getattr(error, "errors", [error]):
+            for candidate, label in self.grid_labels.items():
+                single.key = single.key.replace(f"models.{candidate}", f"models.{label}")
             if single.key and not single.where and not single.key.startswith("--"):
                 single.where = self.place(tuple(single.key.split(".")))
 

@@ -92,6 +92,8 @@ def _add_candidate(document: Document, label: str, options: Any, values: dict[st
             ("models", label), f"two candidates are called {name}.", "Remove the repeated value."
         )
     document.data["models"][name] = options
+    if values:
+        document.grid_labels[name] = label
     for key, value in values.items():
         try:
             set_dotted(options, tuple(key.split(".")), deepcopy(value))

@@ -48,7 +48,7 @@ class LocalPool:
     is_remote = False
 
     def __init__(self, workers: int | None) -> None:
-        self._workers = workers
+        self._workers, self._has_started = workers, False
 
     @property
     def workers(self) -> int:
@@ -61,9 +61,10 @@ class LocalPool:
     def run(self, jobs: Iterable[Job]) -> Iterator[Finished]:
         """Results in the order that they finish. Jobs are taken only as workers need them."""
         from joblib import Parallel, delayed
-        from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
+        from joblib.externals.loky import BrokenProcessPool
         from joblib.parallel import LokyBackend
 
+        self._has_started = True
         results = Parallel(
             self.workers,
             LokyBackend(inner_max_num_threads=1),
@@ -81,8 +82,10 @@ class LocalPool:
         finally:
             with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that it cancels
                 results.close()
-        # joblib would keep its workers, with their memory, and with a user's modules as first imported.
-        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
     def close(self) -> None:
-        pass
+        """joblib would keep its workers, with their memory, and with a user's modules as first imported."""
+        if self._has_started:
+            from joblib.externals.loky import get_reusable_executor
+
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
