@@ -8,7 +8,8 @@ from statsmodels.tsa.seasonal import STL
 from statsmodels.tsa.stattools import kpss as reference_kpss
 
 from tsflow.kernels.kpss import kpss
-from tsflow.models.decomposition import decompose, fill_seasonal, seasonal_strength
+from tsflow.models.decomposition import decompose, seasonal_strength
+from tsflow.stats.means import fill_seasonal
 
 
 def reference_stl(y, period, window, **options):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsflow.core.arrays import Floats
+from tsflow.stats.means import seasonal_mean
 
 MOST_HARMONICS = 30
 _PENALTY = 5.0  # of a harmonic's two coefficients, in deviance: a little over AIC's
@@ -59,8 +60,7 @@ def choose_wave(
     recent = _without_line(y[start:])
     for other in others:
         if other < period:
-            phase = (np.arange(recent.size) % other).astype(np.int64)
-            recent = recent - (np.bincount(phase, recent) / np.bincount(phase))[phase]
+            recent = recent - seasonal_mean(recent, other)
     harmonics = np.array(distinct_harmonics(period, most, others), np.int64)
     transform = np.fft.rfft(recent)
     bins = np.minimum(harmonics * cycles, transform.size - 1)

@@ -20,7 +20,7 @@ from tsflow.models.arima.structure import (
     choose_structure,
     independent_terms,
 )
-from tsflow.models.decomposition import fill_seasonal
+from tsflow.stats.means import fill_seasonal
 from tsflow.transforms.gaps import trailing_gap
 
 _AUTOMATIC_WINDOW = 5000  # points that estimate a searched form

@@ -10,8 +10,9 @@ from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.kernels.loading import load_kernel
-from tsflow.models.decomposition import fill_seasonal, seasonal_strength
+from tsflow.models.decomposition import seasonal_strength
 from tsflow.models.harmonics import Wave, choose_wave, distinct_harmonics
+from tsflow.stats.means import fill_seasonal
 
 RECENT = 1200  # points on which differences and orders are chosen
 LONGEST_AUTOMATIC_PERIOD = 60  # a longer one would make the state large, and becomes Fourier terms

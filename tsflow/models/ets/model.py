@@ -190,7 +190,7 @@ class FittedEts(FittedSmoother):
         used = self.forms[self.forms[:, k.WEIGHT] > 0]
         multiplies = used[:, k.RELATIVE].any() or (used[:, [e.TREND, k.SEASON]] == k.MULTIPLICATIVE).any()
         if multiplies and np.fmin.reduce(y) <= 0:
-            raise NotImplementedError  # the new points rule such forms out, so the backtest estimates again
+            raise FitError("A multiplicative form cannot take the later values.")
         return super().apply(y, context)
 
     def form(self) -> Form:

@@ -11,9 +11,9 @@ from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast, Mapped, Normal
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted, Summary
-from tsflow.models.decomposition import fill_seasonal
 from tsflow.models.harmonics import Wave, choose_wave
-from tsflow.transforms.boxcox import BoxCox, FittedBoxCox
+from tsflow.stats.boxcox import boxcox, inverse_boxcox
+from tsflow.stats.means import fill_seasonal
 from tsflow.transforms.gaps import trailing_gap
 
 _WINDOW, _LONGEST_WINDOW = 4000, 50_000  # points to estimate on, unless two of the longest cycles need more
@@ -57,14 +57,12 @@ class Scale(NamedTuple):
     def forward(self, y: Floats, power: float) -> Floats:
         if not self.box_cox:
             return (y - self.centre) / self.unit
-        return (
-            FittedBoxCox(BoxCox(), power, 1.0).forward(np.where(y > 0, y, np.nan) / self.centre) / self.unit
-        )
+        return boxcox(np.where(y > 0, y, np.nan) / self.centre, power) / self.unit
 
     def inverse(self, values: Floats, power: float) -> Floats:
         if not self.box_cox:
             return values * self.unit + self.centre
-        return FittedBoxCox(BoxCox(), power, 1.0).inverse(values * self.unit) * self.centre
+        return inverse_boxcox(values * self.unit, power) * self.centre
 
 
 class Seasons(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Mapped
 from tsflow.models.base import Fitted, Summary
-from tsflow.models.decomposition import fill_seasonal
 from tsflow.models.tbats.native import Allowed, after_gap, describe_form
-from tsflow.transforms.boxcox import BoxCox, FittedBoxCox
+from tsflow.stats.boxcox import inverse_boxcox
+from tsflow.stats.means import fill_seasonal
 from tsflow.transforms.gaps import trailing_gap
 
 _FEWEST_POINTS = 5
@@ -75,7 +76,7 @@ class FittedPackage(Fitted):
         forecast = after_gap(mean, weights[:-1] * sd, self.unseen)
         if self.power is None:
             return forecast.affine(self.unit, 0.0)
-        return Mapped(forecast, FittedBoxCox(BoxCox(), self.power, 1.0).inverse).affine(self.unit, 0.0)
+        return Mapped(forecast, partial(inverse_boxcox, power=self.power)).affine(self.unit, 0.0)
 
     def fitted_values(self) -> Floats:
         return np.concatenate((self.model.y_hat * self.unit, np.full(self.unseen, np.nan)))
@@ -83,7 +84,7 @@ class FittedPackage(Fitted):
     def apply(self, y: Floats, context: Context) -> "FittedPackage":
         values = _filled(y, list(self.model.params.components.seasonal_periods)) / self.unit
         if self.power is not None and values.min() <= 0:
-            raise NotImplementedError  # Box-Cox no longer applies, so the backtest estimates again
+            raise FitError("Box-Cox cannot take the later values.")
         model = self.model.context.create_model(self.model.params).fit(values)
         return FittedPackage(self.family, model, self.unit, y)
 
