@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tsflow.core.options import OneOrMore
-from tsflow.models.base import Candidate
+from tsflow.models.registry import Candidate
 
 
 class Ensemble(Candidate):

@@ -11,6 +11,8 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of
 from tsflow.core.calendar import Calendar
+from tsflow.core.frequency import season_length
+from tsflow.stats.intermittency import are_intermittent
 
 MEMBERS: dict[str, dict[str, Any]] = {
     "arima": {"type": "arima"},
@@ -33,7 +35,6 @@ MEMBERS: dict[str, dict[str, Any]] = {
 }
 
 LEAST_POINTS = 10  # with fewer, only the members with few parameters take part
-SPARSE_SHARE = 0.25  # of zeros: about Syntetos and Boylan's mean interval of 1.32 between demands
 
 
 YEARLY_CYCLE = ("arima", "theta", "adjusted ets", "log ets", "log arima", "log dshw")  # or no season at all
@@ -75,22 +76,8 @@ def taking_part(
     labels: Sequence[str], values: Floats, starts: Ints, stops: Ints, calendar: Calendar
 ) -> Bools:
     """(members, training parts), where a part is `values[start:stop]`. A member left out may even fail."""
-    seen = ~np.isnan(values)
-    lag = max(round(calendar.periods[0]), 1) if calendar.periods else 1
-
-    def count(flags: Bools, first: Ints) -> Ints:
-        running = offsets_of(flags)
-        return running[stops] - running[np.minimum(first, stops)]
-
-    observed = count(seen, starts)
-    zeros = count(values == 0, starts) / np.maximum(observed, 1)
-    # Zeros that come at the same time of every cycle, or in one long run, are not intermittent demand.
-    pairs, flips = np.zeros((2, values.size), bool)
-    pairs[lag:] = seen[lag:] & seen[:-lag]
-    flips[lag:] = pairs[lag:] & ((values[lag:] == 0) != (values[:-lag] == 0))
-    is_random = count(flips, starts + lag) >= zeros * (1 - zeros) * count(pairs, starts + lag)
-
+    seen = offsets_of(~np.isnan(values))
+    observed = seen[stops] - seen[starts]
+    intermittent = are_intermittent(values, starts, stops, season_length(calendar.periods))
     usual, short, sparse = (np.isin(labels, names)[:, None] for names in (_usual(calendar), SHORT, SPARSE))
-    return np.where(
-        (zeros >= SPARSE_SHARE) & is_random, sparse, np.where(observed < LEAST_POINTS, short, usual)
-    )
+    return np.where(intermittent, sparse, np.where(observed < LEAST_POINTS, short, usual))

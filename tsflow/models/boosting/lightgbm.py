@@ -10,10 +10,12 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal
+from tsflow.core.frequency import season_length
 from tsflow.core.options import Auto, OneOrMore
 from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.boosting.lag_features import CalendarField, LagFeatures, LagTable, typical_step
 from tsflow.models.boosting.trees import Trees, train
+from tsflow.stats.intermittency import is_intermittent
 from tsflow.transforms.gaps import trailing_gap
 
 Steps = OneOrMore[Annotated[int, Field(ge=1)]]
@@ -30,7 +32,6 @@ _FIELDS_BY_UNIT: dict[str, tuple[CalendarField, ...]] = {
     "quarter": ("month",),
 }
 _TWO_YEARS = np.timedelta64(730, "D")  # with less, the day of the year only numbers the rows
-_MANY_ZEROS = 0.3  # more than closed weekends make
 _SHORTEST_RATE_WINDOW = 4  # a demand rate over fewer periods is mostly zero
 _ROWS_THAT_RESIST_OVERFITTING = 30_000  # about ten for each leaf of the default trees
 _TRIAL_ORIGINS = 300  # origins whose errors give the intervals
@@ -92,8 +93,8 @@ class LightGbm(Model):
         """The options with `auto` worked out from the longest series."""
         y, context = max(cases, key=lambda case: case[0].size)
         periods = context.seen_periods(y.size, 1.5)
-        anchor = round(periods[0]) if periods else 1
-        intermittent = bool(np.mean(np.concatenate([y for y, _ in cases]) == 0) > _MANY_ZEROS)
+        anchor = season_length(periods)
+        intermittent = 2 * sum(is_intermittent(y, anchor) for y, _ in cases) > len(cases)
         if intermittent:  # a forecast rate fed back as a lag would pass for a sale every day
             anchor = max(anchor, _SHORTEST_RATE_WINDOW)
             lags, rolling = [], [2 * anchor, 4 * anchor, 8 * anchor]
