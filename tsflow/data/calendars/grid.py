@@ -66,9 +66,13 @@ def derived(grid: Grid, kind: str) -> Grid:
             "Use diff or, if that value means none, name it in dataset.missing.",
             key="dataset.derive",
         )
+    return replace(grid, columns=[change_from(before, values, kind), *grid.columns[1:]])
+
+
+def change_from(before: Floats, values: Floats, kind: str) -> Floats:
+    """What `dataset.derive` makes of each value and the one before it."""
     changes = values - before if kind == "diff" else values / before
-    changes = np.log(changes) if kind == "log_return" else changes - (kind == "pct_change")
-    return replace(grid, columns=[changes, *grid.columns[1:]])
+    return np.log(changes) if kind == "log_return" else changes - (kind == "pct_change")
 
 
 def to_panel(grid: Grid, known: tuple[str, ...], past: tuple[str, ...]) -> tuple[Panel, Ints]:
