@@ -48,3 +48,17 @@ def test_both_turns_of_a_repeated_hour_are_scored(run):
     hours = pd.DataFrame({"time": times, "y": np.arange(1.0, times.size + 1)})
     config = {"dataset": {"periods": []}, "models": ["drift"], "forecast": {"horizon": 24}}
     assert scored(run(hours[:160], **config), hours) == (24, 0)
+
+
+@pytest.mark.parametrize("derive", ["diff", "log_return", "pct_change"])
+def test_under_derive_a_file_of_new_rows_alone_loses_no_point(run, derive):
+    past = run(MONTHS[:48], dataset={"derive": derive}, models=["mean"], forecast={"horizon": 12})
+    levels = MONTHS["y"].to_numpy()[47:]
+    actual = {"diff": np.diff(levels), "log_return": np.diff(np.log(levels)), "pct_change": 1 / levels[:-1]}
+    mae = np.abs(past.forecast["forecast"] - actual[derive]).mean()
+    assert scored(past, MONTHS[48:]) == scored(past, MONTHS) == (12, mae)
+
+
+def test_a_run_ranked_by_crps_says_what_ranks_it_now(run):
+    result = tsflow.score(run(MONTHS[:48], models=["mean", "drift"], rank_by="crps"), MONTHS)
+    assert any("CRPS" in warning and result.rank_by.upper() in warning for warning in result.warnings)

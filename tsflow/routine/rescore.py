@@ -1,5 +1,6 @@
 """Scores a past run's forecasts against the actuals that have arrived since."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,17 +17,22 @@ from tsflow.core.arrays import offsets_of
 from tsflow.core.calendar import time_label
 from tsflow.core.errors import InputError, TsflowError, listing
 from tsflow.core.panel import Panel
+from tsflow.data.calendars.grid import change_from
 from tsflow.data.dataset import load_dataset
 from tsflow.data.result import Dataset
 from tsflow.pipeline.publishing import data_table
 from tsflow.rundir.run import Run
-from tsflow.scoring.metrics import Tally, badness, chosen_metrics
+from tsflow.scoring.metrics import badness, chosen_metrics
+from tsflow.scoring.points import score_points
+from tsflow.transforms.gaps import latest_observed
 
 KEYS = ["series", "time"]
 
 
 @dataclass(frozen=True)
 class Rescored:
+    """The scores of a past run's forecasts on the actuals that have arrived since."""
+
     rank_by: str
     points: int  # that have an actual, for each model
     pending: int
@@ -49,25 +55,22 @@ def rescore(run: Run, data: Path | pd.DataFrame | None) -> Rescored:
         raise InputError(f"{run.path.name} made no forecast.", "Run it again without `forecast: false`.")
     experiment = _reading_config(run, data)
     first = forecasts[forecasts["model"] == forecasts["model"].iloc[0]]
-    actuals, panel = _actuals(experiment, data, first[KEYS])
+    actuals, panel = _actuals(run, experiment, data, first[KEYS])
     joined = forecasts.assign(turn=forecasts.groupby(["model", *KEYS]).cumcount()).merge(actuals)
     if joined.empty:
         raise _nothing_to_score(first["time"], panel)
     series, scales = _scales(run, experiment)
     rank_by, backtest = run.info["rank_by"], run.leaderboard.set_index("model")
-    named = tuple(
-        name for name in (*experiment.metrics, rank_by) if name != "crps"
-    )  # it needs the whole distribution
+    # CRPS needs the whole distribution, and a run keeps only its quantiles.
+    named = tuple(name for name in (*experiment.metrics, rank_by) if name != "crps")
     metrics, rows = chosen_metrics(named, experiment.forecast), []
     for label, part in joined.groupby("model", sort=False):
         index = series.get_indexer(part["series"])
-        points = {name: part[name].to_numpy() for name in part.columns.difference(["model", "turn", *KEYS])}
-        points |= {name: scale[index] for name, scale in scales.items()} | {
-            "error": points["forecast"] - points["actual"]
-        }
-        rows.append(
-            {"model": label, **Tally.of(metrics, points).grouped(index, len(series)).over_series().totals()}
+        columns = {name: part[name].to_numpy() for name in part.columns.difference(["model", "turn", *KEYS])}
+        tally = score_points(
+            metrics, columns, columns | {name: scale[index] for name, scale in scales.items()}
         )
+        rows.append({"model": label, **tally.grouped(index, len(series)).over_series().totals()})
     rank_by = rank_by if np.isfinite(rows[0].get(rank_by, np.nan)) else "rmse"
     rows.sort(key=lambda row: badness(rank_by, row[rank_by]))
     rows = [
@@ -76,6 +79,10 @@ def rescore(run: Run, data: Path | pd.DataFrame | None) -> Rescored:
     ]
     absent = sorted(set(series) - set(joined["series"]))
     warnings = [f"{len(absent):,} series have no new actual: {listing(absent)}."] if absent else []
+    if rank_by != run.info["rank_by"]:
+        warnings.append(
+            f"Ranked by RMSE: {run.info['rank_by'].upper()} cannot be worked out for these points."
+        )
     count = len(joined) // len(rows)
     return Rescored(rank_by, count, len(first) - count, run.info["forecast_model"], rows, warnings)
 
@@ -84,7 +91,13 @@ def _reading_config(run: Run, data: Path | pd.DataFrame | None) -> Experiment:
     """The run's way of reading, without the `end` that hid the future from it. No plugin is loaded."""
     sections = ("dataset", "resample", "validation", "metrics", "forecast", "events", "hierarchy")
     config = absolute_paths("", {name: run.config[name] for name in sections}, run.path)
-    config["dataset"] |= {"end": None, "future": None, "regressors": [], "past_regressors": []}
+    config["dataset"] |= {
+        "end": None,
+        "future": None,
+        "regressors": [],
+        "past_regressors": [],
+        "derive": None,
+    }
     if config["resample"]:
         config["resample"]["columns"] = {}
     if isinstance(data, Path):
@@ -106,7 +119,7 @@ def _load(experiment: Experiment, data: Path | pd.DataFrame | None) -> Dataset:
 
 
 def _actuals(
-    experiment: Experiment, data: Path | pd.DataFrame | None, wanted: pd.DataFrame
+    run: Run, experiment: Experiment, data: Path | pd.DataFrame | None, wanted: pd.DataFrame
 ) -> tuple[pd.DataFrame, Panel]:
     """The wanted points that have an actual, and the data that they come from.
 
@@ -114,7 +127,9 @@ def _actuals(
     """
     dataset = _load(experiment, data)
     panel = dataset.panel
-    if dataset.options.absent == "zero" and not dataset.options.derive:
+    if kind := run.config["dataset"]["derive"]:
+        panel = _derived(panel, kind, run, wanted)
+    elif dataset.options.absent == "zero":
         panel = _with_leading_zeros(panel)
     if experiment.hierarchy:
         panel = add_aggregates(panel, dataset.ids, experiment.hierarchy)[0]
@@ -128,6 +143,23 @@ def _actuals(
     is_total = points["series"].isin(panel.names[: len(panel) - len(dataset.panel)])
     incomplete = points.loc[~is_total & points["actual"].isna(), "time"]
     return points[~(is_total & points["time"].isin(incomplete))].dropna(), panel
+
+
+def _derived(levels: Panel, kind: str, run: Run, wanted: pd.DataFrame) -> Panel:
+    """A file of new rows alone lacks the level before its first one, which the run's own data has."""
+    values, firsts = levels.values, levels.offsets[:-1]
+    before = np.roll(values[latest_observed(values)] if levels.calendar.skips else values, 1)
+    before[firsts] = np.nan
+    first_forecast = wanted.groupby("series")["time"].min().reindex(levels.names)
+    follows = _periods(first_forecast, levels) == _periods(
+        pd.Series(levels.calendar.times[levels.starts]), levels
+    )
+    if follows.any():
+        with suppress(InputError):
+            own = data_table(_load(_reading_config(run, None), None).panel).to_pandas()
+            last = run.data.groupby("series")[["time"]].max().reset_index().merge(own).set_index("series")
+            before[firsts[follows]] = last["value"].reindex(levels.names)[follows]
+    return replace(levels, values=change_from(before, values, kind))
 
 
 def _with_leading_zeros(panel: Panel) -> Panel:
