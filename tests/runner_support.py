@@ -42,8 +42,12 @@ MANY = {"id": "id", "time": "date", "target": "y"}
 
 
 def fitted_models(run):
-    """The models whose fit steps were not cached."""
-    return [step["model"] for step in run.info["steps"] if step["kind"] == "fit" and not step["cached"]]
+    """The models with a fit step that was not cached."""
+    return list(dict.fromkeys(step["model"] for step in fit_steps(run)))
+
+
+def fit_steps(run):
+    return [step for step in run.info["steps"] if step["kind"] == "fit" and not step["cached"]]
 
 
 def board(run):

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from runner_support import AIR, MANY, OWN_INTERVALS, board, fitted_models, panel, seasonal, series
+from runner_support import AIR, MANY, OWN_INTERVALS, board, fit_steps, panel, seasonal, series
 from scipy.stats import trim_mean
 
 from tsflow.core.calendar import Calendar
@@ -28,16 +28,31 @@ def test_members_are_combined_quantile_by_quantile(run, combine, oracle):
 
 @pytest.mark.parametrize("combine", ["weighted", "best"])
 def test_learned_weights_use_only_earlier_errors(run, combine):
-    y = np.concatenate((np.arange(40.0), np.full(5, 39.0)))
+    """Drift is right up to the last cutoff, and far more wrong than naive after it."""
+    y = np.concatenate((np.arange(12.0), np.full(60, 11.0)))
     models = {"naive": None, "drift": None, "ensemble": {"members": ["naive", "drift"], "combine": combine}}
-    result = run(series(y, freq="YS"), models=models, validation={"horizon": 5}, forecast=OWN_INTERVALS)
-    last_fold = by_model(result.backtest, "forecast").iloc[-5:]
+    result = run(series(y, freq="YS"), models=models, validation={"horizon": 60, "folds": 1})
+    last_fold, ahead = (
+        by_model(result.backtest, "forecast"),
+        result.forecast.groupby("model")["forecast"].last(),
+    )
     assert last_fold["ensemble"].to_numpy() == pytest.approx(last_fold["drift"].to_numpy())
+    assert ahead["ensemble"] == pytest.approx(ahead["naive"], rel=0.01)
+
+
+@pytest.mark.parametrize("combine", ["weighted", "best"])
+def test_how_intervals_are_made_moves_no_point_forecast(run, combine):
+    models = {"ensemble": {"members": MEMBERS, "combine": combine}}
+    own, calibrated = (run(dataset=AIR, models=models, forecast=forecast) for forecast in (OWN_INTERVALS, {}))
+    assert own.backtest["forecast"].equals(calibrated.backtest["forecast"])
+    assert own.forecast["forecast"].equals(calibrated.forecast["forecast"])
+    assert not own.forecast["hi_95"].equals(calibrated.forecast["hi_95"])
 
 
 def test_the_default_shares_listed_fits_and_names_its_members(run):
     result = run(dataset=AIR)
-    assert fitted_models(result).count("arima") == fitted_models(result).count("theta") == 1
+    fitted = [step["name"] for step in fit_steps(result)]
+    assert [name for name in fitted if name.startswith("fit arima")] == ["fit arima", "fit arima ahead"]
     specs = set(result.fits.query("model == 'ensemble'")["spec"])
     assert specs == {"trimmed mean of arima, theta, adjusted ets, log ets, log arima, log dshw"}
     assert board(result)["mape"]["ensemble"] < 0.8 * board(result)["mape"]["seasonal_naive"]

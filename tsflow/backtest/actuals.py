@@ -2,17 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from tsflow.backtest.origins import FINAL, Layout
+from tsflow.backtest.origins import Layout
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, window_sums
 from tsflow.transforms.gaps import latest_observed
 
 
 @dataclass(frozen=True)
 class Actuals:
+    """The observed points of a backtest. `origin`, `series`, `lead` and `chooses` have a value for each."""
+
     layout: Layout
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Actuals, (self.layout,)
 
     @cached_property
     def rows(self) -> Ints:
@@ -21,17 +27,12 @@ class Actuals:
         return np.flatnonzero((layout.origins.fold >= 0)[layout.row_origin] & layout.row_in_data)
 
     @cached_property
-    def final_rows(self) -> Ints:
-        return np.flatnonzero((self.layout.origins.fold == FINAL)[self.layout.row_origin])
-
-    @cached_property
     def observed(self) -> Ints:
         """Which of `rows` are scored."""
         return np.flatnonzero(~np.isnan(self.layout.actual[self.rows]))
 
     @cached_property
     def origin(self) -> Ints:
-        """For each scored point; so are the next three."""
         return self.layout.row_origin[self.rows[self.observed]]
 
     @cached_property
@@ -44,11 +45,12 @@ class Actuals:
 
     @cached_property
     def chooses(self) -> Bools:
-        """False in the test folds."""
+        """Whether the point counts towards the ranking: false in the test folds."""
         return self.layout.origins.fold[self.origin] < self.layout.schedule.choosing_folds
 
     @cached_property
     def points(self) -> dict[str, Floats]:
+        """Each point's `actual`, and the scales of its training part."""
         origins = self.layout.origins
         scored, which = np.unique(self.origin, return_inverse=True)
         first = self.layout.panel.offsets[origins.series[scored]]

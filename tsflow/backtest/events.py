@@ -10,7 +10,7 @@ from tsflow.backtest.cases import TrainingData
 from tsflow.backtest.folds import LEAST_TRAINING
 from tsflow.backtest.impact import MOST_PERIODS, event_schedule
 from tsflow.backtest.options import EventOptions
-from tsflow.backtest.shards import Scope
+from tsflow.backtest.shards import Scope, shard_size
 from tsflow.core.arrays import Floats
 from tsflow.core.calendar import Calendar
 from tsflow.core.errors import InputError
@@ -18,6 +18,8 @@ from tsflow.core.panel import Panel
 
 
 class Event(NamedTuple):
+    """An event of the config, placed on the calendar."""
+
     name: str
     first: int  # calendar positions
     stop: int
@@ -73,4 +75,4 @@ def event_scope(
     history = history[history >= LEAST_TRAINING]
     schedule = event_schedule(event.first, stop, int(np.median(history)), history.size)
     own = replace(training, panel=masked(observed, events, event.first))
-    return Scope(f" before {event.name}", own, schedule)
+    return Scope(f" before {event.name}", own, schedule, shard_size(schedule))

@@ -8,11 +8,13 @@ import numpy as np
 from tsflow.backtest.options import MOST_STEPS, ValidationOptions
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.errors import InputError
+from tsflow.core.frequency import season_length
 from tsflow.core.panel import Panel
 
-LEAST_TRAINING = 5
+LEAST_TRAINING = 5  # observed points; with fewer, a score says more of the data than of the model
 MOST_POINTS = 2_000_000  # forecast for one series over all folds, which must fit in memory together
 INNER = -1  # the fold number of a cutoff that only gathers errors, for calibration and ensemble weights
+FINAL = -2  # the fold number of the fit on all data
 INNER_FORECASTS = 24  # the earlier forecasts, over all series, that calibration aims to start from
 
 
@@ -27,11 +29,25 @@ class Schedule:
     horizon: int
     gap: int = 0
     window: int | None = None
-    final_horizon: int | None = None  # of the fit on all data; None for no such fit
     test_folds: int = 0
     mase_period: int = 1
     maturity: float = 1.0  # how much of the first fold's training part the fits before it had
-    totals: bool = False  # each forecast has one more row: its sum over the observed points
+    with_sums: bool = False  # each forecast has one more row: its sum over the observed points
+
+    @classmethod
+    def look_ahead(cls, horizon: int) -> "Schedule":
+        """One fit on all of each series."""
+        return cls(None, np.zeros(1, np.int64), np.array([FINAL]), np.ones(1, bool), horizon)
+
+    @property
+    def looks_ahead(self) -> bool:
+        return FINAL in self.folds
+
+    @property
+    def scoring(self) -> tuple[object, ...]:
+        """What calibration and scores depend on besides the origins, for a cache key."""
+        leads = self.gap, self.horizon, self.spacing
+        return *leads, self.fold_count, self.test_folds, self.mase_period, self.maturity
 
     @property
     def fold_count(self) -> int:
@@ -56,7 +72,7 @@ class Schedule:
 def resolve_validation(options: ValidationOptions, panel: Panel) -> ValidationOptions:
     """The options with every default filled in from the data."""
     length, periods = _typical_length(panel), panel.calendar.periods
-    cycle = round(periods[0]) if periods else None
+    cycle = season_length(periods) if periods else None
     horizon = options.horizon or max(1, min(cycle or 6, length // 4))
     if isinstance(horizon, str):
         horizon = max(1, round(length * float(horizon.rstrip("% ")) / 100))
@@ -73,10 +89,8 @@ def resolve_validation(options: ValidationOptions, panel: Panel) -> ValidationOp
     return options.model_copy(update=filled)
 
 
-def make_schedule(
-    options: ValidationOptions, panel: Panel, inner: bool, final_horizon: int | None
-) -> Schedule:
-    """`options` are resolved. `inner` adds the cutoffs that calibration learns from."""
+def make_schedule(options: ValidationOptions, panel: Panel, inner: bool) -> Schedule:
+    """`options` are resolved. `inner` adds the cutoffs that calibration and ensemble weights learn from."""
     assert isinstance(options.horizon, int) and options.mase_period
     anchor = panel.end if options.align == "date" else None
     longest = int(panel.lengths.max()) if anchor is None else anchor - int(panel.starts.min())
@@ -111,7 +125,6 @@ def make_schedule(
         options.horizon,
         options.gap,
         options.window,
-        final_horizon,
         options.test_folds,
         options.mase_period,
         maturity,

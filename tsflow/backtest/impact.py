@@ -13,12 +13,13 @@ from tsflow.backtest.marginals import normal_score
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions
 from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.engine.step import Tables
 from tsflow.stats.losses import pinball
 
 COVERAGE = 0.95
 MODEL_WEIGHT = 6.0  # the rehearsals that a model's own spread is worth
 MOST_PERIODS = 5000  # of an event that is measured: their covariance is a square matrix
-LARGEST_SCORE = 10.0
+LARGEST_SCORE = 10.0  # so that one wild rehearsal does not set the interval
 
 
 def event_schedule(first: int, stop: int, history: int, series: int) -> Schedule:
@@ -28,25 +29,26 @@ def event_schedule(first: int, stop: int, history: int, series: int) -> Schedule
     stride = max(1, min(length, history // 2 // count))
     backs = length + stride * np.arange(min(count, history // 2 // stride), -1, -1)
     folds = np.where(backs > length, INNER, 0)
-    return Schedule(stop, backs, folds, np.ones(backs.size, bool), length, totals=True)
+    return Schedule(stop, backs, folds, np.ones(backs.size, bool), length, with_sums=True)
 
 
 def measure(
     event: str,
-    predictions_of: Mapping[str, Predictions],
+    by_model: Mapping[str, Tables],
     layout: Layout,
     bounds: tuple[float | None, float | None],
-) -> dict[str, pa.Table]:
+) -> Tables:
     """The effect in sum and by period, for each series that has actuals in the event."""
+    models = {label: Predictions.from_tables(tables) for label, tables in by_model.items()}
     origins, schedule = layout.origins, layout.schedule
     assert schedule.anchor is not None
     is_sum = np.arange(schedule.horizon + 1) == schedule.horizon
     actual = layout.actual.reshape(-1, is_sum.size)
     positions = layout.row_position.reshape(actual.shape) - is_sum  # a sum is known with its last period
     is_rehearsed = (positions < schedule.anchor - schedule.horizon) & ~np.isnan(actual)
-    chosen = _choose(list(predictions_of.values()), layout, is_rehearsed & ~is_sum)
+    chosen = _choose(list(models.values()), layout, is_rehearsed & ~is_sum)
     bands = np.empty((3, *actual.shape))
-    for index, predictions in enumerate(predictions_of.values()):
+    for index, predictions in enumerate(models.values()):
         is_chosen = chosen[origins.series] == index
         bands[:, is_chosen] = _bands(predictions, layout, is_rehearsed)[:, is_chosen]
     if bounds != (None, None):
@@ -68,7 +70,7 @@ def measure(
                 "effect_lo": actual[cells] - np.maximum(high, expected),
                 "effect_hi": actual[cells] - np.minimum(low, expected),
                 "percent": pa.array(100 * effect / np.where(expected, abs(expected), 1), mask=expected == 0),
-                "model": pa.array(list(predictions_of)).take(chosen[series]),
+                "model": pa.array(list(models)).take(chosen[series]),
             }
         )
 
@@ -77,11 +79,11 @@ def measure(
     return {"sums": table(cells & is_sum).drop_columns("time"), "periods": table(cells & ~is_sum)}
 
 
-def _choose(predictions_of: Sequence[Predictions], layout: Layout, is_rehearsed: Bools) -> Ints:
+def _choose(models: Sequence[Predictions], layout: Layout, is_rehearsed: Bools) -> Ints:
     """For each series, the model whose rehearsals had the least quantile loss, which judges spread too."""
     rows, count = np.flatnonzero(is_rehearsed), len(layout.panel)
     series, actual, losses = layout.origins.series[layout.row_origin[rows]], layout.actual[rows], []
-    for predictions in predictions_of:
+    for predictions in models:
         marginals = predictions.marginals.take(rows)
         loss = sum(
             pinball(actual, marginals.quantile(normal_score(p)), p) for p in (0.05, 0.25, 0.5, 0.75, 0.95)

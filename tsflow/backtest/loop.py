@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.backtest.cases import Cutter, TrainingData
-from tsflow.backtest.folds import INNER
+from tsflow.backtest.folds import FINAL, INNER
 from tsflow.backtest.marginals import KNOTS
-from tsflow.backtest.origins import FINAL, Layout, Origin, Origins
+from tsflow.backtest.origins import Layout, Origin, Origins
 from tsflow.backtest.predictions import NO_VALUES, Record
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.errors import FitError, attempt, causes
@@ -21,19 +21,21 @@ from tsflow.models.assemble import Assembled
 from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.baselines.seasonal_naive import SeasonalNaive
 
-BATCH_SERIES = 256
-THINNING = 4
+BATCH_SERIES = 256  # given at once to a model that takes batches; bounds its memory
+THINNING = 4  # a model that cannot refilter takes one in so many inner origins
 TRANSIENT = (MemoryError, OSError, ImportError)  # faults of the machine, and not of the series
 RECENT_FITTED = 200  # one-step predictions kept at each origin, where reconciliation needs errors
 UNSHOWN = Summary("", {})
 Steps = tuple[Floats, Floats, Floats | None]  # a forecast's points, deviations and grid
 
 
-class Settings(NamedTuple):
+class FitSettings(NamedTuple):
+    """What all the fits of a step have in common."""
+
     salt: int  # of the seeds, from the model's options
     window: int | None
-    totals: bool
-    keeps_errors: bool
+    with_sums: bool
+    keeps_errors: bool  # for reconciliation
     is_shown: bool  # false for a member whose fits no table lists
 
 
@@ -41,7 +43,7 @@ def arrange(model: Model, layout: Layout) -> tuple[Ints, Ints, Ints]:
     """The order in which to take the origins, where in it each round starts, and where a task may start."""
     origins = layout.origins
     if model.learns_across:
-        rounds = np.where(origins.fold == FINAL, layout.cutoffs.max() + 1, layout.cutoffs)
+        rounds = np.where(origins.fold == FINAL, 0, layout.cutoffs)
     elif model.batched:
         turn = np.arange(len(origins)) - np.searchsorted(origins.series, origins.series)
         rounds = origins.series // BATCH_SERIES * (turn.max() + 1) + turn
@@ -57,8 +59,10 @@ def arrange(model: Model, layout: Layout) -> tuple[Ints, Ints, Ints]:
 
 
 class Backtest:
+    """Fits one model at a run of origins."""
+
     def __init__(
-        self, assembled: Assembled, training: TrainingData, origins: Origins, settings: Settings
+        self, assembled: Assembled, training: TrainingData, origins: Origins, settings: FitSettings
     ) -> None:
         self.assembled, self.training, self.settings = assembled, training, settings
         self.origins, self.cutter = origins.each(), Cutter(training, settings.salt)
@@ -149,9 +153,9 @@ class Backtest:
         if origin.steps:
             forecast = fit.forecast(origin.gap + origin.steps)
             marginals = _marginals(forecast, origin.gap, origin.steps)
-            if self.settings.totals:
+            if self.settings.with_sums:
                 actual = self.training.panel[origin.series][origin.end : origin.end + origin.steps]
-                marginals = _with_total(marginals, forecast, np.flatnonzero(~np.isnan(actual)))
+                marginals = _with_sum(marginals, forecast, np.flatnonzero(~np.isnan(actual)))
         is_shown = self.settings.is_shown and origin.fold != INNER
         summary = fit.summary() if is_shown else UNSHOWN
         is_detailed = origin.fold == FINAL and self.training.detailed[origin.series]
@@ -176,7 +180,7 @@ def _marginals(forecast: Forecast, gap: int, steps: int) -> Steps:
     return (point[gap:], sd[gap:], grid) if gap else (point, sd, grid)
 
 
-def _with_total(marginals: Steps, forecast: Forecast, counted: Ints) -> Steps:
+def _with_sum(marginals: Steps, forecast: Forecast, counted: Ints) -> Steps:
     """One more row: the sum over the counted steps, whose errors are correlated."""
     point, sd, grid = marginals
     point = np.append(point, point[counted].sum())

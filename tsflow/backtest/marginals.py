@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 import pyarrow as pa
 
-from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of
 
 normal_score = NormalDist().inv_cdf
 
@@ -117,8 +117,3 @@ def _moment_weights() -> tuple[Floats, Floats]:
     z, weights = normal_nodes()
     basis = np.array([np.interp(z, KNOTS, unit) for unit in np.eye(KNOTS.size)])
     return np.einsum("kn,n->k", basis, weights), np.einsum("kn,n,ln->kl", basis, weights, basis)
-
-
-def reorder_rows(table: pa.Table, lengths: Ints, order: Ints) -> pa.Table:
-    """`table` holds runs of these lengths; this gives the runs in `order`."""
-    return table.take(ranges(offsets_of(lengths)[order], lengths[order]))

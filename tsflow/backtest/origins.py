@@ -3,21 +3,21 @@
 Every model's forecasts share this layout, so combining and scoring them is arithmetic on aligned arrays.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsflow.backtest.folds import INNER, LEAST_TRAINING, Schedule
+from tsflow.backtest.folds import FINAL, INNER, LEAST_TRAINING, Schedule
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
 from tsflow.core.panel import Panel
 from tsflow.transforms.gaps import next_observed
 
-FINAL = -2  # the fold number of the fit on all data
-
 
 class Origin(NamedTuple):
+    """One fit: a training part of one series, and how far it forecasts."""
+
     series: int
     start: int  # the training part is series[start:end], and begins with an observed value
     end: int
@@ -51,9 +51,15 @@ class Origins:
 
 @dataclass(frozen=True)
 class Layout:
+    """The origins and rows of some series under one schedule."""
+
     panel: Panel  # what models train on and are scored against: masked dates are gaps
     schedule: Schedule
     keeps_short: bool = False  # in a hierarchy, a series too short to score still adds to its totals
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker works the arrays out again, which is quicker than sending them."""
+        return Layout, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def _grid(self) -> tuple[Ints, Ints, Bools, Ints]:
@@ -77,6 +83,8 @@ class Layout:
     @cached_property
     def origins(self) -> Origins:
         panel, schedule = self.panel, self.schedule
+        if schedule.looks_ahead:
+            return self._from_observed(self._final_origins())
         start, end, is_due, observed = self._grid
         series, cutoff = np.nonzero(is_due & (observed >= (1 if self.keeps_short else LEAST_TRAINING)))
         start, end = start[series, cutoff], end[series, cutoff]
@@ -90,19 +98,12 @@ class Layout:
         is_first_fold = (fold >= 0) & ~_any_before(fold >= 0, follows)
         estimates = schedule.estimates[cutoff] | ~follows | is_first_fold
         gap, steps = np.full_like(end, schedule.gap), np.full_like(end, schedule.horizon)
-        return self._from_observed(
-            self._with_finals(Origins(series, start, end, gap, steps, fold, estimates))
-        )
+        return self._from_observed(Origins(series, start, end, gap, steps, fold, estimates))
 
-    def _with_finals(self, origins: Origins) -> Origins:
-        if self.schedule.final_horizon is None:
-            return origins
-        every = np.arange(len(self.panel))
-        finals: list[Any] = [every, 0, self.panel.lengths, 0, self.schedule.final_horizon, FINAL, True]
-        slots, columns = np.searchsorted(origins.series, every, "right"), vars(origins).values()
-        return Origins(
-            *(np.insert(column, slots, final) for column, final in zip(columns, finals, strict=True))
-        )
+    def _final_origins(self) -> Origins:
+        series, zeros = np.arange(len(self.panel)), np.zeros(len(self.panel), np.int64)
+        steps = zeros + self.schedule.horizon
+        return Origins(series, zeros, self.panel.lengths, zeros, steps, zeros + FINAL, zeros == 0)
 
     def _from_observed(self, origins: Origins) -> Origins:
         """A window that opens in a gap starts after it."""
@@ -118,7 +119,8 @@ class Layout:
 
     @cached_property
     def row_offsets(self) -> Ints:
-        return offsets_of(self.origins.steps + self.schedule.totals)
+        """Origin i has the rows from `row_offsets[i]` up to `row_offsets[i + 1]`."""
+        return offsets_of(self.origins.steps + self.schedule.with_sums)
 
     @cached_property
     def row_origin(self) -> Ints:
@@ -130,10 +132,12 @@ class Layout:
 
     @cached_property
     def row_position(self) -> Ints:
+        """The calendar position that each row forecasts."""
         return self.cutoffs[self.row_origin] + self.row_lead
 
     @cached_property
     def row_in_data(self) -> Bools:
+        """Whether each row lies inside its series' span."""
         origins = self.origins
         left = np.minimum(self.panel.lengths[origins.series] - origins.end, origins.gap + origins.steps)
         return self.row_lead <= left[self.row_origin]
@@ -144,11 +148,17 @@ class Layout:
         origins, panel = self.origins, self.panel
         index = (panel.offsets[origins.series] + origins.end - 1)[self.row_origin] + self.row_lead
         actual = np.where(self.row_in_data, panel.values[np.minimum(index, panel.values.size - 1)], np.nan)
-        if self.schedule.totals:
+        if self.schedule.with_sums:
             actual[self.row_offsets[1:] - 1] = np.bincount(
                 self.row_origin, np.nan_to_num(actual), len(origins)
             )
         return actual
+
+    def places(self, series: Ints) -> tuple[Ints, Ints]:
+        """The origins and the rows of these series, in their order."""
+        first, stop = (np.searchsorted(self.origins.series, series, side) for side in ("left", "right"))
+        rows = self.row_offsets
+        return ranges(first, stop - first), ranges(rows[first], rows[stop] - rows[first])
 
 
 def _any_before(flags: Bools, follows: Bools) -> Bools:

@@ -50,8 +50,14 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictions:
+    """`fits` has a row for each origin, and `marginals` one for each row of the layout."""
+
     fits: pa.Table
     marginals: Marginals
+
+    @classmethod
+    def empty(cls) -> "Predictions":
+        return cls(FITS.empty_table(), Marginals.gaussian(NO_VALUES, NO_VALUES))
 
     @classmethod
     def from_tables(cls, tables: Tables) -> "Predictions":
@@ -91,9 +97,6 @@ class Predictions:
         marginals = Marginals(np.concatenate(points), np.concatenate(sds), has_grid, grid)
         return cls(pa.table(columns, schema=FITS), marginals)
 
-    def part(self, origins: slice, rows: slice) -> "Predictions":
-        return Predictions(self.fits[origins], self.marginals.take(np.arange(rows.start, rows.stop)))
-
     @cached_property
     def failed(self) -> Bools:
         return pc.equal(self.fits["status"], "failed").to_numpy()
@@ -103,6 +106,11 @@ class Predictions:
         """All origins' one-step predictions end to end, and how many each has."""
         column = self.fits["fitted"].combine_chunks()
         return column.flatten().to_numpy(), np.diff(column.offsets)
+
+
+def take_places(tables: Tables, origins: Ints, rows: Ints) -> Tables:
+    """Of stored predictions: `fits` goes by origin, and every other table by row."""
+    return {name: table.take(origins if name == "fits" else rows) for name, table in tables.items()}
 
 
 def list_column(values: Floats, lengths: Ints) -> pa.Array:

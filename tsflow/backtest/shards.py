@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +13,11 @@ from tsflow.backtest.actuals import Actuals
 from tsflow.backtest.cases import TrainingData
 from tsflow.backtest.folds import Schedule
 from tsflow.backtest.origins import Layout
-from tsflow.core.arrays import Ints, offsets_of
+from tsflow.core.arrays import Ints
+from tsflow.core.panel import Panel
 from tsflow.engine.step import digest
 
-MOST_SERIES = 1000
+MOST_SERIES = 1000  # enough for a step's fixed cost not to matter
 MOST_ROWS = 500_000  # forecast points of one model in one shard
 
 
@@ -27,66 +27,75 @@ def name_hashes(names: Sequence[str]) -> NDArray[np.uint64]:
 
 
 class Loaded(NamedTuple):
+    """A shard's data, as fits and as scores need it."""
+
     training: TrainingData
     layout: Layout
     actuals: Actuals
 
 
-class Place(NamedTuple):
-    """Where a shard lies in the layout of all series."""
-
-    origins: slice
-    rows: slice
-
-
 class Scope:
-    """Series under one schedule: the backtest's, or an event's. Only a few shards are in memory at a time."""
+    """Series under one schedule: the backtest's, the look ahead's or an event's.
+
+    Only a few shards are in memory at a time.
+    """
 
     def __init__(
-        self, name: str, training: TrainingData, schedule: Schedule, reconciles: bool = False
+        self, name: str, training: TrainingData, schedule: Schedule, shard_size: int, reconciles: bool = False
     ) -> None:
         self.name, self.training, self.schedule = name, training, schedule
-        self.reconciles = reconciles
+        self.shard_size, self.reconciles = shard_size, reconciles
         self.load = lru_cache(maxsize=8)(self._load)
+        self._shards: dict[str, Shard] = {}
 
     def _load(self, shard: "Shard") -> Loaded:
         training = self.training.take(shard.series)
-        layout = Layout(training.panel, self.schedule, self.reconciles)
+        layout = Layout(_without_regressors(training.panel), self.schedule, self.reconciles)
         return Loaded(training, layout, Actuals(layout))
 
     @cached_property
     def shards(self) -> list["Shard"]:
-        rows = self.schedule.backs.size * self.schedule.horizon + (self.schedule.final_horizon or 0)
-        hashes = name_hashes(self.training.panel.names)
-        parts = _split(hashes, np.arange(hashes.size), "", max(1, min(MOST_SERIES, MOST_ROWS // rows)))
-        return [Shard(self, prefix, series) for prefix, series in parts]
+        return self.split(self.shard_size)
 
     @cached_property
     def whole(self) -> "Shard":
-        """Every series, shard after shard."""
-        return (
-            self.shards[0]
-            if len(self.shards) == 1
-            else Shard(self, "", np.concatenate([shard.series for shard in self.shards]))
-        )
+        return self.split(len(self.training.panel))[0]
 
     @cached_property
-    def places(self) -> dict["Shard", Place]:
-        layout = self.whole.loaded.layout
-        origins = np.searchsorted(
-            layout.origins.series, offsets_of(np.array([one.series.size for one in self.shards]))
-        )
-        return {
-            shard: Place(slice(first, stop), slice(layout.row_offsets[first], layout.row_offsets[stop]))
-            for shard, (first, stop) in zip(self.shards, pairwise(origins), strict=True)
-        }
+    def cutoffs(self) -> Ints:
+        """The distinct calendar positions at which a fold of some series is cut."""
+        return np.unique(np.concatenate([shard.cutoffs for shard in self.shards]))
+
+    @cached_property
+    def _hashes(self) -> NDArray[np.uint64]:
+        return name_hashes(self.training.panel.names)
+
+    def split(self, most: int) -> list["Shard"]:
+        """Into shards of at most so many series. A smaller shard lies wholly inside one larger shard."""
+        hashes = self._hashes
+        parts = _split(hashes, np.arange(hashes.size), "", most)
+        return [self._shards.setdefault(prefix, Shard(self, prefix, series)) for prefix, series in parts]
+
+
+def shard_size(*schedules: Schedule | None) -> int:
+    rows = sum(schedule.backs.size * schedule.horizon for schedule in schedules if schedule)
+    return max(1, min(MOST_SERIES, MOST_ROWS // max(rows, 1)))
+
+
+def _without_regressors(panel: Panel) -> Panel:
+    none = panel.regressors[:, :0]
+    return replace(
+        panel, regressor_names=(), regressors=none, future=panel.future[:, :0, :0], past_names=(), past=none
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Shard:
+    """The series that one step takes."""
+
     scope: Scope
     prefix: str  # the leading bits that its names' hashes share
-    series: Ints
+    series: Ints  # ascending
 
     @property
     def loaded(self) -> Loaded:
@@ -96,6 +105,24 @@ class Shard:
     def suffix(self) -> str:
         """For the names of its steps."""
         return self.scope.name + (f" [{self.prefix}]" if self.prefix else "")
+
+    def places_in(self, larger: "Shard") -> tuple[Ints, Ints]:
+        """Its origins and rows in the layout of a shard that holds it."""
+        return larger.loaded.layout.places(np.searchsorted(larger.series, self.series))
+
+    def summarise(self) -> "Shard":
+        """Works out all that planning asks of it, so that its data is loaded only once for that."""
+        _ = self.rows, self.cutoffs, self.parts, self.effort
+        return self
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self.loaded.layout.row_offsets[-1])
+
+    @cached_property
+    def cutoffs(self) -> Ints:
+        layout = self.loaded.layout
+        return np.unique(layout.cutoffs[layout.origins.fold >= 0])
 
     @cached_property
     def parts(self) -> dict[str, str]:
@@ -111,7 +138,9 @@ class Shard:
         ]  # fmt: skip
         return {
             "data": digest(*data),
-            "folds": digest(*vars(origins).values(), schedule.window, schedule.totals, self.scope.reconciles),
+            "folds": digest(
+                *vars(origins).values(), schedule.window, schedule.with_sums, self.scope.reconciles
+            ),
             "seed or details": digest(training.seeds, training.detailed),
         }
 

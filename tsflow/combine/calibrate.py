@@ -7,22 +7,26 @@ lead, so shards add up exactly, and a fold reads only the counts dated up to its
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from tsflow.backtest.folds import Schedule
 from tsflow.backtest.marginals import Marginals, normal_score
-from tsflow.backtest.origins import FINAL, Layout
+from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions
+from tsflow.combine.learned import LearnedCalibration
 from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.engine.step import Tables
 
 COVERAGES = np.array([0.5, 0.8, 0.9, 0.95, 0.99])  # each gets its own factor, so heavy tails widen alone
 ANCHORS = np.array([normal_score(0.5 + coverage / 2) for coverage in COVERAGES])
 CENTRAL, _WIDE = 1, 3  # the anchors of the 80% and 95% intervals
-LEAST_ERRORS = 12
-MOST_CHECKPOINTS = 512
-FACTOR_RANGE = (0.25, 6.0)
+LEAST_ERRORS = 12  # with fewer, even the 80% factor is mostly noise
+MOST_CHECKPOINTS = 512  # bounds the histograms' memory
+FACTOR_RANGE = (0.25, 6.0)  # beyond it the errors come from a break, not from a wrong spread
 _LOG_EDGES = np.linspace(np.log(0.05), np.log(50.0), 97)  # of the histograms' bins
 
 # The independent errors at which the evidence counts half: for the overall width, the tails and one lead.
+# Chosen on holdouts inside the training parts of M1, M3 and Tourism.
 HALF_WIDTH, HALF_TAIL, HALF_LEAD = 4.0, 4.0, 8.0
 MOST_LEAD_TRUST = 0.6  # one lead is few dates, and a shock on a date hits many series at once
 
@@ -37,26 +41,24 @@ def _lead_groups(leads: Ints) -> Ints:
     return np.where(leads <= 4, leads - 1, np.ceil(np.log2(leads) * 2 - 0.2).astype(np.int64) - 1)
 
 
-def _row_groups(layout: Layout) -> Ints:
-    """A lead past the backtest's horizon takes the last lead's place."""
-    schedule = layout.schedule
-    groups = _lead_groups(np.arange(1, schedule.horizon + 1))
-    return groups[np.clip(layout.row_lead - schedule.gap, 1, schedule.horizon) - 1]
+def _row_groups(layout: Layout, gap: int, horizon: int) -> Ints:
+    """A lead outside the backtest's takes the nearest one's place."""
+    return _lead_groups(np.arange(1, horizon + 1))[np.clip(layout.row_lead - gap, 1, horizon) - 1]
 
 
-def count_errors(predictions: Predictions, layout: Layout, dates: Ints) -> Ints:
-    """(dates + 1, lead groups, bins): each error under the first date on which it was known."""
+def count_errors(tables: Tables, layout: Layout, dates: Ints) -> Tables:
+    """Counts of (dates + 1, lead groups, bins): each error under the first date on which it was known."""
+    predictions, schedule = Predictions.from_tables(tables), layout.schedule
     usable = ~np.isnan(layout.actual) & ~predictions.failed[layout.row_origin]
     marginals = predictions.marginals
     rows = np.flatnonzero(usable & (marginals.quantile(ANCHORS[-1]) > marginals.quantile(-ANCHORS[-1])))
     sizes = _sizes(marginals.take(rows), layout.actual[rows])
     scaled = (np.log(np.maximum(sizes, 1e-9)) - _LOG_EDGES[0]) / (_LOG_EDGES[1] - _LOG_EDGES[0])
-    shape = (dates.size + 1, int(_lead_groups(np.array(layout.schedule.horizon))) + 1, _LOG_EDGES.size - 1)
+    shape = (dates.size + 1, int(_lead_groups(np.array(schedule.horizon))) + 1, _LOG_EDGES.size - 1)
     bins = np.clip(scaled, 0, shape[2] - 1).astype(np.int64)
-    cells = np.ravel_multi_index(
-        (np.searchsorted(dates, layout.row_position[rows]), _row_groups(layout)[rows], bins), shape
-    )
-    return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+    groups = _row_groups(layout, schedule.gap, schedule.horizon)[rows]
+    cells = np.ravel_multi_index((np.searchsorted(dates, layout.row_position[rows]), groups, bins), shape)
+    return {"errors": pa.table({"count": np.bincount(cells, minlength=np.prod(shape))})}
 
 
 def _sizes(marginals: Marginals, actual: Floats) -> Floats:
@@ -69,13 +71,17 @@ def _sizes(marginals: Marginals, actual: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Calibration:
+    """The factors as they stood at each date. The last entry, from every error, serves the look ahead."""
+
     dates: Ints
     scores: Floats  # (dates + 2, lead groups, anchors): the model's score that stands for each anchor
     is_learned: Bools  # (dates + 2,); the first entry is for a cutoff before any date
+    gap: int  # of the backtest
+    horizon: int
 
     @classmethod
-    def from_counts(cls, counts: Ints, dates: Ints, schedule: Schedule) -> "Calibration":
-        counts = counts.reshape(dates.size + 1, -1, _LOG_EDGES.size - 1)
+    def from_counts(cls, tables: Tables, dates: Ints, schedule: Schedule) -> "Calibration":
+        counts = tables["errors"]["count"].to_numpy().reshape(dates.size + 1, -1, _LOG_EDGES.size - 1)
         counts = np.concatenate((np.zeros_like(counts[:1]), np.cumsum(counts, axis=0)))
         leads = np.arange(1, schedule.horizon + 1)
         groups = _lead_groups(leads)
@@ -93,20 +99,29 @@ class Calibration:
         is_learned = counts.sum(axis=(1, 2)) >= LEAST_ERRORS
         factors = np.where(is_learned[:, None, None], np.clip(np.exp(log_factors), *FACTOR_RANGE), 1.0)
         # Wider intervals must stay wider.
-        return cls(
-            dates, np.maximum.accumulate(factors * ANCHORS - ANCHORS / 10, axis=2) + ANCHORS / 10, is_learned
+        scores = np.maximum.accumulate(factors * ANCHORS - ANCHORS / 10, axis=2) + ANCHORS / 10
+        return cls(dates, scores, is_learned, schedule.gap, schedule.horizon)
+
+    def latest(self) -> LearnedCalibration:
+        return LearnedCalibration(
+            scores=self.scores[-1].tolist(),
+            is_learned=self.is_learned[-1],
+            gap=self.gap,
+            horizon=self.horizon,
         )
+
+    @classmethod
+    def from_learned(cls, learned: LearnedCalibration) -> "Calibration":
+        scores, is_learned = np.array([learned.scores]), np.array([learned.is_learned])
+        return cls(np.empty(0, np.int64), scores, is_learned, learned.gap, learned.horizon)
 
     def stages(self, layout: Layout) -> Ints:
         """For each origin, the entry that holds nothing dated after its cutoff."""
-        known = np.searchsorted(self.dates, layout.cutoffs, "right")
-        return np.where(layout.origins.fold == FINAL, self.dates.size + 1, known)
+        return np.searchsorted(self.dates, layout.cutoffs, "right")
 
     def stretch(self, layout: Layout, rows: Ints) -> "Stretch":
-        cells = (
-            self.stages(layout)[layout.row_origin[rows]] * self.scores.shape[1] + _row_groups(layout)[rows]
-        )
-        return Stretch(self.scores.reshape(-1, ANCHORS.size), cells)
+        stages, groups = self.stages(layout)[layout.row_origin], _row_groups(layout, self.gap, self.horizon)
+        return Stretch(self.scores.reshape(-1, ANCHORS.size), (stages * self.scores.shape[1] + groups)[rows])
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,32 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsflow.backtest.marginals import KNOTS, Marginals
-from tsflow.combine.calibrate import ANCHORS, CENTRAL, Stretch
-from tsflow.core.arrays import Floats
+from tsflow.backtest.marginals import KNOTS, Marginals, normal_score
+from tsflow.backtest.options import ForecastOptions
+from tsflow.backtest.origins import Layout
+from tsflow.combine.calibrate import ANCHORS, CENTRAL, Calibration, Stretch
+from tsflow.core.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Distributions:
+    """The distributions of some rows, with what rescales and clips them."""
+
     marginals: Marginals
     stretch: Stretch | None
     bounds: tuple[float | None, float | None]
+
+    @classmethod
+    def of(
+        cls,
+        marginals: Marginals,
+        layout: Layout,
+        rows: Ints,
+        calibration: Calibration | None,
+        options: ForecastOptions,
+    ) -> "Distributions":
+        stretch = calibration.stretch(layout, rows) if calibration else None
+        return cls(marginals.take(rows), stretch, options.bounds)
 
     @property
     def point(self) -> Floats:
@@ -26,6 +42,22 @@ class Distributions:
 
     def quantile(self, z: float) -> Floats:
         return self._bounded(self._calibrated(z))
+
+    def columns(self, options: ForecastOptions, has_sigma: bool) -> dict[str, Floats]:
+        """As in forecast.parquet."""
+        point = self.point
+        columns = {"forecast": point}
+        for level in options.levels:
+            z = normal_score(0.5 + level / 200)
+            # A point forecast that is a mean may lie outside a narrow interval.
+            columns[f"lo_{level:g}"] = np.minimum(self.quantile(-z), point)
+            columns[f"hi_{level:g}"] = np.maximum(self.quantile(z), point)
+        columns |= {f"q_{q:g}": self.quantile(normal_score(q)) for q in options.quantiles}
+        if has_sigma:
+            columns["sigma"] = self.deviation
+        if options.threshold is not None:
+            columns["p_above"] = self.chance_above(options.threshold)
+        return columns
 
     def chance_above(self, threshold: float) -> Floats:
         from scipy.special import ndtr

@@ -1,4 +1,4 @@
-"""An ensemble's predictions from its members' predictions_of."""
+"""An ensemble's predictions from its members'."""
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
@@ -6,59 +6,25 @@ from itertools import compress
 import numpy as np
 import pyarrow as pa
 
-from tsflow.backtest.folds import INNER
 from tsflow.backtest.marginals import KNOTS, Marginals
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import FITS, Predictions, list_column, to_json
-from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges, window_sums
+from tsflow.combine.weights import Evidence, member_weights, method_of
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
+from tsflow.engine.step import Tables
 from tsflow.models.ensemble import Ensemble
-from tsflow.models.recipe import taking_part
 
 ROWS_AT_ONCE = 16_384  # bounds the memory that the members' quantiles take
 
 
-def combine(ensemble: Ensemble, members: Mapping[str, Predictions], layout: Layout) -> Predictions:
-    labels, predictions_of = list(members), list(members.values())
-    method = ensemble.combine or ("median" if ensemble.members else "trimmed")
-    usable = np.ones((len(labels), len(layout.origins)), bool)
-    if not ensemble.members:
-        panel, origins = layout.panel, layout.origins
-        first = panel.offsets[origins.series]
-        usable = taking_part(labels, panel.values, first + origins.start, first + origins.end, panel.calendar)
-    is_learned = method in ("weighted", "best")
-    weights = (
-        _learned_weights(method, usable, predictions_of, layout) if is_learned else usable.astype(np.float64)
-    )
-    weights /= weights.sum(axis=0)
-    marginals = [predictions.marginals for predictions in predictions_of]
-    return Predictions(
-        _fits(method, members, weights), _combine_marginals(method, marginals, weights[:, layout.row_origin])
-    )
-
-
-def _learned_weights(
-    method: str, usable: Bools, predictions_of: Sequence[Predictions], layout: Layout
-) -> Floats:
-    """From each series' absolute errors dated up to the cutoff. With none yet, members count equally."""
-    # A member that cannot refilter skips some origins that only serve calibration, and has a stand-in there.
-    failed = np.any(np.array([predictions.failed for predictions in predictions_of]) & usable, axis=0)
-    skipped = (failed & (layout.origins.fold == INNER))[layout.row_origin]
-    rows = np.flatnonzero(~np.isnan(layout.actual) & layout.row_in_data & ~skipped)
-    span, series = layout.panel.calendar.times.size, layout.origins.series
-    dates = series[layout.row_origin[rows]] * span + layout.row_position[rows]
-    order = np.argsort(dates, kind="stable")
-    rows, dates = rows[order], dates[order]
-    first, stop = (
-        np.searchsorted(dates, series * span),
-        np.searchsorted(dates, series * span + layout.cutoffs, "right"),
-    )
-    errors = [
-        np.abs(predictions.marginals.point[rows] - layout.actual[rows]) for predictions in predictions_of
-    ]
-    loss = np.where(usable, [window_sums(error, first, stop) for error in errors], np.inf)
-    least = loss.min(axis=0)
-    relative = np.divide(least, loss, out=np.ones_like(loss), where=loss > least)
-    return relative**2 if method == "weighted" else (relative == 1).astype(np.float64)
+def combine(
+    ensemble: Ensemble, by_member: Mapping[str, Tables], layout: Layout, evidence: Evidence
+) -> Tables:
+    members = {name: Predictions.from_tables(tables) for name, tables in by_member.items()}
+    method, weights = method_of(ensemble), member_weights(ensemble, members, layout, evidence)
+    marginals = [member.marginals for member in members.values()]
+    combined = _combine_marginals(method, marginals, weights[:, layout.row_origin])
+    return Predictions(_fits(method, members, weights), combined).to_tables()
 
 
 def _average(method: str, values: Floats, weights: Floats) -> Floats:
@@ -112,7 +78,7 @@ def _fits(method: str, members: Mapping[str, Predictions], weights: Floats) -> p
     used = [
         {label: share for label, share in zip(labels, row, strict=True) if share} for row in distinct.tolist()
     ]
-    failed = np.array([predictions.failed for predictions in members.values()]) & (weights > 0)
+    failed = np.array([member.failed for member in members.values()]) & (weights > 0)
     messages: list[str | None] = [None] * count
     for member, origin in zip(*np.nonzero(failed), strict=True):
         messages[origin] = f"member {labels[member]}: {members[labels[member]].fits['message'][origin]}"
@@ -127,7 +93,7 @@ def _fits(method: str, members: Mapping[str, Predictions], weights: Floats) -> p
         ).take(which),
         "params": pa.array([to_json(shares) for shares in used], pa.string()).take(which),
         "message": messages,
-        "seconds": sum(predictions.fits["seconds"].to_numpy() for predictions in members.values()),
+        "seconds": sum(member.fits["seconds"].to_numpy() for member in members.values()),
         "fitted": list_column(*_fitted(method, list(members.values()), weights)),
     }
     return pa.table([columns.get(field.name, pa.nulls(count, field.type)) for field in FITS], schema=FITS)

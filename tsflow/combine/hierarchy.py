@@ -17,22 +17,17 @@ TOTAL = "Total"
 
 @dataclass(frozen=True)
 class Hierarchy:
+    """Which series are sums of which, and how their forecasts are reconciled."""
+
     method: str
     levels: list[str]  # from the total down to the series of the data
     level: Ints  # for each series
     parents: Ints  # (series, levels - 1): the aggregates that a bottom series is part of; -1 for an aggregate
 
-    def take(self, order: Ints) -> "Hierarchy":
-        """For the same series in another order."""
-        parents = self.parents[order]
-        renumbered = np.where(parents < 0, -1, np.argsort(order)[parents])
-        return replace(self, level=self.level[order], parents=renumbered)
 
-
-def add_aggregates(
-    panel: Panel, ids: Mapping[str, Sequence[str]], options: HierarchyOptions
-) -> tuple[Panel, Hierarchy]:
+def add_aggregates(panel: Panel, options: HierarchyOptions) -> tuple[Panel, Hierarchy]:
     """The aggregates, then the series. One adds nothing outside its span, and its gap is its totals' gap."""
+    ids = panel.ids
     levels = _levels(ids, options)
     parts, parents = [], []
     keys: list[tuple[tuple[str, ...], tuple[str, ...]]] = []  # each aggregate's id columns, and their values
@@ -51,6 +46,11 @@ def add_aggregates(
         for name in ("values", "starts", "regressors", "future", "past")
     }
     offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+    joined["ids"] = {
+        column: [dict(zip(*key, strict=True)).get(column, "") for key in keys] + labels
+        for column, labels in ids.items()
+    }
+    joined["static"] = {name: np.concatenate([part.static[name] for part in parts]) for name in panel.static}
     hierarchy = Hierarchy(
         options.method,
         ["/".join(columns) or "total" for columns in [*levels, tuple(ids)]],
@@ -111,7 +111,15 @@ def _sums(panel: Panel, groups: Ints) -> Panel:
         regressors=_means(panel.regressors, rows, size),
         future=_means(panel.future[reaches_end], groups[reaches_end], count),
         past=_means(panel.past, rows, size),
+        static={name: _shared(values, groups) for name, values in panel.static.items()},
     )
+
+
+def _shared(values: np.ndarray, groups: Ints) -> np.ndarray:
+    """Each group's value where all of its members have the same, and otherwise none."""
+    first = values[np.unique(groups, return_index=True)[1]]
+    is_mixed = np.bincount(groups, values != first[groups]) > 0
+    return np.where(is_mixed, "" if values.dtype == object else np.nan, first)
 
 
 def _means(values: Floats, groups: Ints, count: int) -> Floats:

@@ -1,61 +1,53 @@
 """Makes a hierarchy's forecasts add up, with sparse algebra: no matrix is series by series."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tsflow.backtest.loop import RECENT_FITTED
-from tsflow.backtest.origins import FINAL, Layout
-from tsflow.backtest.predictions import Predictions
+from tsflow.backtest.origins import Layout
+from tsflow.backtest.predictions import Predictions, take_places
 from tsflow.combine.hierarchy import Hierarchy
 from tsflow.core.arrays import Floats, Ints, offsets_of
+from tsflow.engine.step import Tables
 
 LEAST_SHRINKAGE = 0.01  # keeps the covariance invertible
 
 
-class Evidence(NamedTuple):
-    """All that reconciliation needs of an predictions."""
-
-    means: Floats  # by row; medians would not add
-    first_sd: Floats  # by origin, of its first row
-    errors: Floats  # (origins, times): one-step errors up to each cutoff, NaN where there is none
-
-    @classmethod
-    def of(cls, predictions: Predictions, layout: Layout, times: int) -> "Evidence":
-        (fitted, lengths), panel, origins = predictions.fitted, layout.panel, layout.origins
-        ago = np.arange(times, 0, -1)
-        origin, column = np.nonzero(ago <= lengths[:, None])
-        actual = panel.values[(panel.offsets[origins.series] + origins.end)[origin] - ago[column]]
-        errors = np.full((len(origins), times), np.nan)
-        errors[origin, column] = actual - fitted[offsets_of(lengths)[origin + 1] - ago[column]]
-        first_sd, has_rows = np.zeros(len(origins)), origins.steps > 0
-        first_sd[has_rows] = predictions.marginals.take(layout.row_offsets[:-1][has_rows]).deviation
-        return cls(predictions.marginals.mean, first_sd, errors)
-
-
-def reconciled_means(
-    shards: Iterable[tuple[Predictions, Layout]], layout: Layout, hierarchy: Hierarchy
-) -> Floats:
-    """For the rows of `layout`, which is the shards' end to end. One cutoff is reconciled at a time."""
+def reconcile(shards: Sequence[Tables], series: Ints, layout: Layout, hierarchy: Hierarchy) -> Tables:
+    """All series' predictions, moved to means that add up. `series` are those of the shards, end to end."""
+    tables = {name: pa.concat_tables([shard[name] for shard in shards]) for name in shards[0]}
+    base = Predictions.from_tables(take_places(tables, *map(np.argsort, layout.places(series))))
     origins, method = layout.origins, hierarchy.method
     times = min(RECENT_FITTED, int(origins.end.max())) if method in ("wls", "mint") else 0
-    means, first_sd, errors = map(
-        np.concatenate, zip(*(Evidence.of(*shard, times) for shard in shards), strict=True)
-    )
-    occasions = 2 * layout.cutoffs + (origins.fold == FINAL)
-    for occasion in np.unique(occasions[origins.steps > 0]):
-        group = np.flatnonzero(occasions == occasion)
+    errors, means = _recent_errors(base, layout, times), base.marginals.mean.copy()  # medians would not add
+    cutoffs = np.unique(layout.cutoffs[origins.steps > 0])
+    # A series that ended earlier is forecast from its own end, and is no part of the last totals.
+    for cutoff in cutoffs[-1:] if layout.schedule.looks_ahead else cutoffs:
+        group = np.flatnonzero(layout.cutoffs == cutoff)
         is_bottom, summing = _summing_matrix(hierarchy, origins.series[group])
-        # A series that ended earlier is forecast from its own end, and is no part of these totals.
-        if is_bottom.all() or (occasion % 2 and occasion != occasions.max()):
+        if is_bottom.all():
             continue
         group = np.concatenate((group[~is_bottom], group[is_bottom]))
         rows = layout.row_offsets[group, None] + np.arange(origins.steps[group[0]])
         recent = errors[group]
         recent = recent[:, np.isnan(recent).mean(axis=0) < 0.5]  # the times at which most series have one
-        means[rows] = coherent(means[rows], summing, method, _variances(recent, first_sd[group]), recent)
-    return means
+        variances = _variances(recent, base.marginals.deviation[rows[:, 0]])
+        means[rows] = coherent(means[rows], summing, method, variances, recent)
+    return Predictions(base.fits, base.marginals.moved(means)).to_tables()
+
+
+def _recent_errors(predictions: Predictions, layout: Layout, times: int) -> Floats:
+    """(origins, times): one-step errors up to each cutoff, NaN where there is none."""
+    (fitted, lengths), panel, origins = predictions.fitted, layout.panel, layout.origins
+    ago = np.arange(times, 0, -1)
+    origin, column = np.nonzero(ago <= lengths[:, None])
+    actual = panel.values[(panel.offsets[origins.series] + origins.end)[origin] - ago[column]]
+    errors = np.full((len(origins), times), np.nan)
+    errors[origin, column] = actual - fitted[offsets_of(lengths)[origin + 1] - ago[column]]
+    return errors
 
 
 def coherent(base: Floats, summing: Any, method: str, variances: Floats, errors: Floats) -> Floats:

@@ -9,7 +9,11 @@ MOST_STORED = 1000  # items of a list that run.json keeps
 
 
 class _Wording(Formatter):
+    """Prints a list, or a dict of counts, as its first few items."""
+
     def format_field(self, value: Any, format_spec: str) -> str:
+        if isinstance(value, dict):
+            value = [f"{name} ({count:,})" for name, count in value.items()]
         return listing(value) if isinstance(value, list | tuple) else format(value, format_spec)
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import time
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +18,8 @@ _OWN_FILE = re.compile(rf"\.?[0-9a-f]{{32}}\.(arrows|json)(\.[\w-]+{re.escape(PA
 
 
 class Cache:
+    """A folder of step outputs."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -51,8 +53,6 @@ class Cache:
 
     def why_stale(self, step: Step, last_run: Mapping[str, Mapping[str, str]]) -> str | None:
         """Why `step` must run, or None if it is cached. Planning and running both ask here."""
-        if not step.keep:
-            return "always runs"
         if self.read(step.key) is not None:
             return None
         if self._path(step.key).exists():
@@ -69,14 +69,13 @@ class Cache:
         except (OSError, ValueError, TypeError):
             return {}
 
-    def remember(self, experiment: str, steps: Iterable[Step]) -> None:
+    def remember(self, experiment: str, steps: Sequence[Step]) -> None:
         """Note these steps for `last_run`, and mark their entries as in use for `prune`."""
-        kept = [step for step in steps if step.keep]
-        for step in kept:
+        for step in steps:
             with suppress(OSError):
                 os.utime(self._path(step.key))
         with suppress(OSError):
-            notes = json.dumps({step.name: step.ingredients for step in kept})
+            notes = json.dumps({step.name: step.ingredients for step in steps})
             write_text(self.folder / f"{digest(experiment)}.json", notes)
 
     def prune(self, unused_days: float) -> tuple[int, int]:

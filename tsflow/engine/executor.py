@@ -1,39 +1,43 @@
-"""Carries out steps: heavy ones up front on a pool, light ones when their output is asked for."""
+"""Carries out steps in waves, each after its inputs: in this process if that is quicker, else on a pool."""
 
 import math
 import tempfile
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, count
+from dataclasses import replace
+from itertools import chain, count, groupby
 from pathlib import Path
 from typing import Any
 
 from tsflow.core.errors import TsflowError
+from tsflow.core.notices import Notice
 from tsflow.engine.cache import Cache
 from tsflow.engine.isolation import stop_helper
 from tsflow.engine.observer import Observer
 from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
-from tsflow.engine.step import Step, Tables, Work
+from tsflow.engine.step import Call, Deferred, Result, Step, Tables, Task
 from tsflow.kernels.compiling import compile_missing
 
 SMALL_JOB_SECONDS = 3.0  # workers take about this long to pay for their start
-TASK_SECONDS = 1.0
+SMALL_TASK_SECONDS = 0.01  # a shorter one takes as long to send as to run
+TASK_SECONDS = 1.0  # short enough to balance the workers' loads, and to lose little on Ctrl-C
 MOST_FRUITLESS_DEATHS = 3
 
 
 class Executor:
+    """Runs stale steps, and gives any step's output."""
+
     def __init__(self, cache: Cache, pool: LocalPool, observer: Observer) -> None:
         self.cache, self.pool, self.observer = cache, pool, observer
         self.seconds: dict[str, float] = defaultdict(float)  # by key, for the steps that ran
-        self.warnings: list[str] = []
+        self.warnings: list[Notice] = []
         self._scratch: tempfile.TemporaryDirectory[str] | None = None  # for what the cache may not keep
         self._unrepeatable: set[str] = set()
         self._stored: set[str] = set()
-        self._lock = threading.RLock()
-        self._nested = threading.local()
+        self._held: dict[str, Tables] = {}  # outputs of which many tasks of one wave each take a part
+        self._has_workers = False
 
     def close(self) -> None:
         stop_helper()
@@ -41,69 +45,78 @@ class Executor:
         if self._scratch:
             self._scratch.cleanup()
 
-    def output(self, step: Step) -> Any:
-        """Read it, or compute it: a cache entry can be pruned or damaged at any time."""
-        if step.keep and (tables := self._read(step)) is not None:
-            return tables
-        if isinstance(step.work, Work):
-            with self._lock:
-                self._run_heavy([step], Observer())
-                return self.output(step)
-        outer, self._nested.seconds = getattr(self._nested, "seconds", 0.0), 0.0
-        start = time.perf_counter()
-        tables = step.work()
-        elapsed = time.perf_counter() - start
-        self.seconds[step.key] += elapsed - self._nested.seconds
-        self._nested.seconds = outer + elapsed
-        self._store(step, tables, not self._unrepeatable.intersection(source.key for source in step.inputs))
-        return tables
+    def run(self, stale: Iterable[Step]) -> None:
+        """Steps with one key run once."""
+        from threadpoolctl import threadpool_limits
 
-    def run_ahead(self, stale: Iterable[Step]) -> None:
-        """Run the heavy ones among these steps. Steps with one key run once."""
-        steps = list({step.key: step for step in stale if isinstance(step.work, Work)}.values())
+        steps = {step.key: step for step in stale if step.key not in self._stored}.values()
         if not steps:
             return
         if not self.pool.is_remote:
-            kernels = [module for step in steps for module in _work(step).kernels]
-            compile_missing(kernels, self.observer.note)
-        self.observer.start(sum(_work(step).units for step in steps))
+            compile_missing([module for step in steps for module in step.kernels], self.observer.note)
+        self.observer.start(sum(step.units for step in steps))
         try:
-            self._run_heavy(steps, self.observer)
+            with threadpool_limits(1):  # as in a worker: a sum split over threads would round differently
+                for _, wave in groupby(sorted(steps, key=lambda step: step.depth), lambda step: step.depth):
+                    self._run_wave(list(wave))
         finally:
             self.observer.finish()
 
-    def _run_heavy(self, steps: Sequence[Step], observer: Observer) -> None:
-        from threadpoolctl import threadpool_limits
+    def output(self, step: Step) -> Tables:
+        """Read it, or compute it here: a cache entry can be pruned or damaged at any time."""
+        if (tables := self._read(step)) is not None:
+            return tables
+        jobs = (Job(0, task, step.is_foreign) for task in self.tasks(step, 1))
+        return self._keep(step, [run_job(job).result for job in jobs])
 
-        ledger = _Ledger(steps, self.pool)
-        # One thread here as in a worker: a sum split over threads would round differently.
-        with threadpool_limits(1), closing(self._results(ledger)) as results:
+    def resolve(self, argument: Any, holds: bool = False) -> Any:
+        """The argument with each step and each deferred value in it worked out."""
+        if isinstance(argument, Step):
+            if holds and argument.key not in self._held:
+                self._held[argument.key] = self.output(argument)
+            return self._held.get(argument.key) or self.output(argument)
+        if isinstance(argument, Deferred):
+            return argument.function(*self.resolve(argument.arguments, holds=True))
+        if type(argument) is dict:
+            return {name: self.resolve(item, holds) for name, item in argument.items()}
+        if type(argument) in (list, tuple):
+            return [self.resolve(item, holds) for item in argument]
+        return argument
+
+    def tasks(self, step: Step, pieces: int) -> Iterable[Task]:
+        if isinstance(step.work, Call):
+            return [replace(step.work, arguments=self.resolve(step.work.arguments))]
+        return step.work.cut(pieces)
+
+    def _run_wave(self, steps: Sequence[Step]) -> None:
+        wave = _Wave(steps, self)
+        with closing(self._results(wave)) as results:
             for finished in results:
-                observer.advance(finished.result.done, finished.result.failed)
-                step, shares = ledger.record(finished)
+                self.observer.advance(finished.result.done, finished.result.failed)
+                step, shares = wave.record(finished)
                 self.seconds[step.key] += finished.seconds
                 if shares:
-                    tables = _work(step).merge([share.result.tables for share in shares])
-                    self._store(step, tables, all(share.result.repeatable for share in shares))
+                    self._keep(step, shares)
+        self._held.clear()
 
-    def _results(self, ledger: "_Ledger") -> Generator[Finished, None, None]:
-        jobs = ledger.jobs()
-        if not self.pool.is_remote and ledger.seconds < SMALL_JOB_SECONDS and not ledger.is_foreign:
+    def _results(self, wave: "_Wave") -> Generator[Finished, None, None]:
+        jobs = wave.jobs()
+        if not wave.is_foreign and self._is_quicker_here(wave):
             # The estimate may be wrong, so the clock has the last word.
             deadline = time.monotonic() + SMALL_JOB_SECONDS
             for job in jobs:
                 yield run_job(job)
-                if time.monotonic() > deadline and ledger.share_done < 0.6:
+                if time.monotonic() > deadline and wave.share_done < 0.6:
                     break
             else:
                 return
         if not self.pool.is_remote and self.pool.workers == 1:
             for job in jobs:
-                yield run_job(job._replace(careful=ledger.is_risky(job)))
+                yield run_job(job._replace(careful=wave.is_risky(job)))
             return
-        deaths = 0
+        self._has_workers, deaths = True, 0
         while deaths < MOST_FRUITLESS_DEATHS:
-            lost = [job._replace(careful=True) for job in ledger.under_way()]
+            lost = [job._replace(careful=True) for job in wave.under_way()]
             try:
                 for finished in self.pool.run(chain(lost, jobs)):
                     deaths = 0
@@ -116,56 +129,61 @@ class Executor:
             "Workers keep dying, perhaps for lack of memory. Try fewer --jobs; finished steps are cached."
         )
 
+    def _is_quicker_here(self, wave: "_Wave") -> bool:
+        if not wave.units and (len(wave.steps) == 1 or wave.seconds < SMALL_TASK_SECONDS * len(wave.steps)):
+            return True
+        return wave.seconds < SMALL_JOB_SECONDS and not (self.pool.is_remote or self._has_workers)
+
     def _read(self, step: Step) -> Tables | None:
         if self._scratch and (tables := Cache(Path(self._scratch.name)).read(step.key)) is not None:
             return tables
         return self.cache.read(step.key)
 
-    def _store(self, step: Step, tables: Tables, repeatable: bool) -> None:
-        if not repeatable:
+    def _keep(self, step: Step, shares: Sequence[Result]) -> Tables:
+        parts = [share.tables for share in shares]
+        tables = parts[0] if isinstance(step.work, Call) else step.work.merge(parts)
+        inherits = self._unrepeatable.intersection(source.key for source in step.inputs)
+        if inherits or not all(share.repeatable for share in shares):
             self._unrepeatable.add(step.key)
-        if not step.keep:
-            return
         # An output that was pruned under this run goes to scratch, where no prune can reach it again.
-        if repeatable and not self._was_stored(step):
+        is_cacheable = step.key not in self._unrepeatable and step.key not in self._stored
+        self._stored.add(step.key)
+        if is_cacheable:
             try:
                 self.cache.write(step.key, tables)
-                return
+                return tables
             except OSError as error:
-                message = f"The cache {self.cache.folder} cannot be written ({error.strerror})."
-                self.warnings += [] if message in self.warnings else [message]
+                template = "The cache {folder} cannot be written ({reason})."
+                notice = Notice("cache", template, folder=str(self.cache.folder), reason=error.strerror)
+                self.warnings += [] if notice in self.warnings else [notice]
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="tsflow-")
         Cache(Path(self._scratch.name)).write(step.key, tables)
-
-    def _was_stored(self, step: Step) -> bool:
-        seen = step.key in self._stored
-        self._stored.add(step.key)
-        return seen
+        return tables
 
 
-class _Ledger:
-    """Cuts steps into jobs as workers ask for them, and collects the shares of each step."""
+class _Wave:
+    """Steps that do not depend on each other. It cuts them into jobs as workers ask, and gathers shares."""
 
-    def __init__(self, steps: Sequence[Step], pool: LocalPool) -> None:
-        self._steps, self._pool = steps, pool
-        self.seconds = sum(_work(step).seconds for step in steps)
-        self.is_foreign = any(_work(step).is_foreign for step in steps)
+    def __init__(self, steps: Sequence[Step], executor: Executor) -> None:
+        self.steps, self._executor = steps, executor
+        self.seconds = sum(step.seconds for step in steps)
+        self.units = sum(step.units for step in steps)
+        self.is_foreign = any(step.is_foreign for step in steps)
         self._under_way: dict[int, tuple[Step, Job]] = {}
         self._expected: Counter[str] = Counter()
         self._shares: dict[str, list[Finished]] = defaultdict(list)
-        self._units, self._units_done = sum(_work(step).units for step in steps), 0
+        self._seconds_done = 0.0  # as estimated
 
     @property
     def share_done(self) -> float:
-        return self._units_done / max(self._units, 1)
+        return self._seconds_done / self.seconds if self.seconds else 1.0
 
     def jobs(self) -> Iterator[Job]:
-        numbers = count()
-        is_small = self.seconds < SMALL_JOB_SECONDS / 10 and not self._pool.is_remote
-        least = 1 if is_small else math.ceil(8 * self._pool.workers / len(self._steps))
-        for step in self._steps:
-            pieces = max(least, math.ceil(_work(step).seconds / TASK_SECONDS))
-            tasks = list(_work(step).cut(pieces))
+        numbers, pool = count(), self._executor.pool
+        is_small = self.seconds < SMALL_JOB_SECONDS / 10 and not pool.is_remote
+        least = 1 if is_small or not self.units else math.ceil(8 * pool.workers / len(self.steps))
+        for step in self.steps:
+            tasks = list(self._executor.tasks(step, max(least, math.ceil(step.seconds / TASK_SECONDS))))
             self._expected[step.key] = len(tasks)
             for task in tasks:
                 job = Job(next(numbers), task, careful=False)
@@ -176,18 +194,14 @@ class _Ledger:
         return [job for _, job in self._under_way.values()]
 
     def is_risky(self, job: Job) -> bool:
-        return _work(self._under_way[job.number][0]).is_foreign
+        return self._under_way[job.number][0].is_foreign
 
-    def record(self, finished: Finished) -> tuple[Step, list[Finished]]:
+    def record(self, finished: Finished) -> tuple[Step, list[Result]]:
         """The job's step, with all its shares in order if this was the last."""
         step, _ = self._under_way.pop(finished.number)
-        self._units_done += finished.result.done
+        self._seconds_done += step.seconds / self._expected[step.key]
         self._shares[step.key].append(finished)
         if len(self._shares[step.key]) < self._expected[step.key]:
             return step, []
-        return step, sorted(self._shares.pop(step.key), key=lambda share: share.number)
-
-
-def _work(step: Step) -> Work:
-    assert isinstance(step.work, Work)
-    return step.work
+        shares = sorted(self._shares.pop(step.key), key=lambda share: share.number)
+        return step, [share.result for share in shares]

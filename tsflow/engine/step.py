@@ -1,4 +1,4 @@
-"""A step: a pure function of keyed parts and of other steps, whose output is Arrow tables."""
+"""A step: a plain function of its arguments and of other steps' outputs, which gives Arrow tables."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,8 +13,10 @@ Tables = dict[str, pa.Table]
 
 
 class Result(NamedTuple):
+    """What a task gives back."""
+
     tables: Tables
-    done: int = 0  # units of work, for the progress display
+    done: int = 0  # fits, for the progress display
     failed: int = 0
     repeatable: bool = True  # false after a timeout or a crash: such a result is never cached
 
@@ -26,31 +28,54 @@ class Task(Protocol):
         """`careful` asks it to run each unit in a process that may die."""
 
 
+class Deferred:
+    """An argument that is worked out only when its task is sent, such as one shard of the data."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self.function, self.arguments = function, arguments
+
+
 @dataclass(frozen=True)
-class Work:
-    """Heavy work that can be cut into tasks. However it is cut, the merged output must be the same."""
+class Call:
+    """Work as one task. Among the arguments, also in lists and dicts, a step stands for its output."""
+
+    function: Callable[..., Tables]
+    arguments: tuple[Any, ...]
+
+    def __call__(self, careful: bool) -> Result:
+        return Result(self.function(*self.arguments))
+
+
+@dataclass(frozen=True)
+class Divisible:
+    """A step's work that can be cut into tasks. However it is cut, the merged output must be the same."""
 
     cut: Callable[[int], Iterator[Task]]  # into at most this many
     merge: Callable[[Sequence[Tables]], Tables]
-    units: int
-    seconds: float  # a rough estimate
-    kernels: tuple[str, ...] = ()
-    is_foreign: bool = False  # it runs a user's code, so it stays out of the calling process
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """A node of the DAG. Its output is cached under its key."""
+
     name: str
     kind: str
     model: str | None
-    parts: Mapping[
-        str, str
-    ]  # a digest of each thing that decides the output, under the name to explain it by
-    work: Work | Callable[[], Any]  # a function is light, and runs where its output is asked for
-    inputs: tuple["Step", ...] = ()
-    keep: bool = (
-        True  # false where computing it again is cheaper than storing it; it need not give tables then
-    )
+    parts: Mapping[str, str]  # a digest of each thing that decides the output, by a name to explain it with
+    work: Call | Divisible
+    seconds: float  # a rough estimate
+    units: int = 0  # fits, for the progress display
+    kernels: tuple[str, ...] = ()
+    is_foreign: bool = False  # it runs a user's code, so it stays out of the calling process
+
+    @cached_property
+    def inputs(self) -> tuple["Step", ...]:
+        return tuple(_steps_in(self.work.arguments)) if isinstance(self.work, Call) else ()
+
+    @cached_property
+    def depth(self) -> int:
+        """The longest chain of steps that must run before it."""
+        return 1 + max((step.depth for step in self.inputs), default=-1)
 
     @cached_property
     def ingredients(self) -> dict[str, str]:
@@ -60,6 +85,16 @@ class Step:
     @cached_property
     def key(self) -> str:
         return digest(*(f"{name}={value}" for name, value in sorted(self.ingredients.items())))
+
+
+def _steps_in(argument: Any) -> Iterator[Step]:
+    if isinstance(argument, Step):
+        yield argument
+    elif isinstance(argument, Deferred):
+        yield from _steps_in(argument.arguments)
+    elif type(argument) in (list, tuple, dict):
+        for item in argument.values() if isinstance(argument, dict) else argument:
+            yield from _steps_in(item)
 
 
 def digest(*items: Any) -> str:

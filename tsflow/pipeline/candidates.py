@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from tsflow.combine.weights import learns_weights
 from tsflow.config.experiment import DEFAULT_MODELS, Experiment
 from tsflow.core.panel import Panel
 from tsflow.models.base import Candidate, Model
@@ -13,12 +14,13 @@ from tsflow.transforms.base import Transform
 
 @dataclass(frozen=True)
 class Candidates:
+    """What is ranked, and what must be fitted for that."""
+
     listed: dict[str, Candidate]  # on the leaderboard
     fitted: dict[str, Model]  # every model to fit, unlisted members too
     shared: tuple[Transform, ...]
-    members: dict[str, dict[str, str]] = field(
-        default_factory=dict
-    )  # by ensemble: name, and label in `fitted`
+    # By ensemble: each member's name, and its label in `fitted`.
+    members: dict[str, dict[str, str]] = field(default_factory=dict)
     unasked: set[str] = field(default_factory=set)  # the labels that only the default ensemble brought in
 
     def has_volatility(self, label: str) -> bool:
@@ -33,21 +35,19 @@ class Candidates:
         is_shared = any(transform.takes_regressors for transform in self.shared)
         return [model for model in self.fitted.values() if is_shared or model.reads_regressors]
 
+    def learns_weights(self) -> bool:
+        return any(isinstance(one, Ensemble) and learns_weights(one) for one in self.listed.values())
+
     def baselines(self) -> list[str]:
         """The listed naive models that have no options."""
         plain = (parse_model("naive"), parse_model("seasonal_naive"))
         return [label for label, model in self.listed.items() if model in plain]
 
     def add_named_members(self, ensemble: str, names: tuple[str, ...]) -> None:
-        """A name is a label, the label of a whole grid, or a type."""
-        members = self.members[ensemble] = {}
-        for name in names:
-            labels = (
-                [name]
-                if name in self.listed
-                else [label for label in self.listed if label.startswith(f"{name}(")]
-            )
-            members |= {label: label for label in labels} or {name: self._label_of(parse_model(name), name)}
+        """A name is a label or a type."""
+        members = self.members[ensemble] = {
+            name: name if name in self.listed else self._label_of(parse_model(name), name) for name in names
+        }
         self.unasked.difference_update(members.values())
 
     def add_default_members(self, ensemble: str, options: dict[str, object]) -> None:

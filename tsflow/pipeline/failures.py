@@ -4,45 +4,53 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsflow.combine.calibrate import LEAST_ERRORS
-from tsflow.core.errors import listing
-from tsflow.pipeline.publishing import Published
+from tsflow.core.notices import Notice
 
 MOST_LINES = 10
-Kind = tuple[str, str]  # a model, and its message without the numbers
+FailureKind = tuple[str, str]  # a model, and its message without the numbers
 
 
 class Failures:
+    """Counts each model's fits by status, and keeps one example of each kind of failure."""
+
     def __init__(self) -> None:
-        self._statuses: dict[str, Counter[str]] = defaultdict(Counter)
-        self._failures: Counter[Kind] = Counter()
-        self._examples: dict[Kind, str] = {}
+        self.statuses: dict[str, Counter[str]] = defaultdict(Counter)
+        self._failures: Counter[FailureKind] = Counter()
+        self._examples: dict[FailureKind, tuple[str, str]] = {}  # a series, and its message
         self._uncalibrated: Counter[str] = Counter()
 
-    def add(self, share: Published) -> None:
-        self._statuses[share.label] += share.statuses
-        self._uncalibrated += {share.label: share.uncalibrated}
-        if not share.statuses["failed"]:
+    def add(self, model: str, fits: pa.Table, uncalibrated: int) -> None:
+        statuses = {count["values"]: count["counts"] for count in pc.value_counts(fits["status"]).to_pylist()}
+        self.statuses[model].update(statuses)
+        self._uncalibrated += {model: uncalibrated}
+        if "failed" not in statuses:
             return
-        failed = share.tables["fits"].filter(pc.equal(share.tables["fits"]["status"], "failed"))
+        failed = fits.filter(pc.equal(fits["status"], "failed"))
         for series, message in zip(failed["series"].to_pylist(), failed["message"].to_pylist(), strict=True):
-            kind = share.label, re.sub(r"\d+", "", message)[:60]
+            kind = model, re.sub(r"\d+", "", message)[:60]
             self._failures[kind] += 1
-            self._examples.setdefault(kind, f"series {series!r}: {message.rstrip('.')[:300]}")
+            self._examples.setdefault(kind, (series, message.rstrip(".")[:300]))
 
-    def warnings(self) -> Iterator[str]:
-        for (label, message), count in self._failures.most_common(MOST_LINES):
-            yield (
-                f"{label}: {count:,} of {self._statuses[label].total():,} fits failed, and a naive forecast "
-                f"stands in. For example, {self._examples[label, message]}."
-            )
-        if len(self._failures) > MOST_LINES:
-            yield f"{len(self._failures) - MOST_LINES:,} more kinds of failure are in fits.parquet."
-        stuck = {label: statuses["not_converged"] for label, statuses in self._statuses.items()}
-        if counts := [f"{label} ({count:,})" for label, count in stuck.items() if count]:
-            yield f"Some fits did not converge, and were used as they stood: {listing(counts)}."
+    def warnings(self) -> Iterator[Notice]:
+        for kind, count in self._failures.most_common(MOST_LINES):
+            (model, _), (series, message) = kind, self._examples[kind]
+            yield Notice(
+                "failed_fits",
+                "{model}: {count:,} of {fits:,} fits failed, and a naive forecast stands in. "
+                "For example, series {series!r}: {message}.",
+                model=model, count=count, fits=self.statuses[model].total(), series=series, message=message,
+            )  # fmt: skip
+        if (more := len(self._failures) - MOST_LINES) > 0:
+            yield Notice("more_failures", "{count:,} more kinds of failure are in fits.parquet.", count=more)
+        if stuck := {
+            model: own["not_converged"] for model, own in self.statuses.items() if own["not_converged"]
+        }:
+            template = "Some fits did not converge, and were used as they stood: {counts}."
+            yield Notice("not_converged", template, counts=stuck)
         if self._uncalibrated:
-            counts = [f"{label} ({count:,})" for label, count in self._uncalibrated.items()]
-            yield f"Fits with under {LEAST_ERRORS} past errors keep their own intervals: {listing(counts)}."
+            template = "Fits with under {least} past errors keep their own intervals: {counts}."
+            yield Notice("uncalibrated", template, least=LEAST_ERRORS, counts=dict(self._uncalibrated))

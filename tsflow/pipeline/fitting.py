@@ -1,6 +1,7 @@
 """The fit step: one model on one shard, cut into tasks that can run anywhere."""
 
 import json
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,16 +14,16 @@ import numpy as np
 import pyarrow as pa
 
 from tsflow.backtest.cases import TrainingData
-from tsflow.backtest.loop import Backtest, Settings, arrange
-from tsflow.backtest.marginals import Marginals, reorder_rows
+from tsflow.backtest.loop import Backtest, FitSettings, arrange
 from tsflow.backtest.origins import Origins
-from tsflow.backtest.predictions import FITS, Predictions, Record
+from tsflow.backtest.predictions import Predictions, Record, take_places
 from tsflow.backtest.shards import Shard
 from tsflow.config.plugins import Plugin, plugin_of, using
+from tsflow.core.arrays import ranges
 from tsflow.core.context import Context
 from tsflow.engine.environment import code_digest
 from tsflow.engine.isolation import Crashed, isolated
-from tsflow.engine.step import Result, Step, Tables, Work, digest
+from tsflow.engine.step import Divisible, Result, Step, Tables, digest
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.assemble import Assembled, assemble
 from tsflow.models.base import Model
@@ -34,7 +35,7 @@ OVERHEAD_SECONDS = 2e-5  # of the backtest loop, for each origin
 
 
 @dataclass(frozen=True)
-class Method:
+class ModelSpec:
     """An assembled model as plain data, which a worker turns back into one."""
 
     model: dict[str, Any]
@@ -63,7 +64,7 @@ class Fitter:
             type(part) for part in (*models, *transforms) if not type(part).__module__.startswith("tsflow.")
         )
         shared = assembled.transforms[: len(assembled.transforms) - len(self.model.transforms)]
-        self.method = Method(
+        self.spec = ModelSpec(
             self.model.describe(),
             [describe_transform(transform) for transform in shared],
             sorted(assembled.calendar_columns),
@@ -76,13 +77,14 @@ class Fitter:
         )
         self.seconds = sum(model.fit_seconds for model in models) + OVERHEAD_SECONDS * (1 + len(transforms))
         self.is_foreign = bool(foreign)
+        self.cohort_size = sys.maxsize  # the most series that a model learns from at once
         # Neither a timeout that was met nor the place where a transform is listed changes a result.
-        options = self.method.model | {
+        options = self.spec.model | {
             "timeout": None,
-            "transforms": [*self.method.shared, *self.method.model["transforms"]],
+            "transforms": [*self.spec.shared, *self.spec.model["transforms"]],
         }
         self.parts = {
-            "options": digest(json.dumps([options, self.method.pulses, is_shown], sort_keys=True)),
+            "options": digest(json.dumps([options, self.spec.pulses, is_shown], sort_keys=True)),
             "code or versions": digest(
                 code_digest(), model_versions(self.model), *(model.fingerprint() for model in models)
             ),
@@ -90,22 +92,26 @@ class Fitter:
         }
 
     def step(self, shard: Shard) -> Step:
-        count, effort = shard.effort
-        work = Work(
-            partial(self._cut, shard),
-            partial(self._merge, shard),
-            count,
+        count, effort = shard.summarise().effort
+        return Step(
+            f"fit {self.label}{shard.suffix}",
+            "fit",
+            self.label,
+            self.parts | shard.parts,
+            Divisible(partial(self._cut, shard), partial(self._merge, shard)),
             effort * self.seconds,
+            count,
             self.kernels,
             self.is_foreign,
         )
-        return Step(f"fit {self.label}{shard.suffix}", "fit", self.label, self.parts | shard.parts, work)
 
     def _cut(self, shard: Shard, pieces: int) -> Iterator["FitTask"]:
         training, layout, _ = shard.loaded
         order, round_starts, task_starts = arrange(self.model, layout)
         schedule, salt = layout.schedule, int(self.parts["options"][:8], 16)
-        settings = Settings(salt, schedule.window, schedule.totals, shard.scope.reconciles, self.is_shown)
+        settings = FitSettings(
+            salt, schedule.window, schedule.with_sums, shard.scope.reconciles, self.is_shown
+        )
         wanted = np.linspace(0, order.size, pieces, endpoint=False)
         starts = (
             np.unique(task_starts[np.searchsorted(task_starts, wanted, "right") - 1]).tolist()
@@ -121,37 +127,34 @@ class Fitter:
                 *(round_starts[(first <= round_starts) & (round_starts < stop)] - first).tolist(),
                 stop - first,
             ]
-            yield FitTask(self.method, own, origins, bounds, settings)
+            yield FitTask(self.spec, own, origins, bounds, settings)
 
     def _merge(self, shard: Shard, shares: Sequence[Tables]) -> Tables:
-        fits, forecasts = (
-            pa.concat_tables([share[name] for share in shares]).combine_chunks()
-            for name in ("fits", "forecasts")
-        )
-        if self.model.batched and fits.num_rows:
-            layout = shard.loaded.layout
-            order = arrange(self.model, layout)[0]
-            fits, forecasts = (
-                fits.take(np.argsort(order)),
-                reorder_rows(forecasts, np.diff(layout.row_offsets)[order], np.argsort(order)),
-            )
-        return {"fits": fits, "forecasts": forecasts}
+        tables = {
+            name: pa.concat_tables([share[name] for share in shares]).combine_chunks() for name in shares[0]
+        }
+        if not (self.model.batched and tables["fits"].num_rows):
+            return tables
+        layout = shard.loaded.layout
+        order = arrange(self.model, layout)[0]
+        rows = ranges(layout.row_offsets[order], np.diff(layout.row_offsets)[order])
+        return take_places(tables, np.argsort(order), np.argsort(rows))
 
 
 @dataclass(frozen=True)
 class FitTask:
-    method: Method
+    """Some of a fit step's origins, with the data that they need."""
+
+    spec: ModelSpec
     training: TrainingData
     origins: Origins  # in the order to take them
     bounds: list[int]  # of the rounds
-    settings: Settings
+    settings: FitSettings
 
     def __call__(self, careful: bool) -> Result:
         if not len(self.origins):
-            return Result(
-                Predictions(FITS.empty_table(), Marginals.gaussian(np.empty(0), np.empty(0))).to_tables()
-            )
-        rounds = self._isolated_rounds() if careful or self.method.model["timeout"] else self.rounds(0)
+            return Result(Predictions.empty().to_tables())
+        rounds = self._isolated_rounds() if careful or self.spec.model["timeout"] else self.rounds(0)
         start = time.perf_counter()
         records = [record for batch in rounds for record in batch]
         predictions = Predictions.from_records(records, time.perf_counter() - start)
@@ -160,7 +163,7 @@ class FitTask:
 
     @cached_property
     def _backtest(self) -> Backtest:
-        return Backtest(self.method.build(), self.training, self.origins, self.settings)
+        return Backtest(self.spec.build(), self.training, self.origins, self.settings)
 
     def rounds(self, first: int) -> Iterator[list[Record]]:
         """Loads what the fits need at once, so that it does not count towards the first one's time."""
@@ -168,14 +171,14 @@ class FitTask:
         for model in assembled.model.parts():
             for module in model.kernels():
                 load_kernel(module)
-        if assembled.model.timeout and not self.method.plugins:
+        if assembled.model.timeout and not self.spec.plugins:
             with suppress(Exception):  # libraries are imported inside `fit`
                 assembled.fit_batch([(2 + np.sin(np.arange(30.0) ** 2), Context.plain(30, 1))])
         return self._backtest.rounds(self.bounds[first:])
 
     def _isolated_rounds(self) -> Iterator[list[Record]]:
         """A round that passes its timeout, or kills its process twice, fails alone."""
-        timeout, crashed = self.method.model["timeout"], set()
+        timeout, crashed = self.spec.model["timeout"], set()
         first = 0  # the round after the last failed one, where fits start afresh
         while first < len(self.bounds) - 1:
             batches: list[list[Record]] = []

@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from tsflow.backtest.actuals import Actuals
 from tsflow.backtest.folds import LEAST_TRAINING
 from tsflow.backtest.shards import Scope
 from tsflow.core.arrays import Bools, Floats
-from tsflow.core.errors import InputError, listing
+from tsflow.core.errors import InputError
+from tsflow.core.notices import Notice
 from tsflow.engine.step import digest
 from tsflow.scoring.metrics import DENOMINATORS
 
 
 @dataclass
 class FoldSummary:
+    """The points that will be scored, and what they mean for the choice of metric."""
+
     points: int = 0
     zeros: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DENOMINATORS.values(), 0))
     usable: set[str] = field(
@@ -24,7 +25,6 @@ class FoldSummary:
     has_choice: bool = False
     has_small_actual: bool = False
     left_out: list[str] = field(default_factory=list)
-    cutoffs: set[int] = field(default_factory=set)
     points_digest: str = ""
     scales_digest: str = ""
 
@@ -32,7 +32,7 @@ class FoldSummary:
     def of(cls, scope: Scope) -> "FoldSummary":
         fold_summary = cls()
         for shard in scope.shards:
-            fold_summary._add(shard.loaded.actuals)
+            fold_summary._add(shard.summarise().loaded.actuals)
         if not fold_summary.has_choice:
             raise InputError(
                 f"no fold has {LEAST_TRAINING} training points and an actual to score; "
@@ -50,7 +50,6 @@ class FoldSummary:
         self.has_choice |= bool(actuals.chooses.any())
         self.has_small_actual = self.has_small_actual or actuals.has_small_actual()
         self.left_out += [names[series] for series in layout.left_out]
-        self.cutoffs.update(np.unique(layout.cutoffs[layout.origins.fold >= 0]).tolist())
         times, cutoffs = layout.panel.calendar.times, layout.cutoffs[actuals.origin]
         scored = (
             names,
@@ -75,18 +74,23 @@ class FoldSummary:
         metric = self.preferred_metric(asked)
         return "rmse" if metric in DENOMINATORS and DENOMINATORS[metric] not in self.usable else metric
 
-    def warnings(self, asked: str | None) -> Iterator[str]:
+    def warnings(self, asked: str | None) -> Iterator[Notice]:
         if self.left_out:
-            yield (
-                f"{len(self.left_out):,} series left a fold, for all models, with under {LEAST_TRAINING} "
-                f"training points: {listing(self.left_out)}."
+            template = (
+                "{count:,} series left a fold, for all models, with under {least} training points: {series}."
+            )
+            yield Notice(
+                "left_out", template, count=len(self.left_out), least=LEAST_TRAINING, series=self.left_out
             )
         if zeros := self.zeros["actual"]:
-            yield f"MAPE leaves out {zeros:,} of {self.points:,} points, whose actual is zero."
+            template = "MAPE leaves out {count:,} of {points:,} points, whose actual is zero."
+            yield Notice("zero_actuals", template, count=zeros, points=self.points)
         if zeros := self.zeros["abs_scale"]:
-            yield (
-                f"MASE and RMSSE leave out {zeros:,} of {self.points:,} points, "
+            template = (
+                "MASE and RMSSE leave out {count:,} of {points:,} points, "
                 "whose training part is no longer than the MASE period, or shows no change over it."
             )
+            yield Notice("zero_scales", template, count=zeros, points=self.points)
         if (metric := self.preferred_metric(asked)) != self.rank_by(asked):
-            yield f"{metric.upper()} has a zero denominator at every point, so models are ranked by RMSE."
+            template = "{metric} has a zero denominator at every point, so models are ranked by RMSE."
+            yield Notice("ranked_by_rmse", template, metric=metric.upper())

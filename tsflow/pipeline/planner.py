@@ -1,205 +1,245 @@
-"""Turns a study into its DAG: fit, combine, reconcile, calibrate, score, and each event's impact."""
+"""Turns a study into its DAG.
 
-from collections.abc import Callable, Iterable
-from functools import cache, partial
-from typing import Any, NamedTuple
+The backtest: fit, combine, reconcile, calibrate, score. The look ahead: fit, combine, reconcile, forecast.
+All that passes from the first to the second is each model's `Learned`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tsflow.backtest.impact import measure
-from tsflow.backtest.predictions import Predictions
+from tsflow.backtest.predictions import take_places
 from tsflow.backtest.shards import Scope, Shard
 from tsflow.combine.calibrate import Calibration, checkpoints, count_errors
 from tsflow.combine.ensemble import combine
-from tsflow.combine.reconcile import reconciled_means
-from tsflow.engine.executor import Executor
-from tsflow.engine.step import Step, Tables, digest
+from tsflow.combine.learned import Learned
+from tsflow.combine.reconcile import reconcile
+from tsflow.combine.weights import BacktestLosses, latest_losses, learns_weights, member_losses
+from tsflow.engine.step import Call, Deferred, Step, Tables, digest
 from tsflow.models.assemble import assemble
 from tsflow.models.ensemble import Ensemble
 from tsflow.pipeline.fitting import Fitter
-from tsflow.pipeline.publishing import Published, publish
+from tsflow.pipeline.publishing import forecast_shard, score_shard
 from tsflow.pipeline.study import Study
-from tsflow.scoring.scorer import Scorer
 
-KEPT = ("reconcile", "calibrate")  # the other light steps take less time than storing their output would
+ROW_SECONDS = 1e-6  # the rough cost of one forecast point in a step after the fits
 
-
-class Source(NamedTuple):
-    """A step that yields one model's predictions on a shard, and how to get at it."""
-
-    step: Step
-    predictions: Callable[[], Predictions]
-
-
-Sources = dict[Shard, Source]  # of one model
+Output = Step | Deferred  # tables that a step gives, or a part of them
+ByShard = dict[Shard, Output]
 
 
 class Planner:
-    def __init__(self, study: Study, executor: Executor) -> None:
-        self.study, self._output = study, executor.output
-        self.scorer = _scorer(study)
-        columns = list(study.training.calendar_columns)
+    """The steps of one run. Given what was `learned` of its models, it plans the look ahead alone."""
+
+    def __init__(self, study: Study, learned: Mapping[str, Learned] | None = None) -> None:
+        self.study = study
+        self.steps: list[Step] = []  # each after its inputs
+        self.scores: dict[str, dict[Shard, Step]] = {}  # by model
+        self.forecasts: dict[str, dict[Shard, Step]] = {}
+        self.learned: dict[str, Learned | Deferred] = dict(learned or {})
+        self.impacts: list[Step] = []
+        columns, candidates = list(study.training.calendar_columns), study.candidates
         pulses = [event.name for event in study.events if event.treat == "pulse"]
         self._fitters = {
             label: Fitter(
-                label,
-                assemble(model, study.candidates.shared, columns, pulses),
-                study.candidates.may_be_shown(label),
+                label, assemble(model, candidates.shared, columns, pulses), candidates.may_be_shown(label)
             )
-            for label, model in study.candidates.fitted.items()
+            for label, model in candidates.fitted.items()
         }
-        self._dates = checkpoints(np.array(sorted(study.fold_summary.cutoffs)))
-        self.steps: list[Step] = []  # each after its inputs
-
-        sources = self._forecasts(study.scope)
-        if study.hierarchy:
-            sources = {label: self._reconciled(label, own) for label, own in sources.items()}
-        scores = [self._scores(label, own) for label, own in sources.items()]
-        self.scores = [step for of_shard in zip(*scores, strict=True) for step in of_shard]
-        self.impacts = [
-            step for name, scope in study.event_scopes.items() if scope for step in self._impacts(name, scope)
-        ]
+        self._losses: dict[tuple[Scope, str], Deferred] = {}
+        if study.backtest:
+            self._plan_backtest(study.backtest)
+        if study.look_ahead:
+            self._plan_look_ahead(study.look_ahead)
+        for event, scope in study.event_scopes.items():
+            if scope:
+                self._plan_impact(event, scope)
 
     def _add(
-        self, name: str, model: str | None, options: object, work: Callable[[], Any], inputs: Iterable[Step]
+        self,
+        kind: str,
+        model: str | None,
+        shard: Shard,
+        options: object,
+        function: Callable[..., Tables],
+        *arguments: Any,
     ) -> Step:
-        """A light step. Its kind is its name's first word."""
-        kind = name.partition(" ")[0]
-        step = Step(
-            name,
-            kind,
-            model,
-            {"options": digest(kind, options)},
-            work,
-            tuple(dict.fromkeys(inputs)),
-            kind in KEPT,
-        )
-        self.steps.append(step)
-        return step
+        """`options` holds whatever decides the output, besides the shard and the steps among `arguments`."""
+        parts = {"options": digest(function.__name__, options)} | shard.parts
+        name = f"{kind} {model or 'from fits'}{shard.suffix}"
+        self.steps.append(Step(name, kind, model, parts, Call(function, arguments), shard.rows * ROW_SECONDS))
+        return self.steps[-1]
 
-    def _stored(self, step: Step) -> Predictions:
-        return Predictions.from_tables(self._output(step))
+    def _plan_backtest(self, scope: Scope) -> None:
+        study, dates = self.study, checkpoints(scope.cutoffs)
+        for label, predictions in self._predictions(scope).items():
+            calibration = None
+            if study.is_calibrated(label):
+                counts = [
+                    self._add(
+                        "calibrate", label, shard, digest(dates), count_errors, own, _layout(shard), dates
+                    )
+                    for shard, own in predictions.items()
+                ]
+                calibration = Deferred(
+                    Calibration.from_counts, self._pooled(counts, scope), dates, scope.schedule
+                )
+            self.scores[label] = {}
+            for shard, own in predictions.items():
+                level = study.levels[shard.series]
+                options = study.scorer, scope.schedule.scoring, digest(level)
+                self.scores[label][shard] = self._add(
+                    "score",
+                    label,
+                    shard,
+                    options,
+                    score_shard,
+                    own,
+                    _actuals(shard),
+                    calibration,
+                    study.scorer,
+                    level,
+                )
+            members = list(study.candidates.members.get(label, ()))
+            self.learned[label] = Deferred(_learn, calibration, members, self._losses.get((scope, label)))
 
-    def _forecasts(self, scope: Scope) -> dict[str, Sources]:
-        """For each listed model. Fits are added shard by shard, which is the order they run in."""
-        sources: dict[str, Sources] = {label: {} for label in self._fitters}
+    def _plan_look_ahead(self, scope: Scope) -> None:
+        scorer = self.study.scorer
+        for label, predictions in self._predictions(scope).items():
+            learned = self.learned.setdefault(label, Learned())
+            options = scorer.options, scorer.has_sigma, self._taught(label)
+            self.forecasts[label] = {
+                shard: self._add(
+                    "forecast", label, shard, options, forecast_shard, own, _layout(shard), learned, scorer,
+                    scope.training.detailed[shard.series],
+                )
+                for shard, own in predictions.items()
+            }  # fmt: skip
+
+    def _taught(self, label: str) -> object:
+        """For a key: what was learned or, where steps learn it, the schedule that they go by."""
+        learned, backtest = self.learned[label], self.study.backtest
+        return backtest.schedule.scoring if backtest else digest(learned)
+
+    def _plan_impact(self, event: str, scope: Scope) -> None:
+        predictions, bounds = self._predictions(scope), self.study.asked.forecast.bounds
+        for shard in scope.shards:
+            by_model = {label: own[shard] for label, own in predictions.items()}
+            options = event, list(by_model), bounds
+            self.impacts.append(
+                self._add("impact", None, shard, options, measure, event, by_model, _layout(shard), bounds)
+            )
+
+    def _predictions(self, scope: Scope) -> dict[str, ByShard]:
+        """Of each listed model: fitted or combined, then reconciled."""
+        candidates, predictions = self.study.candidates, self._fits(scope)
+        for label, members in candidates.members.items():
+            predictions[label] = self._combined(
+                label, {name: predictions[own] for name, own in members.items()}, scope
+            )
+        return {
+            label: self._reconciled(label, predictions[label], scope)
+            if scope.reconciles
+            else predictions[label]
+            for label in candidates.listed
+        }
+
+    def _fits(self, scope: Scope) -> dict[str, ByShard]:
+        """Steps run in the order that they are added: the longest first, then shard by shard."""
+        fits: dict[str, ByShard] = {label: {} for label in self._fitters}
         for label, fitter in self._fitters.items():
-            if fitter.model.learns_across:
-                self.steps.append(step := fitter.step(scope.whole))
-                sources[label] = self._shares(step, scope)
+            for cohort in scope.split(fitter.cohort_size) if fitter.model.learns_across else ():
+                self.steps.append(fitter.step(cohort))
+                fits[label] |= _shares(self.steps[-1], cohort)
         for shard in scope.shards:
             for label, fitter in self._fitters.items():
                 if not fitter.model.learns_across:
-                    self.steps.append(step := fitter.step(shard))
-                    sources[label][shard] = Source(step, partial(self._stored, step))
-        for label, members in self.study.candidates.members.items():
-            own = {name: sources[member] for name, member in members.items()}
-            sources[label] = {shard: self._combined(label, own, shard) for shard in scope.shards}
-        return {label: sources[label] for label in self.study.candidates.listed}
+                    self.steps.append(fitter.step(shard))
+                    fits[label][shard] = self.steps[-1]
+        return fits
 
-    def _shares(self, step: Step, scope: Scope) -> Sources:
-        """Each shard's share of a step that covers every series."""
-        whole = cache(partial(self._stored, step))
-
-        def share(shard: Shard) -> Predictions:
-            return whole().part(*scope.places[shard])
-
-        return {shard: Source(step, partial(share, shard)) for shard in scope.shards}
-
-    def _combined(self, label: str, members: dict[str, Sources], shard: Shard) -> Source:
+    def _combined(self, label: str, members: dict[str, ByShard], scope: Scope) -> ByShard:
         ensemble = self.study.candidates.listed[label]
         assert isinstance(ensemble, Ensemble)
-
-        def work() -> Predictions:
-            return combine(
-                ensemble,
-                {name: own[shard].predictions() for name, own in members.items()},
-                shard.loaded.layout,
+        by_shard = {shard: {name: own[shard] for name, own in members.items()} for shard in scope.shards}
+        options: list[object] = [ensemble.describe(), list(members)]
+        evidence = None
+        if learns_weights(ensemble) and scope.schedule.looks_ahead:
+            evidence = Deferred(getattr, self.learned.setdefault(label, Learned()), "losses")
+            options.append(self._taught(label))
+        elif learns_weights(ensemble):
+            dates = checkpoints(scope.cutoffs)
+            options.append(digest(dates))
+            losses = [
+                self._add("weigh", label, shard, options, member_losses, ensemble, own, _layout(shard), dates)
+                for shard, own in by_shard.items()
+            ]
+            evidence = self._losses[scope, label] = Deferred(
+                BacktestLosses, self._pooled(losses, scope), dates
             )
+        return {
+            shard: self._add(
+                "combine", label, shard, options, combine, ensemble, own, _layout(shard), evidence
+            )
+            for shard, own in by_shard.items()
+        }
 
-        inputs = [own[shard].step for own in members.values()]
-        step = self._add(
-            f"combine {label}{shard.suffix}", label, (ensemble.describe(), list(members)), work, inputs
-        )
-        return Source(step, partial(self._output, step))
-
-    def _reconciled(self, label: str, sources: Sources) -> Sources:
-        scope, hierarchy = self.study.scope, self.study.hierarchy
+    def _reconciled(self, label: str, predictions: ByShard, scope: Scope) -> ByShard:
+        hierarchy, whole = self.study.hierarchy, scope.whole
         assert hierarchy
+        series = np.concatenate([shard.series for shard in predictions])
+        options = hierarchy.method, digest(hierarchy.parents)
+        arguments = list(predictions.values()), series, _layout(whole), hierarchy
+        return _shares(self._add("reconcile", label, whole, options, reconcile, *arguments), whole)
 
-        def work() -> Tables:
-            shards = ((source.predictions(), shard.loaded.layout) for shard, source in sources.items())
-            means = reconciled_means(shards, scope.whole.loaded.layout, hierarchy.take(scope.whole.series))
-            return {"means": pa.table({"mean": means})}
+    def _pooled(self, steps: Sequence[Step], scope: Scope) -> Step:
+        if len(steps) > 1:
+            kind, model = steps[0].kind, steps[0].model
+            name = f"{kind} {model}{scope.name}, all shards"
+            self.steps.append(
+                Step(name, kind, model, {"options": digest("pool")}, Call(pool, (list(steps),)), 0.0)
+            )
+        return self.steps[-1] if len(steps) > 1 else steps[0]
 
-        inputs = [source.step for source in sources.values()]
-        step = self._add(
-            f"reconcile {label}", label, (hierarchy.method, digest(hierarchy.parents)), work, inputs
+
+def pool(shards: Sequence[Tables]) -> Tables:
+    """Tables with a `series` column are stacked, and the others added up."""
+    pooled = {}
+    for name, first in shards[0].items():
+        tables = [shard[name] for shard in shards]
+        pooled[name] = (
+            pa.concat_tables(tables)
+            if "series" in first.column_names
+            else pa.table(
+                {column: sum(table[column].to_numpy() for table in tables) for column in first.column_names}
+            )
         )
-        means = cache(lambda: self._output(step)["means"]["mean"].to_numpy())
-
-        def moved(shard: Shard) -> Predictions:
-            predictions = sources[shard].predictions()
-            return Predictions(
-                predictions.fits, predictions.marginals.moved(means()[scope.places[shard].rows])
-            )
-
-        return {shard: Source(step, partial(moved, shard)) for shard in scope.shards}
-
-    def _calibration(self, label: str, sources: Sources) -> Step:
-        def work() -> Tables:
-            counts = (
-                count_errors(source.predictions(), shard.loaded.layout, self._dates)
-                for shard, source in sources.items()
-            )
-            return {"errors": pa.table({"count": np.ravel(sum(counts))})}
-
-        inputs = [source.step for source in sources.values()]
-        return self._add(f"calibrate {label}", label, digest(self._dates), work, inputs)
-
-    def _scores(self, label: str, sources: Sources) -> list[Step]:
-        counting = [self._calibration(label, sources)] if self.study.is_calibrated(label) else []
-
-        @cache
-        def calibration() -> Calibration | None:
-            if not counting:
-                return None
-            counts = self._output(counting[0])["errors"]["count"].to_numpy()
-            return Calibration.from_counts(counts, self._dates, self.study.schedule)
-
-        def work(shard: Shard) -> Published:
-            return publish(self.study, self.scorer, label, shard, sources[shard].predictions(), calibration())
-
-        return [
-            self._add(
-                f"score {label}{shard.suffix}", label, label, partial(work, shard), [source.step, *counting]
-            )
-            for shard, source in sources.items()
-        ]
-
-    def _impacts(self, event: str, scope: Scope) -> list[Step]:
-        sources = self._forecasts(scope)
-
-        def work(shard: Shard) -> Tables:
-            predictions_of = {label: own[shard].predictions() for label, own in sources.items()}
-            return measure(event, predictions_of, shard.loaded.layout, self.study.asked.forecast.bounds)
-
-        return [
-            self._add(
-                f"impact from fits{shard.suffix}",
-                None,
-                event,
-                partial(work, shard),
-                [own[shard].step for own in sources.values()],
-            )
-            for shard in scope.shards
-        ]
+    return pooled
 
 
-def _scorer(study: Study) -> Scorer:
-    metrics = (*study.asked.metrics, study.rank_by)
-    has_sigma = "qlike" in metrics or any(map(study.candidates.has_volatility, study.candidates.listed))
-    return Scorer(
-        study.asked.forecast, metrics, has_sigma, len(study.hierarchy.levels) if study.hierarchy else 1
+def _learn(calibration: Calibration | None, members: list[str], losses: BacktestLosses | None) -> Learned:
+    return Learned(
+        calibration=calibration.latest() if calibration else None,
+        losses=latest_losses(members, losses) if losses else None,
     )
+
+
+def _shares(step: Step, larger: Shard) -> ByShard:
+    """Each shard's part of a step that covers several."""
+    inside = [shard for shard in larger.scope.shards if shard.prefix.startswith(larger.prefix)]
+    return {shard: step if shard is larger else Deferred(_share, step, shard, larger) for shard in inside}
+
+
+def _share(tables: Tables, shard: Shard, larger: Shard) -> Tables:
+    return take_places(tables, *shard.places_in(larger))
+
+
+def _layout(shard: Shard) -> Deferred:
+    return Deferred(lambda: shard.loaded.layout)
+
+
+def _actuals(shard: Shard) -> Deferred:
+    return Deferred(lambda: shard.loaded.actuals)

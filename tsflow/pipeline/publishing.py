@@ -1,105 +1,94 @@
-"""The score step: one model's rows of every result table, for one shard."""
+"""The last steps: one model's rows of every result table, for one shard.
 
-from collections import Counter
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+`series` is a number in the shard, and there is no `model` column, so that a new label finds them cached.
+"""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tsflow.backtest.actuals import Actuals
 from tsflow.backtest.folds import INNER
-from tsflow.backtest.origins import FINAL, Layout
+from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions
-from tsflow.backtest.shards import Shard
 from tsflow.combine.calibrate import Calibration
-from tsflow.core.arrays import Ints, ranges
+from tsflow.combine.distributions import Distributions
+from tsflow.combine.learned import Learned
+from tsflow.core.arrays import Bools, Ints, ranges
 from tsflow.core.panel import Panel
-from tsflow.pipeline.study import Study
-from tsflow.scoring.scorer import Scored, Scorer
+from tsflow.engine.step import Tables
+from tsflow.scoring.scorer import Scorer
 
 FIT_COLUMNS = ("status", "spec", "loglik", "aic", "aicc", "bic", "params", "std_errors", "message")
 
 
-class Published(NamedTuple):
-    label: str
-    shard: Shard
-    scored: Scored
-    tables: dict[str, pa.Table]  # by the stem of their Parquet file
-    criteria: pa.Table  # of the fits on all data, with the series as its number in the shard
-    statuses: Counter[str]
-    uncalibrated: int  # origins that keep the model's own intervals for want of earlier errors
-    seconds: float
-
-
-def publish(
-    study: Study,
-    scorer: Scorer,
-    label: str,
-    shard: Shard,
-    predictions: Predictions,
-    calibration: Calibration | None,
-) -> Published:
-    training, layout, actuals = shard.loaded
-    origins, times, names = layout.origins, layout.panel.calendar.times, pa.array(layout.panel.names)
-    level = study.hierarchy.level[shard.series] if study.hierarchy else np.zeros(shard.series.size, np.int64)
-    scored = scorer.score(predictions, actuals, calibration, level)
-
-    def table(series: Ints, columns: Mapping[str, Any]) -> pa.Table:
-        return pa.table({"model": pa.repeat(label, series.size), "series": names.take(series), **columns})
-
-    tested, ahead = layout.row_origin[actuals.rows], layout.row_origin[actuals.final_rows]
-    shown, final = np.flatnonzero(origins.fold != INNER), np.flatnonzero(origins.fold == FINAL)
-    fits = predictions.fits.select([*FIT_COLUMNS, "group"]).take(shown)
-    has_score = np.flatnonzero(scored.by_series.weights.any(axis=0))
-    levels = {"level": pa.array(study.hierarchy.levels).take(level[has_score])} if study.hierarchy else {}
+def score_shard(
+    tables: Tables, actuals: Actuals, calibration: Calibration | None, scorer: Scorer, level: Ints
+) -> Tables:
+    predictions, layout = Predictions.from_tables(tables), actuals.layout
+    columns, by_series, tallies = scorer.score(predictions.marginals, actuals, calibration, level)
+    origins, times = layout.row_origin[actuals.rows], layout.panel.calendar.times
     backtest = {
-        "cutoff": times[layout.cutoffs[tested]],
+        "series": layout.origins.series[origins],
+        "cutoff": times[layout.cutoffs[origins]],
         "time": times[layout.row_position[actuals.rows]],
         "lead": layout.row_lead[actuals.rows],
         "actual": nullable(layout.actual[actuals.rows]),
     }
-    tables = {
-        "backtest": table(origins.series[tested], backtest | scored.backtest),
-        "forecast": table(
-            origins.series[ahead], {"time": times[layout.row_position[actuals.final_rows]]} | scored.forecast
+    scored = np.flatnonzero(by_series.weights.any(axis=0))
+    scores = {name: nullable(values[scored]) for name, values in by_series.values().items()}
+    return {
+        "backtest": pa.table(backtest | columns),
+        "scores": pa.table({"series": scored} | scores),
+        "losses": pa.table({name: by_series.shares(name) for name in by_series.metrics}),
+        "tallies": tallies.to_table(),
+    } | _fits(predictions, layout, calibration)
+
+
+def forecast_shard(
+    tables: Tables, layout: Layout, learned: Learned, scorer: Scorer, detailed: Bools
+) -> Tables:
+    predictions, rows = Predictions.from_tables(tables), np.arange(layout.row_offsets[-1])
+    calibration = Calibration.from_learned(learned.calibration) if learned.calibration else None
+    distributions = Distributions.of(predictions.marginals, layout, rows, calibration, scorer.options)
+    series = layout.origins.series
+    keys = {"series": series[layout.row_origin], "time": layout.panel.calendar.times[layout.row_position]}
+    return {
+        "forecast": pa.table(keys | distributions.columns(scorer.options, scorer.has_sigma)),
+        "fitted": _fitted(predictions, layout, np.flatnonzero(detailed[series])),
+        "criteria": predictions.fits.select(["group", "spec", "aic", "aicc", "bic"]).append_column(
+            "series", pa.array(series)
         ),
-        "scores": table(
-            has_score,
-            {name: nullable(values[has_score]) for name, values in scored.by_series.values().items()}
-            | levels,
-        ),
-        "fits": table(
-            origins.series[shown],
-            {"cutoff": times[layout.cutoffs[shown]]} | {name: fits[name] for name in FIT_COLUMNS},
-        ),
-        "fitted": table(*_fitted(predictions, layout, final[training.detailed[origins.series[final]]])),
+    } | _fits(predictions, layout, calibration)
+
+
+def _fits(predictions: Predictions, layout: Layout, calibration: Calibration | None) -> Tables:
+    """The fits that are listed, and `effort`: the time of all, and how many keep their own intervals."""
+    shown = np.flatnonzero(layout.origins.fold != INNER)
+    fits = predictions.fits.select(FIT_COLUMNS).take(shown)
+    keys = {
+        "series": layout.origins.series[shown],
+        "cutoff": layout.panel.calendar.times[layout.cutoffs[shown]],
     }
-    criteria = fits.filter(origins.fold[shown] == FINAL).select(["group", "spec", "aic", "aicc", "bic"])
-    criteria = criteria.append_column("series", pa.array(origins.series[final])).append_column(
-        "model", pa.repeat(label, final.size)
-    )
-    statuses = Counter(
-        {count["values"]: count["counts"] for count in pc.value_counts(fits["status"]).to_pylist()}
-    )
-    uncalibrated = (
-        int((~calibration.is_learned[calibration.stages(layout)[shown]]).sum()) if calibration else 0
-    )
-    seconds = float(predictions.fits["seconds"].to_numpy().sum())
-    return Published(label, shard, scored, tables, criteria, statuses, uncalibrated, seconds)
+    uncalibrated = (~calibration.is_learned[calibration.stages(layout)[shown]]).sum() if calibration else 0
+    effort = {"seconds": [predictions.fits["seconds"].to_numpy().sum()], "uncalibrated": [uncalibrated]}
+    return {"fits": pa.table(keys | {name: fits[name] for name in FIT_COLUMNS}), "effort": pa.table(effort)}
 
 
-def _fitted(predictions: Predictions, layout: Layout, finals: Ints) -> tuple[Ints, dict[str, Any]]:
+def labelled(table: pa.Table, model: str, names: pa.Array) -> pa.Table:
+    """As the run directory has it: with the model's label and the series' names."""
+    named = table.set_column(0, "series", names.take(table["series"]))
+    return named.add_column(0, "model", pa.repeat(model, table.num_rows))
+
+
+def _fitted(predictions: Predictions, layout: Layout, finals: Ints) -> pa.Table:
     (values, lengths), panel = predictions.fitted, layout.panel
     series, counts = layout.origins.series[finals], lengths[finals]
     fitted = values[ranges(np.cumsum(lengths)[finals] - counts, counts)]
     residuals = panel.values[ranges(panel.offsets[series + 1] - counts, counts)] - fitted
     times = panel.calendar.times[ranges(layout.cutoffs[finals] + 1 - counts, counts)]
-    return np.repeat(series, counts), {
-        "time": times,
-        "fitted": nullable(fitted),
-        "residual": nullable(residuals),
-    }
+    columns = {"time": times, "fitted": nullable(fitted), "residual": nullable(residuals)}
+    return pa.table({"series": np.repeat(series, counts)} | columns)
 
 
 def data_table(panel: Panel) -> pa.Table:

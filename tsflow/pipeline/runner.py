@@ -6,9 +6,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
-from tsflow.config.expansion import compact
 from tsflow.config.loading import Config
 from tsflow.config.plugins import using
 from tsflow.core.errors import InputError, TsflowError
@@ -19,9 +16,9 @@ from tsflow.pipeline.planner import Planner
 from tsflow.pipeline.provenance import differences_from_original, identity, save_inputs
 from tsflow.pipeline.results import Results
 from tsflow.pipeline.study import Study
+from tsflow.pipeline.sweep import finish_sweep
 from tsflow.rundir.folder import RunFolder, slug
 from tsflow.rundir.run import Run
-from tsflow.rundir.tables import write_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -50,7 +47,7 @@ class PlannedRun:
     ) -> None:
         self.config, self.executor, self.frame = config, executor, frame
         self.study = Study(config.experiment, dataset)
-        self.planner = Planner(self.study, executor)
+        self.planner = Planner(self.study)
         self.identity = identity(config, self.study.experiment, dataset.panel)
         self.warnings = [*differences_from_original(config, self.identity), *self.study.warnings()]
         self.name = f"{config.experiment.name} {config.combination}".strip()
@@ -67,7 +64,7 @@ class PlannedRun:
             "name": self.name,
             "reading": self.study.describe(),
             "folds": self.study.folds,
-            "warnings": self.warnings,
+            "warnings": list(map(str, self.warnings)),
             "steps": steps,
         }
 
@@ -104,7 +101,7 @@ class PlannedRun:
         self.executor.cache.remember(self.name, self.planner.steps)
         steps = []
         for step in self.planner.steps:
-            is_cached = step.keep and (step.key not in self.executor.seconds or step.key in shared)
+            is_cached = step.key not in self.executor.seconds or step.key in shared
             seconds = 0.0 if is_cached else self.executor.seconds.get(step.key, 0.0)
             steps.append(_entry(step, is_cached) | {"seconds": round(seconds, 6)})
             shared.add(step.key)
@@ -117,7 +114,7 @@ class PlannedRun:
             steps.append(
                 {"name": "report", "kind": "report", "model": None, "cached": False, "seconds": seconds}
             )
-        folder.save(status="done" if findings["winner"] else "failed")
+        folder.save(steps=steps, status="done" if findings["winner"] else "failed")
 
 
 def _entry(step: Step, is_cached: bool) -> dict[str, Any]:
@@ -154,47 +151,15 @@ def execute(
             stack.enter_context(folders[-1].guarded())
         for run, folder in zip(planned, folders, strict=True):
             run.start(folder)
-        executor.run_ahead(step for run in planned for step in run.stale)
+        executor.run(step for run in planned for step in run.stale)
         shared: set[str] = set()
         for run, folder in zip(planned, folders, strict=True):
             run.finish(folder, report, shared)
         if is_sweep:
-            _finish_sweep(root, folders, report_sweep)
-    for warning in root.info["warnings"]:
+            finish_sweep(root, folders, report_sweep)
+    for warning in root.facts.warnings:
         executor.observer.note(warning)
-    if root.info["status"] != "done":
-        failed = next(folder for folder in folders if folder.info["status"] != "done")
-        raise TsflowError(f"{failed.info['verdict']} The messages are in {failed.path / 'fits.parquet'}.")
+    if root.facts.status != "done":
+        failed = next(folder for folder in folders if folder.facts.status != "done")
+        raise TsflowError(f"{failed.facts.verdict} The messages are in {failed.path / 'fits.parquet'}.")
     return Run(root.path)
-
-
-def _finish_sweep(root: RunFolder, folders: Sequence[RunFolder], report: Reporter | None) -> None:
-    keys = list(folders[0].info["swept"])
-    rows = [
-        {
-            "run": folder.path.name,
-            **{key: compact(value) for key, value in folder.info["swept"].items()},
-            **row,
-        }
-        for folder in folders
-        for row in Run(folder.path).table("leaderboard.csv").to_pylist()
-    ]
-    columns: dict[str, list[Any]] = {
-        name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)
-    }
-    for key in keys:  # numbers stay numbers, so that a negative one is not escaped as a formula
-        if all(type(folder.info["swept"][key]) in (int, float) for folder in folders):
-            columns[key] = [float(value) for value in columns[key]]
-    write_table(root.path / "sweep.csv", pa.table(columns))
-    warnings = list(dict.fromkeys(warning for folder in folders for warning in folder.info["warnings"]))
-    steps = [step for folder in folders for step in folder.info["steps"]]
-    root.save(
-        runs=[folder.path.name for folder in folders],
-        swept_keys=keys,
-        rank_by=folders[0].info["rank_by"],
-        warnings=warnings,
-        steps=steps,
-    )
-    if report:
-        report(root.path)
-    root.save(status="done" if all(folder.info["status"] == "done" for folder in folders) else "failed")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tsflow.core.errors import InputError, TsflowError
+from tsflow.core.notices import Notice
 from tsflow.engine.files import write_text
 
 FORMAT = 1
@@ -33,18 +34,23 @@ def slug(text: str) -> str:
 
 
 class RunFolder:
+    """A run directory that is being written."""
+
     def __init__(self, out: Path | None, name: str, kind: str) -> None:
         """Claims `out` or, without one, a new directory under runs/."""
+        from tsflow.rundir.facts import RunFacts
+
         now = datetime.now(UTC)
-        self.info: dict[str, Any] = {
-            "format": FORMAT,
-            "kind": kind,
-            "status": "running",
-            "name": name,
-            "created": now.isoformat(),
-            "warnings": [],
-            "steps": [],
-        }
+        self.notices: list[Notice] = []
+        self.facts = RunFacts(
+            format=FORMAT,
+            kind=kind,
+            status="running",
+            name=name,
+            created=now.isoformat(),
+            warnings=[],
+            steps=[],
+        )
         try:
             self.path = _claim(out, f"{now:%Y%m%dT%H%M%SZ}-{slug(name)}")
         except OSError as error:
@@ -52,8 +58,22 @@ class RunFolder:
                 f"cannot create {out or RUNS}: {error.strerror}.", "Name another place.", key="--out"
             ) from None
 
+    @property
+    def info(self) -> dict[str, Any]:
+        return self.facts.model_dump(exclude_unset=True)
+
     def save(self, **fields: Any) -> None:
-        self.info |= fields
+        """`warnings` are notices, which are stored as records and as their sentences."""
+        if "warnings" in fields:
+            self.notices = notices = [
+                one if isinstance(one, Notice) else Notice("other", "{text}", text=one)
+                for one in fields["warnings"]
+            ]
+            fields |= {"warnings": list(map(str, notices)), "notices": [one.record() for one in notices]}
+        if "verdict_sentences" in fields:
+            fields["verdict"] = " ".join(fields["verdict_sentences"])
+        for name, value in fields.items():
+            setattr(self.facts, name, value)
         write_text(self.path / "run.json", to_json(self.info) + "\n")
 
     @contextmanager
@@ -63,7 +83,7 @@ class RunFolder:
             self.save()
             yield
         except BaseException as error:
-            if self.info["status"] == "running" or isinstance(error, OSError):
+            if self.facts.status == "running" or isinstance(error, OSError):
                 with suppress(OSError):
                     self.save(status="interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
             if isinstance(error, OSError):

@@ -11,7 +11,7 @@ import numpy as np
 from tsflow.backtest.folds import Schedule
 from tsflow.core.arrays import Floats
 from tsflow.scoring.metrics import badness
-from tsflow.scoring.scorer import Scored, Scorer, Tallies
+from tsflow.scoring.scorer import Scorer, Tallies
 from tsflow.scoring.significance import (
     LEAST_SERIES,
     christoffersen,
@@ -21,7 +21,7 @@ from tsflow.scoring.significance import (
     kupiec,
 )
 
-MOST_FAILED_SHARE = 0.05
+MOST_FAILED_SHARE = 0.05  # with more, the score is partly the stand-in's
 Row = dict[str, Any]
 
 
@@ -35,11 +35,9 @@ class Standing:
     aic: float | None = None
     seconds: float = 0.0
 
-    def add(self, scored: Scored, rank_by: str, statuses: Counter[str], seconds: float) -> None:
-        self.tallies = self.tallies.plus(scored.tallies) if self.tallies else scored.tallies
-        self.series_losses.append(scored.by_series.shares(rank_by))
-        self.statuses += statuses
-        self.seconds += seconds
+    def add(self, tallies: Tallies, series_losses: Floats) -> None:
+        self.tallies = self.tallies.plus(tallies) if self.tallies else tallies
+        self.series_losses.append(series_losses)
 
     @property
     def totals(self) -> Tallies:

@@ -23,9 +23,16 @@ DENOMINATORS = dict.fromkeys(("mape", "wape", "bias"), "actual") | dict.fromkeys
 
 
 class Metric(NamedTuple):
+    """A loss for each point, and how its sums become a score."""
+
     loss: Callable[[Points], Floats]  # NaN drops the point
     root: bool = False
     pooled: bool = False  # summed over all series and divided by the sum of the absolute actuals
+
+
+def rootless(metrics: Mapping[str, Metric]) -> dict[str, Metric]:
+    """For means over series, whose roots have been taken."""
+    return {name: metric._replace(root=False) for name, metric in metrics.items()}
 
 
 def badness(metric: str, value: float) -> float:
@@ -149,8 +156,7 @@ class Tally:
         values = np.array(list(self.values().values()))
         pooled = np.array([[metric.pooled] for metric in self.metrics.values()])
         losses = np.where(pooled, self.losses, np.where(np.isnan(values), 0.0, values))
-        rootless = {name: metric._replace(root=False) for name, metric in self.metrics.items()}
-        return Tally(rootless, losses, np.where(pooled, self.weights, ~np.isnan(values)))
+        return Tally(rootless(self.metrics), losses, np.where(pooled, self.weights, ~np.isnan(values)))
 
     def total(self) -> "Tally":
         return Tally(

@@ -1,25 +1,35 @@
 """From one model's predictions on one shard to its published columns and its sums of losses."""
 
 import operator
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from tsflow.backtest.actuals import Actuals
-from tsflow.backtest.marginals import normal_nodes, normal_score
+from tsflow.backtest.marginals import Marginals, normal_nodes
 from tsflow.backtest.options import ForecastOptions
-from tsflow.backtest.predictions import Predictions
 from tsflow.combine.calibrate import Calibration
 from tsflow.combine.distributions import Distributions
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.forecast import probabilities
-from tsflow.scoring.metrics import STANDARD, Metric, Points, Tally, breaches, chosen_metrics, pinball
+from tsflow.scoring.metrics import (
+    STANDARD,
+    Metric,
+    Points,
+    Tally,
+    breaches,
+    chosen_metrics,
+    pinball,
+    rootless,
+)
+from tsflow.scoring.points import score_points
 
 
 class Tallies(NamedTuple):
-    """Only `test` and `by_fold` hold anything of the test folds."""
+    """A model's losses, summed in each way that is reported. Only `test` and `by_fold` hold test folds."""
 
     by_level: Tally  # means over series; one level without a hierarchy
     test: Tally  # meaningless without test folds
@@ -31,72 +41,73 @@ class Tallies(NamedTuple):
     def plus(self, other: "Tallies") -> "Tallies":
         return Tallies(*map(operator.add, self, other))
 
+    def to_table(self) -> pa.Table:
+        """One row, with each array flattened."""
+        arrays = [np.array([part.losses, part.weights]) if isinstance(part, Tally) else part for part in self]
+        return pa.table(
+            [pa.LargeListArray.from_arrays([0, one.size], one.ravel()) for one in arrays], self._fields
+        )
 
-class Scored(NamedTuple):
-    backtest: dict[str, Floats]  # by `actuals.rows`
-    forecast: dict[str, Floats]  # by `actuals.final_rows`
-    by_series: Tally
-    tallies: Tallies
+    @classmethod
+    def from_table(cls, table: pa.Table, metrics: Mapping[str, Metric]) -> "Tallies":
+        by_level, test, by_fold, by_lead, transitions, first_breaches = (
+            column[0].values.to_numpy() for column in table.columns
+        )
+
+        def tally(metrics: Mapping[str, Metric], values: Floats) -> Tally:
+            return Tally(metrics, *values.reshape(2, len(metrics), values.size // (2 * len(metrics))))
+
+        return cls(
+            tally(rootless(metrics), by_level),
+            tally(rootless(metrics), test),
+            tally(metrics, by_fold),
+            tally(metrics, by_lead),
+            transitions.reshape(-1, 2, 2),
+            first_breaches.reshape(-1, 2),
+        )
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """Which columns and metrics a run reports."""
+
     options: ForecastOptions
     named_metrics: tuple[str, ...]
     has_sigma: bool
-    level_count: int
+    level_count: int  # of the hierarchy
 
-    @cached_property
+    @property
     def metrics(self) -> dict[str, Metric]:
         return chosen_metrics(self.named_metrics, self.options)
 
     def score(
-        self, predictions: Predictions, actuals: Actuals, calibration: Calibration | None, level: Ints
-    ) -> Scored:
-        def distributions(rows: Ints) -> Distributions:
-            stretch = calibration.stretch(actuals.layout, rows) if calibration else None
-            return Distributions(predictions.marginals.take(rows), stretch, self.options.bounds)
-
-        backtest = self._columns(distributions(actuals.rows))
-        points = actuals.points | {name: column[actuals.observed] for name, column in backtest.items()}
-        if "crps" in self.metrics:
-            points["crps"] = crps(distributions(actuals.rows[actuals.observed]), points["actual"])
-        points["error"] = points["forecast"] - points["actual"]
-        tally, schedule = Tally.of(self.metrics, points), actuals.layout.schedule
+        self, marginals: Marginals, actuals: Actuals, calibration: Calibration | None, level: Ints
+    ) -> tuple[dict[str, Floats], Tally, Tallies]:
+        """The backtest's columns for `actuals.rows`, the losses by series, and their other sums."""
+        layout, schedule, metrics = actuals.layout, actuals.layout.schedule, self.metrics
+        distributions = Distributions.of(marginals, layout, actuals.rows, calibration, self.options)
+        columns = distributions.columns(self.options, self.has_sigma)
+        forecasts = {name: column[actuals.observed] for name, column in columns.items()}
+        if "crps" in metrics:
+            forecasts["crps"] = crps(distributions, layout.actual[actuals.rows])[actuals.observed]
+        tally = score_points(metrics, forecasts, actuals.points)
         by_series = _by_series(tally, actuals, actuals.chooses)
         leads = np.where(actuals.chooses, actuals.lead - schedule.gap - 1, schedule.horizon)
+        test = _by_series(tally, actuals, ~actuals.chooses).over_series() if schedule.test_folds else tally
         tallies = Tallies(
             by_series.over_series().grouped(level, self.level_count),
-            _by_series(tally, actuals, ~actuals.chooses).over_series().total()
-            if schedule.test_folds
-            else tally.total(),
-            tally.grouped(actuals.layout.origins.fold[actuals.origin], schedule.fold_count),
+            test.total(),
+            tally.grouped(layout.origins.fold[actuals.origin], schedule.fold_count),
             tally.grouped(leads, schedule.horizon),
-            *self._breach_counts(points, actuals),
+            *self._breach_counts(forecasts | actuals.points, actuals),
         )
-        return Scored(backtest, self._columns(distributions(actuals.final_rows)), by_series, tallies)
+        return columns, by_series, tallies
 
     def score_baseline(self, actuals: Actuals, lag: int) -> Tally:
         """The naive forecast's point metrics, as a sum towards the mean over series."""
-        forecast = actuals.baseline(lag)
-        points = actuals.points | {"forecast": forecast, "error": forecast - actuals.points["actual"]}
         metrics = {name: metric for name, metric in self.metrics.items() if name in (*STANDARD, "wape")}
-        return _by_series(Tally.of(metrics, points), actuals, actuals.chooses).over_series().total()
-
-    def _columns(self, distributions: Distributions) -> dict[str, Floats]:
-        options, point = self.options, distributions.point
-        columns = {"forecast": point}
-        for level in options.levels:
-            z = normal_score(0.5 + level / 200)
-            # A point forecast that is a mean may lie outside a narrow interval.
-            columns[f"lo_{level:g}"] = np.minimum(distributions.quantile(-z), point)
-            columns[f"hi_{level:g}"] = np.maximum(distributions.quantile(z), point)
-        columns |= {f"q_{q:g}": distributions.quantile(normal_score(q)) for q in options.quantiles}
-        if self.has_sigma:
-            columns["sigma"] = distributions.deviation
-        if options.threshold is not None:
-            columns["p_above"] = distributions.chance_above(options.threshold)
-        return columns
+        tally = score_points(metrics, {"forecast": actuals.baseline(lag)}, actuals.points)
+        return _by_series(tally, actuals, actuals.chooses).over_series().total()
 
     def _breach_counts(self, points: Points, actuals: Actuals) -> tuple[Ints, Floats]:
         """The tests assume independent trials, which later leads of one forecast are not."""

@@ -7,10 +7,11 @@ from tsflow.scoring.leaderboard import MOST_FAILED_SHARE, Row
 SIGNIFICANT = 0.05
 
 
-def verdict(rows: list[Row], rank_by: str, baseline: Row | None) -> str:
+def verdict(rows: list[Row], rank_by: str, baseline: Row | None) -> list[str]:
+    """Its sentences."""
     best, metric = rows[0], rank_by.upper()
     if best["rank"] is None:
-        return f"No model could be ranked: more than {MOST_FAILED_SHARE:.0%} of each one's fits failed."
+        return [f"No model could be ranked: more than {MOST_FAILED_SHARE:.0%} of each one's fits failed."]
     opening = f"{best['model']} wins with {metric} {best[rank_by]:.4g}"
     if baseline is best and len(rows) > 1:
         opening += ": no model beats this naive baseline"
@@ -22,7 +23,7 @@ def verdict(rows: list[Row], rank_by: str, baseline: Row | None) -> str:
         sentences.append(
             f"On the test folds, which chose nothing, its {metric} is {best[f'test_{rank_by}']:.4g}."
         )
-    return " ".join(sentences)
+    return sentences
 
 
 def _margin(ours: float, theirs: float, metric: str) -> str:
