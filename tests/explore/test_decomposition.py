@@ -6,7 +6,8 @@ from statsmodels.tsa.seasonal import seasonal_decompose
 
 from tsflow.explore.decomposition import decompose
 from tsflow.explore.neighbours import local_lines
-from tsflow.explore.trends import centred_average, trailing_average, trend_lines
+from tsflow.explore.trends import trend_lines
+from tsflow.stats.means import centred_mean, trailing_mean
 
 
 @pytest.mark.parametrize("method", ["additive", "multiplicative"])
@@ -41,8 +42,8 @@ def test_moving_averages_match_pandas(window):
     trailing = pd.Series(y).rolling(window).mean()
     centred = (trailing if window % 2 else trailing.rolling(2).mean()).shift(-(window // 2))
 
-    np.testing.assert_allclose(trailing_average(y, window), trailing)
-    np.testing.assert_allclose(centred_average(y, window), centred)
+    np.testing.assert_allclose(trailing_mean(y, window, partial=False), trailing)
+    np.testing.assert_allclose(centred_mean(y, window), centred)
 
 
 def test_each_trend_line_recovers_its_own_shape():

@@ -6,10 +6,12 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
+from tsflow.core.frequency import season_length
 from tsflow.explore.correlation import varies
 from tsflow.explore.hypotheses import LEAST_POINTS
 from tsflow.explore.neighbours import local_lines, other_cycles
-from tsflow.explore.spread import is_intermittent, steadied, steadying_transform, unsteadied
+from tsflow.explore.spread import steadied, steadying_transform, unsteadied
+from tsflow.stats.intermittency import is_intermittent
 from tsflow.transforms.outliers import Outliers
 
 REACHES = np.array([1, 3, 8, 20, 50])  # of the trend: a random walk picks the first, and white noise the last
@@ -80,7 +82,7 @@ def _scores(y: Floats, trusted: Bools, periods: tuple[float, ...]) -> tuple[Floa
 
 def find_anomalies(raw: Floats, periods: tuple[float, ...], threshold: float) -> Anomalies:
     """In intermittent demand only the sizes of sales are judged."""
-    sparse = is_intermittent(raw)
+    sparse = is_intermittent(raw, season_length(periods))
     judged = np.where(raw == 0, np.nan, raw) if sparse else raw
     observed = ~np.isnan(judged)
     if observed.sum() < LEAST_POINTS or not varies(judged):

@@ -7,9 +7,9 @@ import numpy as np
 
 from tsflow.core.arrays import Floats
 from tsflow.explore.neighbours import local_lines
-from tsflow.explore.trends import centred_average
 from tsflow.kernels.loading import load_kernel
 from tsflow.models import decomposition as loess
+from tsflow.stats.means import centred_mean
 
 Method = Literal["stl", "additive", "multiplicative"]
 KERNELS = ("kpss", "seasons", "stl")
@@ -75,5 +75,5 @@ def decompose(y: Floats, periods: tuple[float, ...], method: Method) -> Componen
         figure = load_kernel("seasons").seasonal_figure(parts.adjusted, period, method == "multiplicative")
         parts.seasons[period] = np.resize(figure, y.size)
     # Without gaps this is the series' own centred average. With them it spares the trend a missing season.
-    trend = centred_average(parts.adjusted if np.isnan(y).any() else y, whole[-1] if whole else 2 * reach + 1)
+    trend = centred_mean(parts.adjusted if np.isnan(y).any() else y, whole[-1] if whole else 2 * reach + 1)
     return Components(y, method, trend, parts.seasons)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tsflow.core.arrays import Bools, Floats, Ints, fill_linear
-from tsflow.explore.trends import centred_average
+from tsflow.stats.means import centred_mean
 
 
 def _running(values: np.ndarray) -> Floats:
@@ -36,7 +36,7 @@ def local_lines(y: Floats, trusted: Bools, reaches: Ints, leave_out: bool = True
 def other_cycles(y: Floats, trusted: Bools, period: float) -> list[Floats]:
     """Each point's seasonal effect from the same season of all, 5 and 2 other cycles either side."""
     length = round(period)
-    trend = centred_average(fill_linear(np.where(trusted, y, np.nan)), length)[length // 2 : -(length // 2)]
+    trend = centred_mean(fill_linear(np.where(trusted, y, np.nan)), length)[length // 2 : -(length // 2)]
     detrended = y - np.pad(trend, length // 2, "reflect", reflect_type="odd")
     cycle = np.arange(np.ceil(y.size / period), dtype=np.int64)
     rows = np.round(cycle * period).astype(np.int64)[:, None] + np.arange(np.ceil(period), dtype=np.int64)

@@ -6,11 +6,12 @@ import numpy as np
 
 from tsflow.core.arrays import Floats, fill_linear
 from tsflow.core.calendar import Calendar
-from tsflow.core.frequency import YEAR
+from tsflow.core.frequency import YEAR, season_length
 from tsflow.explore.correlation import varies
 from tsflow.explore.hypotheses import LEAST_POINTS
 from tsflow.explore.spectrum import find_seasons
-from tsflow.explore.spread import Steadier, is_intermittent, steadied, steadying_transform
+from tsflow.explore.spread import Steadier, steadied, steadying_transform
+from tsflow.stats.intermittency import is_intermittent
 
 MOST_POINTS = 100_000  # seasons are looked for in this many of the last points
 
@@ -41,7 +42,7 @@ def find_seasonality(y: Floats, expected: tuple[float, ...], longest: float = np
     observed = y[~np.isnan(y)]
     if observed.size < LEAST_POINTS or not varies(y[-MOST_POINTS:]):
         return Seasonality()
-    intermittent = is_intermittent(y)
+    intermittent = is_intermittent(y, season_length(expected))
     steadier = None if intermittent else steadying_transform(y, expected)
     periods = find_seasons(fill_linear(steadied(y, steadier)[-MOST_POINTS:]), expected, longest)
     if periods != expected and not intermittent:

@@ -9,12 +9,6 @@ from tsflow.core.arrays import Floats
 Steadier = Literal["log", "log1p", "sqrt"]
 
 
-def is_intermittent(y: Floats) -> bool:
-    """Zeros before the first sale only mean that it was not yet on offer."""
-    observed = np.trim_zeros(y[~np.isnan(y)], "f")
-    return observed.size > 0 and bool(observed.min() == 0 and np.mean(observed == 0) > 0.3)
-
-
 def steadying_transform(y: Floats, seasons: tuple[float, ...]) -> Steadier | None:
     """From the slope of log spread on log level over blocks: near 1 calls for a log, near 0.5 for a root."""
     if np.nanmin(y) < 0:

@@ -11,13 +11,14 @@ from tsflow.core.frequency import Frequency
 from tsflow.explore.correlation import varies
 from tsflow.explore.decomposition import Method, decompose
 from tsflow.explore.spectrum import Periodogram
-from tsflow.explore.trends import centred_average, trailing_average, trend_lines
+from tsflow.explore.trends import trend_lines
 from tsflow.explore.wording import duration
 from tsflow.report import text
 from tsflow.report.blocks import ALERT, INK, MUTED, PALETTE, Block, Chart, Mark, Span, TableBlock
 from tsflow.report.common import correlation_chart, line, thinning_note
 from tsflow.report.reading import Columns
 from tsflow.report.thinning import evenly
+from tsflow.stats.means import centred_mean, trailing_mean
 
 METHODS: dict[Method, str] = {"stl": "STL", "additive": "Additive", "multiplicative": "Multiplicative"}
 MOST_CYCLES = 30
@@ -50,10 +51,10 @@ def time_chart(subject: ExploredSeries, window: int) -> Chart:
     marks = [line(times, y, most, "Value")]
     if window < y.size:
         marks += [
-            line(times, centred_average(y, window), most, f"Centred average of {window}", MAIN, width=2.2),
+            line(times, centred_mean(y, window), most, f"Centred average of {window}", MAIN, width=2.2),
             line(
                 times,
-                trailing_average(y, window),
+                trailing_mean(y, window, partial=False),
                 most,
                 f"Trailing average of {window}",
                 PALETTE[4],
