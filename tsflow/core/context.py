@@ -1,10 +1,16 @@
 """What a model or a transform knows about a series besides its values."""
 
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tsflow.core.arrays import Floats, Times
+from tsflow.core.arrays import Bools, Floats, Ints, Times
+
+Days = NDArray[np.int16]
+FAR = 999  # days: the distance to a holiday that is nowhere near
+HOLIDAY = "holiday"  # the source of the columns that all holidays share
 
 
 class Context(NamedTuple):
@@ -14,12 +20,17 @@ class Context(NamedTuple):
     horizon: int  # the furthest that this fit will be asked to forecast; may be 0
     times: Times  # (n + horizon,)
     unit: str  # the calendar's unit: "month", "hour", "step"...
-    regressors: Floats  # (n + horizon, k), without gaps
+    regressors: Floats  # (n + horizon, k), without gaps; text comes as 0/1 columns named `name=label`
     regressor_names: tuple[str, ...]
     past: Floats  # (n, j), without gaps
     past_names: tuple[str, ...]
     seed: int
     has_true_zero: bool = True  # false after a log or Box-Cox, where a change of units shifts the values
+    static: Mapping[str, str | float] = {}  # the series' id and static values
+    sources: Mapping[str, str] = {}  # by column of `regressors` and `past`: the driver that it belongs to
+    unknown: Bools | None = None  # like `regressors`: the cells that were filled in. None if none was
+    holidays: Days | None = None  # (n + horizon, names): days since the nearest one; negative before it
+    holiday_names: tuple[str, ...] = ()
 
     @classmethod
     def plain(cls, n: int, horizon: int, periods: tuple[float, ...] = ()) -> "Context":
@@ -29,11 +40,46 @@ class Context(NamedTuple):
             periods, horizon, np.arange(rows), "step", np.empty((rows, 0)), (), np.empty((n, 0)), (), 0
         )
 
-    def without_first(self, count: int) -> "Context":
-        return self._replace(
-            times=self.times[count:], regressors=self.regressors[count:], past=self.past[count:]
-        )
-
     def seen_periods(self, n: int, cycles: float = 2) -> tuple[float, ...]:
         """The periods that `n` points cover at least `cycles` times."""
         return tuple(period for period in self.periods if period * cycles <= n)
+
+    def take(self, rows: Ints | slice, training_rows: Ints | slice) -> "Context":
+        """Only these rows, of which `training_rows` are training points."""
+        times, past = self.times[rows], self.past[training_rows]
+        return self._replace(
+            horizon=len(times) - len(past),
+            times=times,
+            regressors=self.regressors[rows],
+            past=past,
+            unknown=None if self.unknown is None else self.unknown[rows],
+            holidays=None if self.holidays is None else self.holidays[rows],
+        )
+
+    def without_first(self, count: int) -> "Context":
+        return self.take(np.s_[count:], np.s_[count:]) if count else self
+
+    def with_columns(self, names: Collection[str]) -> "Context":
+        """Only these regressors and past regressors."""
+        known = [i for i, name in enumerate(self.regressor_names) if name in names]
+        past = [i for i, name in enumerate(self.past_names) if name in names]
+        if len(known) + len(past) == len(self.regressor_names + self.past_names):
+            return self
+        return self._replace(
+            regressors=self.regressors.take(known, axis=1),
+            regressor_names=tuple(self.regressor_names[i] for i in known),
+            past=self.past.take(past, axis=1),
+            past_names=tuple(self.past_names[i] for i in past),
+            unknown=None if self.unknown is None else self.unknown.take(known, axis=1),
+        )
+
+    def without_coming_holidays(self, names: Collection[str]) -> "Context":
+        """As if these holidays did not fall in the horizon. The shared columns go with the nearest one."""
+        if self.holidays is None:
+            return self
+        n, named = len(self.past), np.array([name in names for name in self.holiday_names])
+        shared = np.array([self.sources.get(name) == HOLIDAY for name in self.regressor_names], bool)
+        holidays, regressors = self.holidays.copy(), self.regressors.copy()
+        regressors[n:][np.ix_(named[np.abs(holidays[n:]).argmin(axis=1)], shared)] = 0.0
+        holidays[n:, named] = FAR
+        return self._replace(holidays=holidays, regressors=regressors)

@@ -1,11 +1,26 @@
 """Public holidays as regressors."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from tsflow.core.arrays import Floats
+from tsflow.core.arrays import Floats, Ints
 from tsflow.core.calendar import Calendar, later
+from tsflow.core.context import HOLIDAY, Days
 from tsflow.core.errors import InputError, suggest
 from tsflow.core.frequency import DAY, WEEK
+
+
+class Holidays(NamedTuple):
+    """The holidays of each place, which is a set of countries that some series follow."""
+
+    distances: dict[str, Days]  # by name, (places, positions): from the nearest one to the period's start
+    places: Ints  # for each series
+
+
+def source_of(column: str) -> str:
+    """The driver that one of the shared columns belongs to."""
+    return HOLIDAY if column.startswith(HOLIDAY) else column
 
 
 def holiday_columns(code: str, calendar: Calendar) -> dict[str, Floats]:

@@ -36,7 +36,7 @@ class Prepared(NamedTuple):
 
     @property
     def case(self) -> Case:
-        return self.y, _with_columns(self.context, self.columns)
+        return self.y, self.context.with_columns(self.columns)
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Assembled:
         if model.periods is not None:
             context = context._replace(periods=tuple(sorted({p for p in model.periods if p > 1})))
         if model.regressors is not None:
-            context = _with_columns(context, self._chosen_columns(context))
+            context = context.with_columns(self._chosen_columns(context))
         if self.pulses and not model.takes_regressors:
             y = self._without_pulses(y, context)
         layers = []
@@ -128,7 +128,7 @@ class Assembled:
 
     def _without_pulses(self, y: Floats, context: Context) -> Floats:
         """A model that cannot regress on a passing event does not see it, so that it is not bent either."""
-        during = _with_columns(context, self.pulses).regressors[: y.size].any(axis=1)
+        during = context.with_columns(self.pulses).regressors[: y.size].any(axis=1)
         return y if np.isnan(y[~during]).all() else np.where(during, np.nan, y)
 
     def _chosen_columns(self, context: Context) -> frozenset[str]:
@@ -136,7 +136,9 @@ class Assembled:
         if not self.model.regressors:
             return frozenset()
         return self.calendar_columns.union(
-            filter(self.model.selects, context.regressor_names + context.past_names)
+            name
+            for name in context.regressor_names + context.past_names
+            if self.model.selects(context.sources.get(name, name))
         )
 
     def _informative_columns(self, y: Floats, context: Context) -> frozenset[str]:
@@ -238,16 +240,3 @@ def _first_observed(y: Floats) -> int:
     if missing.all():
         raise FitError("the transforms leave no training point")
     return int(missing.argmin())
-
-
-def _with_columns(context: Context, names: frozenset[str]) -> Context:
-    if names.issuperset(context.regressor_names + context.past_names):
-        return context
-    known = [i for i, name in enumerate(context.regressor_names) if name in names]
-    past = [i for i, name in enumerate(context.past_names) if name in names]
-    return context._replace(
-        regressors=context.regressors.take(known, axis=1),
-        regressor_names=tuple(context.regressor_names[i] for i in known),
-        past=context.past.take(past, axis=1),
-        past_names=tuple(context.past_names[i] for i in past),
-    )

@@ -131,6 +131,11 @@ class Model(Candidate):
         )
 
     @property
+    def is_automatic(self) -> bool:
+        """Whether it chooses its own form, so that users expect it to cope with any series."""
+        return False
+
+    @property
     def reads_regressors(self) -> bool:
         """Whether it, a model nested in it or one of their transforms needs the regressors' future values."""
         return any(

@@ -28,12 +28,7 @@ class FittedWallClock(FittedTransform):
         trained = int(slots[:n].max()) + 1
         horizon = int(_leads(context).max(initial=-1)) + 1
         rows = _rows(slots, trained + horizon)
-        return context._replace(
-            horizon=horizon,
-            times=context.times[rows],
-            regressors=context.regressors[rows],
-            past=context.past[rows[:trained]],
-        )
+        return context.take(rows, rows[:trained])
 
     def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
         leads = _leads(context)
