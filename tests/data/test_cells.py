@@ -152,7 +152,7 @@ def test_six_digits_that_may_be_dates_are_not_taken_for_steps(refusal):
 def test_stacked_blocks_are_chosen_by_frequency(read, points):
     content = (["2019", "2020", "2020 Q1", "2020 Q2", "2020 JAN", "2020 FEB", "2020 MAR"], range(7))
     assert points(read(content, frequency="quarter")) == {"2020-01": 2, "2020-04": 3}
-    assert "2 quarterly and 2 yearly" in read(content).warnings[0]
+    assert "2 quarterly and 2 yearly" in read(content).warnings[0].text
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,7 @@ def test_missing_markers_match_by_text_or_value(read):
 
 
 def test_a_sentinel_draws_a_warning(read):
-    assert "-999" in read(([1, 2, 3], [5, -999, 6])).warnings[0]
+    assert "-999" in read(([1, 2, 3], [5, -999, 6])).warnings[0].text
 
 
 def test_a_mark_that_reads_two_ways_is_not_guessed(read, refusal):

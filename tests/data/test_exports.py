@@ -69,7 +69,7 @@ def test_an_overlap_with_a_corrected_row_is_named(read, tmp_path):
     table[:200].to_csv(tmp_path / "0.csv", index=False)
     table.loc[150, "amount"] = 99
     table[120:].to_csv(tmp_path / "1.csv", index=False)
-    assert "79 rows of 1.csv that 0.csv also holds" in read(tmp_path / "*.csv", MONTHLY).warnings[0]
+    assert "79 rows of 1.csv that 0.csv also holds" in read(tmp_path / "*.csv", MONTHLY).warnings[0].text
 
 
 def test_a_footer_does_not_send_a_large_file_through_python(read, refusal, monkeypatch):
@@ -200,7 +200,7 @@ def test_fiscal_years_keep_their_months_in_order(read, refusal, layout):
 @pytest.mark.parametrize("marker", [-200, 9999, -999])
 def test_a_likely_missing_marker_is_named(read, marker):
     values = [marker if day % 7 == 3 else day for day in range(60)]
-    assert f"holds {marker}" in read((pd.date_range("2023", periods=60), values)).warnings[0]
+    assert f"holds {marker}" in read((pd.date_range("2023", periods=60), values)).warnings[0].text
 
 
 def test_a_series_that_starts_in_april_makes_no_fiscal_year(read):

@@ -74,6 +74,6 @@ def test_a_tidy_file_needs_no_heavy_import():
         "import sys; from tsflow.data.options import DatasetOptions as D;"
         "assert 'pyarrow' not in sys.modules;"
         "from tsflow.data.dataset import load_dataset; load_dataset(D(example='air_passengers'));"
-        "print({'pandas', 'clevercsv', 'charset_normalizer', 'python_calamine'} & set(sys.modules))"
+        "print({'pandas', 'charset_normalizer', 'python_calamine'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

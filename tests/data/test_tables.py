@@ -103,7 +103,7 @@ def test_clock_times_as_headers(read, points):
 def test_wide_layout_drops_a_total_and_names_an_empty_series(read):
     dataset = read("day,b,a,none,Total\n2024-01-01,1,,,1\n2024-01-02,2,3.5,,5.5\n", layout="wide")
     assert (dataset.panel.names, dataset.panel.starts.tolist()) == (["a", "b"], [1, 0])
-    assert "'none'" in dataset.warnings[0]
+    assert "'none'" in dataset.warnings[0].text
 
 
 def test_a_total_under_dated_columns_is_no_series(read):

@@ -19,6 +19,8 @@ WORKING_WEEK = "1111100"
 
 @dataclass(frozen=True)
 class Calendar:
+    """The time of each position, and the rule that continues them."""
+
     times: Times  # the time at each position, ascending; local clock, so a clock change may repeat one
     unit: str  # second, minute, hour, day, business day, week, month, quarter, year or step
     count: int  # units from one position to the next

@@ -40,6 +40,8 @@ _PHRASES = {"halfhour": "30min", "halfhourly": "30min", "fortnight": "2w", "fort
 
 
 class Frequency(NamedTuple):
+    """The step between two positions, such as 15 minutes."""
+
     unit: str
     size: int = 1  # units from one position to the next
 

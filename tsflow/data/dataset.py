@@ -1,4 +1,4 @@
-"""The one entry to this package: options in, a panel and an account of the reading out."""
+"""The one entry to this package: options in, a panel and the log of its reading out."""
 
 from typing import TYPE_CHECKING
 

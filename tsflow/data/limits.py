@@ -2,13 +2,13 @@
 
 from tsflow.core.errors import InputError
 
-EXPANSION = 200  # times its size that a compressed file may grow to...
-EXPANSION_FLOOR = 100_000_000  # ...once it passes this many bytes
+EXPANSION = 200  # how many times its size a compressed file may unpack to
+EXPANSION_FLOOR = 100_000_000  # bytes, below which any expansion is harmless
 SHEET_CELLS = 100_000_000  # in the rectangle from A1 to a sheet's last filled row and column
 ROWS = 1_000_000_000
-SPARSENESS = 100  # calendar positions for each distinct time, and panel values for each row...
-CALENDAR_FLOOR = 1_000_000  # ...once there are this many positions
-PANEL_FLOOR = 100_000_000  # ...or this many values
+SPARSENESS = 100  # calendar positions for each distinct time, and panel values for each row
+CALENDAR_FLOOR = 1_000_000  # positions, below which any sparseness is harmless
+PANEL_FLOOR = 100_000_000  # values, likewise
 
 
 def check_expansion(label: str, packed: int, unpacked: int) -> None:

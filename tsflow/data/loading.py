@@ -1,4 +1,4 @@
-"""The road from a source to a data set: table, rows, calendar, resampling, panel."""
+"""The stages from a source to a data set: table, rows, calendar, resampling, panel."""
 
 from dataclasses import replace
 
@@ -7,82 +7,75 @@ import pyarrow as pa
 
 from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
-from tsflow.data.account import Account, counted
 from tsflow.data.calendars import resampling
 from tsflow.data.calendars.arranging import Arranged, arrange, default_periods
 from tsflow.data.calendars.future import with_future
 from tsflow.data.calendars.grid import Grid, derived, to_panel, with_zeros
 from tsflow.data.calendars.zones import settle_clock
 from tsflow.data.options import DatasetOptions, ResampleOptions
+from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.result import Dataset
-from tsflow.data.sources.source import Source
+from tsflow.data.sources.source import TableSource
 from tsflow.data.tables.columns import Columns, choose_columns
 from tsflow.data.tables.rows import read_rows
 from tsflow.data.tables.table import read_table
 
 
-def read_dataset(source: Source, options: DatasetOptions, resample: ResampleOptions | None) -> Dataset:
+def read_dataset(source: TableSource, options: DatasetOptions, resample: ResampleOptions | None) -> Dataset:
     columns = choose_columns(source, options)
-    account = Account(dict(source.settled), list(source.facts))
-    arranged, ids, cuts = _arranged(source, columns, options, resample, account)
+    log = ReadingLog(dict(source.settled))
+    arranged, ids, cuts = _arranged(source, columns, options, resample, log)
     known, past = (tuple(map(source.title, positions)) for positions in (columns.known, columns.past))
-    options = _resolved(options, source, columns, {**account.settled, "absent": arranged.absent})
+    options = _resolved(options, source, columns, {**log.settled, "absent": arranged.absent})
     if options.future:
-        arranged = arranged._replace(grid=with_future(arranged.grid, ids, options, account))
+        arranged = arranged._replace(grid=with_future(arranged.grid, ids, options, log))
     grid, interpolation = arranged.grid, None
     if resample:
         resample = resampling.resolve(resample, arranged, (*known, *past))
         interpolation = resample.how if resample.how in resampling.INTERPOLATIONS else None
         origin = "transactions" if arranged.transactions else f"data by {grid.calendar.frequency}"
-        account.notes.insert(0, f"Resampled from {origin}: {resample.how} by {resample.every}.")
-        grid = resampling.resample_grid(arranged, resample, cuts, account)
-        _require_values(
-            grid,
-            f"no {resample.every} is complete.",
-            "Choose a shorter period, or lower resample.coverage.",
-            "resample",
-        )
+        log.notes.insert(0, f"Resampled from {origin}: {resample.how} by {resample.every}.")
+        grid = resampling.resample_grid(arranged, resample, cuts, log)
+        repair = "Choose a shorter period, or lower resample.coverage."
+        _require_values(grid, f"no {resample.every} is complete.", repair, "resample")
     elif arranged.absent == "zero":
         grid = with_zeros(grid, int(grid.observed_extents()[1].max()), [0])
     del arranged
     if options.derive:
         grid = derived(grid, options.derive)
-        _require_values(
-            grid,
-            "no two periods in a row have values.",
-            "Remove it, or the upward resampling.",
-            "dataset.derive",
-        )
+        repair = "Remove it, or the upward resampling."
+        _require_values(grid, "no two periods in a row have values.", repair, "dataset.derive")
     panel, kept = to_panel(grid, known, past)
     if kept.size < len(grid.names):
         empty = [repr(name) for name in np.delete(np.array(grid.names, object), kept) if name.strip("/")]
-        account.warnings += [
-            f"Dropped {counted(len(empty), 'series')} with no value: {listing(empty)}."
-        ] * bool(empty)
+        if empty:
+            log.warn(
+                "empty_series",
+                "Dropped {count:,} series with no value: {series}.",
+                count=len(empty),
+                series=empty,
+            )
         ids = {name: [labels[series] for series in kept.tolist()] for name, labels in ids.items()}
-    periods = (
-        default_periods(panel.calendar)
-        if options.periods is None
-        else tuple(sorted({*options.periods} - {1}))
-    )
+    given = options.periods
+    periods = default_periods(panel.calendar) if given is None else tuple(sorted({*given} - {1}))
     panel = replace(panel, ids=ids, calendar=replace(panel.calendar, periods=periods))
     options = options.model_copy(update={"periods": periods})
-    reading = _describe(source, columns, options, panel, account, interpolation)
-    return Dataset(panel, options, resample, interpolation, reading, account.warnings)
+    reading = _describe(source, columns, options, panel, log, interpolation)
+    return Dataset(panel, options, resample, interpolation, reading, log.warnings)
 
 
 def _arranged(
-    source: Source,
+    source: TableSource,
     columns: Columns,
     options: DatasetOptions,
     resample: ResampleOptions | None,
-    account: Account,
+    log: ReadingLog,
 ) -> tuple[Arranged, dict[str, list[str]], list[int | None]]:
     counts = resample is not None and resample.how == "count"
-    table = read_table(source, columns, options.date_format, account)
+    table = read_table(source, columns, options.date_format, log)
     if columns.headers == "times" and options.target:
-        table = table.labelled(str(options.target), account)
-    rows, stamps, cuts = read_rows(table.as_events() if counts else table, options, account)
+        table = table.labelled(str(options.target), log)
+    rows, stamps, cuts = read_rows(table.as_events() if counts else table, options, log)
     del table
     pa.default_memory_pool().release_unused()
     if np.isnan(rows.columns[0]).all():
@@ -92,9 +85,9 @@ def _arranged(
         )
     if columns.headers == "times" and not rows.ids and options.target:
         rows = replace(rows, names=[str(options.target)])
-    moments = settle_clock(rows, stamps, options.timezone, account)
+    moments = settle_clock(rows, stamps, options.timezone, log)
     del stamps
-    return arrange(rows, moments, options, resample, account), rows.ids, cuts
+    return arrange(rows, moments, options, resample, log), rows.ids, cuts
 
 
 def _require_values(grid: Grid, problem: str, repair: str, key: str) -> None:
@@ -103,7 +96,7 @@ def _require_values(grid: Grid, problem: str, repair: str, key: str) -> None:
 
 
 def _resolved(
-    options: DatasetOptions, source: Source, columns: Columns, settled: dict[str, object]
+    options: DatasetOptions, source: TableSource, columns: Columns, settled: dict[str, object]
 ) -> DatasetOptions:
     def references(positions: list[int]) -> tuple[str | int, ...]:
         return tuple(map(source.reference, positions))
@@ -120,11 +113,11 @@ def _resolved(
 
 
 def _describe(
-    source: Source,
+    source: TableSource,
     columns: Columns,
     options: DatasetOptions,
     panel: Panel,
-    account: Account,
+    log: ReadingLog,
     interpolation: str | None,
 ) -> list[str]:
     def titles(positions: list[int]) -> str:
@@ -153,8 +146,8 @@ def _describe(
         f"seasonal period{'s' * (len(calendar.periods) > 1)} {periods}" if periods else "no seasonal period",
     ]
     return [
-        f"{source.label}: {', '.join(account.facts)}",
+        f"{source.label}: {', '.join([log.facts[0], *source.facts, *log.facts[1:]])}",
         "; ".join(parts),
         "; ".join(span) + absent.get(str(options.absent), ""),
-        *account.notes,
+        *log.notes,
     ]

@@ -14,15 +14,15 @@ import yaml
 
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.frequency import DAY
-from tsflow.data.arrow import coded, combine
 from tsflow.data.calendars.arranging import IrregularTimesError
 from tsflow.data.calendars.repeats import RepeatedTimesError
 from tsflow.data.cells.numerals import UnreadCellsError
+from tsflow.data.coded import coded, combine
 from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.data.examples import EXAMPLES
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.sources.files import open_path
-from tsflow.data.sources.source import Source
+from tsflow.data.sources.source import TableSource
 from tsflow.data.sources.workbook import SeveralSheetsError
 from tsflow.data.tables.columns import UndecidedError, choose_columns, label_candidates
 from tsflow.data.tables.table import telling_apart, tidy_labels
@@ -43,6 +43,8 @@ _REST = """
 
 @dataclass
 class _Draft:
+    """The config so far, with a comment for each guess."""
+
     dataset: dict[str, Any]
     resample: dict[str, str] | None = None
     comments: dict[str, str] = field(default_factory=dict)
@@ -51,7 +53,7 @@ class _Draft:
     def options(self) -> DatasetOptions:
         return DatasetOptions(**self.dataset)
 
-    def source(self) -> Source:
+    def source(self) -> TableSource:
         return open_path(self.dataset["path"], self.options)
 
     def load(self) -> Dataset:
@@ -226,7 +228,7 @@ def _comment(text: str, indent: str = "") -> list[str]:
 
 
 def _render(draft: _Draft, outcome: Dataset | InputError) -> str:
-    found = [*outcome.reading, *outcome.warnings] if isinstance(outcome, Dataset) else []
+    found = [*outcome.reading, *map(str, outcome.warnings)] if isinstance(outcome, Dataset) else []
     lines = [*(line for text in found for line in _comment(text)), "dataset:"]
     for key in _ORDER:
         lines += _comment(f"{key}: {draft.comments[key]}", "  ") if key in draft.comments else []

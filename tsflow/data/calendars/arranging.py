@@ -9,13 +9,13 @@ from tsflow.core.arrays import Ints
 from tsflow.core.calendar import TIME, Calendar
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
-from tsflow.data.account import Account, counted
 from tsflow.data.calendars import spacing
 from tsflow.data.calendars.grid import Grid
 from tsflow.data.calendars.placing import Placement, period_starts, place
 from tsflow.data.calendars.repeats import Repeats, merge_repeats, without_subtotals
-from tsflow.data.calendars.zones import Moments
+from tsflow.data.calendars.zones import RowTimes
 from tsflow.data.options import DatasetOptions, ResampleOptions
+from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.tables.overlaps import without_overlaps
 from tsflow.data.tables.rows import Rows
 
@@ -25,6 +25,8 @@ class IrregularTimesError(InputError):
 
 
 class Arranged(NamedTuple):
+    """Rows on a calendar, and what a period without one means."""
+
     grid: Grid
     absent: str
     transactions: bool = False  # rows are events: any number a period, none if nothing happened
@@ -32,7 +34,7 @@ class Arranged(NamedTuple):
 
 
 def arrange(
-    rows: Rows, moments: Moments, options: DatasetOptions, resample: ResampleOptions | None, account: Account
+    rows: Rows, moments: RowTimes, options: DatasetOptions, resample: ResampleOptions | None, log: ReadingLog
 ) -> Arranged:
     spacing.refuse_stray_time(rows, moments)
     is_sparse = options.absent == "zero" and resample is None
@@ -48,49 +50,47 @@ def arrange(
             has = "steps, not dates" if moments.steps else "dates, not steps"
             raise InputError(f"the data has {has}.", "Remove it, or set dataset.date_format.", key=key)
     repeats = Repeats(rows, moments.codes)
-    if repeats and resample and (lines := without_subtotals(rows, account)) is not None:
+    if repeats and resample and (lines := without_subtotals(rows, log)) is not None:
         rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])
         repeats = Repeats(rows, moments.codes)
-    if (
-        repeats
-        and resample
-        and (lines := without_overlaps(rows, moments.codes, repeats, account)) is not None
-    ):
+    if repeats and resample and (lines := without_overlaps(rows, moments.codes, repeats, log)) is not None:
         rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])
         repeats = Repeats(rows, moments.codes)
-    is_series = step is not None and share >= 0.6 and (resample is None or resample.how != "count")
+    is_series = (
+        step is not None and share >= spacing.REGULAR and (resample is None or resample.how != "count")
+    )
     if repeats and (resample is None or (is_series and repeats.are_copies())):
-        rows, moments = merge_repeats(rows, moments, repeats, account)
+        rows, moments = merge_repeats(rows, moments, repeats, log)
     elif resample and repeats and (repeats.share > 0.05 or resample.how == "count"):
-        return _as_transactions(rows, moments, step if share >= 0.6 else None, options, resample)
-    if resample and (step is None or (share < 0.6 and options.absent != "skip")):
+        return _as_transactions(rows, moments, step if share >= spacing.REGULAR else None, options, resample)
+    if resample and (step is None or (share < spacing.REGULAR and options.absent != "skip")):
         return _as_transactions(rows, moments, None, options, resample)
     if step is None and options.absent == "skip" and pairs[0].size:
-        return Arranged(_consecutive(rows, moments, account), "skip")
+        return Arranged(_consecutive(rows, moments, log), "skip")
     if step is None:
         raise _irregular(moments, *pairs)
     absent = options.absent or ("skip" if _keeps_opening_times(moments, step) else "missing")
     placement = place(moments.ticks, step, moments.zone, skip=absent == "skip")
     if placement.strays.any() and resample is None:
         _refuse_strays(rows, moments, placement, pairs)
-    _note_moves(moments, placement, account)
+    _note_moves(moments, placement, log)
     positions = placement.positions
     may_collide = resample is None and (positions[1:] == positions[:-1]).any()
     if may_collide and (repeats := Repeats(rows, positions[moments.codes])):
-        rows, moments = merge_repeats(rows, moments, repeats, account)
-    account.settled["frequency"] = str(step)
+        rows, moments = merge_repeats(rows, moments, repeats, log)
+    log.settled["frequency"] = str(step)
     return Arranged(
         Grid(placement.calendar, rows.names, rows.series, positions[moments.codes], rows.columns), absent
     )
 
 
-def _keeps_opening_times(moments: Moments, step: Frequency) -> bool:
+def _keeps_opening_times(moments: RowTimes, step: Frequency) -> bool:
     if step == Frequency("business day"):
         return spacing.trades_on_weekdays(moments.local().view(TIME))
     return step.within_day and spacing.opening_slots(moments.local(), step) is not None
 
 
-def _irregular(moments: Moments, earlier: Ints, later: Ints) -> InputError:
+def _irregular(moments: RowTimes, earlier: Ints, later: Ints) -> InputError:
     if not earlier.size:
         problem = f"the data has one time only, {moments.label(0)}."
         return InputError(problem, "Check dataset.time, or set dataset.frequency.", key="dataset.frequency")
@@ -104,18 +104,18 @@ def _irregular(moments: Moments, earlier: Ints, later: Ints) -> InputError:
     )
 
 
-def _consecutive(rows: Rows, moments: Moments, account: Account) -> Grid:
+def _consecutive(rows: Rows, moments: RowTimes, log: ReadingLog) -> Grid:
     """Irregular times as they are, continued at their typical gap."""
     local = moments.local()
     gap = float(np.median(np.diff(local)))
     unit = next((unit for unit in (DAY, HOUR, MINUTE) if gap >= unit), SECOND)
     step = Frequency.of_length(max(round(gap / unit), 1) * unit)
     calendar = Calendar(local.view(TIME), *step, (), skips=True)
-    account.settled["periods"] = ()
+    log.settled["periods"] = ()
     return Grid(calendar, rows.names, rows.series, moments.codes, rows.columns)
 
 
-def _refuse_strays(rows: Rows, moments: Moments, placement: Placement, pairs: tuple[Ints, Ints]) -> None:
+def _refuse_strays(rows: Rows, moments: RowTimes, placement: Placement, pairs: tuple[Ints, Ints]) -> None:
     """Series may each keep a weekday or month of their own. One time out of line is refused."""
     calendar, (earlier, later) = placement.calendar, pairs
     valued = placement.strays[moments.codes] & ~np.isnan(rows.columns[0])
@@ -137,7 +137,7 @@ def _refuse_strays(rows: Rows, moments: Moments, placement: Placement, pairs: tu
     )
 
 
-def _note_moves(moments: Moments, placement: Placement, account: Account) -> None:
+def _note_moves(moments: RowTimes, placement: Placement, log: ReadingLog) -> None:
     calendar = placement.calendar
     times, local = calendar.times.view(np.int64), moments.local()
     if np.array_equal(times, local):
@@ -145,16 +145,16 @@ def _note_moves(moments: Moments, placement: Placement, account: Account) -> Non
     moved = np.flatnonzero(times[placement.positions] != local)
     if moved.size:
         example = f"{moments.label(moved[0])} to {calendar.label(int(placement.positions[moved[0]]))}"
-        account.notes.append(f"Moved {counted(moved.size, 'time')} onto the calendar, such as {example}.")
+        log.notes.append(f"Moved {counted(moved.size, 'time')} onto the calendar, such as {example}.")
         clocks = np.unique(moments.ticks % DAY)
         if not (moments.steps or calendar.step.within_day) and clocks.size == 2 and np.ptp(clocks) == HOUR:
-            account.warnings.append(
-                "The times look like local midnights written in UTC: set dataset.timezone."
+            log.warn(
+                "utc_midnights", "The times look like local midnights written in UTC: set dataset.timezone."
             )
 
 
 def _as_transactions(
-    rows: Rows, moments: Moments, step: Frequency | None, options: DatasetOptions, resample: ResampleOptions
+    rows: Rows, moments: RowTimes, step: Frequency | None, options: DatasetOptions, resample: ResampleOptions
 ) -> Arranged:
     """Events on a calendar of days, or of the new periods where those are shorter."""
     every, local = Frequency.parse(resample.every), moments.local()

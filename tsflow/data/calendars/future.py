@@ -7,20 +7,20 @@ import numpy as np
 from tsflow.core.arrays import offsets_of, ranges
 from tsflow.core.errors import InputError
 from tsflow.data import limits
-from tsflow.data.account import Account
 from tsflow.data.calendars.grid import Grid
 from tsflow.data.calendars.repeats import Repeats
 from tsflow.data.cells.stamps import Stamps
 from tsflow.data.cells.words import name_key
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
 from tsflow.data.options import DatasetOptions
+from tsflow.data.reading_log import ReadingLog
 from tsflow.data.sources.files import open_path
 from tsflow.data.tables.columns import Columns, choose_time
 from tsflow.data.tables.rows import Rows, read_rows
 from tsflow.data.tables.table import read_table
 
 
-def with_future(grid: Grid, ids: dict[str, list[str]], options: DatasetOptions, account: Account) -> Grid:
+def with_future(grid: Grid, ids: dict[str, list[str]], options: DatasetOptions, log: ReadingLog) -> Grid:
     """Adds the rows that come after their series' last value. A file without the ids serves every series.
 
     `options` are resolved. Where the data has future rows too, the file's values win.
@@ -56,7 +56,7 @@ def with_future(grid: Grid, ids: dict[str, list[str]], options: DatasetOptions, 
         problem = "none of its rows is for a series of the data, after that series' last value."
         raise InputError(problem, "Check its times and ids.", key="dataset.future")
     until = grid.calendar.label(int(positions[rows].max()))
-    account.notes.append(f"Future regressors to {until} from {plan.origin.source.label}.")
+    log.notes.append(f"Future regressors to {until} from {plan.origin.source.label}.")
     blank = np.full(rows.size, np.nan)
     given = [blank, *(column[rows] for column in plan.columns), *[blank] * len(options.past_regressors)]
     return _overlaid(grid, replace(grid, series=series, positions=positions[rows], columns=given), last)
@@ -88,7 +88,7 @@ def _read_as(path: str, own: DatasetOptions, data: DatasetOptions) -> tuple[Rows
     columns.time = [found[0] for found in named] if named and all(named) else choose_time(source, columns)
     if data.date_format == "step":
         own = own.model_copy(update={"date_format": "step"})
-    rows, stamps, _ = read_rows(read_table(source, columns, own.date_format, Account()), own, Account())
+    rows, stamps, _ = read_rows(read_table(source, columns, own.date_format, ReadingLog()), own, ReadingLog())
     return rows, stamps
 
 

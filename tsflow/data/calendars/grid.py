@@ -14,6 +14,8 @@ from tsflow.data.grouping import Integers, blocks, cell_keys, extents
 
 @dataclass(frozen=True)
 class Grid:
+    """Rows at their positions on a calendar, in any order and with gaps."""
+
     calendar: Calendar
     names: list[str]
     series: Integers

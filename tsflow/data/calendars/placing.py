@@ -10,11 +10,13 @@ from tsflow.core.calendar import MONTH_END, TIME, WORKING_WEEK, Calendar, day_of
 from tsflow.core.clock import to_local
 from tsflow.core.frequency import DAY, HOUR, Frequency
 from tsflow.data import limits
-from tsflow.data.calendars.spacing import commonest, open_days, tolerance
+from tsflow.data.calendars.spacing import REGULAR, commonest, open_days, tolerance
 from tsflow.data.grouping import Integers, blocks
 
 
 class Placement(NamedTuple):
+    """A calendar, and the position of each time on it."""
+
     calendar: Calendar  # from the first time to the last, without periods yet
     positions: Integers
     strays: Bools  # the times that are too far from their position's to belong there
@@ -82,7 +84,7 @@ def _anchored(rules: Calendar, days: np.ndarray) -> Calendar:
     anchors = ((MONTH_END, False), (commonest(of_month), False), (MONTH_END, True), (1, True))
     candidates = [replace(rules, day=day, on_business_days=moves) for day, moves in anchors]
     shares = [float(np.mean(candidate.in_months(months) == days)) for candidate in candidates]
-    if max(shares) >= 0.6:
+    if max(shares) >= REGULAR:
         return candidates[int(np.argmax(shares))]
     return replace(rules, day=MONTH_END if of_month.min() >= 22 else 1)
 

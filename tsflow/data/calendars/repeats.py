@@ -5,12 +5,12 @@ import numpy as np
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.errors import InputError, listing
 from tsflow.core.frequency import HOUR
-from tsflow.data.account import Account, counted
-from tsflow.data.arrow import coded, take
-from tsflow.data.calendars.zones import Moments, repeats_at_clock_change
+from tsflow.data.calendars.zones import RowTimes, repeats_at_clock_change
 from tsflow.data.cells.words import is_total
+from tsflow.data.coded import coded, take
 from tsflow.data.grouping import aggregate, cell_keys, repeated_rows, run_starts
-from tsflow.data.sources.header import Kind
+from tsflow.data.reading_log import ReadingLog, counted
+from tsflow.data.sources.header import CellKind
 from tsflow.data.tables.rows import Rows
 
 
@@ -22,7 +22,6 @@ class Repeats:
     """The groups of rows that share a key."""
 
     def __init__(self, rows: Rows, positions: np.ndarray) -> None:
-
         self._all, self.rows = rows, repeated_rows(rows.series, positions)
         self.starts = run_starts(cell_keys(rows.series[self.rows], positions[self.rows]))
         self.sizes = np.diff(self.starts, append=self.rows.size)
@@ -47,7 +46,9 @@ class Repeats:
         """Whether rows were exported twice, as against equal transactions, which all count."""
         if self.differing().any():
             return False
-        if self.share > 0.1 and np.unique(self._all.columns[0]).size <= 2:  # one row an event
+        if (
+            self.share > 0.1 and np.unique(self._all.columns[0]).size <= 2
+        ):  # an event log, whose rows are all alike
             return False
         source, lines = self._all.origin.source, self._all.origin.of(self.rows)
         for column in source.read(dict.fromkeys(source.shared_columns(), "text")).values():
@@ -69,11 +70,11 @@ class Repeats:
         return self._all.take(staying := np.flatnonzero(kept)), staying
 
 
-def merge_repeats(rows: Rows, moments: Moments, repeats: Repeats, account: Account) -> tuple[Rows, Moments]:
+def merge_repeats(rows: Rows, moments: RowTimes, repeats: Repeats, log: ReadingLog) -> tuple[Rows, RowTimes]:
     """One row for each series and time, where that loses nothing or the clocks went back."""
     differing, codes = repeats.differing(), moments.codes[repeats.rows[repeats.starts]]
     if copies := int((repeats.sizes[~differing] - 1).sum()):
-        account.notes.append(f"Left out {counted(copies, 'repeat')} of an identical row.")
+        log.notes.append(f"Left out {counted(copies, 'repeat')} of an identical row.")
     if differing.any():
         excused = differing & (repeats.sizes == 2) & (repeats.share < 0.2)
         if moments.steps or moments.zone or np.median(np.diff(moments.ticks, prepend=0)) > HOUR:
@@ -82,20 +83,16 @@ def merge_repeats(rows: Rows, moments: Moments, repeats: Repeats, account: Accou
         if (faulty := differing & ~excused).any():
             raise _conflict(rows, moments, repeats, faulty)
         times = [moments.label(code) for code in np.unique(codes[excused]).tolist()]
-        account.notes.append(f"Averaged the two values where the clocks went back: {listing(times, 3)}.")
+        log.notes.append(f"Averaged the two values where the clocks went back: {listing(times, 3)}.")
     rows, staying = repeats.merged()
     return rows, moments._replace(codes=moments.codes[staying])
 
 
-def without_subtotals(rows: Rows, account: Account) -> Ints | None:
+def without_subtotals(rows: Rows, log: ReadingLog) -> Ints | None:
     """The rows to keep, where others are labelled as totals in some column and do add up to the rest."""
     source = rows.origin.source
-    for column, kind in enumerate(source.kinds):
-        if (
-            kind is not Kind.TEXT
-            or source.title(column) in rows.ids
-            or not any(map(is_total, {*source.sample[column]}))
-        ):
+    for column in source.columns_of(CellKind.TEXT):
+        if source.title(column) in rows.ids or not any(map(is_total, {*source.sample[column]})):
             continue
         cells = source.read({column: "text"})[column]
         codes, labels = coded(take(cells, rows.origin.of(np.arange(rows.series.size))))
@@ -103,14 +100,14 @@ def without_subtotals(rows: Rows, account: Account) -> Ints | None:
         if totals.any() and np.isclose(
             np.nansum(rows.columns[0][totals]), np.nansum(rows.columns[0][~totals]), 0.01
         ):
-            account.notes.append(
+            log.notes.append(
                 f"Left out {counted(int(totals.sum()), 'row')} of totals in {source.title(column)!r}."
             )
             return np.flatnonzero(~totals)
     return None
 
 
-def _conflict(rows: Rows, moments: Moments, repeats: Repeats, faulty: Bools) -> InputError:
+def _conflict(rows: Rows, moments: RowTimes, repeats: Repeats, faulty: Bools) -> InputError:
     group = int(faulty.argmax())
     members = repeats.rows[repeats.starts[group] :][: repeats.sizes[group]]
     values = rows.columns[0][members]
@@ -120,11 +117,7 @@ def _conflict(rows: Rows, moments: Moments, repeats: Repeats, faulty: Bools) -> 
     first, second = rows.columns[0][pair].tolist()
     more = f" So do rows at {counted(int(faulty.sum()) - 1, 'more time')}." if faulty.sum() > 1 else ""
     source = rows.origin.source
-    texts = [
-        n
-        for n, kind in zip(source.names, source.kinds, strict=True)
-        if kind is Kind.TEXT and n not in rows.ids
-    ]
+    texts = [source.title(c) for c in source.columns_of(CellKind.TEXT) if source.title(c) not in rows.ids]
     hint = f" ({listing(texts)})" if texts else ""
     return RepeatedTimesError(
         f"this row and {rows.origin.locate(pair[1])} fall in one period ({times}){series} "

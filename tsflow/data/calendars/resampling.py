@@ -11,7 +11,6 @@ from tsflow.core.calendar import TIME, Calendar, day_of_month
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.frequency import DAY, WEEKDAYS, Frequency
 from tsflow.data import limits
-from tsflow.data.account import Account, counted
 from tsflow.data.calendars.arranging import Arranged
 from tsflow.data.calendars.grid import Grid, with_zeros
 from tsflow.data.calendars.placing import period_starts, place
@@ -19,6 +18,7 @@ from tsflow.data.calendars.spacing import open_days
 from tsflow.data.cells.words import name_key
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
 from tsflow.data.options import Interpolation, ResampleOptions
+from tsflow.data.reading_log import ReadingLog
 
 INTERPOLATIONS = get_args(Interpolation)
 
@@ -53,32 +53,36 @@ def _every(options: ResampleOptions) -> Frequency:
 
 
 def _first_weekday(every: str, own: Calendar) -> str:
-    if last := [
-        day for day in WEEKDAYS if every.lower().endswith(f"-{day[:3]}")
-    ]:  # pandas names the last day
+    if last := [day for day in WEEKDAYS if every.lower().endswith(f"-{day[:3]}")]:  # pandas names the last
         return WEEKDAYS[(WEEKDAYS.index(last[0]) + 1) % 7]
     return WEEKDAYS[(int(own.times[0].astype(np.int64)) // DAY + 3) % 7 if own.unit == "week" else 0]
 
 
 def resample_grid(
-    arranged: Arranged, options: ResampleOptions, cuts: Sequence[int | None], account: Account
+    arranged: Arranged, options: ResampleOptions, cuts: Sequence[int | None], log: ReadingLog
 ) -> Grid:
     """`options` are resolved. `cuts` are the times at which `start` and `end` cut the data."""
     grid = arranged.grid
     calendar, period_of = _periods(grid.calendar, options, arranged)
     interpolates = options.how in INTERPOLATIONS
     aggregates = ["mean" if interpolates else str(options.how), *options.columns.values()]
-    periods = _aggregated(arranged, calendar, period_of, aggregates, options.coverage, account)
+    periods = _aggregated(arranged, calendar, period_of, aggregates, options.coverage, log)
     if interpolates:
         return _held(periods, np.unique(period_of))
     if grid.calendar.unit == "week" and calendar.step.months:
-        account.warnings.append(f"Weeks count in the {calendar.unit} of their date, so their number varies.")
-    first, last = _complete_periods(arranged, calendar, period_of, options.coverage, cuts, account)
+        log.warn(
+            "whole_weeks",
+            "Weeks count in the {unit} of their date, so their number varies.",
+            unit=calendar.unit,
+        )
+    first, last = _complete_periods(arranged, calendar, period_of, options.coverage, cuts, log)
     is_whole = (periods.positions >= first[periods.series]) & (periods.positions <= last[periods.series])
     periods.columns[0][~is_whole] = np.nan
     if options.how == "sum" and (nulls := int(np.isnan(periods.columns[0][is_whole]).sum())):
-        account.warnings.append(
-            f"Gaps leave {counted(nulls, 'period')} without a sum; resample.coverage can allow some."
+        log.warn(
+            "unsummed_periods",
+            "Gaps leave {count:,} of the periods without a sum; resample.coverage can allow some.",
+            count=nulls,
         )
     if arranged.absent == "zero":
         summed = [index for index, how in enumerate(aggregates) if how in ("sum", "count")]
@@ -121,7 +125,7 @@ def _aggregated(
     period_of: Ints,
     hows: list[str],
     coverage: float,
-    account: Account,
+    log: ReadingLog,
 ) -> Grid:
     """One row for each series and period that has any."""
     grid = arranged.grid
@@ -133,18 +137,16 @@ def _aggregated(
     columns = []
     for index, (column, how) in enumerate(zip(grid.columns, hows, strict=True)):
         values = column[order]
-        if own_starts.size < keys.size and how in (
-            "sum",
-            "mean",
-        ):  # rounding must not depend on the file's order
-            values = values[np.lexsort((values, keys))]
+        if own_starts.size < keys.size and how in ("sum", "mean"):
+            values = values[np.lexsort((values, keys))]  # rounding must not depend on the file's order
         result = aggregate(values, starts, how)
         if how == "sum" and not arranged.transactions:
             gaps = _gaps(values, starts, own_starts, None if arranged.absent == "zero" else expected)
             result[gaps > (1 - coverage) * expected + 1e-9] = np.nan
         elif index == 0 and arranged.transactions:
             blanks = np.add.reduceat(np.isnan(values), starts, dtype=np.int64)[~np.isnan(result)].sum()
-            account.warnings += [f"Left out {counted(int(blanks), 'row')} without a value."] * bool(blanks)
+            if blanks:
+                log.warn("blank_rows", "Left out the rows without a value: {count:,}.", count=int(blanks))
         columns.append(result)
     return Grid(calendar, grid.names, series[starts], positions[starts], columns)
 
@@ -163,14 +165,12 @@ def _complete_periods(
     period_of: Ints,
     coverage: float,
     cuts: Sequence[int | None],
-    account: Account,
+    log: ReadingLog,
 ) -> tuple[Ints, Ints]:
     """Each series' first and last period that the data covers from end to end."""
     first, last = arranged.grid.observed_extents()
     observed = last >= 0
-    if (
-        arranged.transactions or arranged.absent == "zero"
-    ):  # no row means nothing happened, until the file ends
+    if arranged.transactions or arranged.absent == "zero":  # no row means that nothing happened
         first[:], last[:] = first[observed].min(), last.max()
     first[~observed], last[~observed] = first[observed].min(), last.max()
     opening, closing = period_of[first + 1], period_of[last + 1]
@@ -195,7 +195,7 @@ def _complete_periods(
     dropped = np.unique(np.concatenate((opening[is_cut[0] & observed], closing[is_cut[1] & observed])))
     if dropped.size:
         names = listing([calendar.label(position) for position in dropped.tolist()])
-        account.notes.append(f"Dropped as incomplete: {names}.")
+        log.notes.append(f"Dropped as incomplete: {names}.")
     return opening + is_cut[0], closing - is_cut[1]
 
 

@@ -8,11 +8,12 @@ from tsflow.core.arrays import Ints
 from tsflow.core.calendar import TIME, WORKING_WEEK, day_of_month, later
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
-from tsflow.data.calendars.zones import Moments
+from tsflow.data.calendars.zones import RowTimes
 from tsflow.data.grouping import cell_keys
 from tsflow.data.tables.rows import Rows
 
-_SAMPLE = 100_000  # gaps
+REGULAR = 0.6  # the share of gaps one step long that shows a frequency: a clear majority, with room for holes
+_SAMPLE = 100_000  # gaps looked at: enough to judge a share to within 1%
 _ROUND_LENGTHS = np.array(
     [unit * size for unit in (SECOND, MINUTE) for size in (1, 2, 5, 10, 15, 20, 30)]
     + [HOUR * size for size in (1, 2, 3, 4, 6, 8, 12)]
@@ -21,6 +22,8 @@ _ROUND_LENGTHS = np.array(
 
 
 class Spacing(NamedTuple):
+    """A frequency, and how well the times keep it."""
+
     step: Frequency | None  # None where the times are irregular
     share: float  # of the gaps that are one step long
 
@@ -30,7 +33,7 @@ def commonest(values: Ints) -> int:
     return int(found[counts.argmax()])
 
 
-def neighbours(rows: Rows, moments: Moments, pooled: bool) -> tuple[Ints, Ints]:
+def neighbours(rows: Rows, moments: RowTimes, pooled: bool) -> tuple[Ints, Ints]:
     """The codes of consecutive times within a series, earlier and later, for a sample of the series.
 
     `pooled` takes all series as one, for those with too few rows to show their frequency.
@@ -53,7 +56,7 @@ def neighbours(rows: Rows, moments: Moments, pooled: bool) -> tuple[Ints, Ints]:
     return earlier, earlier + 1
 
 
-def refuse_stray_time(rows: Rows, moments: Moments) -> None:
+def refuse_stray_time(rows: Rows, moments: RowTimes) -> None:
     """A time or two that lie further from the rest than the rest spans are mistyped."""
     ticks, most = moments.ticks, max(2, moments.ticks.size // 1000)
     if ticks.size < 6:
@@ -72,7 +75,7 @@ def refuse_stray_time(rows: Rows, moments: Moments) -> None:
             )
 
 
-def infer_spacing(moments: Moments, earlier: Ints, later: Ints, sparse: bool) -> Spacing:
+def infer_spacing(moments: RowTimes, earlier: Ints, later: Ints, sparse: bool) -> Spacing:
     """With `sparse`, most periods may have no row."""
     before, after = moments.ticks[earlier], moments.ticks[later]
     gaps = after - before
@@ -87,11 +90,15 @@ def infer_spacing(moments: Moments, earlier: Ints, later: Ints, sparse: bool) ->
         return spacing
     if not sparse and gaps.min() >= DAY - HOUR and (days := open_days(moments.ticks)):
         between = np.busday_count(_days(before), _days(after), days)
-        if (share := float(np.mean(between == 1))) >= 0.6:
+        if (share := float(np.mean(between == 1))) >= REGULAR:
             return Spacing(Frequency("business day"), share)
     size = int(_ROUND_LENGTHS[np.abs(np.log(_ROUND_LENGTHS / np.median(gaps))).argmin()])
     share = float(np.mean(np.abs(gaps - size) <= tolerance(size)))
-    if share < 0.6 or (sparse and np.gcd.reduce(gaps) >= min(size, DAY)) or size != commonest(gaps) >= DAY:
+    if (
+        share < REGULAR
+        or (sparse and np.gcd.reduce(gaps) >= min(size, DAY))
+        or size != commonest(gaps) >= DAY
+    ):
         size = _common_step(gaps, sparse)
         share = float(np.mean(gaps == size))
     is_regular = size % SECOND == 0 and (share >= 0.35 or (sparse and size >= MINUTE))
@@ -112,7 +119,7 @@ def _common_step(gaps: Ints, sparse: bool) -> int:
 def _in_months(before: np.ndarray, after: np.ndarray, sparse: bool) -> Spacing | None:
     months = (after.astype("datetime64[M]") - before.astype("datetime64[M]")).astype(np.int64)
     at_ends = (day_of_month(later(before, DAY)) == 1) & (day_of_month(later(after, DAY)) == 1)
-    is_anchored = np.mean((day_of_month(before) == day_of_month(after)) | at_ends) >= 0.6
+    is_anchored = np.mean((day_of_month(before) == day_of_month(after)) | at_ends) >= REGULAR
     gaps = (after - before).view(np.int64)
     if not months.any() or (
         not is_anchored and not (gaps % commonest(gaps)).any()
@@ -120,7 +127,7 @@ def _in_months(before: np.ndarray, after: np.ndarray, sparse: bool) -> Spacing |
         return None
     size = _common_step(months[months > 0], sparse)
     share = float(np.mean(months == size))
-    return Spacing(Frequency.of_months(size), share) if is_anchored or share >= 0.6 else None
+    return Spacing(Frequency.of_months(size), share) if is_anchored or share >= REGULAR else None
 
 
 def _days(ticks: Ints) -> np.ndarray:

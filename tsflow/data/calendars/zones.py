@@ -12,10 +12,10 @@ from tsflow.core.calendar import TIME, time_label
 from tsflow.core.clock import SKIPPED, to_instants, to_local
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR
-from tsflow.data.account import Account
-from tsflow.data.arrow import Codes, distinct
 from tsflow.data.cells.stamps import Stamps
+from tsflow.data.coded import Codes, distinct
 from tsflow.data.grouping import blocks, cell_keys, repeated_rows
+from tsflow.data.reading_log import ReadingLog
 from tsflow.data.tables.rows import Rows
 
 # One zone for each widespread pair of rule and offset.
@@ -27,7 +27,7 @@ _COMMON = (
 )
 
 
-class Moments(NamedTuple):
+class RowTimes(NamedTuple):
     """The rows' times, each distinct one stored once."""
 
     ticks: Ints  # ascending: instants if there is a zone, else local times or steps
@@ -46,8 +46,8 @@ class Moments(NamedTuple):
         return int(np.argmax(self.codes == code))
 
 
-def settle_clock(rows: Rows, stamps: Stamps, timezone: str | None, account: Account) -> Moments:
-    local = Moments(*distinct(stamps.ticks), stamps.steps)
+def settle_clock(rows: Rows, stamps: Stamps, timezone: str | None, log: ReadingLog) -> RowTimes:
+    local = RowTimes(*distinct(stamps.ticks), stamps.steps)
     zone = timezone or stamps.zone
     gap = int(np.median(np.diff(local.ticks[:100_000]))) if local.ticks.size > 1 else DAY
     if stamps.steps or gap >= DAY - HOUR:
@@ -59,9 +59,9 @@ def settle_clock(rows: Rows, stamps: Stamps, timezone: str | None, account: Acco
     if not zone or (stamps.offsets is None and gap > HOUR):
         return local
     instants = _localized(rows, local, zone) if stamps.offsets is None else stamps.ticks - stamps.offsets
-    moments = Moments(*distinct(instants), zone=zone)
-    account.settled["timezone"] = zone
-    account.facts.append(f"clock changes as in {zone}")
+    moments = RowTimes(*distinct(instants), zone=zone)
+    log.settled["timezone"] = zone
+    log.facts.append(f"clock changes as in {zone}")
     # Readings at 06:00, 12:00 and 18:00 keep to the local clock; those every six hours keep to instants.
     return moments if gap <= HOUR or not (np.diff(moments.ticks) % gap).any() else local
 
@@ -96,7 +96,7 @@ def repeats_at_clock_change(ticks: Ints) -> Bools:
     return found
 
 
-def _zone_of_pattern(rows: Rows, local: Moments, gap: int) -> str | None:
+def _zone_of_pattern(rows: Rows, local: RowTimes, gap: int) -> str | None:
     """The zone whose changes explain an hour that comes twice, or one that is absent."""
     ticks = local.ticks
     repeated = ticks[np.unique(local.codes[repeated_rows(rows.series, local.codes)])]
@@ -136,7 +136,7 @@ def _zone_of_offsets(instants: Ints, offsets: Ints) -> str:
     )
 
 
-def _localized(rows: Rows, local: Moments, zone: str) -> Ints:
+def _localized(rows: Rows, local: RowTimes, zone: str) -> Ints:
     """Each row's instant. Two rows for a time that came twice follow the file's direction."""
     first, second = (to_instants(local.ticks, zone, second_pass, shift=True) for second_pass in (False, True))
     instants = first[local.codes]
@@ -150,9 +150,7 @@ def _localized(rows: Rows, local: Moments, zone: str) -> Ints:
             where=rows.origin.locate(row),
         )
     doubtful = np.flatnonzero((first != second)[local.codes])
-    if np.count_nonzero(local.codes[1:] < local.codes[:-1]) > np.count_nonzero(
-        local.codes[1:] > local.codes[:-1]
-    ):
+    if np.sign(np.diff(local.codes)).sum() < 0:  # newest first
         doubtful = doubtful[::-1]
     _, leaders = np.unique(cell_keys(rows.series[doubtful], local.codes[doubtful]), return_index=True)
     later = np.delete(doubtful, leaders)

@@ -18,11 +18,13 @@ from tsflow.data.options import DATE_ORDERS
 
 NO_TIME = np.iinfo(np.int64).min
 _LATEST_SHORT_YEAR = 2045  # a column of two-digit years ends no later than this
-_REGULAR = 0.99  # of their span, what dates without gaps fill
+_REGULAR = 0.99  # dates that fill this share of their span have no gaps
 _UNUSUAL = (spelling.YEAR_WEEK, spelling.YEAR_QUARTER, spelling.YEAR_SPAN)
 
 
 class Dates(NamedTuple):
+    """A column's distinct texts, read in one order of day, month and year."""
+
     ticks: Ints  # NO_TIME for text that is no date
     grains: Ints
     order: str | None = None  # where there was a choice

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.errors import InputError, listing
-from tsflow.data.arrow import coded, from_strings, is_text, take, to_flags, to_numpy
+from tsflow.data.coded import coded, is_text, take, to_numpy
 
 _WORDS = "na n/a n.a. n.a nan <na> nat null none missing nd n/d n/e k.a. \\n x [x] (na)"
 _FORMULA_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #num! #null! #name?"
@@ -28,7 +28,7 @@ _PLAIN = str.maketrans(
 )
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|RUB|TRY|KRW|SGD|HKD"
 _CURRENCY = rf"[A-Z]{{0,2}}\$|[¢-¥₠-₿￥円元]|{_CODES}|kr\.?|zł|Kč|Ft|Fr\.|Rs\.?"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<before>(?:[-+( ]|{_CURRENCY})*)(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '](?=[0-9]{{3}}(?![0-9])))*)"
     rf"(?P<power>[eE][-+]?[0-9]+|[KMB])?(?P<after>(?:[-) %]|{_CURRENCY})*)"
     r"(?:(?<= )[bdeprsu]{1,3})?"  # Eurostat's flags: provisional, estimated...
@@ -57,7 +57,7 @@ def plain(cell: str) -> str:
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text  # kept as text for Excel
 
 
-def undress(cell: str) -> str:
+def bare_number(cell: str) -> str:
     """The signed digits of a cell, empty for a missing marker. Other text comes back as it is."""
     text = plain(cell)
     if text.endswith((")", "]")):
@@ -66,7 +66,7 @@ def undress(cell: str) -> str:
         return ""
     if _ACCOUNTING_ZERO.fullmatch(text):
         return "0"
-    match = _DRESSED.fullmatch(text.removeprefix("'")) if len(text) < _LONGEST else None
+    match = _FORMATTED.fullmatch(text.removeprefix("'")) if len(text) < _LONGEST else None
     if not match:
         return text
     around = match["before"] + match["after"]
@@ -83,7 +83,7 @@ def is_number(bare: str) -> bool:
 
 def evident_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark under which more of these cells are numbers, if there is one."""
-    bare = [undress(cell) for cell in set(cells)]
+    bare = [bare_number(cell) for cell in set(cells)]
     points, commas = (sum(1 for text in bare if _MATCHES[mark](text)) for mark in ".,")
     return None if points == commas else "." if points > commas else ","
 
@@ -101,7 +101,7 @@ class NumberStyle:
         """For cells that read either way, such as 1.234. None where it would be a guess."""
         if self.elsewhere or self.separator == ";":
             return self.elsewhere
-        bare = [undress(cell).lstrip("-") for cell in cells]
+        bare = [bare_number(cell).lstrip("-") for cell in cells]
         if any("," in text for text in bare):
             return "." if self.separator == "," else None
         # 987 beside 1.234 is how thousands look where the point groups digits.
@@ -118,7 +118,7 @@ def read_numbers(
         rows = np.flatnonzero(unread)
         cells = list(dict.fromkeys(cell.strip() for cell in coded(take(column, rows)).labels))
         repair = f"Correct it or, if it means no value, set dataset.missing: {[*style.missing, *cells[:5]]}."
-        if is_number(undress(cells[0])) and is_text(column):
+        if is_number(bare_number(cells[0])) and is_text(column):
             repair = f"The decimal mark here is {mark!r}. Correct the cell, or set dataset.decimal."
         others = f" In all, {rows.size:,} cells are not: {listing([repr(c[:40]) for c in cells])}." * (
             rows.size > 1
@@ -144,7 +144,7 @@ def parse_numbers(
         mark = style.decimal or _column_mark(column, style, name, locate)
         values, unread = _from_text(column, mark or ".", style.missing)
     elif pa.types.is_temporal(column.type):
-        values, unread = np.full(len(column), np.nan), to_flags(column.is_valid())
+        values, unread = np.full(len(column), np.nan), to_numpy(column.is_valid(), np.uint8) > 0
     else:
         values = to_numpy(column, np.float64, np.nan)
         unread = np.zeros(values.size, bool)
@@ -168,7 +168,9 @@ def _column_mark(
     if mark := evident_mark(coded(take(column, spread)).labels):
         return mark
     cells = coded(column)
-    marked = [cell for cell in cells.labels if is_number(bare := undress(cell)) and re.search("[.,]", bare)]
+    marked = [
+        cell for cell in cells.labels if is_number(bare := bare_number(cell)) and re.search("[.,]", bare)
+    ]
     if not marked:
         return None
     if mark := evident_mark(marked) or style.presumed_mark(cells.labels):
@@ -184,18 +186,18 @@ def _column_mark(
 def _from_text(column: pa.ChunkedArray, mark: str, missing: Sequence[str]) -> tuple[Floats, Bools]:
     values = _from_digits(column, mark)
     unread = np.zeros(values.size, bool)
-    dressed = np.flatnonzero(np.isnan(values))
-    if dressed.size:
-        codes, cells = coded(take(column, dressed))
+    formatted = np.flatnonzero(np.isnan(values))
+    if formatted.size:
+        codes, cells = coded(take(column, formatted))
         markers = {plain(marker).casefold() for marker in missing}
         folded = [plain(cell).casefold() for cell in cells]
         bare = [
-            "" if word in markers else _FLAGS.get(word) or undress(cell)
+            "" if word in markers else _FLAGS.get(word) or bare_number(cell)
             for cell, word in zip(cells, folded, strict=True)
         ]
-        found = _from_digits(pa.chunked_array([from_strings(bare)]), mark)
-        values[dressed] = found[codes]
-        unread[dressed] = (np.isnan(found) & np.array([bool(text) for text in bare]))[codes]
+        found = _from_digits(pa.chunked_array([bare], pa.string()), mark)
+        values[formatted] = found[codes]
+        unread[formatted] = (np.isnan(found) & np.array([bool(text) for text in bare]))[codes]
     return values, unread
 
 
@@ -206,5 +208,5 @@ def _from_digits(column: pa.ChunkedArray, mark: str) -> Floats:
     if mark == ",":
         digits = pc.replace_substring(digits, ",", ".")
     values = np.full(len(column), np.nan)
-    values[to_flags(valid)] = to_numpy(digits, np.float64)
+    values[to_numpy(valid, np.uint8) > 0] = to_numpy(digits, np.float64)
     return values

@@ -73,7 +73,7 @@ _CLOCK = re.compile(
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1}
 _ZONE_HOURS |= {"MESZ": 2, "EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7}
 _ZONE_HOURS |= {"MDT": -6, "PST": -8, "PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}
-_LONGEST = 80  # characters
+_LONGEST = 80  # characters; longer text is no date, and would only slow the patterns
 
 Tokens = tuple[str, ...]
 
@@ -87,6 +87,8 @@ class Grain(IntEnum):
 
 
 class Written(NamedTuple):
+    """A date as its text gives it."""
+
     year: int  # under 100 where the century is not written
     month: int = 1
     day: int = 1

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.data.arrow import Coded
 from tsflow.data.cells import spelling
 from tsflow.data.cells.dates import NO_TIME
+from tsflow.data.coded import Coded
 
 
 @dataclass(frozen=True)
 class Stamps:
-    """One time a row."""
+    """Each row's time as written, with any UTC offset."""
 
     ticks: Ints  # NO_TIME where the cell holds none
     steps: bool = False  # plain numbers, not times

@@ -6,11 +6,11 @@ from tsflow.core.arrays import Floats, Ints
 from tsflow.core.calendar import TIME
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, SECOND
-from tsflow.data.arrow import Coded
 from tsflow.data.cells import spelling
 from tsflow.data.cells.dates import NO_TIME, read_dates
 from tsflow.data.cells.stamps import Stamps, with_clocks
 from tsflow.data.cells.words import part_named
+from tsflow.data.coded import Coded
 
 _EXCEL_EPOCH = -25569  # 1899-12-30, in days
 _EARLIEST, _LATEST = np.array(["0001-01-01", "9999-12-31"], TIME).view(np.int64).tolist()

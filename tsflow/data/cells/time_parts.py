@@ -7,11 +7,11 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
-from tsflow.data.arrow import Coded, coded, combine
 from tsflow.data.cells import spelling
 from tsflow.data.cells.fiscal import calendar_years
 from tsflow.data.cells.numerals import plain
 from tsflow.data.cells.words import PARTS, part_named
+from tsflow.data.coded import Coded, coded, combine
 
 _FOLLOWS = {"year": "month", "month": "day", "hour": "minute"} | dict.fromkeys(
     ("day", "yearday", "date"), "hour"

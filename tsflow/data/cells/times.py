@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.clock import to_local
 from tsflow.core.frequency import SECOND
-from tsflow.data.arrow import Coded, coded, distinct, encode, from_numpy, is_text, to_numpy
 from tsflow.data.cells import spelling
 from tsflow.data.cells.dates import NO_TIME, read_dates
 from tsflow.data.cells.numerals import plain
 from tsflow.data.cells.stamps import Stamps, read_clocks, with_clocks
 from tsflow.data.cells.time_numbers import from_numbers
+from tsflow.data.coded import Coded, coded, distinct, encode, from_numpy, is_text, to_numpy
 from tsflow.data.grouping import blocks
 
 _NUMBER = re.compile(
@@ -52,7 +52,7 @@ def _round_near_seconds(ticks: Ints) -> None:
 
 def _from_timestamps(column: pa.ChunkedArray) -> Stamps:
     zone = getattr(column.type, "tz", None)
-    ticks = to_numpy(column, np.int64, NO_TIME, pa.timestamp("us", zone))
+    ticks = to_numpy(column.cast(pa.timestamp("us", zone), safe=False), np.int64, NO_TIME)
     if zone is None:
         return Stamps(ticks)
     if zone == "UTC":

@@ -1,4 +1,4 @@
-"""From a path or a glob to a Source. A file's first bytes say what it is, whatever its name."""
+"""From a path or a glob to a TableSource. A file's first bytes say what it is, whatever its name."""
 
 import glob
 import gzip
@@ -14,20 +14,20 @@ import pyarrow as pa
 from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError, suggest
 from tsflow.data import limits
-from tsflow.data.arrow import is_text
+from tsflow.data.coded import is_text
 from tsflow.data.options import DatasetOptions
-from tsflow.data.sources.source import Role, Source
+from tsflow.data.sources.source import Role, TableSource
 from tsflow.data.sources.text import HEAD_BYTES, TextSource, decode
 from tsflow.data.sources.typed import open_parquet
 
 
-def open_path(pattern: str, options: DatasetOptions, key: str = "dataset.path") -> Source:
+def open_path(pattern: str, options: DatasetOptions, key: str = "dataset.path") -> TableSource:
     try:
         sources = [_open_file(path, options) for path in _paths(pattern, options, key)]
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {pattern}: {reason}.", "Check the file.", key=key) from None
-    return sources[0] if len(sources) == 1 else Stack(sources)
+    return sources[0] if len(sources) == 1 else StackedSource(sources)
 
 
 def _paths(pattern: str, options: DatasetOptions, key: str) -> list[Path]:
@@ -50,7 +50,7 @@ def _paths(pattern: str, options: DatasetOptions, key: str) -> list[Path]:
     raise InputError(f"there is no file {pattern}.", repair, key=key)
 
 
-def _open_file(path: Path, options: DatasetOptions) -> Source:
+def _open_file(path: Path, options: DatasetOptions) -> TableSource:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     if head.startswith(b"PAR1"):
@@ -88,19 +88,14 @@ def _unpack(path: Path) -> bytes:
     return b"".join(blocks)
 
 
-class Stack(Source):
+class StackedSource(TableSource):
     """Files with the same columns, in any order, as one table."""
 
-    def __init__(self, sources: list[Source]) -> None:
+    def __init__(self, sources: list[TableSource]) -> None:
         first = sources[0]
         self.label = f"{first.label} and {len(sources) - 1} more"
-        self.names, self.aliases, self.sample, self.style = (
-            first.names,
-            first.aliases,
-            first.sample,
-            first.style,
-        )
-        self.facts = first.facts
+        self.names, self.aliases, self.sample = first.names, first.aliases, first.sample
+        self.style, self.facts = first.style, first.facts
         self.settled = first.settled if all(each.settled == first.settled for each in sources) else {}
         self._sources, self._starts = sources, [0]
 
@@ -109,7 +104,7 @@ class Stack(Source):
         self._starts = [0, *accumulate(len(next(iter(part.values()))) for part in parts)]
         return {column: self._stacked(column, [part[column] for part in parts]) for column in roles}
 
-    def _read_one(self, source: Source, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
+    def _read_one(self, source: TableSource, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
         own = {column: source.find(self.reference(column), "dataset.path") for column in roles}
         columns = source.read({own[column]: role for column, role in roles.items()})
         return {column: columns[own[column]] for column in roles}

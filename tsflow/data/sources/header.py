@@ -9,7 +9,7 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from tsflow.data.cells import spelling
-from tsflow.data.cells.numerals import is_number, undress
+from tsflow.data.cells.numerals import bare_number, is_number
 from tsflow.data.cells.words import mentions_time, name_key, part_named
 
 Row = Sequence[str]
@@ -19,7 +19,9 @@ _UNIT = re.compile(
 )
 
 
-class Kind(Enum):
+class CellKind(Enum):
+    """What a cell holds."""
+
     EMPTY = auto()
     NUMBER = auto()
     DATE = auto()
@@ -28,22 +30,24 @@ class Kind(Enum):
 
 
 class Header(NamedTuple):
+    """A table's column names, and where its data starts."""
+
     names: list[str]  # empty text for a column without one; an empty list if the sheet has no header
     aliases: list[set[str]]  # the keys of what other header rows call each column
     body: int  # the first row of data
 
 
 @lru_cache(maxsize=1 << 14)
-def kind_of(cell: str) -> Kind:
-    bare = undress(cell)
+def kind_of(cell: str) -> CellKind:
+    bare = bare_number(cell)
     if not bare:
-        return Kind.EMPTY
+        return CellKind.EMPTY
     if is_number(bare):
-        return Kind.NUMBER
+        return CellKind.NUMBER
     is_date = spelling.is_date(cell)
     if spelling.is_clock(cell) and (not is_date or ":" in cell):
-        return Kind.CLOCK
-    return Kind.DATE if is_date else Kind.TEXT
+        return CellKind.CLOCK
+    return CellKind.DATE if is_date else CellKind.TEXT
 
 
 def is_year(cell: str) -> bool:
@@ -52,7 +56,7 @@ def is_year(cell: str) -> bool:
 
 def dated_columns(names: Row) -> list[int]:
     """The columns that are headed by a date or a year, if there are enough to make a series."""
-    dates = [column for column, name in enumerate(names) if kind_of(name) is Kind.DATE]
+    dates = [column for column, name in enumerate(names) if kind_of(name) is CellKind.DATE]
     years = [column for column, name in enumerate(names) if is_year(name)]
     if len(dates) >= 3:
         return sorted(dates + years)
@@ -82,30 +86,30 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
     return Header(_names(rows[chosen], others, sheet.anchor), aliases, body)
 
 
-def _dated_header(cells: dict[int, list[str]], kinds: dict[int, list[Kind]]) -> int | None:
+def _dated_header(cells: dict[int, list[str]], kinds: dict[int, list[CellKind]]) -> int | None:
     indexes = list(cells)
     for place, index in enumerate(indexes[:50]):
         columns, below = dated_columns(cells[index]), indexes[place + 1 : place + 6]
-        figures = sum(kind in (Kind.NUMBER, Kind.DATE) for kind in kinds[index])
+        figures = sum(kind in (CellKind.NUMBER, CellKind.DATE) for kind in kinds[index])
         if not columns or not below or figures > len(columns):
             continue
         under = Counter(kinds[row][column] for row in below for column in columns)
         more_years = all(is_year(cells[row][columns[0]]) for row in below)
         if (
-            under[Kind.NUMBER] + under[Kind.EMPTY] > 2 * (under[Kind.DATE] + under[Kind.TEXT])
+            under[CellKind.NUMBER] + under[CellKind.EMPTY] > 2 * (under[CellKind.DATE] + under[CellKind.TEXT])
             and not more_years
         ):
             return index
     return None
 
 
-def _anchor(kinds: dict[int, list[Kind]]) -> tuple[int, Kind] | None:
+def _anchor(kinds: dict[int, list[CellKind]]) -> tuple[int, CellKind] | None:
     """The column whose long run of dates, or else of numbers, shows where the data is."""
     columns = list(zip(*kinds.values(), strict=True))
-    dates, numbers = ([column.count(kind) for column in columns] for kind in (Kind.DATE, Kind.NUMBER))
+    dates, numbers = ([column.count(kind) for column in columns] for kind in (CellKind.DATE, CellKind.NUMBER))
     if not any(dates) and not any(numbers):
         return None
-    counts, kind = (dates, Kind.DATE) if max(dates) > 0.4 * max(numbers) else (numbers, Kind.NUMBER)
+    counts, kind = (dates, CellKind.DATE) if max(dates) > 0.4 * max(numbers) else (numbers, CellKind.NUMBER)
     return next(column for column, count in enumerate(counts) if count >= 0.8 * max(counts)), kind
 
 
@@ -113,7 +117,7 @@ class _Sheet:
     """The rows that are not blank, by index, and the shape of the data among them."""
 
     def __init__(
-        self, cells: dict[int, list[str]], kinds: dict[int, list[Kind]], anchor: int, kind: Kind
+        self, cells: dict[int, list[str]], kinds: dict[int, list[CellKind]], anchor: int, kind: CellKind
     ) -> None:
         self.cells, self.kinds, self.anchor = cells, kinds, anchor
         self.fits = {
@@ -124,16 +128,18 @@ class _Sheet:
         self.run = next(run for run in runs if 3 * len(run) >= longest and len(run) >= min(longest, 2))
         seen = [Counter(column) for column in zip(*(kinds[index] for index in self.run), strict=True)]
         others = [column for column in range(len(seen)) if column != anchor]
-        self.filled = [column for column in others if seen[column][Kind.EMPTY] < len(self.run)] or [anchor]
+        self.filled = [column for column in others if seen[column][CellKind.EMPTY] < len(self.run)] or [
+            anchor
+        ]
         self.numeric = [
-            column for column in self.filled if seen[column][Kind.NUMBER] > seen[column][Kind.TEXT]
+            column for column in self.filled if seen[column][CellKind.NUMBER] > seen[column][CellKind.TEXT]
         ]
 
     def _coverage(self, index: int) -> float:
         return sum(bool(self.cells[index][column].strip()) for column in self.filled) / len(self.filled)
 
     def _has_numbers(self, index: int) -> bool:
-        return any(self.kinds[index][column] is Kind.NUMBER for column in self.numeric)
+        return any(self.kinds[index][column] is CellKind.NUMBER for column in self.numeric)
 
     def _matches(self, index: int, keys: set[str]) -> int:
         return len(keys & {name_key(cell) for cell in self.cells[index]})
@@ -170,7 +176,7 @@ class _Sheet:
             self._matches(index, keys),
             not row[0].startswith("#") or index + 1 == self.run[0],
             self._coverage(index) > 0.7,
-            any(kind_of(name) is Kind.TEXT for name in named) or bool(part_named(row[self.anchor])),
+            any(kind_of(name) is CellKind.TEXT for name in named) or bool(part_named(row[self.anchor])),
             bool(part_named(row[self.anchor])),
             name_key(row[self.anchor]) in ("title", "price"),  # as the ONS and yfinance head their metadata
             mentions_time(row[self.anchor]) and not row[self.anchor].endswith(":"),

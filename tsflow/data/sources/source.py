@@ -11,13 +11,15 @@ import pyarrow as pa
 from tsflow.core.errors import InputError, suggest
 from tsflow.data.cells.numerals import NumberStyle
 from tsflow.data.cells.words import name_key
-from tsflow.data.sources.header import Kind, kind_of
+from tsflow.data.sources.header import CellKind, kind_of
 
 Role = Literal["time", "number", "text"]
-SAMPLE_ROWS = 300
+SAMPLE_ROWS = 300  # more than any preamble, and quick to classify cell by cell
 
 
-class Source(ABC):
+class TableSource(ABC):
+    """A table of named columns in some file or DataFrame."""
+
     label: str  # the file's name
     names: list[str]  # empty text for a column without a name
     aliases: list[set[str]]
@@ -35,12 +37,16 @@ class Source(ABC):
         """Where a row of data is, such as sales.csv:17. May be slow: it is for messages."""
 
     @cached_property
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[CellKind]:
         """What most cells of each column hold."""
         counts = [
-            Counter(kind for kind in map(kind_of, cells) if kind is not Kind.EMPTY) for cells in self.sample
+            Counter(kind for kind in map(kind_of, cells) if kind is not CellKind.EMPTY)
+            for cells in self.sample
         ]
-        return [max(count, key=count.__getitem__, default=Kind.EMPTY) for count in counts]
+        return [max(count, key=count.__getitem__, default=CellKind.EMPTY) for count in counts]
+
+    def columns_of(self, kind: CellKind) -> list[int]:
+        return [column for column, own in enumerate(self.kinds) if own is kind]
 
     @cached_property
     def _keys(self) -> Counter[str]:

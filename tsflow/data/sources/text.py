@@ -1,10 +1,11 @@
-"""Delimited text. Arrow reads it; ragged or space-separated rows are squared up for it first."""
+"""Delimited text. Arrow reads it, and the csv module takes over for ragged or space-separated rows."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,21 +13,21 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from tsflow.core.errors import InputError
+from tsflow.core.errors import InputError, listing
 from tsflow.data.cells.numerals import MARKERS, NumberStyle, evident_mark
 from tsflow.data.options import DatasetOptions
-from tsflow.data.sources.header import Kind, find_header, is_year, kind_of
-from tsflow.data.sources.source import SAMPLE_ROWS, Role, Source
+from tsflow.data.sources.header import CellKind, find_header, is_year, kind_of
+from tsflow.data.sources.source import SAMPLE_ROWS, Role, TableSource
 
-HEAD_BYTES = 1 << 21
-_HEAD_CELLS = 30_000
-_FOOTER_BYTES = 1 << 13
+HEAD_BYTES = 1 << 21  # a larger file is streamed, and judged by this much of its start
+_HEAD_CELLS = 30_000  # keeps the search for the header quick in a very wide file
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _ARROW_TIMES = {
     r"\d{4}-\d\d-\d\d": pa.date32(),
     r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?": pa.timestamp("us"),
     r"0|[1-9]\d{0,17}": pa.int64(),
 }
+_FIGURES = (CellKind.NUMBER, CellKind.DATE)
 _NULLS = ["", *(spell(marker) for marker in MARKERS for spell in (str.lower, str.upper)), "NaN"]
 
 
@@ -57,23 +58,20 @@ def decode(data: bytes, label: str, encoding: str | None) -> tuple[str, str]:
 
 
 def _find_separator(text: str) -> str:
-    lines = [line for line in islice(io.StringIO(text, newline=None), SAMPLE_ROWS) if line[0] not in "#\n"]
-    body = [line for line in lines[len(lines) // 3 :] if re.search(r"\d", line)] or lines
-    common = [mark for mark in "\t;|," if 3 * sum(mark in line for line in body) > len(body)]
-    reach = {mark: sum(mark in line for line in lines) for mark in common}
-    if reach.get(",", 0) < max(reach.values(), default=0):  # the header has none of the cells' commas
-        common = [mark for mark in common if reach[mark] == max(reach.values())]
-    if len(common) > 1:
-        import clevercsv
-
-        sample = "".join(lines[:40]).replace("\0", "")
-        dialect = clevercsv.Detector().detect(sample, delimiters=common, method="consistency")
-        common = [mark for mark in common if dialect and mark == dialect.delimiter] or common
-    return common[0] if common else " "
+    """Of the marks that part most lines evenly, the one least likely to stand inside a cell."""
+    unquoted = re.sub(r'"[^"]{0,1000}"', "", text[: HEAD_BYTES // 8])
+    lines = [line for line in unquoted.splitlines()[:SAMPLE_ROWS] if line[:1] not in "#"]
+    marks = [mark for mark in "\t|;," if 3 * sum(mark in line for line in lines) > len(lines)] or [" "]
+    with suppress(csv.Error):
+        sniffer = csv.Sniffer()
+        sniffer.preferred = marks
+        sample = "\n".join([line for line in lines if any(mark in line for mark in marks)][:10])
+        return sniffer.sniff(sample, "".join(marks)).delimiter if marks[1:] else marks[0]
+    return marks[0]
 
 
-class TextSource(Source):
-    """`content` is UTF-8 text, or a file too large to hold of which `head` is the start."""
+class TextSource(TableSource):
+    """A table in delimited text: UTF-8 bytes, or a file too large to hold that starts with `head`."""
 
     def __init__(
         self,
@@ -88,11 +86,7 @@ class TextSource(Source):
         self._padded = self._separator == " " or f'{self._separator} "' in head
         lines, rows = self._first_records(head)
         header = find_header(rows, options.column_names())
-        body = (
-            []
-            if header is None
-            else [(lines[i], row) for i, row in enumerate(rows) if i >= header.body and row]
-        )
+        body = [(lines[i], row) for i, row in enumerate(rows) if header and i >= header.body and row]
         if header is None or not body:
             raise NoTableError(f"{label} has no rows of data.", "Check the export.", key="dataset.path")
         self._skipped = lines[header.body] - 1
@@ -105,14 +99,17 @@ class TextSource(Source):
         self.sample = [
             list(cells) for cells in zip(*(self._squared(*record) for record in body), strict=True)
         ]
-        numeric = [cells for cells, kind in zip(self.sample, self.kinds, strict=True) if kind is Kind.NUMBER]
+        numeric = [
+            cells for cells, kind in zip(self.sample, self.kinds, strict=True) if kind is CellKind.NUMBER
+        ]
         marks = {evident_mark(cells) for cells in numeric[:50]} - {None}
         self.style = NumberStyle(
             options.decimal, marks.pop() if len(marks) == 1 else None, self._separator, options.missing
         )
         self.settled = {}
-        self.facts = (
-            [] if self._separator == "," or separator else [f"separated by {_SEPARATORS[self._separator]}"]
+        self._notes: list[str] = []  # ragged lines that Arrow skipped
+        self.facts = [f"separated by {_SEPARATORS[self._separator]}"] * (
+            self._separator != "," and not separator
         )
         if not header.names:
             self.facts.append("no header")
@@ -180,50 +177,25 @@ class TextSource(Source):
         return decode(self._content.read_bytes(), self.label, self._options.encoding)[0]
 
     def locate(self, row: int) -> str:
-        lines = (line for line, cells in self._records(self._text(), self._skipped) if cells)
+        records = self._records(self._text(), self._skipped)
+        lines = (line for line, cells in records if (len(cells) == self._usual if self._notes else cells))
         return f"{self.label}:{next(islice(lines, row, None), '?')}"
 
     def read(self, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
-        if not self._padded and max(roles) < self._usual:
-            size, footer = self._footer()
-            parts = self._parse(self._content, roles, self._skipped, self._usual, size, footer)
-            if parts and not self._may_hide_rows(parts[0].num_rows, size):
-                return dict(zip(roles, pa.concat_tables(parts).columns, strict=True))
-        squared = io.StringIO()
-        writer = csv.writer(squared, delimiter=self._separator)
-        writer.writerows(
-            self._squared(*record) for record in self._records(self._text(), self._skipped) if record[1]
-        )
-        parts = self._parse(squared.getvalue().encode(), roles, 0, len(self.names))
-        if not parts:
-            raise InputError(f"{self.label} cannot be read as a table.", "Save it again.", key="dataset.path")
-        return dict(zip(roles, parts[0].columns, strict=True))
+        table = None if self._padded or max(roles) >= self._usual else self._parse(roles)
+        if table and not self._may_hide_rows(table.num_rows + len(self._notes)):
+            if self._notes and (fact := f"without {listing([*map(repr, self._notes)], 3)}") not in self.facts:
+                self.facts.append(fact)
+            return dict(zip(roles, table.columns, strict=True))
+        self._notes = []
+        rows = [self._squared(*record) for record in self._records(self._text(), self._skipped) if record[1]]
+        return {column: pa.chunked_array([[row[column] for row in rows]], pa.string()) for column in roles}
 
-    def _footer(self) -> tuple[int | None, bytes]:
-        """Where a large file's last few lines turn ragged, and those lines squared up."""
-        with _open(self._content) as stream:
-            if (size := stream.size()) < HEAD_BYTES:
-                return None, b""
-            lines = stream.read_at(_FOOTER_BYTES, size - _FOOTER_BYTES).splitlines(keepends=True)[1:]
-        if any(line.count(b'"') % 2 for line in lines):  # a cell may span these lines
-            return None, b""
-        try:
-            rows = [row for _, row in self._records(b"".join(lines).decode())]
-            ragged = next((index for index, row in enumerate(rows) if len(row) != self._usual), len(rows))
-            squared = io.StringIO()
-            csv.writer(squared, delimiter=self._separator).writerows(
-                self._squared(0, row)[: self._usual] for row in rows[ragged:] if row
-            )
-        except (InputError, UnicodeError):  # reading the whole file names the line
-            return None, b""
-        end = size - sum(map(len, lines[ragged:]))
-        return (end if end < size else None), squared.getvalue().encode()
-
-    def _may_hide_rows(self, rows: int, size: int | None) -> bool:
+    def _may_hide_rows(self, rows: int) -> bool:
         """Whether some cell may span lines, as one after a stray quotation mark does."""
 
         def blocks() -> Iterator[bytes]:
-            with _open(self._content, size) as stream:
+            with _open(self._content) as stream:
                 lines = stream.read(1 << 18).splitlines(keepends=True)
                 yield b"".join(lines[self._skipped :])
                 yield from iter(lambda: stream.read(1 << 18), b"")
@@ -232,47 +204,41 @@ class TextSource(Source):
             return False
         return sum(block.count(b"\n") or block.count(b"\r") for block in blocks()) > rows
 
-    def _parse(
-        self,
-        content: bytes | Path,
-        roles: Mapping[int, Role],
-        skip: int,
-        width: int,
-        size: int | None = None,
-        footer: bytes = b"",
-    ) -> list[pa.Table]:
-        """The first `size` bytes and any footer, typed as the sample suggests or, failing that, as text."""
+    def _skip_note(self, row: pyarrow.csv.InvalidRow) -> str:
+        if any(kind_of(cell.strip('"')) in _FIGURES for cell in row.text.split(self._separator)):
+            return "error"
+        self._notes.append(row.text.strip()[:40])
+        return "skip"
+
+    def _parse(self, roles: Mapping[int, Role]) -> pa.Table | None:
+        """Typed as the sample suggests or, failing that, as text. None if rows of data are ragged."""
         mark = self.style.decimal or self.style.elsewhere or "."
         typed = {
             str(column): self._arrow_type(self.sample[column], role, mark) for column, role in roles.items()
         }
-
-        def parse(stream: Any, skip: int, types: dict[str, pa.DataType]) -> pa.Table:
-            with stream:
+        names, as_text = [*map(str, range(self._usual))], dict.fromkeys(typed, pa.string())
+        for types, handler in ((typed, None), (typed, self._skip_note), (as_text, self._skip_note)):
+            self._notes = []
+            with suppress(pa.ArrowInvalid), _open(self._content) as stream:
                 return pyarrow.csv.read_csv(
                     stream,
+                    # Arrow's threads must not hold a Python handler: see `_open`.
                     pyarrow.csv.ReadOptions(
-                        column_names=[str(column) for column in range(width)],
-                        skip_rows=skip,
+                        use_threads=not handler,
+                        column_names=names,
+                        skip_rows=self._skipped,
                         block_size=1 << 22,
                     ),
-                    pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=not skip),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=self._separator,
+                        newlines_in_values=not self._skipped,
+                        invalid_row_handler=handler,
+                    ),
                     pyarrow.csv.ConvertOptions(
-                        column_types=types,
-                        include_columns=list(types),
-                        null_values=_NULLS,
-                        decimal_point=mark,
+                        column_types=types, include_columns=[*types], null_values=_NULLS, decimal_point=mark
                     ),
                 )
-
-        worded_times = typed | {str(column): pa.string() for column, role in roles.items() if role == "time"}
-        for types in (typed, *[worded_times] * bool(footer), dict.fromkeys(typed, pa.string())):
-            try:
-                last = [parse(_open(footer), 0, types)] if footer else []
-                return [parse(_open(content, size), skip, types), *last]
-            except pa.ArrowInvalid:
-                continue
-        return []
+        return None
 
     def _arrow_type(self, sample: Sequence[str], role: Role, mark: str) -> pa.DataType:
         cells = [cell for cell in sample if cell not in _NULLS]
@@ -289,9 +255,7 @@ class TextSource(Source):
         return pa.float64() if own == mark else pa.string()
 
 
-def _open(content: bytes | Path, size: int | None = None) -> Any:
-    if size is not None:
-        return _open(content).get_stream(0, size)
+def _open(content: bytes | Path) -> Any:
     if isinstance(content, Path):
         return pa.OSFile(str(content))
     # Arrow's threads may drop a buffer while Python exits, and abort the process if Python owns that buffer.
@@ -301,9 +265,9 @@ def _open(content: bytes | Path, size: int | None = None) -> Any:
 
 
 def _holds_data(row: Sequence[str]) -> bool:
-    figures = [cell for cell in row[:40] if kind_of(cell) in (Kind.NUMBER, Kind.DATE)]
+    figures = [cell for cell in row[:40] if kind_of(cell) in _FIGURES]
     return (
         len(figures) > 1
-        or any(kind_of(cell) is Kind.DATE or is_year(cell) for cell in figures)
         or row[:1] == figures
+        or any(kind_of(c) is CellKind.DATE or is_year(c) for c in figures)
     )

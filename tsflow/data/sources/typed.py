@@ -9,17 +9,17 @@ import pyarrow as pa
 
 from tsflow.core.errors import InputError
 from tsflow.data import limits
-from tsflow.data.arrow import coded, from_numpy
 from tsflow.data.cells.numerals import NumberStyle
+from tsflow.data.coded import coded, from_numpy
 from tsflow.data.options import DatasetOptions
-from tsflow.data.sources.source import SAMPLE_ROWS, Role, Source
+from tsflow.data.sources.source import SAMPLE_ROWS, Role, TableSource
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class TypedSource(Source):
-    """`head` is the table's first rows, and `load` fetches one whole column."""
+class TypedSource(TableSource):
+    """A table of typed columns: `head` is its first rows, and `load` fetches one whole column."""
 
     def __init__(
         self, label: str, head: pa.Table, load: Callable[[int], pa.ChunkedArray], options: DatasetOptions

@@ -15,7 +15,7 @@ from tsflow.core.errors import InputError, listing, suggest
 from tsflow.data import limits
 from tsflow.data.cells.words import name_key
 from tsflow.data.options import DatasetOptions
-from tsflow.data.sources.header import Kind, dated_columns
+from tsflow.data.sources.header import CellKind, dated_columns
 from tsflow.data.sources.text import HEAD_BYTES, NoTableError, TextSource
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
@@ -44,6 +44,8 @@ def open_workbook(path: Path, options: DatasetOptions) -> TextSource:
 
 
 class SeveralSheetsError(InputError):
+    """Several sheets of a workbook could be the data."""
+
     def __init__(self, label: str, sheets: list[str]) -> None:
         problem = f"{label} has data on several sheets: {listing(sheets, 20)}."
         super().__init__(problem, "Name one in dataset.sheet.", key="dataset.sheet")
@@ -86,9 +88,7 @@ def _sheet_names(book: CalamineWorkbook, options: DatasetOptions) -> list[str]:
 
 
 def _open_sheet(book: CalamineWorkbook, name: str, file: str, options: DatasetOptions) -> TextSource | None:
-    with warnings.catch_warnings(
-        action="ignore", category=DeprecationWarning
-    ):  # about merged cells, unused here
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about merged cells
         rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(
@@ -120,6 +120,6 @@ def _as_text(cell: object, decimal: str | None) -> str:
 
 def _merit(sheet: TextSource, options: DatasetOptions) -> tuple[bool, ...]:
     """Cover pages and notes lose to sheets with the named columns, times and numbers."""
-    has_numbers = Kind.NUMBER in sheet.kinds
+    has_numbers = CellKind.NUMBER in sheet.kinds
     is_long = len(sheet.sample[0]) >= 5 or bool(dated_columns(sheet.names))
     return all(sheet.matches(name) for name in options.column_names()), has_numbers, is_long

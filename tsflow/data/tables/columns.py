@@ -12,8 +12,8 @@ from tsflow.data.cells import spelling
 from tsflow.data.cells.time_numbers import kind_of_numbers
 from tsflow.data.cells.words import PARTS, is_total, mentions_time, mentions_total, name_key, part_named
 from tsflow.data.options import DatasetOptions
-from tsflow.data.sources.header import Kind, dated_columns, is_year, kind_of
-from tsflow.data.sources.source import Source
+from tsflow.data.sources.header import CellKind, dated_columns, is_year, kind_of
+from tsflow.data.sources.source import TableSource
 
 _ID_NAMES = ("unique_id", "series")  # as statsforecast and tsflow's own tables call it
 _DATE_PARTS = ("year", "quarter", "month", "week", "yearday", "day", "hour")
@@ -22,7 +22,7 @@ _ROW_NUMBER_NAMES = ("", "index", "rownames", "unnamed: 0", "row id", "row", "id
 
 @dataclass
 class Columns:
-    """Positions in a Source."""
+    """The columns that play each part, by their positions in the source."""
 
     time: list[int] = field(default_factory=list)
     values: list[int] = field(default_factory=list)  # the target, or the columns that it is spread over
@@ -32,7 +32,7 @@ class Columns:
     past: list[int] = field(default_factory=list)
     where: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
-    def free(self, source: Source) -> list[int]:
+    def free(self, source: TableSource) -> list[int]:
         taken = {*self.time, *self.values, *(self.ids or ()), *self.known, *self.past, *self.where}
         return [column for column in range(len(source.names)) if column not in taken]
 
@@ -40,14 +40,14 @@ class Columns:
 class UndecidedError(InputError):
     """Several columns could play a part."""
 
-    def __init__(self, source: Source, part: str, candidates: list[list[int]], more: str = "") -> None:
+    def __init__(self, source: TableSource, part: str, candidates: list[list[int]], more: str = "") -> None:
         self.part, self.candidates = part, [list(map(source.reference, each)) for each in candidates]
         names = [" + ".join(map(repr, each)) for each in self.candidates]
         problem = f"several columns of {source.label} could be the {part}: {listing(names, 12)}."
         super().__init__(problem, f"Name one in dataset.{part}{more}.", key=f"dataset.{part}")
 
 
-def choose_columns(source: Source, options: DatasetOptions) -> Columns:
+def choose_columns(source: TableSource, options: DatasetOptions) -> Columns:
     def find(names: Sequence[str | int], key: str) -> list[int]:
         return [source.find(name, f"dataset.{key}") for name in names]
 
@@ -78,11 +78,11 @@ def choose_columns(source: Source, options: DatasetOptions) -> Columns:
     return columns
 
 
-def choose_time(source: Source, columns: Columns) -> list[int]:
+def choose_time(source: TableSource, columns: Columns) -> list[int]:
     return _only(source, "time", _time_candidates(source, columns.free(source)))
 
 
-def _only(source: Source, part: str, candidates: list[list[int]]) -> list[int]:
+def _only(source: TableSource, part: str, candidates: list[list[int]]) -> list[int]:
     if len(candidates) > 1:
         more = ", or set dataset.layout: wide if each is a series" if part == "target" else ""
         raise UndecidedError(source, part, candidates, more)
@@ -97,7 +97,7 @@ def _only(source: Source, part: str, candidates: list[list[int]]) -> list[int]:
     return candidates[0]
 
 
-def _check_parts_differ(source: Source, columns: Columns) -> None:
+def _check_parts_differ(source: TableSource, columns: Columns) -> None:
     seen: dict[int, str] = {}
     parts = {
         "time": columns.time,
@@ -114,36 +114,36 @@ def _check_parts_differ(source: Source, columns: Columns) -> None:
             seen[column] = part
 
 
-def _mostly(source: Source, column: int, test: Callable[[str], bool]) -> bool:
+def _mostly(source: TableSource, column: int, test: Callable[[str], bool]) -> bool:
     cells = [cell for cell in source.sample[column] if cell.strip()]
     return 2 * sum(map(test, cells)) > len(cells)
 
 
-def label_candidates(source: Source, columns: Columns) -> list[int]:
+def label_candidates(source: TableSource, columns: Columns) -> list[int]:
     """The free columns that could name a series: text first, then whole numbers."""
     free = columns.free(source)
-    codes = [c for c in free if source.kinds[c] is Kind.NUMBER and _mostly(source, c, str.isdecimal)]
+    codes = [c for c in free if source.kinds[c] is CellKind.NUMBER and _mostly(source, c, str.isdecimal)]
     codes = [column for column in codes if not mentions_total(source.names[column])]
-    return [column for column in free if source.kinds[column] is Kind.TEXT] + codes
+    return [column for column in free if source.kinds[column] is CellKind.TEXT] + codes
 
 
-def _headed_by_times(source: Source) -> list[int]:
+def _headed_by_times(source: TableSource) -> list[int]:
     """Columns headed by dates, by the months or quarters of a year, or by the clock times of a day."""
     kinds = zip(source.names, source.kinds, strict=True)
-    has_time = any(kind is Kind.DATE and part_named(name) == "date" for name, kind in kinds)
+    has_time = any(kind is CellKind.DATE and part_named(name) == "date" for name, kind in kinds)
     if (dated := dated_columns(source.names)) and not has_time:
-        return [column for column in dated if source.kinds[column] in (Kind.NUMBER, Kind.EMPTY)]
+        return [column for column in dated if source.kinds[column] in (CellKind.NUMBER, CellKind.EMPTY)]
     parts = [column for column, name in enumerate(source.names) if spelling.is_part_of_year(name)]
     months = [column for column in parts if spelling.tokenize(source.names[column])[0] != "q"]
     clocks = [column for column, name in enumerate(source.names) if spelling.is_clock(name)]
-    has_dates = Kind.DATE in source.kinds and not any(part_named(name) == "year" for name in source.names)
+    has_dates = CellKind.DATE in source.kinds and not any(part_named(name) == "year" for name in source.names)
     for found, least in ((months, 12), (parts, 4), (clocks, 4)):
         if len(found) >= least and has_dates == (found is clocks):
             return found
     return []
 
 
-def _spread_over_times(source: Source, columns: Columns, spread: list[int]) -> None:
+def _spread_over_times(source: TableSource, columns: Columns, spread: list[int]) -> None:
     columns.values, columns.headers = spread, "times"
     columns.time = [column for column in columns.time if column not in spread]
     if columns.time:
@@ -160,13 +160,13 @@ def _spread_over_times(source: Source, columns: Columns, spread: list[int]) -> N
         ][:1]
 
 
-def _time_candidates(source: Source, free: list[int]) -> list[list[int]]:
+def _time_candidates(source: TableSource, free: list[int]) -> list[list[int]]:
     varying = [column for column in free if len(set(source.sample[column]) - {""}) > 1]
-    dates = [column for column in free if source.kinds[column] is Kind.DATE]
+    dates = [column for column in free if source.kinds[column] is CellKind.DATE]
     dates = [column for column in dates if column in varying or part_named(source.names[column])] or dates
     parts = {part_named(source.names[column]): column for column in reversed(free)}
     for column in free:
-        if source.kinds[column] is Kind.TEXT and _mostly(source, column, spelling.is_part_of_year):
+        if source.kinds[column] is CellKind.TEXT and _mostly(source, column, spelling.is_part_of_year):
             parts.setdefault("month", column)
     if "month" in parts and (years := [column for column in free if _mostly(source, column, is_year)]):
         parts.setdefault("year", years[0])
@@ -175,7 +175,7 @@ def _time_candidates(source: Source, free: list[int]) -> list[list[int]]:
     numeric = [column for column in free if _could_be_times(source, column)]
     named = [column for column in numeric if part_named(source.names[column]) == "date"]
     if dates := [column for column in dates if source.names[column] == "ds"] or dates or named:
-        clocks = [column for column in free if source.kinds[column] is Kind.CLOCK][:1]
+        clocks = [column for column in free if source.kinds[column] is CellKind.CLOCK][:1]
         if not clocks and "hour" in parts and parts["hour"] in varying:
             clocks = [parts["hour"]]
         return [[column] + clocks * (":" not in "".join(source.sample[column])) for column in dates]
@@ -185,20 +185,20 @@ def _time_candidates(source: Source, free: list[int]) -> list[list[int]]:
         has_day = within == "yearday" or (within == "month" and "day" in parts)
         chosen = ["year", *filter(None, [within]), *(finer if has_day else [])]
         return [[parts[part] for part in chosen]]
-    worded = [c for c in free if mentions_time(source.names[c]) and source.kinds[c] is not Kind.EMPTY]
+    worded = [c for c in free if mentions_time(source.names[c]) and source.kinds[c] is not CellKind.EMPTY]
     likely = [column for column in numeric if column in worded] or numeric[:1]
     return [[column] for column in likely or [c for c in worded if part_named(source.names[c])]]
 
 
-def _sampled_numbers(source: Source, column: int) -> list[float]:
+def _sampled_numbers(source: TableSource, column: int) -> list[float]:
     cells = (cell.strip() for cell in source.sample[column])
     return [float(cell) for cell in cells if cell.isascii() and cell.replace(".", "", 1).isdigit()]
 
 
-def _could_be_times(source: Source, column: int) -> bool:
+def _could_be_times(source: TableSource, column: int) -> bool:
     """Numbers that are named as times, or that advance evenly."""
     numbers = _sampled_numbers(source, column)
-    if source.kinds[column] is not Kind.NUMBER or not numbers:
+    if source.kinds[column] is not CellKind.NUMBER or not numbers:
         return False
     if part_named(source.names[column]) and name_key(source.names[column]) != "index":
         return True
@@ -210,11 +210,11 @@ def _could_be_times(source: Source, column: int) -> bool:
         return False
     is_even = np.mean(np.isclose(gaps, np.median(gaps), rtol=0.12)) > 0.7 and np.median(gaps) != 0
     is_dated = is_spelled or (kind != "step" and mentions_time(source.names[column]))
-    others = any(kind is Kind.NUMBER for index, kind in enumerate(source.kinds) if index != column)
+    others = any(kind is CellKind.NUMBER for index, kind in enumerate(source.kinds) if index != column)
     return others and bool(is_even or is_dated)
 
 
-def _is_bookkeeping(source: Source, column: int) -> bool:
+def _is_bookkeeping(source: TableSource, column: int) -> bool:
     """Row numbers, and parts of the date beside the date itself."""
     if name_key(source.names[column]) not in _ROW_NUMBER_NAMES:
         return part_named(source.names[column]) in _DATE_PARTS
@@ -223,26 +223,26 @@ def _is_bookkeeping(source: Source, column: int) -> bool:
     return all(later - earlier == 1 for earlier, later in pairwise(_sampled_numbers(source, column)))
 
 
-def _target_candidates(source: Source, columns: Columns) -> list[list[int]]:
+def _target_candidates(source: TableSource, columns: Columns) -> list[list[int]]:
     free = columns.free(source)
-    numeric = [column for column in free if source.kinds[column] is Kind.NUMBER]
+    numeric = [column for column in free if source.kinds[column] is CellKind.NUMBER]
     conventional = "y" if [source.names[column] for column in columns.time] == ["ds"] else "OBS_VALUE"
     chosen = (
         [column for column in free if source.names[column] == conventional]
         or [column for column in numeric if not _is_bookkeeping(source, column)]
         or numeric
-        or [c for c in free if any(kind_of(cell) is Kind.NUMBER for cell in source.sample[c])]
-        or [column for column in free if source.kinds[column] is Kind.EMPTY and source.names[column]]
+        or [c for c in free if any(kind_of(cell) is CellKind.NUMBER for cell in source.sample[c])]
+        or [column for column in free if source.kinds[column] is CellKind.EMPTY and source.names[column]]
     )
     return [[column] for column in chosen]
 
 
-def _series_columns(source: Source, columns: Columns) -> list[int]:
+def _series_columns(source: TableSource, columns: Columns) -> list[int]:
     found = [
         column
         for column in columns.free(source)
-        if (source.kinds[column] is Kind.NUMBER and not _is_bookkeeping(source, column))
-        or (source.kinds[column] is Kind.EMPTY and source.names[column])
+        if (source.kinds[column] is CellKind.NUMBER and not _is_bookkeeping(source, column))
+        or (source.kinds[column] is CellKind.EMPTY and source.names[column])
     ]
     if len(found) > 2 and is_total(source.names[found[-1]]):
         source.facts.append(f"without the column {source.names[found.pop()]!r}")

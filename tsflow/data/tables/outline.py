@@ -6,30 +6,32 @@ import numpy as np
 import pyarrow as pa
 
 from tsflow.core.arrays import Bools
-from tsflow.data.account import Account
-from tsflow.data.arrow import Coded, coded, combine, take
 from tsflow.data.cells.words import mentions_total
-from tsflow.data.sources.header import Kind
-from tsflow.data.sources.source import Source
+from tsflow.data.coded import Coded, coded, combine, take
+from tsflow.data.reading_log import ReadingLog
+from tsflow.data.sources.header import CellKind
+from tsflow.data.sources.source import TableSource
 from tsflow.data.tables.columns import Columns
 
 Cells = dict[int, pa.ChunkedArray]
 
 
-def filled_groups(source: Source, cells: Cells, columns: Columns, ids: list[int], account: Account) -> Cells:
+def filled_groups(
+    source: TableSource, cells: Cells, columns: Columns, ids: list[int], log: ReadingLog
+) -> Cells:
     """The key columns that are written once a group, filled down.
 
     An empty id can also be a name, and an empty time a mistake. So nothing is filled unless every row then
     has a series and a time of its own or, as in a ledger, a description and a date that is written only once.
     """
     if columns.ids is None:  # the candidates include figures such as a latitude
-        ids = [column for column in ids if source.kinds[column] is Kind.TEXT]
+        ids = [column for column in ids if source.kinds[column] is CellKind.TEXT]
     keys = [*columns.time, *ids, *columns.where]
     sparse = [column for column in keys if _is_written_once(source.sample[column])]
     if not sparse or not (columns.time or columns.headers):
         return {}
     if len(keys) == len(columns.time):
-        described = [column for column in columns.free(source) if source.kinds[column] is Kind.TEXT][:1]
+        described = [column for column in columns.free(source) if source.kinds[column] is CellKind.TEXT][:1]
         if not described or sparse != columns.time or columns.headers:
             return {}
         keys, cells = keys + described, cells | source.read(dict.fromkeys(described, "text"))
@@ -61,7 +63,7 @@ def filled_groups(source: Source, cells: Cells, columns: Columns, ids: list[int]
         if are_whole and _are_distinct(list(labels.values()), is_data):
             return {}  # the rows make series as they stand
     names = " and ".join(repr(source.title(column)) for column in above)
-    account.notes.append(f"Read an empty cell in {names} as the one above it.")
+    log.notes.append(f"Read an empty cell in {names} as the one above it.")
     return {column: take(cells[column], origin) for column, origin in above.items()}
 
 

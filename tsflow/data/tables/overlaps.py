@@ -3,20 +3,20 @@
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.data.account import Account, counted
-from tsflow.data.arrow import Codes, coded, distinct, take
 from tsflow.data.calendars.repeats import Repeats
-from tsflow.data.sources.files import Stack
+from tsflow.data.coded import Codes, coded, distinct, take
+from tsflow.data.reading_log import ReadingLog, counted
+from tsflow.data.sources.files import StackedSource
 from tsflow.data.tables.rows import Rows
 
 
-def without_overlaps(rows: Rows, times: Codes, repeats: Repeats, account: Account) -> Ints | None:
+def without_overlaps(rows: Rows, times: Codes, repeats: Repeats, log: ReadingLog) -> Ints | None:
     """The rows to keep, where two files hold the same rows throughout the time that both cover.
 
     Equal rows in files that otherwise differ there, as those of two shops do, are separate transactions.
     """
     stack = rows.origin.source
-    if not isinstance(stack, Stack):
+    if not isinstance(stack, StackedSource):
         return None
     files = stack.files_of(rows.origin.of(np.arange(times.size)))
     shared = files[repeats.rows]
@@ -41,18 +41,20 @@ def without_overlaps(rows: Rows, times: Codes, repeats: Repeats, account: Accoun
             inside[0] or twice.size == min(covered)
         ):
             kept[twice] = False
-            account.notes.append(f"Left out {what}.")
+            log.notes.append(f"Left out {what}.")
         elif 2 * twice.size > max(covered):
             doubts.append((twice, what))
     if doubted := [what for twice, what in doubts if kept[twice].any()]:
-        account.warnings.append(
-            f"Counted {doubted[0]}, since the files differ in other rows of the same days. "
-            "If the exports overlap, take those days out of one."
+        log.warn(
+            "overlap",
+            "Counted {rows}, since the files differ in other rows of the same days. "
+            "If the exports overlap, take those days out of one.",
+            rows=doubted[0],
         )
     return None if kept.all() else np.flatnonzero(kept)
 
 
-def _copies(stack: Stack, rows: Rows, repeats: Repeats, files: Ints) -> tuple[Ints, Ints]:
+def _copies(stack: StackedSource, rows: Rows, repeats: Repeats, files: Ints) -> tuple[Ints, Ints]:
     """The rows that an earlier file holds too, and the latest such row for each, matched one to one."""
     order = np.argsort(repeats.rows)
     candidates, content = repeats.rows[order], np.repeat(np.arange(repeats.sizes.size), repeats.sizes)[order]

@@ -11,16 +11,17 @@ from tsflow.core.calendar import moment_bounds
 from tsflow.core.clock import to_local
 from tsflow.core.errors import InputError, listing
 from tsflow.core.frequency import Frequency
-from tsflow.data.account import Account, counted
-from tsflow.data.arrow import Coded, Codes, coded, combine, take
+from tsflow.core.notices import Notice
 from tsflow.data.cells.dates import NO_TIME
 from tsflow.data.cells.numerals import parse_numbers, read_numbers
 from tsflow.data.cells.spelling import Grain
 from tsflow.data.cells.stamps import Stamps
 from tsflow.data.cells.times import read_times
 from tsflow.data.cells.words import mentions_time, mentions_total, name_key
+from tsflow.data.coded import Coded, Codes, coded, combine, take
 from tsflow.data.options import DatasetOptions
-from tsflow.data.tables.table import Origin, Table
+from tsflow.data.reading_log import ReadingLog, counted
+from tsflow.data.tables.table import LongTable, SourceRows
 
 _SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -99.99, -999.99, -9999.9)
 _MOST_UNDATED = 3  # rows with a value but no time, above or below the data
@@ -28,7 +29,9 @@ _MOST_UNDATED = 3  # rows with a value but no time, above or below the data
 
 @dataclass(frozen=True)
 class Rows:
-    origin: Origin
+    """Parsed rows of data: the series and the numbers of each."""
+
+    origin: SourceRows
     series: Codes  # an index into `names`
     names: list[str]  # sorted by id
     ids: dict[str, list[str]]  # each id column's value for each series
@@ -40,44 +43,47 @@ class Rows:
 
 
 def read_rows(
-    table: Table, options: DatasetOptions, account: Account
+    table: LongTable, options: DatasetOptions, log: ReadingLog
 ) -> tuple[Rows, Stamps, list[int | None]]:
     """Also the times at which `start` and `end` cut the data, where they did."""
     stamps = read_times(table.time, table.time_name, options.date_format)
-    account.settled["date_format"] = options.date_format or stamps.date_format
+    log.settled["date_format"] = options.date_format or stamps.date_format
     if options.timezone and stamps.offsets is not None:
         instants = np.where(stamps.ticks == NO_TIME, NO_TIME, stamps.ticks - stamps.offsets)
         local = to_local(instants, options.timezone)
         stamps = replace(stamps, ticks=local, offsets=local - instants)
     kept = stamps.ticks != NO_TIME
     if not kept.all():
-        _explain_undated(table, kept, options, account)
+        _explain_undated(table, kept, options, log)
     if stamps.grains is not None:
-        kept &= _one_grain(stamps.grains, kept, options, account)
+        kept &= _one_grain(stamps.grains, kept, options, log)
     late, cuts = _window(stamps, kept, options)
     if not options.regressors:
         kept &= ~late
     if not kept.all():
         rows = np.flatnonzero(kept)
         table, stamps, late = table.take(rows), stamps.take(rows), late[rows]
-    columns = _read_columns(table, account)
+    columns = _read_columns(table, log)
     columns[0][late] = np.nan  # the regressors of these rows still serve as future values
     return Rows(table.origin, *_series(table), columns), stamps, cuts
 
 
-def _read_columns(table: Table, account: Account) -> list[Floats]:
+def _read_columns(table: LongTable, log: ReadingLog) -> list[Floats]:
     columns, marks = [], set()
     for name, cells in table.numbers:
         values, mark = read_numbers(cells, table.origin.source.style, name, table.origin.locate)
         columns.append(values)
         marks.add(mark)
         if (marker := _likely_marker(values)) is not None:
-            account.warnings.append(
-                f"Column {name!r} holds {marker:g}, read as a value. If it means none, set dataset.missing."
+            log.warn(
+                "likely_marker",
+                "Column {column!r} holds {value:g}, read as a value. If it means none, set dataset.missing.",
+                column=name,
+                value=marker,
             )
     marks -= {None}
     if mark := marks.pop() if len(marks) == 1 else None if marks else table.origin.source.style.elsewhere:
-        account.settled["decimal"] = mark
+        log.settled["decimal"] = mark
     return columns
 
 
@@ -96,7 +102,7 @@ def _likely_marker(values: Floats) -> float | None:
     return None
 
 
-def _series(table: Table) -> tuple[Codes, list[str], dict[str, list[str]]]:
+def _series(table: LongTable) -> tuple[Codes, list[str], dict[str, list[str]]]:
     if not table.ids:
         return np.zeros(len(table.time), np.int32), [table.numbers[0][0]], {}
     codes, labels = combine([column.pruned() for column in table.ids.values()])
@@ -114,7 +120,7 @@ def _series(table: Table) -> tuple[Codes, list[str], dict[str, list[str]]]:
     return codes, names, dict(zip(table.ids, labels, strict=True))
 
 
-def _explain_undated(table: Table, dated: Bools, options: DatasetOptions, account: Account) -> None:
+def _explain_undated(table: LongTable, dated: Bools, options: DatasetOptions, log: ReadingLog) -> None:
     """Titles, notes and totals may lack a time. Any other row without one stops the run."""
     rows = np.flatnonzero(~dated)
     codes, texts = coded(take(table.time, rows))
@@ -145,13 +151,15 @@ def _explain_undated(table: Table, dated: Bools, options: DatasetOptions, accoun
     _refuse_second_table(table, rows, inside & unread, Coded(codes, texts), Coded(value_codes, value_texts))
     if suspects.any():
         places = [table.origin.source.locate(line) for line in np.unique(lines[suspects]).tolist()]
-        account.warnings.append(f"Left out as totals or notes, with a value but no time: {listing(places)}.")
+        log.warn(
+            "undated_values", "Left out as totals or notes, with a value but no time: {rows}.", rows=places
+        )
     if said := [repr(text.strip()[:40]) for text in texts if text.strip()]:
         count = np.unique(lines[~_matching(texts, r"\s*$")[codes]]).size
-        account.notes.append(f"Left out {counted(count, 'row')} without a time: {listing(said, 3)}.")
+        log.notes.append(f"Left out {counted(count, 'row')} without a time: {listing(said, 3)}.")
 
 
-def _refuse_second_table(table: Table, rows: Ints, worded: Bools, times: Coded, values: Coded) -> None:
+def _refuse_second_table(table: LongTable, rows: Ints, worded: Bools, times: Coded, values: Coded) -> None:
     """The header may come again among the data, but another header starts another table."""
     known = {name_key(name) for name in table.origin.source.names}
     heads = np.array([mentions_time(text) and len(text) < 30 for text in times.labels])[times.codes]
@@ -171,7 +179,7 @@ def _matching(texts: list[str], pattern: str) -> Bools:
 
 
 def _unreadable(
-    table: Table, row: int, text: str, options: DatasetOptions, how: str = "like the others"
+    table: LongTable, row: int, text: str, options: DatasetOptions, how: str = "like the others"
 ) -> InputError:
     problem = f"{text.strip()[:80]!r} in column {table.time_name!r} is not a time {how}."
     if options.date_format:
@@ -182,7 +190,7 @@ def _unreadable(
     return InputError(problem, repair, key="dataset.time", where=table.origin.locate(row))
 
 
-def _one_grain(grains: Ints, dated: Bools, options: DatasetOptions, account: Account) -> Bools:
+def _one_grain(grains: Ints, dated: Bools, options: DatasetOptions, log: ReadingLog) -> Bools:
     """Statistical offices stack yearly, quarterly and monthly blocks in one column. One is read."""
     counts = np.bincount(grains[dated], minlength=len(Grain))
     grain = int(counts.argmax())
@@ -196,11 +204,16 @@ def _one_grain(grains: Ints, dated: Bools, options: DatasetOptions, account: Acc
         if count and kind != kinds[grain]
     ]
     if others:
-        message = f"Read the {kinds[grain]} times and left out {' and '.join(others)} ones"
+        notice = Notice(
+            "mixed_frequencies",
+            "Read the {read} times and left out {others} ones; dataset.frequency chooses among them.",
+            read=kinds[grain],
+            others=" and ".join(others),
+        )
         if options.frequency:
-            account.notes.append(f"{message}.")
+            log.notes.append(str(notice))
         else:
-            account.warnings.append(f"{message}; dataset.frequency chooses among them.")
+            log.warnings.append(notice)
     return grains == grain
 
 

@@ -11,43 +11,45 @@ import pyarrow as pa
 
 from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError, listing, suggest
-from tsflow.data.account import Account, counted
-from tsflow.data.arrow import Coded, coded, combine, from_numpy, is_text, take
-from tsflow.data.cells.numerals import plain, undress
+from tsflow.data.cells.numerals import bare_number, plain
 from tsflow.data.cells.time_parts import join_parts
 from tsflow.data.cells.words import is_total, name_key
-from tsflow.data.sources.header import Kind
-from tsflow.data.sources.source import Role, Source
+from tsflow.data.coded import Coded, coded, combine, from_numpy, is_text, take
+from tsflow.data.reading_log import ReadingLog, counted
+from tsflow.data.sources.header import CellKind
+from tsflow.data.sources.source import Role, TableSource
 from tsflow.data.tables.columns import Columns, label_candidates
 from tsflow.data.tables.outline import filled_groups
 
 
 @dataclass(frozen=True)
-class Origin:
+class SourceRows:
     """Which row of the file each row of a table came from."""
 
-    source: Source
+    source: TableSource
     rows: Ints | None = None  # None while they are the same
 
     def of(self, rows: Ints) -> Ints:
         return rows if self.rows is None else self.rows[rows]
 
-    def take(self, rows: Ints) -> "Origin":
-        return Origin(self.source, self.of(rows))
+    def take(self, rows: Ints) -> "SourceRows":
+        return SourceRows(self.source, self.of(rows))
 
     def locate(self, row: int) -> str:
         return self.source.locate(int(self.of(np.array(row))))
 
 
 @dataclass(frozen=True)
-class Table:
-    origin: Origin
+class LongTable:
+    """The cells that were chosen, still unparsed, with a row for each series and time."""
+
+    origin: SourceRows
     time: pa.ChunkedArray
     time_name: str
     ids: dict[str, Coded]
     numbers: list[tuple[str, pa.ChunkedArray]]  # the target first, then the regressors
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> "LongTable":
         return replace(
             self,
             origin=self.origin.take(rows),
@@ -56,25 +58,25 @@ class Table:
             numbers=[(name, take(column, rows)) for name, column in self.numbers],
         )
 
-    def labelled(self, target: str, account: Account) -> "Table":
+    def labelled(self, target: str, log: ReadingLog) -> "LongTable":
         """Where rows run across time, a target may name some of them. Otherwise it names the values."""
         for name, column in self.ids.items():
             if (chosen := _where_label(column, lambda label: name_key(label) == name_key(target))).any():
-                account.notes.append(f"Kept the rows with {target!r} in {name!r}.")
+                log.notes.append(f"Kept the rows with {target!r} in {name!r}.")
                 return self.take(np.flatnonzero(chosen))
         return self
 
-    def as_events(self) -> "Table":
+    def as_events(self) -> "LongTable":
         """With 1 for every target cell that holds anything, such as an order number."""
         name, column = self.numbers[0]
         if not is_text(column):
             return self
-        filled = _where_label(coded(column), lambda label: bool(undress(label)))
+        filled = _where_label(coded(column), lambda label: bool(bare_number(label)))
         ones = pa.chunked_array([from_numpy(np.where(filled, 1.0, np.nan))])
         return replace(self, numbers=[(name, ones), *self.numbers[1:]])
 
 
-def read_table(source: Source, columns: Columns, date_format: str | None, account: Account) -> Table:
+def read_table(source: TableSource, columns: Columns, date_format: str | None, log: ReadingLog) -> LongTable:
     """Fills in `columns.ids` where the rows decide them."""
     numeric = [*columns.values, *columns.known, *columns.past]
     labelling = columns.ids
@@ -88,13 +90,13 @@ def read_table(source: Source, columns: Columns, date_format: str | None, accoun
     cells = source.read(roles)
     if columns.values[1:] and len({cells[column].type for column in columns.values}) > 1:
         cells |= _as_one_type(source, {column: cells[column] for column in columns.values})
-    account.facts.insert(0, counted(len(cells[numeric[0]]), "row"))
-    cells |= filled_groups(source, cells, columns, labelling, account)
-    origin = Origin(source)
+    log.facts.insert(0, counted(len(cells[numeric[0]]), "row"))
+    cells |= filled_groups(source, cells, columns, labelling, log)
+    origin = SourceRows(source)
     if columns.where:
         origin = origin.take(kept := _filtered(source, cells, columns))
         cells = {column: take(values, kept) for column, values in cells.items()}
-        account.facts.append(f"{kept.size:,} kept by where")
+        log.facts.append(f"{kept.size:,} kept by where")
     ids = {column: tidy_labels(cells.pop(column)) for column in labelling}
     if columns.ids is None:
         columns.ids = _labels_of_rows(source, ids, [coded(cells[column]) for column in columns.time])
@@ -102,7 +104,7 @@ def read_table(source: Source, columns: Columns, date_format: str | None, accoun
     times = [cells[column] for column in columns.time]
     if len(times) > 1 and columns.headers != "times":
         times[0] = _filled_down(times[0], times[1])
-    table = Table(
+    table = LongTable(
         origin,
         times[0] if times else pa.chunked_array([from_numpy(np.arange(1, len(cells[numeric[0]]) + 1))]),
         " + ".join(time_names) or "the header",
@@ -119,7 +121,7 @@ def read_table(source: Source, columns: Columns, date_format: str | None, accoun
             table = replace(table, time=times[0])
     if len(times) > 1:
         table = replace(table, time=join_parts(times, time_names, "%" in (date_format or "")))
-    return _without_total_row(table, account) if columns.headers == "times" else table
+    return _without_total_row(table, log) if columns.headers == "times" else table
 
 
 def tidy_labels(column: pa.ChunkedArray) -> Coded:
@@ -136,14 +138,14 @@ def tidy_labels(column: pa.ChunkedArray) -> Coded:
     return cells.relabelled(labels)
 
 
-def _as_one_type(source: Source, cells: dict[int, pa.ChunkedArray]) -> dict[int, pa.ChunkedArray]:
+def _as_one_type(source: TableSource, cells: dict[int, pa.ChunkedArray]) -> dict[int, pa.ChunkedArray]:
     if not any(is_text(values) and values.null_count < len(values) for values in cells.values()):
         return {column: values.cast(pa.float64(), safe=False) for column, values in cells.items()}
     texts = source.read(dict.fromkeys(cells, "text"))
     return {column: values.cast(pa.string()) for column, values in texts.items()}
 
 
-def _filtered(source: Source, cells: dict[int, pa.ChunkedArray], columns: Columns) -> Ints:
+def _filtered(source: TableSource, cells: dict[int, pa.ChunkedArray], columns: Columns) -> Ints:
     kept = np.array(True)
     for column, wanted in columns.where.items():
         codes, labels = tidy_labels(cells[column])
@@ -178,10 +180,10 @@ def telling_apart(candidates: dict[int, Coded], given: Sequence[Coded] = ()) -> 
     return chosen
 
 
-def _labels_of_rows(source: Source, candidates: dict[int, Coded], times: list[Coded]) -> list[int]:
+def _labels_of_rows(source: TableSource, candidates: dict[int, Coded], times: list[Coded]) -> list[int]:
     """Where a row runs across time: the columns that name its series. Numbers may, in the first column."""
-    usable = {c: labels for c, labels in candidates.items() if c == 0 or source.kinds[c] is Kind.TEXT}
-    texts = [column for column in usable if source.kinds[column] is Kind.TEXT]
+    usable = {c: labels for c, labels in candidates.items() if c == 0 or source.kinds[c] is CellKind.TEXT}
+    texts = [column for column in usable if source.kinds[column] is CellKind.TEXT]
     return sorted(telling_apart(usable, times)) or ([] if times else texts[:1])
 
 
@@ -204,7 +206,7 @@ def _repeated(column: pa.ChunkedArray, count: int) -> pa.ChunkedArray:
     return pa.chunked_array(column.chunks * count, column.type)
 
 
-def _melt(table: Table, count: int) -> tuple[Table, Coded]:
+def _melt(table: LongTable, count: int) -> tuple[LongTable, Coded]:
     """The first `count` columns of numbers one under another, and the header that each row came from."""
     height, spread = len(table.time), table.numbers[:count]
     values = pa.chunked_array([chunk for _, column in spread for chunk in column.chunks], spread[0][1].type)
@@ -221,7 +223,7 @@ def _melt(table: Table, count: int) -> tuple[Table, Coded]:
     return melted, Coded(np.repeat(np.arange(count, dtype=np.int32), height), [name for name, _ in spread])
 
 
-def _without_total_row(table: Table, account: Account) -> Table:
+def _without_total_row(table: LongTable, log: ReadingLog) -> LongTable:
     """A row of totals under the series is not one more series."""
     for column in table.ids.values():
         totals = [
@@ -232,6 +234,6 @@ def _without_total_row(table: Table, account: Account) -> Table:
         is_sum = column.codes == column.labels.index(totals[0])
         rows = table.origin.of(np.arange(is_sum.size))
         if np.ptp(rows[is_sum]) == 0 and rows[is_sum][0] >= max(rows.max() - 3, 2):
-            account.notes.append(f"Left out the row {totals[0]!r}.")
+            log.notes.append(f"Left out the row {totals[0]!r}.")
             return table.take(np.flatnonzero(~is_sum))
     return table

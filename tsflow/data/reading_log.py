@@ -2,13 +2,20 @@
 
 from dataclasses import dataclass, field
 
+from tsflow.core.notices import Notice
+
 
 @dataclass
-class Account:
+class ReadingLog:
+    """The inferences, notes and warnings of one reading."""
+
     settled: dict[str, object] = field(default_factory=dict)  # dataset options that were inferred
     facts: list[str] = field(default_factory=list)  # phrases about the file
     notes: list[str] = field(default_factory=list)  # whole lines
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
+
+    def warn(self, kind: str, template: str, /, **values: object) -> None:
+        self.warnings.append(Notice(kind, template, **values))
 
 
 def counted(count: int, noun: str) -> str:

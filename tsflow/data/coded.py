@@ -1,4 +1,4 @@
-"""Arrow to NumPy and back by their buffers, since pyarrow's own conversions import pandas."""
+"""Arrow columns as NumPy arrays, and text columns as codes into their distinct labels."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
-from tsflow.core.arrays import Bools, Ints, offsets_of
+from tsflow.core.arrays import Ints
 from tsflow.data.grouping import blocks
 
 Codes = NDArray[np.int32]
@@ -39,39 +39,21 @@ class Coded(NamedTuple):
         return Coded(codes, [self.labels[code] for code in np.flatnonzero(used).tolist()])
 
     def column(self) -> pa.ChunkedArray:
-        array = pa.DictionaryArray.from_arrays(from_numpy(self.codes), from_strings(self.labels))
+        array = pa.DictionaryArray.from_arrays(from_numpy(self.codes), pa.array(self.labels, pa.string()))
         return pa.chunked_array([array])
 
 
-def to_numpy(
-    column: pa.ChunkedArray, dtype: DTypeLike, null: Any = 0, via: pa.DataType | None = None
-) -> NDArray[Any]:
-    """A writable copy of a column, cast to `dtype`, or to the type `via` that is stored as `dtype`."""
-    values, at = np.empty(len(column), dtype), 0
-    via = via or pa.from_numpy_dtype(values.dtype)
-    for chunk in filter(len, column.chunks):
-        chunk = chunk if chunk.type == via else chunk.cast(via, safe=False)
-        part = values[at : at + len(chunk)]
-        part[:] = np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * values.itemsize)
-        if chunk.null_count:
-            part[to_flags(pa.chunked_array([chunk.is_null()]))] = null
-        at += len(chunk)
-    return values
-
-
-def to_flags(column: pa.ChunkedArray) -> Bools:
-    return to_numpy(column, np.bool_, via=pa.uint8())
+# These two stand in for `column.to_numpy()` and `pa.array(values)`, which import pandas: 0.2 s of `plan`.
+def to_numpy(column: pa.ChunkedArray, dtype: DTypeLike, null: Any = 0) -> NDArray[Any]:
+    """A writable copy of a column, cast to `dtype`."""
+    filler = from_numpy(np.array([null], dtype))[0]
+    chunks = (chunk.cast(filler.type, safe=False).fill_null(filler) for chunk in column.chunks if len(chunk))
+    return np.concatenate([np.empty(0, dtype), *map(np.from_dlpack, chunks)])
 
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
-
-
-def from_strings(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
-    offsets = offsets_of(np.array([len(text) for text in encoded], np.int64)).astype(np.int32)
-    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
 def take(column: pa.ChunkedArray, rows: Ints) -> pa.ChunkedArray:
