@@ -132,7 +132,7 @@ def _actuals(
     elif dataset.options.absent == "zero":
         panel = _with_leading_zeros(panel)
     if experiment.hierarchy:
-        panel = add_aggregates(panel, dataset.ids, experiment.hierarchy)[0]
+        panel = add_aggregates(panel, experiment.hierarchy)[0]
     panel = masked(panel, place_events(experiment.events, panel.calendar))
     found = data_table(panel).to_pandas().rename(columns={"value": "actual"})
     wanted = wanted.assign(turn=wanted.groupby(KEYS).cumcount())
