@@ -5,13 +5,20 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tsflow.config.parsing import Key, parse_yaml, plain
 from tsflow.core.errors import InputError
 
 MOST_BYTES = 10_000_000  # anything larger is a data file given by mistake
 PATH_KEYS = ("dataset.path", "dataset.future", "plugins", "extends")
+
+
+class GridPoint(NamedTuple):
+    """Where a candidate comes from: the label that the file has, and its values of that label's grid."""
+
+    label: str
+    values: dict[str, Any]
 
 
 @dataclass
@@ -21,7 +28,7 @@ class Document:
     data: dict[str, Any]
     places: dict[Key, str] = field(default_factory=dict)  # such as "sales.yaml:14"
     errors: list[InputError] = field(default_factory=list)
-    grid_labels: dict[str, str] = field(default_factory=dict)  # a grid's label, by each of its candidates'
+    grids: dict[str, GridPoint] = field(default_factory=dict)  # for the candidates that come from one
 
     def copy(self) -> "Document":
         return Document(deepcopy(self.data), dict(self.places), list(self.errors))
@@ -40,8 +47,8 @@ class Document:
     def locate(self, error: InputError) -> None:
         """Add the file and line to an error that names only a key. A grid's candidate stands for its grid."""
         for single in getattr(error, "errors", [error]):
-            for candidate, label in self.grid_labels.items():
-                single.key = single.key.replace(f"models.{candidate}", f"models.{label}")
+            for candidate, point in self.grids.items():
+                single.key = single.key.replace(f"models.{candidate}", f"models.{point.label}")
             if single.key and not single.where and not single.key.startswith("--"):
                 single.where = self.place(tuple(single.key.split(".")))
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
-from tsflow.config.document import Document, set_dotted
+from tsflow.config.document import Document, GridPoint, set_dotted
 from tsflow.config.experiment import DEFAULT_MODELS
 from tsflow.config.parsing import Key
 from tsflow.core.errors import InputError
@@ -15,13 +15,6 @@ from tsflow.core.options import listed
 # Both stop a mistyped list at once, before it takes hours or all the memory.
 MOST_CANDIDATES = 20_000  # in a run, and over all the runs of a sweep
 MOST_RUNS = 1_000
-
-
-class GridPoint(NamedTuple):
-    """Where a candidate comes from: the label that the file has, and its values of that label's grid."""
-
-    label: str
-    values: dict[str, Any]
 
 
 def override(document: Document, dotted: str, value: Any, place: str) -> None:
@@ -50,11 +43,11 @@ def label_models(document: Document) -> None:
             labelled[label], document.places["models", label] = options, document.place(key)
 
 
-def expand_grids(document: Document) -> dict[str, GridPoint]:
+def expand_grids(document: Document) -> None:
     """Replace each model with its candidates, also where an ensemble names it as a member."""
     label_models(document)
     if not isinstance(models := document.data.get("models"), dict):
-        return {}
+        return
     grids = {}
     for label, options in models.items():
         if isinstance(options, str | None):
@@ -67,17 +60,14 @@ def expand_grids(document: Document) -> dict[str, GridPoint]:
         largest = max(grids, key=lambda label: combinations(grids[label]))
         problem = f"the grids make {count:,} candidates, and the limit is {MOST_CANDIDATES:,}."
         raise document.error(("models", largest, "grid"), problem, "Try fewer values.")
-    document.data["models"], points = {}, {}
+    document.data["models"] = {}
     candidates: dict[str, list[str]] = {label: [] for label in models}
     for label, options in models.items():
         for values in _product(grids.get(label, {})):
-            name = _add_candidate(document, label, deepcopy(options), values)
-            points[name] = GridPoint(label, values)
-            candidates[label].append(name)
+            candidates[label].append(_add_candidate(document, label, deepcopy(options), values))
     for options in filter(is_ensemble, document.data["models"].values()):
         if members := options.get("members"):
             options["members"] = [name for one in listed(members) for name in candidates.get(str(one), [one])]
-    return points
 
 
 def is_ensemble(options: Any) -> bool:
@@ -93,7 +83,7 @@ def _add_candidate(document: Document, label: str, options: Any, values: dict[st
         )
     document.data["models"][name] = options
     if values:
-        document.grid_labels[name] = label
+        document.grids[name] = GridPoint(label, values)
     for key, value in values.items():
         try:
             set_dotted(options, tuple(key.split(".")), deepcopy(value))

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from tsflow.config.checks import mistakes_across_sections, texts
-from tsflow.config.document import Document, absolute_paths, document_of, read_document
-from tsflow.config.expansion import MOST_CANDIDATES, GridPoint, compact, expand_grids, expand_sweep, override
+from tsflow.config.document import Document, GridPoint, absolute_paths, document_of, read_document
+from tsflow.config.expansion import MOST_CANDIDATES, compact, expand_grids, expand_sweep, override
 from tsflow.config.experiment import DEFAULT_MODELS, Experiment
 from tsflow.config.messages import explain
 from tsflow.config.parsing import Key, parse_yaml, plain
@@ -30,6 +30,10 @@ class Config:
     document: Document
     plugins: tuple[Plugin, ...]
     swept: dict[str, Any]  # this run's values of the keys under `sweep`
+
+    @property
+    def grids(self) -> dict[str, GridPoint]:
+        return self.document.grids
 
     @property
     def combination(self) -> str:
@@ -95,9 +99,11 @@ def _validated(document: Document, swept: dict[str, Any], has_frame: bool) -> Co
         for key, value in document.data.items()
         if value is not None or key not in Experiment.model_fields
     }
-    plugins, points, experiment = _read_plugins(document), expand_grids(document), None
+    plugins, experiment = _read_plugins(document), None
+    expand_grids(document)
     with using(plugins):
-        written = {name: point.label for name, point in points.items()}
+        labels = data["models"] if isinstance(data.get("models"), dict) else ()
+        written = {name: name for name in labels} | {name: one.label for name, one in document.grids.items()}
         for mistake in mistakes_across_sections(data, written, has_frame):
             document.complain(*mistake)
         try:
@@ -109,15 +115,15 @@ def _validated(document: Document, swept: dict[str, Any], has_frame: bool) -> Co
                 elif len(key) == 1 and key[0] not in Experiment.model_fields:
                     other = suggest(key[0], ("extends", "sweep", *Experiment.model_fields))
                     repair = other if other.startswith("Did") else repair
-                document.complain(_as_written(key, points), problem, repair)
+                document.complain(_as_written(key, document.grids), problem, repair)
     return Config(experiment, document, plugins, swept) if experiment and not document.errors else None
 
 
-def _as_written(key: Key, points: Mapping[str, GridPoint]) -> Key:
+def _as_written(key: Key, grids: Mapping[str, GridPoint]) -> Key:
     """A grid's candidate has a label, and values, that the file spells elsewhere."""
-    if key[:1] != ("models",) or len(key) < 2:
+    if key[:1] != ("models",) or len(key) < 2 or key[1] not in grids:
         return key
-    label, values = points[key[1]]
+    label, values = grids[key[1]]
     swept = next((name for name in values if key[2:][: name.count(".") + 1] == tuple(name.split("."))), None)
     return ("models", label, "grid", swept) if swept else ("models", label, *key[2:])
 

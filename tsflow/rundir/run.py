@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from pandas import DataFrame
 
+    from tsflow.rundir.facts import RunFacts
+
 _TEXT_COLUMNS = ("model", "series", "group", "spec", "event", "level", "run")
 _COUNT_COLUMNS = ("rank", "failed", "fold", "lead")
 
@@ -35,6 +37,13 @@ class Run:
             raise InputError(
                 f"{path} has format {self.info['format']}, and this tsflow reads {FORMAT}.", "Upgrade tsflow."
             )
+
+    @cached_property
+    def facts(self) -> "RunFacts":
+        """`info`, typed."""
+        from tsflow.rundir.facts import RunFacts
+
+        return RunFacts.model_validate(self.info)
 
     @property
     def status(self) -> str:
