@@ -13,7 +13,7 @@ def load_twice(options, resample, frame=None):
     resampled = dataset.resample and ResampleOptions(**dataset.resample.model_dump(mode="json"))
     again = load_dataset(resolved, resampled, frame)
     assert (again.options, again.resample, again.panel.names) == (resolved, resampled, dataset.panel.names)
-    for field in ("values", "starts", "regressors", "future", "past"):
+    for field in ("values", "starts", "regressors", "future", "past", "mask"):
         np.testing.assert_array_equal(getattr(again.panel, field), getattr(dataset.panel, field))
     calendars = [
         each.panel.calendar.extended(each.panel.calendar.times.size + 9) for each in (again, dataset)

@@ -57,6 +57,11 @@ def aggregate(values: Floats, starts: Ints, how: str) -> Floats:
     elif how == "median":
         ordered = values[np.lexsort((values, np.repeat(starts, counts)))]
         result[used] = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+    elif how == "mode" and used.any():  # of equally common values, the lowest
+        found, codes = np.unique(values, return_inverse=True)
+        pairs, sizes = np.unique(np.repeat(starts, counts) * found.size + codes, return_counts=True)
+        runs, codes = np.divmod(pairs, found.size)
+        result[used] = found[codes[np.lexsort((-sizes, runs))][run_starts(runs)]]
     elif used.any():
         reduced = {"min": np.minimum, "max": np.maximum}.get(how, np.add).reduceat(values, starts)
         result[used] = reduced / counts if how == "mean" else reduced

@@ -6,6 +6,7 @@ EXPANSION = 200  # how many times its size a compressed file may unpack to
 EXPANSION_FLOOR = 100_000_000  # bytes, below which any expansion is harmless
 SHEET_CELLS = 100_000_000  # in the rectangle from A1 to a sheet's last filled row and column
 ROWS = 1_000_000_000
+CATEGORIES = 200  # of a text regressor: models get a column for each
 SPARSENESS = 100  # calendar positions for each distinct time, and panel values for each row
 CALENDAR_FLOOR = 1_000_000  # positions, below which any sparseness is harmless
 PANEL_FLOOR = 100_000_000  # values, likewise

@@ -9,29 +9,33 @@ from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
 from tsflow.data.calendars import resampling
 from tsflow.data.calendars.arranging import Arranged, arrange, default_periods
-from tsflow.data.calendars.future import with_future
 from tsflow.data.calendars.grid import Grid, derived, to_panel, with_zeros
 from tsflow.data.calendars.zones import settle_clock
+from tsflow.data.future import with_future
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.result import Dataset
 from tsflow.data.sources.source import TableSource
 from tsflow.data.tables.columns import Columns, choose_columns
-from tsflow.data.tables.rows import read_rows
+from tsflow.data.tables.rows import Rows, read_rows
 from tsflow.data.tables.table import read_table
 
 
 def read_dataset(source: TableSource, options: DatasetOptions, resample: ResampleOptions | None) -> Dataset:
     columns = choose_columns(source, options)
     log = ReadingLog(dict(source.settled))
-    arranged, ids, cuts = _arranged(source, columns, options, resample, log)
+    arranged, described, cuts = _arranged(source, columns, options, resample, log)
     known, past = (tuple(map(source.title, positions)) for positions in (columns.known, columns.past))
     options = _resolved(options, source, columns, {**log.settled, "absent": arranged.absent})
+    labels, shared = described.categories, columns.headers == "series"
     if options.future:
-        arranged = arranged._replace(grid=with_future(arranged.grid, ids, options, log))
+        grid, plan = with_future(arranged.grid, described, options, log)
+        arranged, shared = arranged._replace(grid=grid), shared or len(plan.ids) < len(described.ids)
+        labels = {index + 1: texts for index, texts in plan.categories.items()}
+    categories = {(*known, *past)[index - 1]: texts for index, texts in labels.items()}
     grid, interpolation = arranged.grid, None
     if resample:
-        resample = resampling.resolve(resample, arranged, (*known, *past))
+        resample = resampling.resolve(resample, arranged, (*known, *past), categories)
         interpolation = resample.how if resample.how in resampling.INTERPOLATIONS else None
         origin = "transactions" if arranged.transactions else f"data by {grid.calendar.frequency}"
         log.notes.insert(0, f"Resampled from {origin}: {resample.how} by {resample.every}.")
@@ -42,7 +46,7 @@ def read_dataset(source: TableSource, options: DatasetOptions, resample: Resampl
         grid = with_zeros(grid, int(grid.observed_extents()[1].max()), [0])
     del arranged
     if options.derive:
-        grid = derived(grid, options.derive)
+        grid = derived(grid, options.derive, bool(columns.mask))
         repair = "Remove it, or the upward resampling."
         _require_values(grid, "no two periods in a row have values.", repair, "dataset.derive")
     panel, kept = to_panel(grid, known, past)
@@ -55,13 +59,20 @@ def read_dataset(source: TableSource, options: DatasetOptions, resample: Resampl
                 count=len(empty),
                 series=empty,
             )
-        ids = {name: [labels[series] for series in kept.tolist()] for name, labels in ids.items()}
+    ids = {name: [texts[series] for series in kept.tolist()] for name, texts in described.ids.items()}
+    static = {name: values[kept] for name, values in described.static.items()}
     given = options.periods
     periods = default_periods(panel.calendar) if given is None else tuple(sorted({*given} - {1}))
-    panel = replace(panel, ids=ids, calendar=replace(panel.calendar, periods=periods))
+    panel = replace(
+        panel,
+        ids=ids,
+        static=static,
+        categories=categories,
+        calendar=replace(panel.calendar, periods=periods),
+    )
     options = options.model_copy(update={"periods": periods})
     reading = _describe(source, columns, options, panel, log, interpolation)
-    return Dataset(panel, options, resample, interpolation, reading, log.warnings)
+    return Dataset(panel, options, resample, interpolation, reading, log.warnings, shared)
 
 
 def _arranged(
@@ -70,7 +81,8 @@ def _arranged(
     options: DatasetOptions,
     resample: ResampleOptions | None,
     log: ReadingLog,
-) -> tuple[Arranged, dict[str, list[str]], list[int | None]]:
+) -> tuple[Arranged, Rows, list[int | None]]:
+    """Also the series' description, as `Rows` without any, and where `start` and `end` cut the data."""
     counts = resample is not None and resample.how == "count"
     table = read_table(source, columns, options.date_format, log)
     if columns.headers == "times" and options.target:
@@ -87,7 +99,7 @@ def _arranged(
         rows = replace(rows, names=[str(options.target)])
     moments = settle_clock(rows, stamps, options.timezone, log)
     del stamps
-    return arrange(rows, moments, options, resample, log), rows.ids, cuts
+    return arrange(rows, moments, options, resample, log), rows.take(np.empty(0, np.int64)), cuts
 
 
 def _require_values(grid: Grid, problem: str, repair: str, key: str) -> None:
@@ -107,6 +119,8 @@ def _resolved(
         "id": references(columns.ids or []),
         "regressors": references(columns.known),
         "past_regressors": references(columns.past),
+        "static": references(columns.static),
+        "mask": source.reference(columns.mask[0]) if columns.mask else None,
         "layout": "wide" if columns.headers else "long",
     }
     return options.model_copy(update=update)
@@ -133,9 +147,19 @@ def _describe(
         f"target {f'{options.derive} of ' * bool(options.derive)}{target}"
         + " (decimal comma)" * (options.decimal == ","),
         f"{len(panel):,} series" + f" by {titles(columns.ids or [])}" * bool(columns.ids),
-        *([f"regressors {listing(panel.regressor_names)}"] if columns.known else []),
-        *([f"past regressors {listing(panel.past_names)}"] if columns.past else []),
     ]
+    for part, names in (
+        ("regressors", panel.regressor_names),
+        ("past regressors", panel.past_names),
+        ("static", panel.static),
+    ):
+        sized = [
+            f"{name} ({len(panel.categories[name])} kinds)" if name in panel.categories else name
+            for name in names
+        ]
+        parts += [f"{part} {listing(sized)}"] * bool(names)
+    if panel.mask is not None:
+        parts.append(f"{int(panel.mask.sum()):,} masked by {titles(columns.mask)}")
     calendar, gaps = panel.calendar, int(np.isnan(panel.values).sum())
     periods = ", ".join(f"{period:g}" for period in calendar.periods)
     absent = {"zero": "; a period with no row is 0", "skip": "; times with no row are skipped"}

@@ -72,9 +72,17 @@ class DatasetOptions(Options):
         None, description="The columns that tell series apart, read verbatim and joined with '/'."
     )
     regressors: OneOrMore[Column] = Field(
-        (), description="Columns known ahead: from rows after the last target value, or from `future`."
+        (),
+        description="Columns known ahead: numbers, true/false or text categories. "
+        "Their future comes from rows after the last target value, or from `future`.",
     )
     past_regressors: OneOrMore[Column] = Field((), description="Columns known only up to each cutoff.")
+    static: OneOrMore[Column] = Field(
+        (), description="Columns that describe a series, and never change within it."
+    )
+    mask: Column | None = Field(
+        None, description="A true/false column: where true, the value is left out of training and of scores."
+    )
     future: str | None = Field(
         None, min_length=1, description="A file with the regressors' future values, by time and id."
     )
@@ -179,7 +187,7 @@ class DatasetOptions(Options):
     def column_names(self) -> list[str]:
         """Every column that is given by name."""
         given = [*(self.time or ()), self.target, *(self.id or ()), *self.regressors, *self.past_regressors]
-        return [name for name in (*given, *self.where) if isinstance(name, str)]
+        return [name for name in (*given, *self.static, self.mask, *self.where) if isinstance(name, str)]
 
 
 class ResampleOptions(Options):
@@ -194,8 +202,8 @@ class ResampleOptions(Options):
         description="The target's aggregate or, towards a finer frequency, its interpolation. "
         "Default: sum, or linear.",
     )
-    columns: dict[Text, Aggregate] = Field(
-        default_factory=dict, description="An aggregate for each regressor. Default: mean."
+    columns: dict[Text, Literal[Aggregate, "mode"]] = Field(
+        default_factory=dict, description="An aggregate for each regressor. Default: mean or, for text, mode."
     )
     week_start: Annotated[str, BeforeValidator(lambda day: str(day).lower())] | None = Field(
         None, description="The first day of a week. Default: monday.", json_schema_extra={"enum": [*WEEKDAYS]}

@@ -20,7 +20,7 @@ class Grid:
     names: list[str]
     series: Integers
     positions: Integers
-    columns: list[Floats]  # the target first, then the regressors
+    columns: list[Floats]  # the target, the regressors, and any mask
 
     def take(self, rows: np.ndarray) -> "Grid":
         columns = [column[rows] for column in self.columns]
@@ -51,7 +51,7 @@ def with_zeros(grid: Grid, until: int, zeroed: list[int]) -> Grid:
     return replace(grid, series=series, positions=positions, columns=columns)
 
 
-def derived(grid: Grid, kind: str) -> Grid:
+def derived(grid: Grid, kind: str, masked: bool) -> Grid:
     """With the target's change from the period before; where periods are skipped, from the row before."""
     grid = grid.take(np.argsort(cell_keys(grid.series, grid.positions), kind="stable"))
     values = grid.columns[0]
@@ -68,7 +68,10 @@ def derived(grid: Grid, kind: str) -> Grid:
             "Use diff or, if that value means none, name it in dataset.missing.",
             key="dataset.derive",
         )
-    return replace(grid, columns=[change_from(before, values, kind), *grid.columns[1:]])
+    columns = [change_from(before, values, kind), *grid.columns[1:]]
+    if masked:  # a masked value spoils the change after it too
+        columns[-1] = np.fmax(columns[-1], np.append(0, columns[-1][:-1] * follows))
+    return replace(grid, columns=columns)
 
 
 def change_from(before: Floats, values: Floats, kind: str) -> Floats:
@@ -99,6 +102,7 @@ def to_panel(grid: Grid, known: tuple[str, ...], past: tuple[str, ...]) -> tuple
 
     start, stop, times = int(first[kept].min()), int(last.max()) + 1, grid.calendar.times
     upcoming = times[stop:] if grid.calendar.skips and stop < times.size else None
+    drivers = 1 + len(known) + len(past)
     panel = Panel(
         names=[grid.names[series] for series in kept.tolist()],
         values=scattered(grid.columns[:1]).ravel(),
@@ -109,7 +113,8 @@ def to_panel(grid: Grid, known: tuple[str, ...], past: tuple[str, ...]) -> tuple
         regressors=scattered(grid.columns[1 : 1 + len(known)]),
         future=future,
         past_names=past,
-        past=scattered(grid.columns[1 + len(known) :]),
+        past=scattered(grid.columns[1 + len(known) : drivers]),
+        mask=scattered(grid.columns[drivers:]).ravel() > 0 if grid.columns[drivers:] else None,
     )
     return panel, kept
 

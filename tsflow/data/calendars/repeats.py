@@ -60,11 +60,9 @@ class Repeats:
     def merged(self) -> tuple[Rows, Ints]:
         """The rows with each group as one, and the indexes of those that stay."""
         leaders = self.rows[self.starts]
-        for column in self._all.columns:
-            values = column[self.rows]
-            column[leaders] = (
-                aggregate(values, self.starts, "min") + aggregate(values, self.starts, "max")
-            ) / 2
+        for index, column in enumerate(self._all.columns):
+            low, high = (aggregate(column[self.rows], self.starts, how) for how in ("min", "max"))
+            column[leaders] = low if index in self._all.categories else (low + high) / 2
         kept = np.ones(self._all.series.size, bool)
         kept[self.rows], kept[leaders] = False, True
         return self._all.take(staying := np.flatnonzero(kept)), staying

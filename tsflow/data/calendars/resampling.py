@@ -1,6 +1,6 @@
 """A grid at another frequency: aggregated downward, or laid out upward for each fold to interpolate."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -23,8 +23,10 @@ from tsflow.data.reading_log import ReadingLog
 INTERPOLATIONS = get_args(Interpolation)
 
 
-def resolve(options: ResampleOptions, arranged: Arranged, regressors: Sequence[str]) -> ResampleOptions:
-    """With every default filled in."""
+def resolve(
+    options: ResampleOptions, arranged: Arranged, regressors: Sequence[str], texts: Collection[str]
+) -> ResampleOptions:
+    """With every default filled in. `texts` are the regressors that hold categories."""
     own, every = arranged.grid.calendar, _every(options)
     is_upward = every.length < own.step.length
     how = options.how or ("linear" if is_upward else "sum")
@@ -35,11 +37,14 @@ def resolve(options: ResampleOptions, arranged: Arranged, regressors: Sequence[s
         repair = f"Choose an aggregate, such as sum or mean, to go from {own.frequency} to {every}."
         raise InputError(f"{how} interpolates towards shorter periods.", repair, key="resample.how")
     by_key = {name_key(name): name for name in regressors}
-    columns = dict.fromkeys(regressors, "mean")
+    columns = {name: "mode" if name in texts else "mean" for name in regressors}
     for name, aggregation in options.columns.items():
         if name_key(name) not in by_key:
             repair = suggest(name, regressors) if regressors else "The target's aggregate is resample.how."
             raise InputError(f"{name!r} is not a regressor.", repair, key="resample.columns")
+        if by_key[name_key(name)] in texts and aggregation not in ("mode", "first", "last"):
+            problem = f"{name!r} holds text, which has no {aggregation}."
+            raise InputError(problem, "Choose mode, first or last.", key="resample.columns")
         columns[by_key[name_key(name)]] = aggregation
     week_start = options.week_start or _first_weekday(options.every, own) if every.unit == "week" else None
     update = {"every": str(every), "how": how, "columns": columns, "week_start": week_start}
@@ -66,6 +71,7 @@ def resample_grid(
     calendar, period_of = _periods(grid.calendar, options, arranged)
     interpolates = options.how in INTERPOLATIONS
     aggregates = ["mean" if interpolates else str(options.how), *options.columns.values()]
+    aggregates += ["max"] * (len(grid.columns) - len(aggregates))  # a period with a masked part is masked
     periods = _aggregated(arranged, calendar, period_of, aggregates, options.coverage, log)
     if interpolates:
         return _held(periods, np.unique(period_of))

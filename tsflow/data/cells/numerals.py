@@ -16,7 +16,7 @@ _WORDS = "na n/a n.a. n.a nan <na> nat null none missing nd n/d n/e k.a. \\n x [
 _FORMULA_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #num! #null! #name?"
 MARKERS = frozenset(f"{_WORDS} {_FORMULA_ERRORS}".split())
 _PUNCTUATION = re.compile(r"[-.…:?*_/ ]*|: [a-z]{1,3}")
-_FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+FLAGS = {"true": "1", "yes": "1", "wahr": "1", "false": "0", "no": "0", "falsch": "0"}
 _POWERS = {"K": "e3", "M": "e6", "B": "e9"}
 
 _PLAIN = str.maketrans(
@@ -192,7 +192,7 @@ def _from_text(column: pa.ChunkedArray, mark: str, missing: Sequence[str]) -> tu
         markers = {plain(marker).casefold() for marker in missing}
         folded = [plain(cell).casefold() for cell in cells]
         bare = [
-            "" if word in markers else _FLAGS.get(word) or bare_number(cell)
+            "" if word in markers else FLAGS.get(word) or bare_number(cell)
             for cell, word in zip(cells, folded, strict=True)
         ]
         found = _from_digits(pa.chunked_array([bare], pa.string()), mark)

@@ -21,7 +21,8 @@ from tsflow.data.sources.text import HEAD_BYTES, TextSource, decode
 from tsflow.data.sources.typed import open_parquet
 
 
-def open_path(pattern: str, options: DatasetOptions, key: str = "dataset.path") -> TableSource:
+def open_path(pattern: str, options: DatasetOptions) -> TableSource:
+    key = "dataset.path"
     try:
         sources = [_open_file(path, options) for path in _paths(pattern, options, key)]
     except (OSError, EOFError, zlib.error) as error:
@@ -40,7 +41,7 @@ def _paths(pattern: str, options: DatasetOptions, key: str) -> list[Path]:
     root = next((parent for parent in path.parents if parent.is_dir()), Path())
     matches = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
     found = [root / match for match in sorted(matches)]
-    plan = Path(options.future) if options.future and key != "dataset.future" else None
+    plan = Path(options.future) if options.future else None
     if files := [
         file for file in found if file.is_file() and file != plan and not file.name.startswith("~$")
     ]:

@@ -30,10 +30,16 @@ class Columns:
     ids: list[int] | None = None  # None: to be found from the rows
     known: list[int] = field(default_factory=list)
     past: list[int] = field(default_factory=list)
+    mask: list[int] = field(default_factory=list)  # one column or none
+    static: list[int] = field(default_factory=list)
     where: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
+    @property
+    def drivers(self) -> list[int]:
+        return [*self.known, *self.past, *self.mask, *self.static]
+
     def free(self, source: TableSource) -> list[int]:
-        taken = {*self.time, *self.values, *(self.ids or ()), *self.known, *self.past, *self.where}
+        taken = {*self.time, *self.values, *(self.ids or ()), *self.drivers, *self.where}
         return [column for column in range(len(source.names)) if column not in taken]
 
 
@@ -55,6 +61,8 @@ def choose_columns(source: TableSource, options: DatasetOptions) -> Columns:
         ids=None if options.id is None else find(options.id, "id"),
         known=find(options.regressors, "regressors"),
         past=find(options.past_regressors, "past_regressors"),
+        mask=find([] if options.mask is None else [options.mask], "mask"),
+        static=find(options.static, "static"),
         where=dict(zip(find(list(options.where), "where"), options.where.values(), strict=True)),
     )
     named_time = [name for name in options.time or () if name != "columns" or source.matches("columns")]
@@ -74,6 +82,7 @@ def choose_columns(source: TableSource, options: DatasetOptions) -> Columns:
             columns.values, columns.headers = columns.values or _series_columns(source, columns), "series"
         elif not columns.values:
             columns.values = _only(source, "target", _target_candidates(source, columns))
+    columns.static = [column for column in columns.static if column not in (columns.ids or ())]
     _check_parts_differ(source, columns)
     return columns
 
@@ -105,6 +114,8 @@ def _check_parts_differ(source: TableSource, columns: Columns) -> None:
         "id": columns.ids or [],
         "regressors": columns.known,
         "past_regressors": columns.past,
+        "mask": columns.mask,
+        "static": columns.static,
     }
     for part, positions in parts.items():
         for column in positions:

@@ -13,7 +13,7 @@ from tsflow.core.errors import InputError, listing
 from tsflow.core.frequency import Frequency
 from tsflow.core.notices import Notice
 from tsflow.data.cells.dates import NO_TIME
-from tsflow.data.cells.numerals import parse_numbers, read_numbers
+from tsflow.data.cells.numerals import parse_numbers
 from tsflow.data.cells.spelling import Grain
 from tsflow.data.cells.stamps import Stamps
 from tsflow.data.cells.times import read_times
@@ -22,8 +22,8 @@ from tsflow.data.coded import Coded, Codes, coded, combine, take
 from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.tables.table import LongTable, SourceRows
+from tsflow.data.tables.values import read_values
 
-_SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -99.99, -999.99, -9999.9)
 _MOST_UNDATED = 3  # rows with a value but no time, above or below the data
 
 
@@ -35,7 +35,9 @@ class Rows:
     series: Codes  # an index into `names`
     names: list[str]  # sorted by id
     ids: dict[str, list[str]]  # each id column's value for each series
-    columns: list[Floats]  # the target first, then the regressors
+    columns: list[Floats]  # the target, the regressors, and any mask
+    categories: dict[int, tuple[str, ...]]  # by index into `columns`: the labels that its codes stand for
+    static: dict[str, np.ndarray]  # a value for each series
 
     def take(self, rows: Ints) -> "Rows":
         columns = [column[rows] for column in self.columns]
@@ -63,43 +65,10 @@ def read_rows(
     if not kept.all():
         rows = np.flatnonzero(kept)
         table, stamps, late = table.take(rows), stamps.take(rows), late[rows]
-    columns = _read_columns(table, log)
+    series, names, ids = _series(table)
+    columns, categories, static = read_values(table, series, names, stamps.ticks, log)
     columns[0][late] = np.nan  # the regressors of these rows still serve as future values
-    return Rows(table.origin, *_series(table), columns), stamps, cuts
-
-
-def _read_columns(table: LongTable, log: ReadingLog) -> list[Floats]:
-    columns, marks = [], set()
-    for name, cells in table.numbers:
-        values, mark = read_numbers(cells, table.origin.source.style, name, table.origin.locate)
-        columns.append(values)
-        marks.add(mark)
-        if (marker := _likely_marker(values)) is not None:
-            log.warn(
-                "likely_marker",
-                "Column {column!r} holds {value:g}, read as a value. If it means none, set dataset.missing.",
-                column=name,
-                value=marker,
-            )
-    marks -= {None}
-    if mark := marks.pop() if len(marks) == 1 else None if marks else table.origin.source.style.elsewhere:
-        log.settled["decimal"] = mark
-    return columns
-
-
-def _likely_marker(values: Floats) -> float | None:
-    """An extreme such as -999 or 9999, or a negative whole number that recurs, far from all other values."""
-    lowest, highest = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    recurs = lowest <= -99 and lowest % 1 == 0 and np.count_nonzero(values == lowest) >= 5
-    if (lowest in _SENTINELS or recurs) and not ((values > lowest) & (values < lowest / 2)).any():
-        return lowest if lowest in _SENTINELS or highest > lowest else None
-    if (
-        -highest in _SENTINELS
-        and lowest < highest
-        and not ((values < highest) & (values > highest / 2)).any()
-    ):
-        return highest
-    return None
+    return Rows(table.origin, series, names, ids, columns, categories, static), stamps, cuts
 
 
 def _series(table: LongTable) -> tuple[Codes, list[str], dict[str, list[str]]]:

@@ -47,7 +47,9 @@ class LongTable:
     time: pa.ChunkedArray
     time_name: str
     ids: dict[str, Coded]
-    numbers: list[tuple[str, pa.ChunkedArray]]  # the target first, then the regressors
+    numbers: list[tuple[str, pa.ChunkedArray]]  # the target, then the drivers
+    parts: list[str]  # of each: target, regressor, mask or static
+    categories: dict[int, tuple[str, ...]] | None = None  # by index into `numbers`, where known beforehand
 
     def take(self, rows: Ints) -> "LongTable":
         return replace(
@@ -78,7 +80,7 @@ class LongTable:
 
 def read_table(source: TableSource, columns: Columns, date_format: str | None, log: ReadingLog) -> LongTable:
     """Fills in `columns.ids` where the rows decide them."""
-    numeric = [*columns.values, *columns.known, *columns.past]
+    numeric = [*columns.values, *columns.drivers]
     labelling = columns.ids
     if labelling is None:
         labelling = label_candidates(source, columns)
@@ -110,6 +112,10 @@ def read_table(source: TableSource, columns: Columns, date_format: str | None, l
         " + ".join(time_names) or "the header",
         {source.title(column): ids[column] for column in columns.ids},
         [(source.title(column), cells[column]) for column in numeric],
+        ["target"] * bool(columns.values)
+        + ["regressor"] * len(columns.known + columns.past)
+        + ["mask"] * len(columns.mask)
+        + ["static"] * len(columns.static),
     )
     if columns.headers:
         table, headers = _melt(table, len(columns.values))

@@ -1,0 +1,105 @@
+"""The regressors' future values from a file of their own: `dataset.future`, or a scenario's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, Ints
+from tsflow.core.errors import InputError, suggest
+from tsflow.data.calendars.grid import Grid
+from tsflow.data.grouping import aggregate, cell_keys, run_starts
+from tsflow.data.options import DatasetOptions
+from tsflow.data.reading_log import ReadingLog
+from tsflow.data.result import Dataset
+from tsflow.data.side_files import blamed_on, locate_rows, match_series, read_side_file, refuse_conflicts
+from tsflow.data.tables.rows import Rows
+
+
+def with_future(grid: Grid, data: Rows, options: DatasetOptions, log: ReadingLog) -> tuple[Grid, Rows]:
+    """Adds the file's rows, which win over the data's future rows. Also returns them, with any new labels.
+
+    `options` are resolved.
+    """
+    last = grid.observed_extents()[1]
+    known = {index - 1: labels for index, labels in data.categories.items()}
+    with blamed_on("dataset.future"):
+        plan, rows = _read_ahead(str(options.future), options, grid, data.ids, last, known, finer=False)
+    until = plan.calendar.label(int(plan.positions.max()))
+    log.notes.append(f"Future regressors to {until} from {rows.origin.source.label}.")
+    blank = np.full(plan.series.size, np.nan)
+    given = [blank, *plan.columns, *[blank] * (len(grid.columns) - 1 - len(plan.columns))]
+    return _overlaid(replace(grid, calendar=plan.calendar), replace(plan, columns=given), last), rows
+
+
+def read_future(path: str, dataset: Dataset, key: str, steps: int | None = None) -> Floats:
+    """A file's regressors laid out like `dataset.panel.future`, or for `steps`; NaN where not given.
+
+    `key` is the config key that names the file. Rows of finer periods are aggregated as the data's were.
+    """
+    panel, resample = dataset.panel, dataset.resample
+    names, last = panel.regressor_names, panel.ends - 1
+    known = {index: panel.categories[name] for index, name in enumerate(names) if name in panel.categories}
+    data = Grid(panel.calendar, panel.names, last[:0], last[:0], [])
+    with blamed_on(key):
+        plan, rows = _read_ahead(path, dataset.options, data, panel.ids, last, known, resample is not None)
+        for index, labels in known.items():
+            if new := rows.categories[index][len(labels) :]:
+                problem = f"{names[index]!r} is never {new[0]!r} in the data, so its effect is not known."
+                raise InputError(problem, suggest(new[0], labels))
+    future = np.full((len(panel), panel.future.shape[1] if steps is None else steps, len(names)), np.nan)
+    plan = plan.take(plan.positions - last[plan.series] <= future.shape[1])
+    if plan.series.size:
+        plan = _merged(plan, [resample.columns[name] if resample else "last" for name in names])
+        future[plan.series, plan.positions - last[plan.series] - 1] = np.column_stack(plan.columns)
+    return future
+
+
+def _read_ahead(
+    path: str,
+    options: DatasetOptions,
+    data: Grid,
+    ids: dict[str, list[str]],
+    last: Ints,
+    categories: dict[int, tuple[str, ...]],
+    finer: bool,
+) -> tuple[Grid, Rows]:
+    """The file's rows after each series' `last` position. A file without the ids serves every series."""
+    rows, stamps = read_side_file(path, options, options.regressors, categories)
+    calendar, positions = locate_rows(rows, stamps, data.calendar)
+    inside = np.flatnonzero(positions >= 0)
+    inside = inside[np.argsort(stamps.ticks[inside], kind="stable")]
+    rows, positions, ticks = rows.take(inside), positions[inside], stamps.ticks[inside]
+    keys = np.unique(ticks, return_inverse=True)[1] if finer else positions
+    series, paired = match_series(rows, data.names, ids)
+    ahead = positions[paired] > last[series]
+    series, paired = series[ahead], paired[ahead]
+    if not paired.size:
+        problem = "none of its rows is for a series of the data, after that series' last value."
+        raise InputError(problem, "Check its times and ids.")
+    refuse_conflicts(rows, keys, positions, calendar)
+    return Grid(
+        calendar, data.names, series, positions[paired], [each[paired] for each in rows.columns]
+    ), rows
+
+
+def _merged(grid: Grid, hows: list[str]) -> Grid:
+    """One row for each series and position."""
+    keys = cell_keys(grid.series, grid.positions)
+    order = np.argsort(keys, kind="stable")
+    starts = run_starts(keys[order])
+    columns = [aggregate(column[order], starts, how) for column, how in zip(grid.columns, hows, strict=True)]
+    return replace(grid.take(order[starts]), columns=columns)
+
+
+def _overlaid(grid: Grid, plan: Grid, last: np.ndarray) -> Grid:
+    def joined(first: Grid, second: Grid) -> Grid:
+        return replace(
+            first,
+            series=np.concatenate((first.series, second.series)),
+            positions=np.concatenate((first.positions, second.positions)),
+            columns=[np.concatenate(pair) for pair in zip(first.columns, second.columns, strict=True)],
+        )
+
+    is_future = grid.positions > last[grid.series]
+    ahead = _merged(joined(grid.take(is_future), plan), ["last"] * len(grid.columns))
+    return joined(grid.take(~is_future), ahead)

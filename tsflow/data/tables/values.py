@@ -1,0 +1,109 @@
+"""A table's target and drivers as numbers, whatever they were written as."""
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, Ints
+from tsflow.core.errors import InputError
+from tsflow.data import limits
+from tsflow.data.cells.categories import BLANK, BLANK_SHARE, as_categories, read_categories, read_flags
+from tsflow.data.cells.numerals import read_numbers
+from tsflow.data.coded import Codes, coded
+from tsflow.data.reading_log import ReadingLog
+from tsflow.data.tables.table import LongTable, SourceRows
+
+_SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -99.99, -999.99, -9999.9)
+
+
+def read_values(
+    table: LongTable, series: Codes, names: list[str], ticks: Ints, log: ReadingLog
+) -> tuple[list[Floats], dict[int, tuple[str, ...]], dict[str, np.ndarray]]:
+    """The columns, categories and static values of `Rows`."""
+    style, locate = table.origin.source.style, table.origin.locate
+    columns: list[Floats] = []
+    categories, static, marks = {}, {}, set()
+    for (name, cells), part in zip(table.numbers, table.parts, strict=True):
+        labels: tuple[str, ...] = ()
+        if part == "mask":
+            values = read_flags(cells, name, locate)
+        elif table.categories and (known := table.categories.get(len(columns))):
+            values, labels = as_categories(coded(cells), style, ticks, known)
+        elif (
+            part != "target"
+            and table.categories is None
+            and (found := read_categories(cells, style, ticks, part == "regressor"))
+        ):
+            values, labels = found
+        else:
+            values, mark = read_numbers(cells, style, name, locate)
+            marks.add(mark)
+            if (marker := _likely_marker(values)) is not None:
+                log.warn(
+                    "likely_marker",
+                    "Column {column!r} holds {value:g}, read as a value; see dataset.missing.",
+                    column=name,
+                    value=marker,
+                )
+        if part == "regressor" and not labels and table.categories is None:
+            values = _ticked(values)
+        if part == "static":
+            static[name] = _one_a_series(values, labels, name, series, names, table.origin)
+            continue
+        if len(labels) > limits.CATEGORIES:
+            raise InputError(
+                f"column {name!r} holds {len(labels):,} texts; the limit is {limits.CATEGORIES}.",
+                "Group them into fewer or, if each belongs to a series, move the column to dataset.static.",
+                key="dataset.regressors",
+            )
+        if BLANK in labels:
+            log.notes.append(f"Read an empty cell in {name!r} as a category of its own.")
+        if labels:
+            categories[len(columns)] = labels
+        columns.append(values)
+    marks -= {None}
+    if mark := marks.pop() if len(marks) == 1 else None if marks else style.elsewhere:
+        log.settled["decimal"] = mark
+    return columns, categories, static
+
+
+def _ticked(values: Floats) -> Floats:
+    """A column that holds only 1s, among many empty cells, is 0 in those."""
+    blank = np.isnan(values)
+    return (
+        np.nan_to_num(values) if BLANK_SHARE <= blank.mean() < 1 and (values[~blank] == 1).all() else values
+    )
+
+
+def _one_a_series(
+    values: Floats, labels: tuple[str, ...], name: str, series: Codes, names: list[str], origin: SourceRows
+) -> np.ndarray:
+    """A static column's value for each series. Empty cells agree with any; with no other, text is empty."""
+    given = np.flatnonzero(~np.isnan(values))
+    first_rows = np.full(len(names), values.size)
+    np.minimum.at(first_rows, series[given], given)
+    own = np.append(values, np.nan)[first_rows]
+    if (differing := given[values[given] != own[series[given]]]).size:
+        row, earlier = int(differing[0]), int(first_rows[series[differing[0]]])
+        here, there = (repr(labels[int(y)]) if labels else f"{y:.10g}" for y in values[[row, earlier]])
+        raise InputError(
+            f"column {name!r} varies within series {names[series[row]]!r}: "
+            f"it is {here} here and {there} at {origin.locate(earlier)}.",
+            "Correct it or, if it does change over time, move it to dataset.regressors.",
+            key="dataset.static",
+            where=origin.locate(row),
+        )
+    return np.array([*labels, ""], object)[np.nan_to_num(own, nan=-1).astype(int)] if labels else own
+
+
+def _likely_marker(values: Floats) -> float | None:
+    """An extreme such as -999 or 9999, or a negative whole number that recurs, far from all other values."""
+    lowest, highest = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    recurs = lowest <= -99 and lowest % 1 == 0 and np.count_nonzero(values == lowest) >= 5
+    if (lowest in _SENTINELS or recurs) and not ((values > lowest) & (values < lowest / 2)).any():
+        return lowest if lowest in _SENTINELS or highest > lowest else None
+    if (
+        -highest in _SENTINELS
+        and lowest < highest
+        and not ((values < highest) & (values > highest / 2)).any()
+    ):
+        return highest
+    return None
