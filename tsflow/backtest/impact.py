@@ -111,6 +111,7 @@ def _reach(scores: Floats, layout: Layout) -> Floats:
     """For each origin, the model's normal score that covers 95%, given its series' rehearsals.
 
     A Student interval: the model's own variance is the prior, and each rehearsal is one observation of it.
+    `Calibration` cannot serve: it needs 12 errors, and one series has a few independent sums at most.
     """
     from scipy.special import stdtrit
 

@@ -16,8 +16,8 @@ def verdict(rows: list[Row], rank_by: str, baseline: Row | None) -> list[str]:
     if baseline is best and len(rows) > 1:
         opening += ": no model beats this naive baseline"
     elif baseline is not None and baseline is not best:
-        margin = _margin(best[rank_by], baseline[rank_by], rank_by)
-        opening += f", {margin} {baseline['model']} ({baseline[rank_by]:.4g})"
+        lead = margin(best[rank_by], baseline[rank_by], rank_by)
+        opening += f", {lead} {baseline['model']} ({baseline[rank_by]:.4g})"
     sentences = [f"{opening}.", *_certainty([row for row in rows[1:] if row["rank"] == 2 or row is baseline])]
     if f"test_{rank_by}" in best:
         sentences.append(
@@ -26,7 +26,8 @@ def verdict(rows: list[Row], rank_by: str, baseline: Row | None) -> list[str]:
     return sentences
 
 
-def _margin(ours: float, theirs: float, metric: str) -> str:
+def margin(ours: float, theirs: float, metric: str) -> str:
+    """Such as "12% better than"."""
     if metric == "bias":
         ours, theirs = abs(ours), abs(theirs)
     if ours == theirs:
