@@ -171,3 +171,13 @@ def test_the_ensemble_on_all_of_them_in_one_run(tmp_path):
     assert set(ahead["series"]) == set(series)
     assert np.isfinite(ladder).all()
     assert (np.diff(ladder) >= 0).all()
+    # A stand-in is finite too, so check that the members answered, and what they said.
+    assert run.fits.query("status == 'failed'")["message"].tolist() == []
+    point = {label: rows["forecast"].to_numpy() for label, rows in ahead.groupby("series", observed=True)}
+    truth = 50 + 0.3 * np.arange(41, 47) + np.resize(PATTERN, 47)[41:]
+    for label, scale, shift in (("ordinary", 1, 0), ("gaps", 1, 0), ("huge", 1e15, 0), ("negative", 1, -60)):
+        assert point[label] / scale - shift == pytest.approx(truth, abs=2), label
+    assert point["tiny"] * 1e12 == pytest.approx(point["ordinary"], rel=1e-3)
+    assert point["constant"] == pytest.approx(7.1)
+    assert point["all zeros"] == pytest.approx(0)
+    assert point["a line"] == pytest.approx(np.arange(50, 62, 2), rel=0.05)

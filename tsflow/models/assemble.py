@@ -74,7 +74,7 @@ class Assembled:
     def _apply(self, fit: Fitted, y: Floats, context: Context) -> Fitted:
         try:
             return fit.apply(y, context)
-        except (FitError, NotImplementedError):
+        except FitError:
             return self.fit(y, context)
 
     def _run_batch(self, cases: Sequence[Case], earlier: Sequence[Any] | None) -> list[Fitted | Exception]:
