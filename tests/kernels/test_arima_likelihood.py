@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-from tsflow.kernels.arima import estimate, predict
-from tsflow.models.arima.estimation import NO_SPREAD, NO_STATES
+from tsflow.models.arima.likelihood import Likelihood
 from tsflow.models.arima.structure import Structure
 
 
@@ -51,7 +50,7 @@ def concentrated_deviance(results, y):
 
 
 def at_start(data, structure, differences, form, partials):
-    return estimate(data[None], structure.period, differences, form, partials, 0.0, 1, math.inf)[:3]
+    return Likelihood(data[None], structure.period, differences).climb(form, partials, 0.0, 1)[2:5]
 
 
 @given(cases(gaps=False))
@@ -73,17 +72,14 @@ def test_likelihood_with_gaps(case):
 
 
 @given(cases(gaps=True))
-def test_forecasts_and_their_variances_also_across_two_calls(case):
+def test_forecasts_and_their_variances(case):
     y, structure, form, partials = case
     coefficients = at_start(y, structure, structure.differences, form, partials)[0]
     expected = reference(y, structure, form, coefficients).get_forecast(9)
-    rows, model = (
-        np.append(y, np.full(9, np.nan))[None],
-        (structure.period, structure.differences, form, coefficients),
-    )
+    rows = np.append(y, np.full(9, np.nan))[None]
 
-    *_, spread, states = predict(rows[:, :5], *model, NO_SPREAD, NO_STATES)
-    predictions, variances, *_ = predict(rows[:, 5:], *model, spread, states)
+    likelihood = Likelihood(rows, structure.period, structure.differences)
+    predictions, variances, _ = likelihood.predict(form, coefficients)
 
     assert predictions[0, -9:] == pytest.approx(expected.predicted_mean, rel=1e-6, abs=1e-6)
     assert variances[-9:] == pytest.approx(expected.var_pred_mean, rel=1e-6)

@@ -6,11 +6,10 @@ import numpy as np
 
 from tsflow.kernels.arma import state_covariances
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats
+from tsflow.kernels.linear import Floats, matrix, vector
 
 SETTLED = 1e-12  # once the state is this well known, the gains no longer change
 DIFFUSE = 1e-7  # a smaller diffuse variance is rounding
-STATIONARY, UNKNOWN = 0, 1  # the two parts of the Kalman filter's covariance
 
 
 @kernel(fastmath={"contract"})
@@ -22,7 +21,7 @@ def chandrasekhar(y: Floats, ar: Floats, ma: Floats, errors: Floats) -> float:
     """
     n, p, q = y.size, ar.size - 1, ma.size - 1
     room = (p if p > q else q) + 2
-    work = np.zeros(2 * n + 3 * room)
+    work = vector(2 * n + 3 * room)
     moments, change, pending = work[:room], work[room:], work[n + 2 * room :]
     state_covariances(ar, ma, moments)
     variance, gains = moments[0], moments[1:]
@@ -57,16 +56,17 @@ def chandrasekhar(y: Floats, ar: Floats, ma: Floats, errors: Floats) -> float:
     return log_variances + math.log(product)
 
 
-@kernel()
+@kernel(cold=True)
 def start_kalman(ar: Floats, ma: Floats, differences: Floats) -> tuple[Floats, Floats]:
     """The weights (AR with the differences multiplied in, and MA) and the first covariance's upper triangles.
 
-    The ARMA part starts stationary. The values that differencing consumes start wholly unknown.
+    The upper square is for the ARMA part, which starts stationary. The lower one is for the values that
+    differencing consumes, which start wholly unknown.
     """
     consumed = differences.size - 1
     size = (ar.size - 1 + consumed if ar.size + consumed > ma.size else ma.size) + 1
-    weights, spread = np.zeros((2, size)), np.zeros((2, size, size))
-    feedback, shock, known = weights[0], weights[1], spread[STATIONARY]
+    weights, spread = matrix(2, size), matrix(2 * size, size)
+    feedback, shock, known = weights[0], weights[1], spread[:size]
     for i in range(ma.size):
         shock[i] = ma[i]
     for i in range(1, ar.size):
@@ -82,7 +82,7 @@ def start_kalman(ar: Floats, ma: Floats, differences: Floats) -> tuple[Floats, F
             feedback[lag + i] -= ar[i] * differences[lag + 1]
             if ar[i] != 0.0:
                 for j in range(i, ar.size):
-                    spread[UNKNOWN, lag + i, lag + j] += ar[i] * ar[j]
+                    spread[size + lag + i, lag + j] += ar[i] * ar[j]
     return weights, spread
 
 
@@ -101,18 +101,14 @@ def _advance(spread: Floats, gains: Floats, shock: Floats, shocked: float, colum
 
 
 @kernel(fastmath={"contract"})
-def kalman(
-    rows: Floats, weights: Floats, spread: Floats, states: Floats, predictions: Floats, variances: Floats
-) -> None:
+def kalman(rows: Floats, weights: Floats, spread: Floats, predictions: Floats, variances: Floats) -> None:
     """One-step predictions of each row, skipping the times at which row 0 is NaN. A step costs O(state^2).
 
     The start is exactly diffuse: a value that only pins it down has an infinite variance.
-    `spread` and `states` end as they stand after the last time, so another call can carry on.
     """
-    feedback, shock, known, unknown = weights[0], weights[1], spread[STATIONARY], spread[UNKNOWN]
-    size = feedback.size - 1
-    work = np.zeros((2, size))
-    gains, column = work[0], work[1]
+    feedback, shock, size = weights[0], weights[1], weights.shape[1] - 1
+    known, unknown = spread[: size + 1], spread[size + 1 :]
+    gains, column, states = vector(size), vector(size), matrix(rows.shape[0], size + 1)
     diffuse, settled = True, False
     for t in range(rows.shape[1]):
         observed = not math.isnan(rows[0, t])

@@ -4,21 +4,11 @@ A polynomial is the array (1, c1, c2...) of 1 + c1 B + c2 B^2..., so AR coeffici
 A form is the array (p, q, P, Q, regression terms), and parameters lie in blocks of those sizes.
 """
 
-import numpy as np
-
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, Ints
+from tsflow.kernels.linear import Floats, Ints, vector
 
 
-@kernel(inline="always")
-def block_start(form: Ints, block: int) -> int:
-    start = 0
-    for earlier in range(block):
-        start += form[earlier]
-    return start
-
-
-@kernel()
+@kernel(cold=True)
 def from_partials(partials: Floats, form: Ints, coefficients: Floats) -> None:
     """Durbin-Levinson on each block: partial autocorrelations in (-1, 1) give roots outside the circle."""
     start = 0
@@ -35,13 +25,13 @@ def from_partials(partials: Floats, form: Ints, coefficients: Floats) -> None:
         coefficients[i] = partials[i]
 
 
-@kernel()
+@kernel(cold=True)
 def expand(coefficients: Floats, form: Ints, period: int) -> tuple[Floats, Floats]:
     """The AR and the MA polynomial, each the product of its plain and its seasonal one."""
     split = form[0] + form[2] * period + 1
-    products = np.zeros(split + form[1] + form[3] * period + 1)
+    products = vector(split + form[1] + form[3] * period + 1)
     for side in range(2):
-        plain, seasonal = block_start(form, side), block_start(form, side + 2)
+        plain, seasonal = side * form[0], form[0] + form[1] + side * form[2]
         for j in range(form[side + 2] + 1):
             factor, lag = coefficients[seasonal + j - 1] if j else 1.0, side * split + j * period
             products[lag] += factor
@@ -54,7 +44,7 @@ def expand(coefficients: Floats, form: Ints, period: int) -> tuple[Floats, Float
 def step_down(polynomial: Floats) -> Floats:
     """Durbin-Levinson in reverse. Row k, of k + 1 elements, starts at k (k + 1) / 2 and ends in a partial."""
     degree = polynomial.size - 1
-    rows = np.empty((degree + 1) * (degree + 2) // 2)
+    rows = vector((degree + 1) * (degree + 2) // 2)
     start = degree * (degree + 1) // 2
     for j in range(degree + 1):
         rows[start + j] = polynomial[j]
@@ -68,27 +58,12 @@ def step_down(polynomial: Floats) -> Floats:
     return rows
 
 
-@kernel()
-def roots_beyond(coefficients: Floats, start: int, degree: int, radius: float) -> bool:
-    """Whether every root of the block at `start` lies further than `radius` from zero."""
-    stretched = np.empty(degree + 1)
-    stretched[0] = power = 1.0
-    for j in range(degree):
-        power *= radius
-        stretched[j + 1] = coefficients[start + j] * power
-    rows = step_down(stretched)
-    beyond = True
-    for k in range(1, degree + 1):
-        beyond &= abs(rows[k * (k + 3) // 2]) < 1.0
-    return beyond
-
-
-@kernel()
+@kernel(cold=True)
 def ar_autocovariances(ar: Floats, count: int) -> Floats:
     """Lags 0 to `count` - 1 of the pure autoregression with unit shocks."""
     degree = ar.size - 1
     rows = step_down(ar)
-    covariances = np.empty(count)
+    covariances = vector(count)
     explained = 1.0
     for k in range(1, degree + 1):
         partial = rows[k * (k + 3) // 2]

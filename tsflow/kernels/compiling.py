@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -15,23 +15,25 @@ from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SIBLING = re.compile(rb"^from tsflow\.kernels\.(\w+) import", re.MULTILINE)
+_SIBLING = re.compile(rb"^ *from tsflow\.kernels\.(\w+) import", re.MULTILINE)
 
 
-def kernel(signature: str | None = None, **options: Any) -> Callable[[Function], Function]:
+def kernel(
+    signature: str | None = None, fastmath: set[str] | bool = False, cold: bool = False
+) -> Callable[[Function], Function]:
     """Compile a function with numba.
 
     An entry point names its `signature`: it is compiled or loaded on import, and kept on disk.
-    A helper names none, and is compiled into the entry points that call it.
+    A helper names none, and is compiled into the entry points that call it. A `cold` helper, whose loops are
+    short or seldom run, is neither vectorised nor unrolled, which makes it far quicker to compile.
     """
 
     def decorate(function: Function) -> Function:
-        import numba
+        from tsflow.kernels.linking import helper
 
-        settings = {"error_model": "numpy", "no_cfunc_wrapper": True, **options}
         if signature is None:
-            return numba.njit(no_cpython_wrapper=True, **settings)(function)
-        return _load_or_compile(function, signature, settings)
+            return helper(function, fastmath, cold)
+        return _load_or_compile(function, signature, fastmath)
 
     return decorate
 
@@ -58,12 +60,14 @@ class Locator:
     get_disambiguator = get_source_stamp
 
 
-def _load_or_compile(function: Function, signature: str, settings: dict[str, Any]) -> Function:
+def _load_or_compile(function: Function, signature: str, fastmath: set[str] | bool) -> Function:
     import numba
     from filelock import FileLock
 
     folder = Locator(function).folder
-    build = numba.njit(signature, cache=True, nogil=True, **settings)
+    build = numba.njit(
+        signature, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath=fastmath
+    )
     # numba reads this setting when it decorates, and writes its index without a lock.
     users_locators = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.Locator"
@@ -80,11 +84,19 @@ def _load_or_compile(function: Function, signature: str, settings: dict[str, Any
 
 
 @cache
-def _source_digest(module: str) -> bytes:
-    """Covers the modules it calls too: numba's own check misses an edit to a callee in another file."""
-    source = Path(__file__).with_name(f"{module}.py").read_bytes()
-    callees = [_source_digest(name.decode()) for name in _SIBLING.findall(source)]
-    return hashlib.sha256(b"".join([source, *callees])).digest()
+def _source(module: str) -> bytes:
+    """With that of all it imports: numba's own check misses an edit to a callee in another file."""
+    sources, pending = {}, [module]
+    while pending:
+        if (name := pending.pop()) not in sources:
+            sources[name] = _text(name)
+            pending += [found.decode() for found in _SIBLING.findall(sources[name])]
+    return b"".join(sources.values())
+
+
+@cache
+def _text(module: str) -> bytes:
+    return Path(__file__).with_name(f"{module}.py").read_bytes()
 
 
 @cache
@@ -109,25 +121,40 @@ def _folder(module: str) -> Path:
     from importlib.metadata import version
 
     tools = f"{sys.implementation.cache_tag} {version('numba')}".encode()
-    folder = _root() / f"{module}-{hashlib.sha256(_source_digest(module) + tools).hexdigest()[:16]}"
+    folder = _root() / f"{module}-{hashlib.sha256(_source(module) + tools).hexdigest()[:16]}"
     folder.mkdir(exist_ok=True)
     return folder
 
 
 def compile_missing(modules: Iterable[str], announce: Callable[[str], None]) -> None:
-    """Compile, side by side, those of these kernel modules that this user has not compiled yet."""
+    """Compile, on all cores, those of these kernel modules that this user has not compiled yet."""
     missing = [module for module in dict.fromkeys(modules) if not (_folder(module) / "ready").exists()]
     if not missing:
         return
     announce(f"Compiling kernels ({', '.join(missing)}). This happens once.")
+    missing.sort(key=lambda module: -len(_source(module)))  # the longest jobs first
+    # A child gets this search path alone, so that it finds this tsflow and not one in the working folder.
+    script = f"import gc, {__name__} as compiling; gc.disable(); compiling.compile_unclaimed({missing})"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    children = [
+        subprocess.Popen([sys.executable, "-P", "-c", script], env=environment, stderr=subprocess.DEVNULL)
+        for _ in range(min(os.cpu_count() or 1, len(missing)) - 1)
+    ]
+    try:
+        compile_unclaimed(missing)
+        compile_unclaimed(missing, patience=-1)  # also raises here whatever stopped a child
+    finally:
+        for child in children:
+            child.kill()
+            child.wait()
 
-    def compile_one(module: str) -> None:
-        # With this process's search path, so that it finds this tsflow and not one in the working folder.
-        command = [sys.executable, "-P", "-c", f"import tsflow.kernels.{module}"]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        if subprocess.run(command, capture_output=True, env=environment).returncode:
-            import_module(f"tsflow.kernels.{module}")  # raises the cause here
-        (_folder(module) / "ready").touch()
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(compile_one, missing))
+def compile_unclaimed(modules: list[str], patience: float = 0) -> None:
+    """Take one module after another, so that the helpers which they share are compiled once."""
+    from filelock import FileLock, Timeout
+
+    for module in modules:
+        with suppress(Timeout), FileLock(_folder(module) / "claim", timeout=patience):
+            if not (ready := _folder(module) / "ready").exists():
+                import_module(f"tsflow.kernels.{module}")
+                ready.touch()

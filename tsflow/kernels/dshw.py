@@ -3,25 +3,25 @@
 The last axis of `rates` and of the states runs over those sets, so the innermost loops vectorise.
 """
 
-import numpy as np
+import math
 
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, Ints, dot
+from tsflow.kernels.linear import Floats, Ints, dot, matrix, vector
 
 ALPHA, BETA, GAMMA, OMEGA = range(4)  # the rates of the level, the slope, the short and the long season
 LEVEL, SLOPE, ERROR, SEASONS = range(4)
 
 
-@kernel()
+@kernel(cold=True)
 def _seeded(y: Floats, short: int, long: int, width: int) -> Floats:
     """States from the first short cycle, which may have gaps."""
-    states, total, count = np.empty((SEASONS + short + long, width)), 0.0, 0.0
+    states, total, count = matrix(SEASONS + short + long, width), 0.0, 0.0
     for t in range(short):
-        if not np.isnan(y[t]):
+        if not math.isnan(y[t]):
             total, count = total + y[t], count + 1.0
     for row in range(states.shape[0]):
         seed = total / count if row == LEVEL else 0.0
-        if SEASONS <= row < SEASONS + short and not np.isnan(y[row - SEASONS]):
+        if SEASONS <= row < SEASONS + short and not math.isnan(y[row - SEASONS]):
             seed = y[row - SEASONS] - total / count
         for j in range(width):
             states[row, j] = seed
@@ -61,18 +61,15 @@ def losses(
     `origins` has each time's weight. `by_lead` has each lead's slope steps, then each decay's share.
     """
     width = rates.shape[1]
-    states, ahead = _seeded(y, short, long, width), np.empty(width)
-    total = np.empty((by_lead.shape[1] - 1, width))
-    for decay in range(total.shape[0]):
-        for j in range(width):
-            total[decay, j] = 0.0
+    states, ahead = _seeded(y, short, long, width), vector(width)
+    total = matrix(by_lead.shape[1] - 1, width)
     for t in range(short, y.size):
-        if np.isnan(y[t]):
+        if math.isnan(y[t]):
             continue
         _update(states, rates, y[t], t, short, long)
         for i in range(leads.size if origins[t] else 0):
             target = t + leads[i]
-            if target < y.size and not np.isnan(y[target]):
+            if target < y.size and not math.isnan(y[target]):
                 _ahead(states, target, by_lead[i, 0], short, long, ahead)
                 weight, actual = origins[t], y[target]
                 for decay in range(total.shape[0]):
@@ -101,9 +98,9 @@ def blend(
     leads, `squares` sums the weighted squared errors from `origins` and, in its second row, those weights.
     """
     width = rates.shape[1]
-    states, ahead, last = _seeded(y, short, long, width), np.empty(width), short - 1
+    states, ahead, last = _seeded(y, short, long, width), vector(width), short - 1
     for t in range(short - 1, y.size):
-        if t >= short and not np.isnan(y[t]):
+        if t >= short and not math.isnan(y[t]):
             _update(states, rates, y[t], t, short, long)
             last = t
         reach = predictions.size - y.size if t == y.size - 1 else squares.shape[1] if origins[t] else 1
@@ -113,6 +110,6 @@ def blend(
             forecast = dot(weights, ahead, width) + dot(shares[lead], states[ERROR], width)
             if target == t + 1 or t == y.size - 1:
                 predictions[target] = forecast
-            if origins[t] and last == t and target < y.size and not np.isnan(y[target]):
-                squares[0, lead] += origins[t] * (y[target] - forecast) ** 2
+            if origins[t] and last == t and target < y.size and not math.isnan(y[target]):
+                squares[0, lead] += origins[t] * (y[target] - forecast) * (y[target] - forecast)
                 squares[1, lead] += origins[t]

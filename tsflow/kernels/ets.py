@@ -3,59 +3,46 @@
 A multiplicative season is updated against the new level, as in Winters' method and in statsmodels.
 """
 
-import numpy as np
+import math
 
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats
+from tsflow.kernels.linear import Floats, copy_into, matrix, vector
 from tsflow.kernels.seasons import seasonal_figure
 from tsflow.kernels.smoothing import (
     AVERAGE,
     CENTRE,
     FILTER,
     LOGLIK,
-    LOWER,
     MEAN,
     MULTIPLICATIVE,
+    N_FREE,
     N_PARAMS,
     NONE,
     PERIOD,
+    POSITION,
     PRECISION,
     RELATIVE,
     SEASON,
     SETTINGS,
     SHOCK,
     SPREAD,
-    UPPER,
     VALUES,
     VARIANCE,
     WEIGHT,
     corrected_aic,
-    estimator,
-    free_rate,
-    free_state,
+    estimate,
     measure,
-    mix,
-    new_search,
     one_lane,
     weigh,
-    weightiest,
 )
 
-TREND, GIVEN_BETA, GIVEN_GAMMA = range(SETTINGS, SETTINGS + 3)
+TREND, GIVEN_BETA, GIVEN_GAMMA, TOLERANCE = range(SETTINGS, VALUES)
 # An estimated beta is held as its share of alpha, and gamma as its share of 1 - alpha: the bounds are a box.
 ALPHA, BETA_SHARE, GAMMA_SHARE, PHI, LEVEL, SLOPE, SEEDS = range(7)
 
-MARGIN = 1e-4  # how near 0 and 1 a smoothing parameter may come
-TIGHT, LOOSE = 1e-7, 0.05  # gains in -2 log-likelihood at which a search stops
-FEW_FORMS = 4
-MOST_SEEDS = 60  # a longer season keeps the seeds that the decomposition gives
-STARTS = ((0.3, 0.1, 0.05), (0.9, 0.02, 0.5), (0.05, 0.02, 0.01), (0.5, 0.7, 0.4), (0.25, 0.01, 0.95))
-
-# For averaging, chosen on the training parts of the M1, M3 and Tourism competitions. Precisions are of normal
-# priors: on beta's share around 0, on gamma's share, and on the seed slope in units of the typical change.
-DRIFT_PRECISION, DAMPED_PRECISION, SLOPE_PRECISION = 2000.0, 30.0, 100.0
-LIKELY_GAMMA, GAMMA_PRECISION = 0.1, 20.0
-TEMPERATURE = 4.0  # one-step likelihoods overstate which form will forecast far ahead best
+# One-step likelihoods overstate which form will forecast far ahead best, so Akaike weights are flattened.
+# Chosen on the training parts of the M1, M3 and Tourism competitions.
+TEMPERATURE = 4.0
 
 
 @kernel(fastmath={"contract"})
@@ -71,10 +58,10 @@ def predict(y: Floats, form: Floats, lanes: Floats, predictions: Floats) -> None
         for slot in range(SEEDS, last):
             lanes[last, j] -= lanes[slot, j]
 
-    slot, growing, before = last, form[TREND] == MULTIPLICATIVE, np.empty(width)
+    slot, growing, before = last, form[TREND] == MULTIPLICATIVE, vector(width)
     for t in range(y.size):
         slot = SEEDS if slot == last else slot + 1
-        seen = 0.0 if np.isnan(y[t]) else 1.0
+        seen = 0.0 if math.isnan(y[t]) else 1.0
         value = y[t] if seen else 0.0
         if growing:  # turn the growth factor into the slope that has the same effect on this step
             for j in range(width):
@@ -95,10 +82,7 @@ def predict(y: Floats, form: Floats, lanes: Floats, predictions: Floats) -> None
                 lanes[SLOPE, j] = 1.0 + lanes[SLOPE, j] / before[j]
 
 
-estimate = estimator(predict)
-
-
-@kernel()
+@kernel(cold=True)
 def _seed(y: Floats, form: Floats, figure: Floats, flat: bool) -> None:
     """Seed states from a seasonal figure and a line through the first adjusted points.
 
@@ -109,12 +93,12 @@ def _seed(y: Floats, form: Floats, figure: Floats, flat: bool) -> None:
         form[VALUES + SEEDS + slot] = figure[slot] if factors or (form[SEASON] != NONE and not flat) else 0.0
     count = times = squares = total = products = 0.0
     for t in range(y.size):
-        if not np.isnan(y[t]):
+        if not math.isnan(y[t]):
             season = form[VALUES + SEEDS + t % period]
             value = y[t] / season if factors else y[t] - season
-            count, times, squares = count + 1.0, times + t + 1.0, squares + (t + 1.0) ** 2
+            count, times, squares = count + 1.0, times + t + 1.0, squares + (t + 1.0) * (t + 1.0)
             total, products = total + value, products + value * (t + 1.0)
-            if count == (4.0 if form[TREND] == NONE else 10.0):
+            if count == (4.0 if form[TREND] == NONE else 10.0):  # a line needs more points than a level
                 break
     slope = 0.0
     if form[TREND] != NONE and count > 1.0 and not flat:
@@ -126,113 +110,51 @@ def _seed(y: Floats, form: Floats, figure: Floats, flat: bool) -> None:
     form[VALUES + SLOPE] = 1.0 + slope / (total / count) if form[TREND] == MULTIPLICATIVE else slope
 
 
-@kernel()
-def _search(y: Floats, form: Floats) -> Floats:
-    """Frees the seed states, and the parameters that the form leaves as NaN."""
-    search = new_search(form, y)
-    if np.isnan(form[VALUES + ALPHA]):
-        lowest, highest = form[GIVEN_BETA], 1.0 - form[GIVEN_GAMMA]
-        margin = MARGIN * (highest - lowest)
-        free_rate(search, ALPHA, lowest + margin, highest - margin + 1e-12)
-    for i in range(BETA_SHARE, PHI):
-        if np.isnan(form[VALUES + i]):
-            free_rate(search, i, MARGIN, 1.0 - MARGIN)
-    if np.isnan(form[VALUES + PHI]):
-        free_rate(search, PHI, 0.8, 0.98)
-    free_state(search, LEVEL)
-    if form[TREND] == MULTIPLICATIVE:
-        free_rate(search, SLOPE, MARGIN, np.inf)
-    elif form[TREND] != NONE:
-        free_state(search, SLOPE)
-    for slot in range(SEEDS, SEEDS + (int(form[PERIOD]) - 1 if form[PERIOD] <= MOST_SEEDS else 0)):
-        if form[SEASON] == MULTIPLICATIVE:
-            free_rate(search, slot, 0.0, np.inf)
-        else:
-            free_state(search, slot)
-    return search
+@kernel(cold=True)
+def _centre_slope(y: Floats, form: Floats, figure: Floats, change: float, free: Floats) -> None:
+    """Centre the initial slope's prior on the average slope. Its precision comes in units of `change`."""
+    first, last, start, end = y[0], y[y.size - 1], figure[0], figure[(y.size - 1) % figure.size]
+    rise = last - first
+    if form[SEASON] != NONE:
+        rise = last / end - first / start if form[SEASON] == MULTIPLICATIVE else rise - (end - start)
+    for k in range(int(form[N_FREE])):
+        if free[POSITION, k] == SLOPE and free[PRECISION, k]:
+            free[CENTRE, k] = rise / (y.size - 1) if change else 0.0
+            free[PRECISION, k] /= change * change if change else math.inf
 
 
-@kernel()
-def _add_priors(y: Floats, form: Floats, figure: Floats, search: Floats) -> None:
-    """Pull an undamped trend towards a steady drift at the average slope. A damped one may wander more."""
-    search[CENTRE, GAMMA_SHARE], search[PRECISION, GAMMA_SHARE] = LIKELY_GAMMA, GAMMA_PRECISION
-    search[PRECISION, BETA_SHARE] = DRIFT_PRECISION if form[VALUES + PHI] == 1.0 else DAMPED_PRECISION
-    change = measure(y)[3]
-    if change > 0.0 and form[TREND] != MULTIPLICATIVE:
-        first, last = y[0], y[-1]
-        if form[SEASON] == MULTIPLICATIVE:
-            first, last = first / figure[0], last / figure[(y.size - 1) % figure.size]
-        elif form[SEASON] != NONE:
-            first, last = first - figure[0], last - figure[(y.size - 1) % figure.size]
-        search[CENTRE, SLOPE] = (last - first) / (y.size - 1)
-        search[PRECISION, SLOPE] = SLOPE_PRECISION / change**2
-
-
-@kernel(inline="always")
-def _fit_form(y: Floats, form: Floats, figure: Floats, search: Floats, thorough: bool) -> None:
-    """Thorough: a tight optimum from every start. Otherwise a loose one from the first start that works."""
-    attempt, best, failed = np.empty(form.size), np.inf, False
-    for alpha, beta_share, gamma_share in STARTS:
-        for i in range(form.size):
-            attempt[i] = form[i]
-        for i, start in enumerate((alpha, beta_share, gamma_share, 0.95)):
-            lower, upper = search[LOWER, i], search[UPPER, i]
-            if lower < upper:
-                attempt[VALUES + i] = lower if start < lower else upper if start > upper else start
-        _seed(y, attempt, figure, failed)
-        height = estimate(y, attempt, search, TIGHT if thorough else LOOSE)
-        failed = height == np.inf
-        if height < best:
-            best = height
-            for i in range(form.size):
-                form[i] = attempt[i]
-            if not thorough:
-                break
-
-
-@kernel()
-def _differs_only_in_error(form: Floats, fitted: Floats) -> bool:
-    """Forms come in such pairs, additive errors first."""
-    return form[RELATIVE] > fitted[RELATIVE] and form[SEASON] == fitted[SEASON] and fitted[WEIGHT] < np.inf
-
-
-@kernel(inline="always")
-def _fit_from(y: Floats, form: Floats, fitted: Floats, search: Floats) -> None:
-    for i in range(VALUES, form.size):
-        form[i] = fitted[i]
-    estimate(y, form, search, LOOSE)
-
-
-@kernel(inline="always")
-def _fit_forms(y: Floats, forms: Floats, average: bool) -> None:
-    """Fit the forms that the series can carry, and the simplest in any case. Then weigh them."""
+@kernel(cold=True)
+def _fit_forms(y: Floats, forms: Floats, frees: Floats, average: bool) -> None:
+    """Fit the forms that the series can carry, and the simplest in any case. WEIGHT gets each criterion."""
     count, lowest, _, change = measure(y)
     period = forms.shape[1] - VALUES - SEEDS
-    figure, figure_kind, best = np.empty(period), NONE, np.inf
+    figure, figure_kind, start, any_fitted = vector(period), 0.0, vector(forms.shape[1]), False
     for row in range(forms.shape[0]):
-        form = forms[row]
-        form[WEIGHT] = np.inf  # until the end, its criterion
+        form, before = forms[row], forms[row - 1]
+        form[WEIGHT] = math.inf
         if lowest <= 0.0 and (form[RELATIVE] or form[SEASON] == MULTIPLICATIVE):
             continue
-        if best < np.inf and (change == 0.0 or count <= form[N_PARAMS]):
+        if any_fitted and form[N_PARAMS] > forms[0, N_PARAMS] and (change == 0.0 or count <= form[N_PARAMS]):
             continue
         if form[SEASON] != NONE and form[SEASON] != figure_kind:
-            figure_kind = int(form[SEASON])
+            figure_kind = form[SEASON]
             figure = seasonal_figure(y, period, figure_kind == MULTIPLICATIVE)
-        search = _search(y, form)
-        if average:
-            _add_priors(y, form, figure, search)
-        form[LOGLIK] = -np.inf
-        if average and row and _differs_only_in_error(form, forms[row - 1]):
-            _fit_from(y, form, forms[row - 1], search)
-        if form[LOGLIK] == -np.inf:
-            _fit_form(y, form, figure, search, not average and forms.shape[0] <= FEW_FORMS)
-        if form[LOGLIK] > -np.inf:
-            form[N_PARAMS] += form[PERIOD] - 1.0 if form[PERIOD] > MOST_SEEDS else 0.0
-            # The priors already do what AICc's small-sample correction is for.
-            form[WEIGHT] = 2.0 * (form[N_PARAMS] - form[LOGLIK]) if average else corrected_aic(form)
-            best = form[WEIGHT] if form[WEIGHT] < best else best
-    weigh(forms, best, TEMPERATURE if average else 0.0)
+        _centre_slope(y, form, figure, change, frees[row])
+        copy_into(start, form)
+        # Relative errors follow the same form with additive ones, whose estimate is the best first try.
+        has_twin = form[RELATIVE] > before[RELATIVE] and form[SEASON] == before[SEASON]
+        for attempt in range(0 if average and row and has_twin and before[WEIGHT] < math.inf else 1, 3):
+            if attempt:
+                copy_into(form, start)
+                _seed(y, form, figure, attempt == 2)
+            else:
+                copy_into(form[VALUES:], before[VALUES:])
+            estimate(predict, y, form, frees[row], form[TOLERANCE])
+            if form[LOGLIK] > -math.inf:
+                # The priors already do what AICc's small-sample correction is for.
+                form[WEIGHT] = 2.0 * (form[N_PARAMS] - form[LOGLIK]) if average else corrected_aic(form)
+                any_fitted = True
+                break
 
 
 @kernel(fastmath={"contract"})
@@ -246,9 +168,7 @@ def _project(form: Floats, state: Floats, first: int, moments: Floats) -> None:
     alpha, beta, gamma, phi = state[ALPHA, 0], state[BETA_SHARE, 0], state[GAMMA_SHARE, 0], state[PHI, 0]
     level, slope = state[LEVEL, 0], state[SLOPE, 0]
     of_level = of_slope = of_both = 0.0
-    of_season, with_level, with_slope = np.empty(period), np.empty(period), np.empty(period)
-    for slot in range(period):
-        of_season[slot] = with_level[slot] = with_slope[slot] = 0.0
+    of_season, with_level, with_slope = vector(period), vector(period), vector(period)
     slot = first
     for step in range(moments.shape[1]):
         if form[TREND] == MULTIPLICATIVE:
@@ -267,7 +187,7 @@ def _project(form: Floats, state: Floats, first: int, moments: Floats) -> None:
         season = state[SEEDS + slot, 0]
         by_level, by_season = (season, level) if factors else (1.0, 1.0)
         mean = level * season if factors else level + season
-        carried = by_level**2 * of_level + by_season * (
+        carried = by_level * by_level * of_level + by_season * (
             by_season * of_season[slot] + 2.0 * by_level * with_level[slot]
         )
         fresh = form[VARIANCE] * (mean * mean + carried) if form[RELATIVE] else form[VARIANCE]
@@ -283,12 +203,27 @@ def _project(form: Floats, state: Floats, first: int, moments: Floats) -> None:
         slot = slot + 1 if slot + 1 < period else 0
 
 
-@kernel("i8(f8[::1], f8[:, ::1], f8[:, ::1], i8)")
-def run(y: Floats, forms: Floats, out: Floats, task: int) -> int:
+@kernel(cold=True)
+def _mix(out: Floats, predictions: Floats, moments: Floats, share: float) -> None:
+    """Give one more form this share of the output. A mixture's variance includes the spread of its means."""
+    n = predictions.shape[0]
+    for t in range(n):
+        out[MEAN, t] += share * (predictions[t, 0] - out[MEAN, t])
+    for t in range(n, out.shape[1]):
+        apart = moments[MEAN, t - n] - out[MEAN, t]
+        out[MEAN, t] += share * apart
+        out[SPREAD, t] += share * (moments[SPREAD, t - n] + (1.0 - share) * apart * apart - out[SPREAD, t])
+        out[SHOCK, t] += share * (moments[SHOCK, t - n] - out[SHOCK, t])
+
+
+@kernel("i8(f8[::1], f8[:, ::1], f8[:, :, ::1], f8[:, ::1], i8)")
+def run(y: Floats, forms: Floats, frees: Floats, out: Floats, task: int) -> int:
     """Estimate the forms if the task asks, then filter `y` and forecast into `out`. Returns the best row."""
+    best, total = 0, 0.0
     if task != FILTER:
-        _fit_forms(y, forms, task == AVERAGE)
-    predictions, moments, total = np.empty((y.size, 1)), np.empty((3, out.shape[1] - y.size)), 0.0
+        _fit_forms(y, forms, frees, task == AVERAGE)
+        best = weigh(forms, TEMPERATURE if task == AVERAGE else 0.0)
+    predictions, moments = matrix(y.size, 1), matrix(3, out.shape[1] - y.size)
     for row in range(forms.shape[0]):
         form = forms[row]
         if form[WEIGHT] > 0.0:
@@ -296,5 +231,5 @@ def run(y: Floats, forms: Floats, out: Floats, task: int) -> int:
             predict(y, form, state, predictions)
             _project(form, state, y.size % int(form[PERIOD]), moments)
             total += form[WEIGHT]
-            mix(out, predictions, moments, form[WEIGHT] / total)
-    return weightiest(forms)
+            _mix(out, predictions, moments, form[WEIGHT] / total)
+    return best

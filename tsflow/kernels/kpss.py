@@ -1,9 +1,7 @@
 """The KPSS test, whose null hypothesis is that a series is stationary around a level."""
 
-import numpy as np
-
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats
+from tsflow.kernels.linear import Floats, vector
 
 ROUNDING = 1e-27  # a smaller variance, relative to the mean square, is that of a constant
 
@@ -16,7 +14,7 @@ def kpss(y: Floats, lags: int) -> float:
     for t in range(n):
         offset += y[t] - y[0]
     mean = y[0] + offset / n
-    sums = np.zeros(n + 1)
+    sums = vector(n + 1)
     drift = 0.0
     for t in range(n):
         sums[t + 1] = sums[t] + (y[t] - mean)

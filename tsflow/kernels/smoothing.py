@@ -1,23 +1,22 @@
-"""What ETS, Theta and CES share: a table of candidate forms, and the search that fits one row of it.
+"""What ETS, Theta and CES share: a table of candidate forms, and estimating one row of it.
 
 A model supplies `predict(y, form, lanes, predictions)`. Each column of `lanes` is one set of parameters and
-seed states, so the perturbed sets of a Jacobian run side by side in the innermost loop, which vectorises.
-Callers of the search are inlined, as each compiled layer above it would optimise all of it again.
+initial states, so the perturbed sets of a Jacobian run side by side in the innermost loop, which vectorises.
 """
 
 import math
 from collections.abc import Callable
+from typing import Any
 
-import numpy as np
-
-from tsflow.kernels.compiling import Function, kernel
-from tsflow.kernels.linear import Floats, bounded_step, dot, normal_equations
+from tsflow.kernels.compiling import kernel
+from tsflow.kernels.linear import Floats, copy_into, dot, matrix, vector
+from tsflow.kernels.marquardt import NUDGE, linearise, minimise
 
 Predict = Callable[[Floats, Floats, Floats, Floats], None]
 
-# A form is a row: these results, the model's own settings up to VALUES, then parameters and seed states.
-WEIGHT, LOGLIK, VARIANCE, N_PARAMS, N_OBS, CONVERGED, RELATIVE, PERIOD, SEASON, SETTINGS = range(10)
-VALUES = 12
+# A form is a row: these results and settings, the model's own up to VALUES, then parameters and states.
+WEIGHT, LOGLIK, VARIANCE, N_PARAMS, N_OBS, CONVERGED, N_FREE, RELATIVE, PERIOD, SEASON, SETTINGS = range(11)
+VALUES = 14
 NONE, ADDITIVE, MULTIPLICATIVE = range(3)
 FILTER, CHOOSE, AVERAGE = range(3)  # what a model's entry point is asked to do with its forms
 
@@ -25,21 +24,22 @@ FILTER, CHOOSE, AVERAGE = range(3)  # what a model's entry point is asked to do 
 # variance, and the part of that variance which arises at the step itself. It starts as zeros.
 MEAN, SPREAD, SHOCK = range(3)
 
-# The rows of a search, with a column for each value. Equal bounds hold a value still.
-LOWER, UPPER, NUDGE, CENTRE, PRECISION = range(5)
+# A form's `free` table has a column for each value to estimate. Below its bounds come the value's position
+# after VALUES, the centre and precision of its normal prior, and its finite difference.
+POSITION, CENTRE, PRECISION, STEP = range(2, 6)
 
-VECTOR = 8  # lanes come in multiples of this, so that no scalar loop mops up after the vector one
+LANES = 8  # they come in multiples of this, so that no scalar loop mops up after the vector one
 MOST_STEPS = 200
 NEGLIGIBLE = 0.01  # of the best form's weight
 ROUNDING = 1e-13  # errors below this share of the values count as an exact fit
 
 
-@kernel()
+@kernel(cold=True)
 def measure(y: Floats) -> tuple[int, float, float, float]:
-    """The number of observed points, the lowest, the largest magnitude, and the typical change."""
+    """The number of observed points, the lowest, the largest magnitude, and the mean absolute change."""
     count, lowest, largest, changes, last = 0, y[0], 0.0, 0.0, y[0]
     for value in y:
-        if not np.isnan(value):
+        if not math.isnan(value):
             count += 1
             lowest = value if value < lowest else lowest
             largest = abs(value) if abs(value) > largest else largest
@@ -48,32 +48,9 @@ def measure(y: Floats) -> tuple[int, float, float, float]:
     return count, lowest, largest, changes / (count - 1) if count > 1 else 0.0
 
 
-@kernel()
-def new_search(form: Floats, y: Floats) -> Floats:
-    """A search that holds every value still, with nudges sized for states in the units of `y`."""
-    _, _, largest, change = measure(y)
-    nudge = 1e-6 * math.sqrt(largest * change) if change > 0.0 else 1e-6
-    search = np.empty((5, form.size - VALUES))
-    for i in range(search.shape[1]):
-        search[LOWER, i] = search[UPPER, i] = search[CENTRE, i] = search[PRECISION, i] = 0.0
-        search[NUDGE, i] = nudge
-    return search
-
-
-@kernel()
-def free_rate(search: Floats, i: int, lower: float, upper: float) -> None:
-    """Let the search move a value that has no unit."""
-    search[LOWER, i], search[UPPER, i], search[NUDGE, i] = lower, upper, 1e-7
-
-
-@kernel()
-def free_state(search: Floats, i: int) -> None:
-    search[LOWER, i], search[UPPER, i] = -np.inf, np.inf
-
-
-@kernel()
+@kernel(cold=True)
 def one_lane(form: Floats) -> Floats:
-    lanes = np.empty((form.size - VALUES, 1))
+    lanes = matrix(form.size - VALUES, 1)
     for i in range(lanes.shape[0]):
         lanes[i, 0] = form[VALUES + i]
     return lanes
@@ -85,206 +62,160 @@ def corrected_aic(form: Floats) -> float:
     return -2.0 * form[LOGLIK] + 2.0 * k + 2.0 * k * (k + 1.0) / (spare if spare > 0.5 else 0.5)
 
 
-@kernel()
-def weigh(forms: Floats, best: float, temperature: float) -> None:
-    """Turn the criteria in the WEIGHT column into Akaike weights. At temperature 0 the best takes all."""
-    total = 0.0
+@kernel(cold=True)
+def weigh(forms: Floats, temperature: float) -> int:
+    """Turn the criteria in the WEIGHT column into Akaike weights, and return the best row.
+
+    At temperature 0 the best takes all.
+    """
+    best, total = 0, 0.0
     for row in range(forms.shape[0]):
-        behind = forms[row, WEIGHT] - best
-        weight = (
-            math.exp(-0.5 * behind / temperature) if temperature else 1.0 * (behind == 0.0 and total == 0.0)
-        )
+        best = row if forms[row, WEIGHT] < forms[best, WEIGHT] else best
+    lowest = forms[best, WEIGHT]
+    for row in range(forms.shape[0]):
+        behind = forms[row, WEIGHT] - lowest
+        weight = 1.0 if row == best and behind == 0.0 else math.exp(-0.5 * behind / temperature)
         forms[row, WEIGHT] = weight if weight > NEGLIGIBLE else 0.0
         total += forms[row, WEIGHT]
     for row in range(forms.shape[0]):
         forms[row, WEIGHT] /= total if total else 1.0
-
-
-@kernel()
-def weightiest(forms: Floats) -> int:
-    best = 0
-    for row in range(forms.shape[0]):
-        best = row if forms[row, WEIGHT] > forms[best, WEIGHT] else best
     return best
 
 
 @kernel()
-def mix(out: Floats, predictions: Floats, moments: Floats, share: float) -> None:
-    """Give one more form this share of the output. A mixture's variance includes the spread of its means."""
-    n = out.shape[1] - moments.shape[1]
-    for t in range(n):
-        out[MEAN, t] += share * (predictions[t, 0] - out[MEAN, t])
-    for t in range(n, out.shape[1]):
-        apart = moments[MEAN, t - n] - out[MEAN, t]
-        out[MEAN, t] += share * apart
-        out[SPREAD, t] += share * (moments[SPREAD, t - n] + (1.0 - share) * apart * apart - out[SPREAD, t])
-        out[SHOCK, t] += share * (moments[SHOCK, t - n] - out[SHOCK, t])
+def _fill_lanes(form: Floats, free: Floats, trial: Floats, lanes: Floats) -> None:
+    """The first lane holds `trial`, and each later one moves one of its values by a small step."""
+    for i in range(lanes.shape[0]):
+        for lane in range(lanes.shape[1]):
+            lanes[i, lane] = form[VALUES + i]
+    for k in range(trial.size):
+        i = int(free[POSITION, k])
+        for lane in range(lanes.shape[1]):
+            lanes[i, lane] = trial[k]
+        lanes[i, k + 1] += free[STEP, k]
 
 
 @kernel()
-def residuals(y: Floats, predictions: Floats, relative: bool, errors: Floats) -> tuple[int, float, float]:
-    """The first lane's errors, 0 at gaps. Returns their count, sum of squares and unit.
+def _errors(y: Floats, predictions: Floats, relative: bool, errors: Floats) -> float:
+    """Writes the first lane's errors, with 0 at gaps, and returns their unit.
 
-    Relative errors are multiplied by their unit, the geometric mean of the predictions. The Gaussian
+    Relative errors are multiplied by that unit, the geometric mean of the predictions. The Gaussian
     likelihood of either kind then depends on the sum of squares alone.
     """
     count, product, logs = 0, 1.0, 0.0
     for t in range(y.size):
         errors[t] = 0.0
-        if np.isnan(y[t]):
+        if math.isnan(y[t]):
             continue
         count += 1
         predicted = predictions[t, 0]
         errors[t] = y[t] - predicted
         if relative:
             errors[t] /= predicted
-            product *= predicted if predicted > 0.0 else np.nan
+            product *= predicted if predicted > 0.0 else math.nan
             if not 1e-100 < product < 1e100:
                 logs, product = logs + math.log(product), 1.0
     unit = math.exp((logs + math.log(product)) / count)
     for t in range(y.size):
         errors[t] *= unit
-    return count, dot(errors, errors, y.size), unit
-
-
-@kernel()
-def record(form: Floats, count: int, squares: float, unit: float) -> None:
-    form[N_OBS] = count
-    form[LOGLIK] = -0.5 * count * (math.log(2.0 * math.pi * squares / count) + 1.0)
-    spare = count - form[N_PARAMS] + 1.0
-    form[VARIANCE] = squares / unit**2 / (spare if spare > 1.0 else 1.0)
+    return unit
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _differences(
-    y: Floats, predictions: Floats, errors: Floats, relative: bool, count: int, unit: float, columns: Floats
+def _derivatives(
+    y: Floats, form: Floats, free: Floats, predictions: Floats, unit: float, out: Floats
 ) -> None:
-    """How far each lane after the first moves the errors, to first order."""
-    for k in range(columns.shape[0]):
-        drift = 0.0  # of the unit's logarithm
+    """Of the errors, which are the last row of `out`, by each free value."""
+    size, relative = out.shape[0] - 1, form[RELATIVE] > 0.0
+    for k in range(size):
+        drift, per_step = 0.0, 1.0 / free[STEP, k]  # `drift` is that of the unit's logarithm
         for t in range(y.size):
-            change = predictions[t, k + 1] - predictions[t, 0]
+            change = (predictions[t, k + 1] - predictions[t, 0]) * per_step
             if relative:
                 inverse = 1.0 / predictions[t, 0]
-                drift += 0.0 if np.isnan(y[t]) else change * inverse
+                drift += 0.0 if math.isnan(y[t]) else change * inverse
                 change *= unit * y[t] * inverse * inverse
-            columns[k, t] = 0.0 if np.isnan(y[t]) else -change
-        for t in range(y.size):
-            columns[k, t] += errors[t] * (drift / count)
+            out[k, t] = 0.0 if math.isnan(y[t]) else -change
+        drift /= form[N_OBS]
+        for t in range(y.size if relative else 0):
+            out[k, t] += out[size, t] * drift
 
 
-def _built_around(predict: Predict) -> Callable[[Function], Function]:
-    """Compile a closure over one model's `predict`, since numba cannot cache a function as an argument.
-
-    It needs a name of its own: loaded from disk, two models' closures would otherwise link as one.
-    """
-
-    def decorate(function: Function) -> Function:
-        function.__qualname__ = f"{predict.__module__}.{function.__name__}"
-        return kernel()(function)
-
-    return decorate
-
-
-def estimator(predict: Predict) -> Callable[..., float]:
-    """The search for one model."""
-
-    @_built_around(predict)
-    def estimate(y: Floats, form: Floats, search: Floats, tolerance: float) -> float:
-        """Move the form's values to the likelihood's peak by Levenberg-Marquardt, and record the fit.
-
-        Normal priors in the search make that the posterior's peak. Returns -2 log of its height, up to a
-        constant, or infinity where the starting values give no likelihood.
-        """
-        free, size = np.empty(search.shape[1], np.int64), 0
-        for i in range(free.size):
-            if search[LOWER, i] < search[UPPER, i]:
-                free[size] = i
-                size += 1
-        width = (size // VECTOR + 1) * VECTOR
-        lanes, predictions = np.empty((free.size, width)), np.empty((y.size, width))
-        columns, errors = np.empty((size, y.size)), np.empty(y.size)
-        gram, scratch, gradient = np.empty((size, size)), np.empty((size, size)), np.empty(size)
-        point, trial, lower, upper = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+@kernel(cold=True)
+def _assess(arrays: Any, trial: Floats, best: float, system: Floats) -> float:
+    """The deviance with the priors added. The form records the best fit so far."""
+    y, form, free, _, predictions, columns, exact = arrays
+    size, count = trial.size, form[N_OBS]
+    errors = columns[size]
+    unit = _errors(y, predictions, form[RELATIVE] > 0.0, errors)
+    squares = dot(errors, errors, y.size)
+    squares = exact if squares < exact else squares
+    deviance = count * math.log(squares)
+    for k in range(size):
+        deviance += free[PRECISION, k] * (trial[k] - free[CENTRE, k]) * (trial[k] - free[CENTRE, k])
+    if deviance < best:
+        spare = count - form[N_PARAMS] + 1.0
+        form[LOGLIK] = -0.5 * count * (math.log(2.0 * math.pi * squares / count) + 1.0)
+        form[VARIANCE] = squares / (unit * unit) / (spare if spare > 1.0 else 1.0)
+        _derivatives(y, form, free, predictions, unit, columns)
+        linearise(columns, errors, y.size, 0.0 if squares == exact else count / squares, system)
         for k in range(size):
-            trial[k] = form[VALUES + free[k]]
-            lower[k], upper[k] = search[LOWER, free[k]], search[UPPER, free[k]]
-
-        relative = form[RELATIVE] > 0.0
-        exact = y.size * (ROUNDING * measure(y)[2]) ** 2 + 1e-300
-        best, best_squares, damping, gain = np.inf, np.inf, 1e-3, np.inf
-        form[N_PARAMS], form[LOGLIK] = size + 1.0, -np.inf
-        for _ in range(MOST_STEPS):
-            for i in range(free.size):
-                for lane in range(width):
-                    lanes[i, lane] = form[VALUES + i]
-            for k in range(size):
-                for lane in range(width):
-                    lanes[free[k], lane] = trial[k]
-                lanes[free[k], k + 1] += search[NUDGE, free[k]]
-            predict(y, form, lanes, predictions)
-            count, squares, unit = residuals(y, predictions, relative, errors)
-            squares = exact if squares < exact else squares
-            height = count * math.log(squares)
-            for k in range(size):
-                height += search[PRECISION, free[k]] * (trial[k] - search[CENTRE, free[k]]) ** 2
-
-            if height < best:
-                gain, best, best_squares, damping = best - height, height, squares, damping * 0.25
-                for k in range(size):
-                    point[k] = form[VALUES + free[k]] = trial[k]
-                record(form, count, squares, unit)
-                if gain < tolerance or squares == exact:
-                    gain = 0.0
-                    break
-                _differences(y, predictions, errors, relative, count, unit, columns)
-                normal_equations(columns, errors, size, y.size, gram, gradient)
-                for k in range(size):
-                    gradient[k] /= search[NUDGE, free[k]]
-                    for i in range(k + 1):
-                        gram[k, i] /= search[NUDGE, free[k]] * search[NUDGE, free[i]]
-                    pull = search[PRECISION, free[k]] * squares / count
-                    gram[k, k] += pull
-                    gradient[k] += pull * (point[k] - search[CENTRE, free[k]])
-            elif best == np.inf:
-                break
-            else:
-                damping = damping * 8.0 + 0.01
-
-            fall = 0.0
-            while damping < 1e8:  # a step cut short by a bound can point uphill
-                fall = bounded_step(gram, gradient, point, lower, upper, damping, size, scratch, trial)
-                if fall >= 0.0:
-                    break
-                damping = damping * 8.0 + 0.01
-            if not count * fall > 0.25 * tolerance * best_squares:
-                gain = 0.0
-                break
-        form[CONVERGED] = gain < 0.01
-        return best
-
-    return estimate
+            form[VALUES + int(free[POSITION, k])] = trial[k]
+            if squares > exact:
+                system[k, k] += free[PRECISION, k]
+                system[size, k] += free[PRECISION, k] * (trial[k] - free[CENTRE, k])
+    return deviance
 
 
-def linear_forecaster(predict: Predict) -> Callable[..., Floats]:
-    """The forecast of a model that is linear in its errors, and takes a gap for an error of zero."""
+@kernel()
+def _evaluate(problem: Any, trial: Floats, best: float, system: Floats) -> float:
+    predict, arrays = problem
+    y, form, free, lanes, predictions, _, _ = arrays
+    _fill_lanes(form, free, trial, lanes)
+    predict(y, form, lanes, predictions)
+    return _assess(arrays, trial, best, system)
 
-    @_built_around(predict)
-    def forecast(y: Floats, form: Floats, moments: Floats) -> Floats:
-        """Fills `moments` and returns the predictions. The response to one shock gives the variances."""
-        n, length = y.size, y.size + moments.shape[1]
-        extended, predictions, shocked = np.empty(length), np.empty((length, 1)), np.empty((length, 1))
-        for t in range(length):
-            extended[t] = y[t] if t < n else np.nan
-        predict(extended, form, one_lane(form), predictions)
-        variance = form[VARIANCE]
-        if length > n:
-            extended[n] = predictions[n, 0] + math.sqrt(variance)
-            predict(extended, form, one_lane(form), shocked)
-        for t in range(n, length):
-            variance += (shocked[t, 0] - predictions[t, 0]) ** 2
-            moments[MEAN, t - n], moments[SPREAD, t - n] = predictions[t, 0], variance
-            moments[SHOCK, t - n] = form[VARIANCE]
-        return predictions
 
-    return forecast
+@kernel(cold=True)
+def _prepare(y: Floats, form: Floats, free: Floats, point: Floats) -> Any:
+    """The starting point, and room to work. A STEP of 0 stands for one in the units of `y`."""
+    count, _, largest, change = measure(y)
+    form[N_OBS], form[LOGLIK] = count, -math.inf
+    for k in range(point.size):
+        point[k] = form[VALUES + int(free[POSITION, k])]
+        if not free[STEP, k]:
+            free[STEP, k] = 10.0 * NUDGE * (math.sqrt(largest * change) if change > 0.0 else 1.0)
+    width = (point.size // LANES + 1) * LANES
+    exact = y.size * (ROUNDING * largest) * (ROUNDING * largest) + 1e-300
+    lanes, predictions = matrix(form.size - VALUES, width), matrix(y.size, width)
+    return y, form, free, lanes, predictions, matrix(point.size + 1, y.size), exact
+
+
+@kernel(cold=True)
+def estimate(predict: Predict, y: Floats, form: Floats, free: Floats, tolerance: float) -> None:
+    """Move the form's values to the posterior's peak. LOGLIK stays -inf if their start has no likelihood."""
+    point = vector(int(form[N_FREE]))
+    problem = predict, _prepare(y, form, free, point)
+    promise = minimise(_evaluate, problem, point, free, tolerance, MOST_STEPS, math.inf)[1]
+    form[CONVERGED] = promise < tolerance + 0.01
+
+
+@kernel(cold=True)
+def forecast_linear(predict: Predict, y: Floats, form: Floats, out: Floats) -> None:
+    """Fill `out` for a model that is linear in its errors. The response to one shock gives the variances."""
+    n, length = y.size, out.shape[1]
+    extended, predictions, shocked = vector(length), matrix(length, 1), matrix(length, 1)
+    for t in range(n, length):
+        extended[t] = math.nan
+    copy_into(extended, y)
+    predict(extended, form, one_lane(form), predictions)
+    variance = form[VARIANCE]
+    if length > n:
+        extended[n] = predictions[n, 0] + math.sqrt(variance)
+        predict(extended, form, one_lane(form), shocked)
+    for t in range(length):
+        out[MEAN, t] = predictions[t, 0]
+        if t >= n:
+            response = shocked[t, 0] - predictions[t, 0]
+            variance += response * response
+            out[SPREAD, t], out[SHOCK, t] = variance, form[VARIANCE]

@@ -1,16 +1,14 @@
 """Seasonal-trend decomposition by loess (Cleveland, Cleveland, McRae and Terpenning, 1990)."""
 
-import numpy as np
-
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats
+from tsflow.kernels.linear import Floats, matrix
 
-PASSES = 2
-FLAT, SLOPED = 0.0, 1.0  # numba would compile a helper anew for each whole or boolean constant
+PASSES = 2  # of the inner loop, as the paper advises
+FLAT, SLOPED = False, True
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _loess_at(y: Floats, trust: Floats, at: int, window: int, sloped: float) -> float:
+def _loess_at(y: Floats, trust: Floats, at: int, window: int, sloped: bool) -> float:
     """The tricube-weighted constant or line through the `window` points nearest to position `at`."""
     n = y.size
     width = window if window < n else n
@@ -40,7 +38,7 @@ def _loess_at(y: Floats, trust: Floats, at: int, window: int, sloped: float) -> 
 
 
 @kernel()
-def _smooth(y: Floats, trust: Floats, window: int, sloped: float, smoothed: Floats) -> None:
+def _smooth(y: Floats, trust: Floats, window: int, sloped: bool, smoothed: Floats) -> None:
     """Loess at every tenth of a window, joined by straight lines."""
     jump, last, at = (window + 9) // 10, y.size - 1, 0
     smoothed[0] = _loess_at(y, trust, at, window, sloped)
@@ -53,7 +51,7 @@ def _smooth(y: Floats, trust: Floats, window: int, sloped: float, smoothed: Floa
         at = stop
 
 
-@kernel()
+@kernel(cold=True)
 def _average(values: Floats, n: int, window: int) -> None:
     """Replace the first `n` values by the means of the `window` values that start at each."""
     total = 0.0
@@ -73,7 +71,7 @@ def stl(y: Floats, period: int, seasonal_window: int, trust: Floats, first_trend
     """
     n = y.size
     trend_window = int(1.5 * period / (1.0 - 1.5 / seasonal_window) + 1.0 - 1e-9) | 1
-    parts, work = np.zeros((2, n)), np.zeros((4, n + 2 * period))
+    parts, work = matrix(2, n), matrix(4, n + 2 * period)
     season, trend = parts[0], parts[1]
     cycles, values, weights, smoothed = work[0], work[1], work[2], work[3]
     for done in range(PASSES):

@@ -5,19 +5,20 @@ Seeds are the level, the slope, each harmonic's value, then each harmonic's conj
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from tsflow.kernels.arma import from_partials
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, Ints, dot, normal_equations
-from tsflow.kernels.marquardt import adapt_damping, downhill_step
+from tsflow.kernels.linear import Floats, Ints, dot, matrix, vector
+from tsflow.kernels.marquardt import NUDGE, linearise, minimise
 
 # A system lists these, then the harmonics' gains in the order of the seeds. There are 3 AR and 2 MA lags.
 POWER, ALPHA, BETA, PHI, AR, MA, GAINS = 0, 1, 2, 3, 4, 7, 9
 # Parameters start alike, but with BETA as a share of ALPHA and with partial autocorrelations.
 # At GAINS they have one gamma for each period, and they end with the seeds.
-NUDGE = 1e-7
+LAGS = np.array([MA - AR, GAINS - MA, 0, 0, 0])  # as an ARMA form
 ROUNDING = 1e-20  # a smaller mean squared error is a perfect fit
 
 
@@ -25,7 +26,7 @@ ROUNDING = 1e-20  # a smaller mean squared error is a perfect fit
 def predict(y: Floats, angles: Floats, system: Floats, seeds: Floats, predictions: Floats) -> None:
     """One-step predictions. NaN in `y` makes them forecasts."""
     count = angles.size
-    work = np.empty((4, count))
+    work = matrix(4, count)
     cosines, sines, values, conjugates = work[0], work[1], work[2], work[3]
     gains, conjugate_gains = system[GAINS:], system[GAINS + count :]
     level, slope, season = seeds[0], seeds[1], 0.0
@@ -59,9 +60,8 @@ def build_system(parameters: Floats, angles: Floats, owners: Ints) -> Floats:
     both are near zero. Here they share the gain's size. Its direction is the one in which the harmonic's
     root moves straight into the unit circle, given what level and slope do at that frequency.
     """
-    system, lags = np.zeros(GAINS + 2 * angles.size), np.zeros(5, np.int64)
-    lags[0], lags[1] = MA - AR, GAINS - MA
-    from_partials(parameters[AR:], lags, system[AR:])
+    system = vector(GAINS + 2 * angles.size)
+    from_partials(parameters[AR:], LAGS, system[AR:])
     for lag in range(AR, MA):
         system[lag] = -system[lag]
     alpha, beta, phi = parameters[ALPHA], parameters[ALPHA] * parameters[BETA], parameters[PHI]
@@ -75,10 +75,9 @@ def build_system(parameters: Floats, angles: Floats, owners: Ints) -> Floats:
 
 
 @kernel()
-def _errors(
-    data: Floats, unit: float, angles: Floats, owners: Ints, parameters: Floats, y: Floats, errors: Floats
-) -> int:
+def _errors(problem: Any, errors: Floats) -> int:
     """The observed points' errors, and their count. `y` is the last call's series, then its power."""
+    data, unit, angles, owners, parameters, _, y, _ = problem
     n, power = data.size, parameters[POWER]
     if power != y[n]:
         y[n] = power
@@ -94,6 +93,26 @@ def _errors(
     return count
 
 
+@kernel()
+def _evaluate(problem: Any, trial: Floats, best: float, system: Floats) -> float:
+    _, _, _, _, parameters, free, _, columns = problem
+    errors = columns[trial.size]
+    for i in range(trial.size):
+        parameters[free[i]] = trial[i]
+    count = _errors(problem, errors)
+    variance = dot(errors, errors, count) / count
+    deviance = count * math.log(ROUNDING if variance < ROUNDING else variance)
+    if deviance < best:
+        for i in range(trial.size - 1, -1, -1):  # the power last, so that `y` is transformed only once more
+            parameters[free[i]] += NUDGE
+            _errors(problem, columns[i])
+            parameters[free[i]] = trial[i]
+            for t in range(count):
+                columns[i, t] = (columns[i, t] - errors[t]) * (1.0 / NUDGE)
+        linearise(columns, errors, count, 0.0 if variance < ROUNDING else 1.0 / variance, system)
+    return deviance
+
+
 @kernel("UniTuple(f8, 2)(f8[::1], f8, f8[::1], i8[::1], f8[::1], i8[::1], f8[:, ::1], f8, i8)")
 def estimate(
     data: Floats,
@@ -102,50 +121,20 @@ def estimate(
     owners: Ints,
     parameters: Floats,
     free: Ints,
-    limits: Floats,
+    box: Floats,
     tolerance: float,
     iterations: int,
 ) -> tuple[float, float]:
-    """Levenberg-Marquardt on the `free` parameters, in place. Gives the sum of squares and the gain left.
+    """Improve the `free` parameters in place. Returns the deviance and the gain that is left.
 
     With a `unit`, `data` are centred logarithms, and the model sees their Box-Cox transform in that unit.
     """
-    size = free.size
-    columns, vectors, square = (
-        np.zeros((size + 2, data.size + 1)),
-        np.zeros((3, size)),
-        np.zeros((2 * size, size)),
-    )
-    errors, y, gram, scratch = columns[size], columns[size + 1], square[:size], square[size:]
-    gradient, point, trial = vectors[0], vectors[1], vectors[2]
+    y, point = vector(data.size + 1), vector(free.size)
     y[data.size] = math.nan
-    for i in range(size):
-        trial[i] = point[i] = parameters[free[i]]
-
-    squares, predicted, damping, promise = math.inf, 1.0, 1e-6, 0.0
-    for iteration in range(iterations):
-        for i in range(size):
-            parameters[free[i]] = trial[i]
-        count = _errors(data, unit, angles, owners, parameters, y, errors)
-        reached = dot(errors, errors, count)
-        if iteration:
-            damping = adapt_damping(damping, (squares - reached) / predicted)
-        if reached < squares:
-            squares = reached
-            for i in range(
-                size - 1, -1, -1
-            ):  # the power last, so that the series is transformed once more only
-                point[i] = trial[i]
-                parameters[free[i]] += NUDGE
-                _errors(data, unit, angles, owners, parameters, y, columns[i])
-                parameters[free[i]] = trial[i]
-                for t in range(count):
-                    columns[i, t] = (columns[i, t] - errors[t]) * (1.0 / NUDGE)
-            normal_equations(columns, errors, size, count, gram, gradient)
-        predicted, damping = downhill_step(gram, gradient, point, limits, damping, scratch, trial)
-        promise = count * predicted / squares if squares > count * ROUNDING else 0.0
-        if promise < tolerance:
-            break
-    for i in range(size):
+    for i in range(free.size):
+        point[i] = parameters[free[i]]
+    problem = data, unit, angles, owners, parameters, free, y, matrix(free.size + 1, data.size)
+    result = minimise(_evaluate, problem, point, box, tolerance, iterations, math.inf)
+    for i in range(free.size):
         parameters[free[i]] = point[i]
-    return squares, promise
+    return result

@@ -9,36 +9,35 @@ from tsflow.core.arrays import Floats, fill_linear
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal
-from tsflow.kernels.loading import load_kernel
-from tsflow.models.arima.estimation import NO_SPREAD, NO_STATES, Estimate
+from tsflow.models.arima.estimation import ArimaEstimate
+from tsflow.models.arima.likelihood import Likelihood
 from tsflow.models.arima.structure import Structure
 from tsflow.models.base import Fitted, Summary
 from tsflow.transforms.gaps import trailing_gap
 
-_CHUNK = 20_000  # points a kernel call, so that none runs long and Fourier terms take little memory
+_CHUNK = 20_000  # points whose Fourier terms are held in memory at once
 _ROUNDING = 1e-27  # the least variance of the scaled series that a likelihood counts
-_NUDGE = 1e-4
+_NUDGE = 1e-4  # for second differences: about the fourth root of the rounding error
 
 
 class FittedArima(Fitted):
+    """An estimate, filtered over one series and on to the horizon."""
+
     def __init__(
-        self, estimate: Estimate, y: Floats, context: Context, variance: float | None = None
+        self, estimate: ArimaEstimate, y: Floats, context: Context, variance: float | None = None
     ) -> None:
         """`variance` is that of an earlier fit's shocks, which `apply` keeps."""
         self.estimate, self.n, self.context = estimate, y.size, context
         structure = estimate.structure
         self.target = np.full(y.size + context.horizon, np.nan)
         self.target[: y.size] = (anchored(y, structure) - structure.shift) / structure.scale
-        self.predictions, self.variances = np.empty((2, self.target.size))
-        model = (structure.period, structure.differences, estimate.form, estimate.coefficients)
-        spread, states = NO_SPREAD, NO_STATES
-        for start in range(0, self.target.size, _CHUNK):
-            stop = min(start + _CHUNK, self.target.size)
-            effect = estimate.slopes @ structure.terms(context, start, stop) if estimate.slopes.size else 0.0
-            predictions, self.variances[start:stop], self.weights, spread, states = load_kernel(
-                "arima"
-            ).predict((self.target[start:stop] - effect)[None], *model, spread, states)
-            self.predictions[start:stop] = predictions[0] + effect
+        effect = np.zeros(self.target.size)
+        for start in range(0, effect.size if estimate.slopes.size else 0, _CHUNK):
+            stop = min(start + _CHUNK, effect.size)
+            effect[start:stop] = estimate.slopes @ structure.terms(context, start, stop)
+        likelihood = Likelihood((self.target - effect)[None], structure.period, structure.differences)
+        predictions, self.variances, self.weights = likelihood.predict(estimate.form, estimate.coefficients)
+        self.predictions = predictions[0] + effect
 
         squares = (self.target - self.predictions) ** 2
         counted = np.isfinite(squares + self.variances)
@@ -116,8 +115,8 @@ class FittedArima(Fitted):
         )
 
         def evaluate(nudge: Floats, rows: Floats) -> tuple[float, Floats]:
-            model = (structure.period, structure.differences, estimate.form, estimate.coefficients + nudge)
-            predictions, variances, *_ = load_kernel("arima").predict(rows, *model, NO_SPREAD, NO_STATES)
+            likelihood = Likelihood(rows, structure.period, structure.differences)
+            predictions, variances, _ = likelihood.predict(estimate.form, estimate.coefficients + nudge)
             counted = np.isfinite(rows[0] + variances)
             errors = (rows - predictions)[:, counted] / np.sqrt(variances[counted])
             products, count = errors @ errors.T, errors.shape[1]
@@ -153,18 +152,18 @@ def anchored(y: Floats, structure: Structure) -> Floats:
     return y
 
 
-def ar_signs(estimate: Estimate) -> Floats:
+def ar_signs(estimate: ArimaEstimate) -> Floats:
     """Turns the lag polynomials' coefficients into the usual ones, and back."""
     return np.array([-1.0, 1.0, -1.0, 1.0]).repeat(estimate.form[:4])
 
 
-def count_coefficients(estimate: Estimate) -> int:
+def count_coefficients(estimate: ArimaEstimate) -> int:
     return estimate.coefficients.size + estimate.slopes.size - estimate.dropped.size
 
 
-def parameter_names(estimate: Estimate) -> list[str]:
+def parameter_names(estimate: ArimaEstimate) -> list[str]:
     """ARMA coefficients, every regression term, then the variance."""
-    blocks = zip(("ar", "ma", "sar", "sma"), estimate.form.tolist(), strict=False)
+    blocks = zip(("ar", "ma", "sar", "sma"), estimate.form, strict=False)
     names = [f"{block}{lag + 1}" for block, order in blocks for lag in range(order)]
     first = len(names)
     names += [*estimate.structure.term_names(), "sigma2"]
@@ -174,14 +173,16 @@ def parameter_names(estimate: Estimate) -> list[str]:
     return names
 
 
-def summarise(estimate: Estimate, engine: str, values: list[float], loglik: float, count: int) -> Summary:
+def summarise(
+    estimate: ArimaEstimate, engine: str, values: list[float], loglik: float, count: int
+) -> Summary:
     """`values` go with `parameter_names`."""
     structure, names = estimate.structure, parameter_names(estimate)
     params = dict(zip(names, values, strict=True))
     for term in estimate.dropped:
         del params[names[estimate.coefficients.size + term]]
 
-    p, q, seasonal_p, seasonal_q, _ = estimate.form.tolist()
+    p, q, seasonal_p, seasonal_q, _ = estimate.form
     spec = f"ARIMA({p},{structure.d},{q})"
     if seasonal_p or structure.D or seasonal_q:
         spec += f"({seasonal_p},{structure.D},{seasonal_q})[{structure.period}]"

@@ -8,7 +8,7 @@ from tsflow.core.context import Context
 from tsflow.core.options import Auto, reject
 from tsflow.models.arima.estimation import estimate_arima
 from tsflow.models.arima.fitted import FittedArima
-from tsflow.models.arima.structure import Request
+from tsflow.models.arima.structure import Orders
 from tsflow.models.base import Fitted, Model
 
 Lags = Annotated[int, Field(ge=0, le=60)]
@@ -75,7 +75,7 @@ class Arima(Model):
         return self
 
     @cached_property
-    def _request(self) -> Request:
+    def _orders(self) -> Orders:
         plain = self.order or (self.p, self.d, self.q)
         seasonal = self.seasonal_order or (self.P, self.D, self.Q)
         if self.order and seasonal == ("auto",) * 3:
@@ -84,10 +84,10 @@ class Arima(Model):
         if harmonics is None:
             harmonics = "auto" if "auto" in seasonal else 0
         settings: list[Any] = [*plain, *seasonal, self.constant, harmonics]
-        return Request(*(None if value == "auto" else value for value in settings))
+        return Orders(*(None if value == "auto" else value for value in settings))
 
     def fit(self, y: Floats, context: Context) -> Fitted:
-        estimate = estimate_arima(y, context, self._request, self.criterion, self.search == "exhaustive")
+        estimate = estimate_arima(y, context, self._orders, self.criterion, self.search == "exhaustive")
         if self.engine == "native":
             return FittedArima(estimate, y, context)
         from tsflow.models.arima.statsmodels_engine import fit_with_statsmodels

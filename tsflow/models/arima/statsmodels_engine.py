@@ -9,14 +9,14 @@ import numpy as np
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
-from tsflow.models.arima.estimation import Estimate
+from tsflow.models.arima.estimation import ArimaEstimate
 from tsflow.models.arima.fitted import anchored, parameter_names, summarise
 from tsflow.models.base import Fitted, Summary
 
 _DIFFUSE = 1e5  # statsmodels gives an unknown state a variance of 1e6, beside shocks of about 1
 
 
-def fit_with_statsmodels(estimate: Estimate, y: Floats, context: Context) -> "FittedSarimax":
+def fit_with_statsmodels(estimate: ArimaEstimate, y: Floats, context: Context) -> "FittedSarimax":
     # Its optimiser and its diffuse start both assume shocks of about 1.
     steps = estimate.structure.differenced(y)
     steps = steps[~np.isnan(steps)]
@@ -27,8 +27,16 @@ def fit_with_statsmodels(estimate: Estimate, y: Floats, context: Context) -> "Fi
 
 
 class FittedSarimax(Fitted):
+    """statsmodels' results, read in the units and the order of the native engine."""
+
     def __init__(
-        self, estimate: Estimate, unit: float, term_units: Floats, y: Floats, context: Context, earlier: Any
+        self,
+        estimate: ArimaEstimate,
+        unit: float,
+        term_units: Floats,
+        y: Floats,
+        context: Context,
+        earlier: Any,
     ) -> None:
         """With the results of an `earlier` fit, it only filters."""
         from statsmodels.tsa.statespace.sarimax import SARIMAX
@@ -40,7 +48,7 @@ class FittedSarimax(Fitted):
         self.held[estimate.estimated] = 0.0
         self.offset = structure.shift + self.held @ terms
         self.exog = terms[estimate.estimated].T / term_units
-        p, q, seasonal_p, seasonal_q, _ = estimate.form.tolist()
+        p, q, seasonal_p, seasonal_q, _ = estimate.form
         seasonal = (seasonal_p, structure.D, seasonal_q)
         model = SARIMAX(
             (anchored(y, structure) - self.offset[: y.size]) / unit,

@@ -9,7 +9,9 @@ import numpy as np
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
+from tsflow.core.frequency import season_length
 from tsflow.kernels.loading import load_kernel
+from tsflow.models.arima.likelihood import Likelihood
 from tsflow.models.decomposition import seasonal_strength
 from tsflow.models.harmonics import Wave, choose_wave, distinct_harmonics
 from tsflow.stats.means import fill_seasonal
@@ -23,8 +25,8 @@ _KPSS_AT_5_PERCENT, _KPSS_AT_1_PERCENT = 0.463, 0.739
 _ROUNDING = 1e-13  # of a series scaled to at most 1
 
 
-class Request(NamedTuple):
-    """The options, with None for what is automatic."""
+class Orders(NamedTuple):
+    """The orders and terms that the options ask for, with None for what is automatic."""
 
     p: int | None
     d: int | None
@@ -95,17 +97,17 @@ def _difference_polynomial(d: int, seasonal_d: int, period: int) -> Floats:
     return polynomial
 
 
-def choose_period(request: Request, context: Context, n: int, observed: int) -> int:
+def choose_period(orders: Orders, context: Context, n: int, observed: int) -> int:
     """The period of the seasonal part, or 1."""
-    if request.P == request.D == request.Q == 0:
+    if orders.P == orders.D == orders.Q == 0:
         return 1
     short = [int(p) for p in context.periods if p == int(p) and p <= LONGEST_AUTOMATIC_PERIOD]
     seen = [period for period in short if 2 * period <= n and period + 4 <= observed]
-    if seen or not (request.P or request.D or request.Q):
+    if seen or not (orders.P or orders.D or orders.Q):
         return max(seen, default=1)
     if not context.periods:
         raise FitError("a seasonal order needs a period, and this series has none: set `periods`")
-    if (period := round(context.periods[0])) > LONGEST_FIXED_PERIOD:
+    if (period := season_length(context.periods)) > LONGEST_FIXED_PERIOD:
         raise FitError(
             f"a seasonal order takes periods up to {LONGEST_FIXED_PERIOD}, not {period}: use `harmonics`"
         )
@@ -113,16 +115,16 @@ def choose_period(request: Request, context: Context, n: int, observed: int) -> 
 
 
 def choose_waves(
-    request: Request, context: Context, filled: Floats, period: int
+    orders: Orders, context: Context, filled: Floats, period: int
 ) -> tuple[tuple[Wave, ...], list[float]]:
     """Fourier terms for the other periods, and the coefficients of those last ones that are held fixed."""
     waves, covered = [], [float(period)]
     held: list[float] = []
-    for other in context.seen_periods(filled.size, 2 if request.harmonics is None else 1):
+    for other in context.seen_periods(filled.size, 2 if orders.harmonics is None else 1):
         if round(other) == period:
             continue
-        if request.harmonics is not None:
-            wave = Wave(other, distinct_harmonics(other, request.harmonics, covered))
+        if orders.harmonics is not None:
+            wave = Wave(other, distinct_harmonics(other, orders.harmonics, covered))
         else:
             wave, coefficients = choose_wave(filled, other, covered)
             held += coefficients.tolist() if other > LONGEST_JOINT_PERIOD else []
@@ -132,15 +134,15 @@ def choose_waves(
     return tuple(waves), held
 
 
-def choose_differences(request: Request, recent: Floats, period: int, observed: int) -> tuple[int, int]:
+def choose_differences(orders: Orders, recent: Floats, period: int, observed: int) -> tuple[int, int]:
     """D by the strength of the season, then d by KPSS tests. `recent` has no gap and no regression effect."""
-    seasonal_d = request.D if period > 1 else 0
+    seasonal_d = orders.D if period > 1 else 0
     if seasonal_d is None:
-        # On two cycles the season fits half of any noise.
+        # 0.64 is the threshold of R's forecast package. On two cycles the season fits half of any noise.
         needed = 0.64 if min(recent.size, observed) >= 3 * period else 0.8
         seasonal_d = int(recent.size >= 2 * period and seasonal_strength(recent, period) > needed)
-    if request.d is not None:
-        return request.d, seasonal_d
+    if orders.d is not None:
+        return orders.d, seasonal_d
     for _ in range(seasonal_d):
         recent = recent[period:] - recent[:-period]
     d = 0
@@ -159,10 +161,7 @@ def choose_differences(request: Request, recent: Floats, period: int, observed: 
 
 def _overdifferenced(steps: Floats) -> bool:
     """Whether a moving-average term would all but undo the last difference."""
-    ma = load_kernel("arima").estimate(
-        steps[None], 1, np.empty(0), np.array([0, 1, 0, 0, 0]), np.zeros(1), 1e-3, 30, math.inf
-    )[0]
-    return bool(ma[0] < -0.9)
+    return bool(Likelihood(steps[None]).climb((0, 1, 0, 0, 0), np.zeros(1), 1e-3, 30).coefficients[0] < -0.9)
 
 
 def without_regression(y: Floats, terms: Floats) -> Floats:
@@ -178,23 +177,23 @@ def without_regression(y: Floats, terms: Floats) -> Floats:
 
 
 def choose_structure(
-    y: Floats, context: Context, request: Request, observed: int
+    y: Floats, context: Context, orders: Orders, observed: int
 ) -> tuple[Structure, list[float]]:
     """For a series that ends in an observed value. Also gives the held Fourier coefficients."""
     scale = float(np.fmax.reduce(np.abs(y))) or 1.0
-    period = choose_period(request, context, y.size, observed)
+    period = choose_period(orders, context, y.size, observed)
     filled = (y if observed == y.size else fill_seasonal(y, context.periods)) / scale
-    waves, held = choose_waves(request, context, filled, period) if request.harmonics != 0 else ((), [])
+    waves, held = choose_waves(orders, context, filled, period) if orders.harmonics != 0 else ((), [])
     names = context.regressor_names
     start = max(y.size - max(RECENT, 3 * period), 0)
     recent = filled[start:]
     if names or waves:
         terms = Structure(scale, 0.0, period, 0, 0, names, waves, False).terms(context, start, y.size)
         recent = without_regression(recent, terms)
-    d, seasonal_d = choose_differences(request, recent, period, observed)
-    constant = request.constant
+    d, seasonal_d = choose_differences(orders, recent, period, observed)
+    constant = orders.constant
     if constant is None:
-        constant = d + seasonal_d <= (1 if request.is_automatic else 0)
+        constant = d + seasonal_d <= (1 if orders.is_automatic else 0)
     shift = float(y[-1]) if d + seasonal_d else 0.0
     return Structure(scale, shift, period, d, seasonal_d, names, waves, constant), held
 

@@ -1,8 +1,7 @@
-"""Exponential smoothing: which forms the options allow, and reading a fitted one."""
+"""Exponential smoothing: its options, and reading a fitted form."""
 
-from functools import cached_property, lru_cache
-from itertools import product
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -13,6 +12,17 @@ from tsflow.core.errors import FitError
 from tsflow.core.options import Auto, reject
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted
+from tsflow.models.ets.forms import (
+    MARGIN,
+    MOST_SEEDS,
+    PHI_BOUNDS,
+    EtsChoices,
+    EtsForm,
+    allowed_forms,
+    form_and_spec,
+    form_table,
+)
+from tsflow.models.ets.statsmodels_engine import fit_statsmodels
 from tsflow.models.smoothing.smoother import (
     KINDS,
     WINDOW,
@@ -25,15 +35,6 @@ from tsflow.models.smoothing.smoother import (
 
 FIXED_FORM_WINDOW = 10_000  # one form can afford a longer look back than a search
 Rate = Annotated[float, Field(ge=0, le=1)] | Auto
-
-
-class Choices(NamedTuple):
-    """The options that decide the forms, with what one option implies for another filled in."""
-
-    errors: tuple[str, ...]
-    trends: tuple[tuple[str, bool], ...]  # kind, damped
-    seasons: tuple[str, ...]
-    given: tuple[float | None, ...]  # alpha, beta, gamma, phi
 
 
 class Ets(Smoother):
@@ -96,7 +97,7 @@ class Ets(Smoother):
         )
 
     @cached_property
-    def choices(self) -> Choices:
+    def choices(self) -> EtsChoices:
         _, beta, gamma, phi = given = self._given()
         dampings = (True,) if phi is not None else (True, False) if self.damped == "auto" else (self.damped,)
         trends = [("additive" if self.trend == "auto" else self.trend, damped) for damped in dampings]
@@ -106,7 +107,7 @@ class Ets(Smoother):
             trends.insert(0, ("none", False))
         errors = KINDS[1:] if self.error == "auto" else (self.error,)
         seasons = KINDS[gamma is not None :] if self.season == "auto" else (self.season,)
-        return Choices(errors, tuple(trends), seasons, given)
+        return EtsChoices(errors, tuple(trends), seasons, given)
 
     def libraries(self) -> tuple[str, ...]:
         return ("statsmodels",) if self.engine == "statsmodels" else ()
@@ -119,70 +120,22 @@ class Ets(Smoother):
             require_positive(y, "error")
         if self.trend == "multiplicative":
             require_positive(y, "trend")
-        forms, k = _forms(self.choices, period, context.has_true_zero).copy(), load_kernel("smoothing")
         wanted = self.trend == "auto" if self.average == "auto" else self.average
+        forms = allowed_forms(self.choices, period, context.has_true_zero)
         average = wanted and len(forms) > 1 and self.engine == "native"
+        table = form_table(self.choices, period, context.has_true_zero, average)
         window = WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
-        fit = FittedEts.estimate(y, forms, self.choices.given, context.horizon, average, window)
-        if not forms[fit.best, k.WEIGHT] > 0:
+        fit = FittedEts.estimate(y, table, self.choices.given, context.horizon, average, window)
+        if not fit.forms[fit.best, load_kernel("smoothing").WEIGHT] > 0:
             raise FitError("this form's predictions do not stay above 0: use additive errors")
         if self.engine == "statsmodels":
-            from tsflow.models.ets.statsmodels_engine import fit_statsmodels
-
             return fit_statsmodels(y, fit.form(), self.choices.given, context.seed)
         return fit
 
 
-@lru_cache(maxsize=256)
-def _forms(choices: Choices, period: int, has_true_zero: bool) -> Floats:
-    """A row for each form, simplest first, with NaN for the parameters to estimate."""
-    from tsflow.kernels import ets as e
-    from tsflow.kernels import smoothing as k
-
-    alpha, beta, gamma, phi = choices.given
-    rows = []
-    seasons = choices.seasons if period > 1 else ("none",)
-    errors = choices.errors
-    if not has_true_zero:  # ratios mean nothing, so only what was asked for by name may multiply
-        errors, seasons = errors[:1], seasons[: -1 if len(seasons) > 1 else None]
-    for season, (trend, damped), error in product(seasons, choices.trends, errors):
-        if (error, season) == ("additive", "multiplicative") and len(errors) > 1 and len(seasons) > 1:
-            continue  # its variance is unstable, so it runs only where it is asked for
-        row = np.zeros(k.VALUES + e.SEEDS + period)
-        row[k.RELATIVE], row[e.TREND] = error == "multiplicative", KINDS.index(trend)
-        row[k.SEASON], row[k.PERIOD] = KINDS.index(season), 1 if season == "none" else period
-        values = row[k.VALUES :]
-        values[e.ALPHA] = np.nan if alpha is None else alpha
-        values[e.PHI] = (np.nan if phi is None else phi) if damped else 1.0
-        if trend != "none":
-            row[e.GIVEN_BETA], values[e.BETA_SHARE] = (0.0, np.nan) if beta is None else (beta, 0.0)
-        if season != "none":
-            row[e.GIVEN_GAMMA], values[e.GAMMA_SHARE] = (0.0, np.nan) if gamma is None else (gamma, 0.0)
-        row[k.N_PARAMS] = np.isnan(values).sum() + (trend != "none") + row[k.PERIOD] + 1
-        rows.append(row)
-    return np.array(rows)
-
-
-class Form(NamedTuple):
-    error: str
-    trend: str
-    damped: bool
-    season: str
-    period: int
-
-    @property
-    def spec(self) -> str:
-        error, trend, season = (kind[0].upper() for kind in (self.error, self.trend, self.season))
-        return f"ETS({error},{trend}{'d' * self.damped},{season})" + f"[{self.period}]" * (self.period > 1)
-
-
-@lru_cache(maxsize=256)
-def _named(relative: float, trend: float, damped: bool, season: float, period: float) -> tuple[Form, str]:
-    form = Form(KINDS[1 + int(relative)], KINDS[int(trend)], damped, KINDS[int(season)], int(period))
-    return form, form.spec
-
-
 class FittedEts(FittedSmoother):
+    """The chosen or averaged ETS forms, filtered over a series."""
+
     kernel = "ets"
 
     def apply(self, y: Floats, context: Context) -> Fitted:
@@ -193,12 +146,14 @@ class FittedEts(FittedSmoother):
             raise FitError("A multiplicative form cannot take the later values.")
         return super().apply(y, context)
 
-    def form(self) -> Form:
+    def form(self) -> EtsForm:
         return self._name(self.forms[self.best].tolist())[0]
 
-    def _name(self, row: list[float]) -> tuple[Form, str]:
+    def _name(self, row: list[float]) -> tuple[EtsForm, str]:
         e, k = load_kernel("ets"), load_kernel("smoothing")
-        return _named(row[k.RELATIVE], row[e.TREND], row[k.VALUES + e.PHI] < 1, row[k.SEASON], row[k.PERIOD])
+        return form_and_spec(
+            row[k.RELATIVE], row[e.TREND], row[k.VALUES + e.PHI] < 1, row[k.SEASON], row[k.PERIOD]
+        )
 
     def describe(self, form: list[float]) -> tuple[str, dict[str, float]]:
         e = load_kernel("ets")
@@ -223,11 +178,14 @@ class FittedEts(FittedSmoother):
         """
         e, k = load_kernel("ets"), load_kernel("smoothing")
         form = self.forms[self.best].copy()
-        if form[k.WEIGHT] < 1 or form[k.N_OBS] <= form[k.N_PARAMS] or form[k.PERIOD] > e.MOST_SEEDS:
+        if form[k.WEIGHT] < 1 or form[k.N_OBS] <= form[k.N_PARAMS] or form[k.PERIOD] > MOST_SEEDS:
             return {}
         params, values = self.describe(form.tolist())[1], form[k.VALUES :]
-        edge = 10 * e.MARGIN
-        inside = [*(edge < share < 1 - edge for share in values[: e.PHI]), 0.8 < values[e.PHI] < 0.98]
+        edge = 10 * MARGIN
+        inside = [
+            *(edge < share < 1 - edge for share in values[: e.PHI]),
+            PHI_BOUNDS[0] < values[e.PHI] < PHI_BOUNDS[1],
+        ]
         rates = {
             "alpha": k.VALUES + e.ALPHA,
             "beta": e.GIVEN_BETA,

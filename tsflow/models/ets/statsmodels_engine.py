@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Normal, Sampled, mirrored_shocks
 from tsflow.models.base import Fitted, Summary
-
-if TYPE_CHECKING:
-    from tsflow.models.ets.model import Form
+from tsflow.models.ets.forms import EtsForm
 
 RATES = {
     "smoothing_level": "alpha",
@@ -25,7 +23,7 @@ RATES = {
 NAMES = RATES | {"initial_level": "initial_level", "initial_trend": "initial_trend"}
 
 
-def fit_statsmodels(y: Floats, form: "Form", given: tuple[float | None, ...], seed: int) -> Fitted:
+def fit_statsmodels(y: Floats, form: EtsForm, given: tuple[float | None, ...], seed: int) -> Fitted:
     model = _model(y, form)
     fixed = {name: rate for name, rate in zip(RATES, given, strict=True) if rate is not None}
     with warnings.catch_warnings(action="ignore"), model.fix_params(fixed):
@@ -34,7 +32,7 @@ def fit_statsmodels(y: Floats, form: "Form", given: tuple[float | None, ...], se
     return FittedStatsmodels(result, result, form, len(fixed), converged, seed)
 
 
-def _model(y: Floats, form: "Form") -> Any:
+def _model(y: Floats, form: EtsForm) -> Any:
     import pandas as pd
     from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
@@ -48,9 +46,11 @@ def _model(y: Floats, form: "Form") -> Any:
 
 @dataclass(slots=True)
 class FittedStatsmodels(Fitted):
+    """statsmodels' results, read as a tsflow fit."""
+
     estimated: Any
     filtered: Any  # the same parameters over the latest data
-    form: "Form"
+    form: EtsForm
     n_fixed: int
     converged: bool
     seed: int

@@ -75,32 +75,34 @@ class Var(Model):
         return int(VAR(system, _beyond_constant(exog)).select_order(most).selected_orders[self.criterion])
 
 
-class Estimate(NamedTuple):
+class VarEstimate(NamedTuple):
+    """The least-squares coefficients of every equation, and their errors' covariance."""
+
     weights: Floats  # (known columns + lags * variables, variables): a column an equation
     errors: Floats  # standard errors of the target's column
     covariance: Floats
     loglik: float
     n_obs: int
 
-    def in_units(self, units: Floats, known_units: Floats) -> "Estimate":
+    def in_units(self, units: Floats, known_units: Floats) -> "VarEstimate":
         ratios = (
             units / np.append(known_units, np.resize(units, len(self.weights) - known_units.size))[:, None]
         )
         loglik = self.loglik - self.n_obs * float(np.log(units).sum())
         covariance = self.covariance * np.outer(units, units)
-        return Estimate(self.weights * ratios, self.errors * ratios[:, 0], covariance, loglik, self.n_obs)
+        return VarEstimate(self.weights * ratios, self.errors * ratios[:, 0], covariance, loglik, self.n_obs)
 
 
-def _estimate(system: Floats, exog: Floats, lags: int) -> Estimate:
+def _estimate(system: Floats, exog: Floats, lags: int) -> VarEstimate:
     from statsmodels.tsa.ar_model import AutoReg
     from statsmodels.tsa.vector_ar.var_model import VAR
 
     if system.shape[1] > 1:
         result: Any = VAR(system, _beyond_constant(exog)).fit(lags)
-        return Estimate(result.params, result.stderr[:, 0], result.sigma_u, result.llf, result.nobs)
+        return VarEstimate(result.params, result.stderr[:, 0], result.sigma_u, result.llf, result.nobs)
     result = AutoReg(system[:, 0], lags, trend="n", exog=exog).fit()
     weights, errors = np.roll(result.params, -lags), np.roll(result.bse, -lags)
-    return Estimate(weights[:, None], errors, np.array([[result.sigma2]]), result.llf, result.nobs)
+    return VarEstimate(weights[:, None], errors, np.array([[result.sigma2]]), result.llf, result.nobs)
 
 
 def _beyond_constant(exog: Floats) -> Floats | None:
@@ -114,7 +116,9 @@ def _variables(y: Floats, context: Context) -> Floats:
 
 @dataclass(frozen=True)
 class FittedVar(Fitted):
-    estimate: Estimate
+    """An estimate with the series that it forecasts from."""
+
+    estimate: VarEstimate
     terms: Terms
     columns: Ints  # of the variables, the target first
     known_columns: Ints  # of the terms

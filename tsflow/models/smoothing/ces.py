@@ -10,9 +10,12 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted
-from tsflow.models.smoothing.smoother import FittedSmoother, Smoother, spelled_out
+from tsflow.models.smoothing.smoother import FittedSmoother, FormTable, FreeValue, Smoother, spelled_out
 
 FORMS = ("none", "simple", "partial", "full")  # in the order of the kernel's codes
+LARGEST_RATE = 1.9  # the filter is unstable from 2 on
+LIKELY_RATE, RATE_PRECISION = 1.5, 10.0  # a weak prior, around a smoothing weight of one half
+GROWTH_PRECISION = 1000.0  # of a prior that keeps imaginary parts near 1: away from it, growth is exponential
 
 
 def _spelled_out(value: Any) -> Any:
@@ -36,23 +39,34 @@ class Ces(Smoother):
         return self.season if self.season in ("auto", "none") else "additive"
 
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
-        forms = _forms(self.season, period).copy()
-        return FittedCes.estimate(y, forms, (), context.horizon)
+        return FittedCes.estimate(y, _table(self.season, period), (), context.horizon)
 
 
 @lru_cache(maxsize=64)
-def _forms(season: str, period: int) -> Floats:
-    from tsflow.kernels.ces import SEEDS
-    from tsflow.kernels.smoothing import PERIOD, SEASON, VALUES
-
-    kinds = ("none",) if period == 1 else FORMS if season == "auto" else (season,)
-    forms = np.zeros((len(kinds), VALUES + SEEDS + period))
-    forms[:, SEASON] = [FORMS.index(kind) for kind in kinds]
-    forms[:, PERIOD] = np.where(forms[:, SEASON], period, 1)
-    return forms
+def _table(season: str, period: int) -> FormTable:
+    c, k = load_kernel("ces"), load_kernel("smoothing")
+    rows = []
+    for kind in ("none",) if period == 1 else FORMS if season == "auto" else (season,):
+        row, free = np.zeros(k.VALUES + c.SEEDS + period), []
+        row[k.SEASON], row[k.PERIOD] = FORMS.index(kind), 1 if kind == "none" else period
+        row[k.N_PARAMS] = row[k.PERIOD] - 1
+        real_parts = {"none": (1.3, 1.0), "simple": (1.0, 1.3)}.get(kind, (1.3, 1.1))
+        row[k.VALUES : k.VALUES + c.LEVEL] = real_parts[0], 1.0, real_parts[1], 1.0
+        if kind != "simple":
+            free.append(FreeValue(0.01, LARGEST_RATE, c.A_REAL, LIKELY_RATE, RATE_PRECISION))
+            free.append(FreeValue(0.01, LARGEST_RATE, c.A_IMAGINARY, 1.0, GROWTH_PRECISION * period))
+            free.append(FreeValue.state(c.LEVEL))
+        if kind != "none":
+            free.append(FreeValue(1.0, LARGEST_RATE, c.B_REAL))
+        if kind in ("simple", "full"):
+            free.append(FreeValue(0.01, LARGEST_RATE, c.B_IMAGINARY, 1.0, 3 * GROWTH_PRECISION))
+        rows.append((row, free))
+    return FormTable.of(rows)
 
 
 class FittedCes(FittedSmoother):
+    """The chosen CES form, filtered over a series."""
+
     kernel = "ces"
 
     def describe(self, form: list[float]) -> tuple[str, dict[str, float]]:

@@ -36,6 +36,8 @@ class Croston(Model):
 
 @dataclass(frozen=True)
 class FittedCroston(Fitted):
+    """A series with the options that smooth it; nothing is estimated."""
+
     options: Croston
     y: Floats
 

@@ -99,12 +99,12 @@ def _tuned(y: Floats, short: int, long: int, reach: int, horizon: int) -> "Fitte
     loss = by_decay.min(axis=0) + (1e-12 * abs(recent[0]) + 1e-300)  # exact fits tie
     chosen = np.argsort(loss, kind="stable")[:KEPT]
     weights, decay = (loss[chosen[0]] / loss[chosen]) ** SHARPNESS, by_decay.argmin(axis=0)[chosen]
-    sets = Sets(short, long, reach, rates.take(chosen, axis=1), DECAYS[decay], weights / weights.sum())
+    sets = RateSets(short, long, reach, rates.take(chosen, axis=1), DECAYS[decay], weights / weights.sum())
     return FittedDshw(sets, start, y.size, *sets.run(recent, horizon))
 
 
 @dataclass(frozen=True)
-class Sets:
+class RateSets:
     """The best sets of rates, whose forecasts are averaged."""
 
     short: int
@@ -141,7 +141,9 @@ class Sets:
 
 @dataclass(slots=True)
 class FittedDshw(Fitted):
-    sets: Sets
+    """The blended predictions of the best rates for one series."""
+
+    sets: RateSets
     start: int  # where the states were seeded
     n: int
     predictions: Floats

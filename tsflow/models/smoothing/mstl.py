@@ -56,6 +56,8 @@ class Mstl(Model):
 
 
 class FittedMstl(Fitted):
+    """A series' seasons, and the inner model's fit of the rest."""
+
     def __init__(
         self,
         options: Mstl,

@@ -4,8 +4,9 @@ Each fit is one kernel call, which estimates a table of forms, filters and forec
 """
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -21,6 +22,7 @@ from tsflow.models.seasonal_profile import fit_with_profiles
 LONGEST_STATE = 24  # a longer season is a fixed profile, unless the options ask for it by name
 WINDOW = 2000  # the observed points that estimation looks back over
 MOST_STRETCH = 4  # how much further gaps may make it look
+_NOTHING_FREE = np.empty((0, 0, 0))
 
 KINDS = ("none", "additive", "multiplicative")  # in the order of the kernels' codes
 _SPELLINGS = {"n": "none", "a": "additive", "add": "additive", "m": "multiplicative", "mul": "multiplicative"}
@@ -38,23 +40,58 @@ def spelled_out(value: Any) -> Any:
 Kind = Annotated[Literal["auto", "none", "additive", "multiplicative"], BeforeValidator(spelled_out)]
 
 
+class FreeValue(NamedTuple):
+    """A parameter or initial state to estimate: a column of a kernel's `free` table."""
+
+    lower: float
+    upper: float
+    position: int
+    centre: float = 0.0
+    precision: float = 0.0  # of a normal prior around the centre
+    step: float = 1e-7  # for finite differences; 0 for a state, whose step follows the series' units
+
+    @classmethod
+    def state(cls, position: int, precision: float = 0.0) -> "FreeValue":
+        return cls(-math.inf, math.inf, position, 0.0, precision, 0.0)
+
+
+class FormTable(NamedTuple):
+    """Candidate forms with their starting values, and what is free in each, as the kernels take them."""
+
+    forms: Floats
+    frees: Floats
+
+    @classmethod
+    def of(cls, rows: list[tuple[Floats, list[FreeValue]]]) -> "FormTable":
+        """Adds the free values and the variance to each row's count of parameters."""
+        k, forms = load_kernel("smoothing"), np.array([row for row, _ in rows])
+        forms[:, k.N_FREE] = counts = [len(free) for _, free in rows]
+        forms[:, k.N_PARAMS] += forms[:, k.N_FREE] + 1
+        frees = np.zeros((len(rows), len(FreeValue._fields), max(counts)))
+        for table, (_, free) in zip(frees, rows, strict=True):
+            table[:, : len(free)] = np.transpose(free)
+        return cls(forms, frees)
+
+
 class Smoother(Model):
+    """What decides how ETS, Theta and CES treat each season."""
+
     fit_seconds: ClassVar[float] = 1e-4
 
     def kernels(self) -> tuple[str, ...]:
         return ("seasons", "profiles", self.name)
 
+    @abstractmethod
     def season_kind(self) -> str:
         """`auto`, `none`, or the kind of season that the options insist on: `some` for either."""
-        raise NotImplementedError
 
     def holds(self, period: float) -> bool:
         """Whether the shortest season is smoothed as states, rather than a fixed profile like the rest."""
         return period == int(period) and (period <= LONGEST_STATE or self.season_kind() != "auto")
 
+    @abstractmethod
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
         """Fit with at most one whole season; `period` is 1 for none."""
-        raise NotImplementedError
 
     def fit(self, y: Floats, context: Context) -> Fitted:
         kind = self.season_kind()
@@ -106,14 +143,13 @@ class FittedSmoother(Fitted):
     def estimate(
         cls,
         y: Floats,
-        forms: Floats,
+        table: FormTable,
         given: tuple[float | None, ...],
         horizon: int,
         average: bool = False,
         window: int = WINDOW,
     ) -> Self:
-        stop = _observed_end(y)
-        start = 0
+        start, stop, forms = 0, _observed_end(y), table.forms.copy()
         window = max(window, 4 * forms.shape[1])  # a form has a column for each season
         if stop > window:
             earliest = max(stop - MOST_STRETCH * window, 0)
@@ -121,7 +157,7 @@ class FittedSmoother(Fitted):
         out = np.zeros((3, y.size - start + horizon))
         k = load_kernel("smoothing")
         task = k.AVERAGE if average else k.CHOOSE
-        best = load_kernel(cls.kernel).run(y[start:stop], forms, out, task)
+        best = load_kernel(cls.kernel).run(y[start:stop], forms, table.frees.copy(), out, task)
         return cls(y, start, forms, best, out, stop, given)
 
     def apply(self, y: Floats, context: Context) -> Fitted:
@@ -136,7 +172,7 @@ class FittedSmoother(Fitted):
 
     def _filtered(self, y: Floats, forms: Floats, length: int) -> Floats:
         out = np.zeros((3, length))
-        load_kernel(self.kernel).run(y, forms, out, load_kernel("smoothing").FILTER)
+        load_kernel(self.kernel).run(y, forms, _NOTHING_FREE, out, load_kernel("smoothing").FILTER)
         return out
 
     def _loadings(self, horizon: int) -> Floats:
@@ -156,9 +192,9 @@ class FittedSmoother(Fitted):
     def fitted_values(self) -> Floats:
         return np.concatenate((np.full(self.start, np.nan), self.out[0, : self.y.size - self.start]))
 
+    @abstractmethod
     def describe(self, form: list[float]) -> tuple[str, dict[str, float]]:
         """The spec and the parameters of one row."""
-        raise NotImplementedError
 
     def summary(self) -> Summary:
         form = self.forms[self.best].tolist()

@@ -1,5 +1,6 @@
 """The dynamic optimised Theta model."""
 
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -10,7 +11,9 @@ from tsflow.core.context import Context
 from tsflow.core.options import Auto
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted
-from tsflow.models.smoothing.smoother import FittedSmoother, Kind, Smoother
+from tsflow.models.smoothing.smoother import FittedSmoother, FormTable, FreeValue, Kind, Smoother
+
+BOUNDS = (0.1, 0.99), (0.0, 0.999)  # of alpha, as in the paper, and of the slope's share
 
 
 class Theta(Smoother):
@@ -36,16 +39,24 @@ class Theta(Smoother):
         return False
 
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
-        k = load_kernel("theta")
-        forms = np.zeros((1, k.VALUES + k.LEVEL + 1))
         alpha = None if self.alpha == "auto" else self.alpha
         share = None if self.theta == "auto" else 1 - 1 / self.theta
-        forms[0, k.VALUES + k.ALPHA] = np.nan if alpha is None else alpha
-        forms[0, k.VALUES + k.DRIFT_SHARE] = np.nan if share is None else share
-        return FittedTheta.estimate(y, forms, (alpha, share), context.horizon)
+        return FittedTheta.estimate(y, _table(alpha, share), (alpha, share), context.horizon)
+
+
+@lru_cache(maxsize=64)
+def _table(alpha: float | None, share: float | None) -> FormTable:
+    k = load_kernel("smoothing")
+    row = np.zeros(k.VALUES + load_kernel("theta").LEVEL + 1)
+    row[k.VALUES : k.VALUES + 2] = [0.5 if given is None else given for given in (alpha, share)]
+    row[k.N_PARAMS] = 1  # the level, which starts at the first point
+    free = [FreeValue(*BOUNDS[i], i) for i, given in enumerate((alpha, share)) if given is None]
+    return FormTable.of([(row, free)])
 
 
 class FittedTheta(FittedSmoother):
+    """The one form of the Theta model, filtered over a series."""
+
     kernel = "theta"
 
     def describe(self, form: list[float]) -> tuple[str, dict[str, float]]:
@@ -54,12 +65,11 @@ class FittedTheta(FittedSmoother):
 
     def std_errors(self) -> dict[str, float]:
         """A parameter that was given, or ended on its bound, has none and counts as known."""
-        k, form = load_kernel("theta"), self.forms[0]
-        rates = ("alpha", k.ALPHA, k.ALPHA_BOUNDS), ("theta", k.DRIFT_SHARE, k.SHARE_BOUNDS)
+        first, form = load_kernel("smoothing").VALUES, self.forms[0]
         free = {
-            name: k.VALUES + value
-            for (name, value, (lower, upper)), given in zip(rates, self.given, strict=True)
-            if given is None and lower < form[k.VALUES + value] < upper
+            name: first + i
+            for i, (name, given) in enumerate(zip(("alpha", "theta"), self.given, strict=True))
+            if given is None and BOUNDS[i][0] < form[first + i] < BOUNDS[i][1]
         }
         errors = dict(zip(free, self.gauss_newton_errors(form, list(free.values())), strict=False))
         if "theta" in errors:

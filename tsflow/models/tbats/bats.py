@@ -8,7 +8,7 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.options import Auto, reject
 from tsflow.models.base import Fitted, Model
-from tsflow.models.tbats.native import Allowed
+from tsflow.models.tbats.native import TbatsChoices
 from tsflow.models.tbats.package import fit_with_package
 
 _LONGEST_PERIOD = 400  # the package multiplies matrices with a row for each step of each season
@@ -33,7 +33,7 @@ class Bats(Model):
             reject("damped needs a trend.", "Remove damped, or allow a trend.", at="damped")
         return self
 
-    def allowed(self, y: Floats, context: Context) -> Allowed:
+    def allowed(self, y: Floats, context: Context) -> TbatsChoices:
         lowest = np.nanmin(y)
         if self.box_cox is True and lowest <= 0:
             raise FitError(f"box_cox needs values above 0, and the series has {lowest:g}")
@@ -42,7 +42,7 @@ class Bats(Model):
             trends += ["damped" if damped else "linear" for damped in _values(self.damped)]
         on_its_own_scale = lowest > 0 and context.has_true_zero
         box_cox = _values(self.box_cox) if on_its_own_scale else (self.box_cox is True,)
-        return Allowed(box_cox, tuple(trends), _values(self.arma))
+        return TbatsChoices(box_cox, tuple(trends), _values(self.arma))
 
     def fit(self, y: Floats, context: Context) -> Fitted:
         periods = sorted({round(period) for period in context.seen_periods(y.size)} - {1})

@@ -25,7 +25,7 @@ _TOLERANCE, _ITERATIONS = 0.05, 40
 _LAG_PENALTY = 3.0  # on top of AICc's: lags that only just pay for themselves forecast worse
 
 
-class Allowed(NamedTuple):
+class TbatsChoices(NamedTuple):
     """The values that each choice may take, simplest first."""
 
     box_cox: tuple[bool, ...]
@@ -33,7 +33,7 @@ class Allowed(NamedTuple):
     arma: tuple[bool, ...]
 
 
-class Scale(NamedTuple):
+class Standardiser(NamedTuple):
     """Brings a series to around zero, in steps of about one. Box-Cox works on y / centre."""
 
     box_cox: bool
@@ -41,7 +41,7 @@ class Scale(NamedTuple):
     unit: float
 
     @classmethod
-    def of(cls, observed: Floats, box_cox: bool) -> "Scale":
+    def of(cls, observed: Floats, box_cox: bool) -> "Standardiser":
         values = np.log(observed) if box_cox else observed
         middle, spread = float(values.mean()), float(values.std())
         size = 1.0 if box_cox else abs(middle) or 1.0
@@ -65,13 +65,15 @@ class Scale(NamedTuple):
         return inverse_boxcox(values * self.unit, power) * self.centre
 
 
-class Seasons(NamedTuple):
+class Harmonics(NamedTuple):
+    """The waves of every period, laid out for the kernel."""
+
     waves: tuple[Wave, ...]
     angles: Floats  # of each harmonic, a step
     owners: Ints  # each harmonic's wave
 
     @classmethod
-    def choose(cls, y: Floats, periods: tuple[float, ...]) -> "Seasons":
+    def choose(cls, y: Floats, periods: tuple[float, ...]) -> "Harmonics":
         waves: list[Wave] = []
         filled = fill_seasonal(y, periods) / (np.nanmax(np.abs(y)) or 1.0)
         for period in periods:
@@ -83,8 +85,10 @@ class Seasons(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Form:
-    scale: Scale
+class TbatsForm:
+    """One candidate, with its parameters and its AICc."""
+
+    scale: Standardiser
     trend: str
     arma: tuple[int, int]
     parameters: Floats  # as the kernel lays them out
@@ -93,22 +97,26 @@ class Form:
     converged: bool = True
 
 
-class _Search:
-    def __init__(self, y: Floats, seasons: Seasons) -> None:
+class _FormSearch:
+    """Chooses Box-Cox, then the trend, then the ARMA orders, each starting from the best form so far."""
+
+    def __init__(self, y: Floats, seasons: Harmonics) -> None:
         self.y, self.seasons, self.k = y, seasons, load_kernel("tbats")
         self.observed = y[~np.isnan(y)]
         self.level = self.k.GAINS + len(seasons.waves)  # where the seeds start
         # A slope that moved within a cycle would follow the season, and be extrapolated far beyond it.
         self.fastest_trend = 1 / max((wave.period for wave in seasons.waves), default=2)
 
-    def start(self, box_cox: bool, trend: str) -> Form:
+    def start(self, box_cox: bool, trend: str) -> TbatsForm:
         parameters = np.zeros(self.level + 2 + 2 * self.seasons.angles.size)
         parameters[self.k.POWER], parameters[self.k.ALPHA] = 0.5, 0.3
         parameters[self.k.GAINS : self.level] = [self._gamma_limits(wave)[0] for wave in self.seasons.waves]
-        form = self.with_trend(Form(Scale.of(self.observed, box_cox), "none", (0, 0), parameters), trend)
+        form = self.with_trend(
+            TbatsForm(Standardiser.of(self.observed, box_cox), "none", (0, 0), parameters), trend
+        )
         return self.fit(form, seeds_only=True)
 
-    def with_trend(self, form: Form, trend: str) -> Form:
+    def with_trend(self, form: TbatsForm, trend: str) -> TbatsForm:
         parameters = form.parameters.copy()
         parameters[self.k.PHI] = {"none": 0.0, "damped": 0.95, "linear": 1.0}[trend]
         parameters[self.k.BETA], parameters[self.level + 1] = (
@@ -117,7 +125,7 @@ class _Search:
         )
         return replace(form, trend=trend, parameters=parameters)
 
-    def with_arma(self, form: Form, arma: tuple[int, int]) -> Form:
+    def with_arma(self, form: TbatsForm, arma: tuple[int, int]) -> TbatsForm:
         k, parameters = self.k, form.parameters.copy()
         parameters[k.AR + arma[0] : k.MA] = parameters[k.MA + arma[1] : k.GAINS] = 0.0
         if arma[0] and not form.arma[0]:  # let the autoregression take over most of the level's work
@@ -131,7 +139,7 @@ class _Search:
         """
         return min(3 / self.y.size, 2 / wave.period), 2 / wave.period
 
-    def _limits(self, form: Form) -> dict[int, tuple[float, float]]:
+    def _limits(self, form: TbatsForm) -> dict[int, tuple[float, float]]:
         """Every parameter that the form has, by position."""
         k, unbounded = self.k, (-math.inf, math.inf)
         limits = {k.POWER: (0.0, 1.0)} if form.scale.box_cox else {}
@@ -150,7 +158,7 @@ class _Search:
                 limits[self.level + 2 + self.seasons.angles.size + index] = unbounded
         return limits
 
-    def fit(self, form: Form, seeds_only: bool = False, hold_seasons: bool = False) -> Form:
+    def fit(self, form: TbatsForm, seeds_only: bool = False, hold_seasons: bool = False) -> TbatsForm:
         limits, scale, count = self._limits(form), form.scale, self.observed.size
         first, last = self.level if seeds_only else 0, self.level + 1 if hold_seasons else math.inf
         free = [position for position in limits if first <= position <= last]
@@ -160,19 +168,19 @@ class _Search:
         box = np.array([limits[position] for position in free]).T.copy()
         batch = int(min(max(_CALL_BUDGET / (data.size * len(free) * parameters.size), 3), _ITERATIONS))
         for _ in range(0, _ITERATIONS, batch):
-            squares, left = self.k.estimate(*problem, np.array(free), box, _TOLERANCE, batch)
+            deviance, left = self.k.estimate(*problem, np.array(free), box, _TOLERANCE, batch)
             if left < _TOLERANCE:
                 break
         k = len(limits) + 1
-        deviance = count * math.log(max(squares / count, self.k.ROUNDING)) + 2 * count * math.log(scale.step)
+        deviance += 2 * count * math.log(scale.step)
         score = deviance + 2 * k * count / (count - k - 1) if count > k + 1 else 1e9 * k
         score += _LAG_PENALTY * sum(form.arma)
         return replace(
             form, parameters=parameters, n_params=k, score=score, converged=left < 1 + count / 1000
         )
 
-    def best(self, allowed: Allowed) -> Form:
-        def lowest(forms: list[Form]) -> Form:
+    def best(self, allowed: TbatsChoices) -> TbatsForm:
+        def lowest(forms: list[TbatsForm]) -> TbatsForm:
             return min(forms, key=lambda form: form.score)
 
         hold = self.seasons.angles.size > _FEW_HARMONICS
@@ -190,18 +198,26 @@ class _Search:
         return self.fit(best) if hold else best
 
 
-def fit_native(y: Floats, context: Context, allowed: Allowed) -> "FittedTbats":
+def fit_native(y: Floats, context: Context, allowed: TbatsChoices) -> "FittedTbats":
     observed = np.flatnonzero(~np.isnan(y))
     periods = tuple(p for p in context.seen_periods(min(observed.size, _LONGEST_WINDOW)) if p >= 2)
     start = int(observed[-max(_WINDOW, math.ceil(2 * max(periods, default=0))) :][0])
     recent = y[start : observed[-1] + 1]
-    seasons = Seasons.choose(recent, periods)
-    return FittedTbats(_Search(recent, seasons).best(allowed), seasons, start, y, context.horizon)
+    seasons = Harmonics.choose(recent, periods)
+    return FittedTbats(_FormSearch(recent, seasons).best(allowed), seasons, start, y, context.horizon)
 
 
 class FittedTbats(Fitted):
+    """A form, filtered over one series and on to the horizon."""
+
     def __init__(
-        self, form: Form, seasons: Seasons, start: int, y: Floats, horizon: int, variance: float | None = None
+        self,
+        form: TbatsForm,
+        seasons: Harmonics,
+        start: int,
+        y: Floats,
+        horizon: int,
+        variance: float | None = None,
     ) -> None:
         """The seed state stands at `start`. `variance` is that of an earlier fit, which `apply` keeps."""
         k = load_kernel("tbats")

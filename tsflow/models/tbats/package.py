@@ -12,7 +12,7 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Mapped
 from tsflow.models.base import Fitted, Summary
-from tsflow.models.tbats.native import Allowed, after_gap, describe_form
+from tsflow.models.tbats.native import TbatsChoices, after_gap, describe_form
 from tsflow.stats.boxcox import inverse_boxcox
 from tsflow.stats.means import fill_seasonal
 from tsflow.transforms.gaps import trailing_gap
@@ -20,7 +20,7 @@ from tsflow.transforms.gaps import trailing_gap
 _FEWEST_POINTS = 5
 
 
-def fit_with_package(family: str, y: Floats, periods: list[float], allowed: Allowed) -> "FittedPackage":
+def fit_with_package(family: str, y: Floats, periods: list[float], allowed: TbatsChoices) -> "FittedPackage":
     """`family` is the package's class: TBATS or BATS."""
     import tbats
 
@@ -57,6 +57,8 @@ def _filled(y: Floats, periods: list[float]) -> Floats:
 
 
 class FittedPackage(Fitted):
+    """The package's model, read in the series' own units."""
+
     def __init__(self, family: str, model: Any, unit: float, y: Floats) -> None:
         if not model.is_fitted:
             raise FitError("the tbats package found no usable model")

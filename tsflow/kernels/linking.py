@@ -1,0 +1,72 @@
+"""Helpers that stay LLVM code until an entry point links them in.
+
+numba would optimise and assemble each helper alone, and again inside each function above it. Doing so once,
+for the entry point, saves a third of the time of a first run.
+"""
+
+import copy
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from numba.core import compiler, cpu, registry
+from numba.core.codegen import JITCodeLibrary
+from numba.extending import intrinsic
+
+
+class HelperLibrary(JITCodeLibrary):
+    """One helper's code as it was written down. The entry point links in what it calls."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    def with_callees(self) -> list[Any]:
+        """Callers come first, since the linker takes only what is called already."""
+        return [self, *(library for library in self._linking_libraries if library.name != "nrt")]
+
+
+@cache
+def _typing_context(_fastmath: Any) -> Any:
+    """numba's own, but it types each kind of call once for each setting, which saves a fifth of the time."""
+    usual = registry.cpu_target.typing_context
+    remembered = cache(lambda function, types: usual.resolve_function_type(function, types, {}))
+
+    def resolve(function: Any, types: Any, keywords: Any) -> Any:
+        if keywords or any(isinstance(one, slice | tuple) for one in types):  # a constant index has no hash
+            return usual.resolve_function_type(function, types, keywords)
+        return remembered(function, tuple(types))
+
+    context = copy.copy(usual)
+    context.resolve_function_type, context.resolve_setitem = resolve, cache(usual.resolve_setitem)
+    return context
+
+
+def helper(function: Callable[..., Any], fastmath: set[str] | bool, cold: bool) -> Any:
+    """`function` for kernels to call, or to pass to each other."""
+
+    def define(_: Any, *types: Any) -> Any:
+        flags, target = compiler.Flags(), registry.cpu_target.target_context
+        flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.error_model, flags.fastmath = "numpy", cpu.FastMathOptions(fastmath)
+        library, typing = (
+            HelperLibrary(target.codegen(), function.__name__),
+            _typing_context(frozenset(flags.fastmath.flags)),
+        )
+        result = compiler.compile_extra(typing, target, function, types, None, flags, {}, library)
+        for attribute in ("noinline", "minsize", "optsize") if cold else ():
+            library.get_function(result.fndesc.mangled_name).add_function_attribute(attribute)
+
+        def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            context.add_linking_libs(library.with_callees())
+            return context.call_internal(builder, result.fndesc, signature, arguments)
+
+        return result.signature, call
+
+    own, first = inspect.signature(function), inspect.Parameter("_", inspect.Parameter.POSITIONAL_ONLY)
+    define.__signature__ = own.replace(parameters=[first, *own.parameters.values()])  # type: ignore[attr-defined]
+    define.__name__ = f"{function.__module__}.{function.__name__}"  # symbols are named after it
+    return intrinsic(define)
