@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -168,3 +169,22 @@ def test_users_text_stays_text(cli):
         )
     assert set(run.forecast["series"]) == set(run.impact["series"]) == set(names)
     assert run.leaderboard["model"].item() == "-cmd [red]"
+
+
+def test_a_reader_that_leaves_early_is_no_failure_and_the_run_still_finishes(cli):
+    write("a.yaml", QUICK)
+    for arguments in (["run", "a.yaml", "--no-report"], ["list"]):
+        command = [sys.executable, "-m", "tsflow", *arguments]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            process.stdout.close()
+            assert b"Error" not in process.stderr.read()
+        assert process.returncode == 0
+    assert tsflow.load_run("latest").status == "done"
+
+
+def test_json_is_utf8_whatever_the_locale_and_yaml_needs_no_c_library(cli):
+    write("a.yaml", QUICK + 'name: "Z\\xfcrich \\U0001F4C8"')
+    script = "import yaml; del yaml.CSafeDumper; from tsflow.cli.main import main; main()"
+    command = [sys.executable, "-c", script, "plan", "a.yaml", "--json"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert json.loads(printed)["name"] == "Z\xfcrich \U0001f4c8"

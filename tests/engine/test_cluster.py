@@ -73,3 +73,15 @@ def test_a_cluster_that_loses_every_worker_ends_the_run(run, monkeypatch):
         threading.Timer(2, cluster.scale, [0]).start()
         with pytest.raises(TsflowError, match="Lost the Dask cluster"):
             run(**faulty("hang", on=None), dask=cluster.scheduler_address)
+
+
+def test_a_scheduler_that_stops_ends_the_run_with_a_message(run):
+    with start_cluster(1) as cluster:
+        threading.Timer(3, cluster.sync, [cluster.scheduler.close]).start()
+        with pytest.raises(TsflowError, match="Lost the Dask cluster"):
+            run(**faulty("hang", on=None), dask=cluster.scheduler_address)
+
+
+def test_a_malformed_address(run):
+    with pytest.raises(InputError, match="no Dask scheduler answers"):
+        run(dataset=AIR, dask="nonsense://")

@@ -102,6 +102,10 @@ def test_a_fit_that_kills_or_hangs_fails_alone_and_is_not_cached(run, tmp_path, 
     assert [step["model"] for step in steps if step["kind"] == "fit" and not step["cached"]] == ["faulty"]
 
 
+def test_a_fit_may_keep_much_memory(run):
+    assert failures(run(**faulty("hoard"))) == []
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -126,18 +130,23 @@ def write_config(folder, config):
     (folder / "config.yaml").write_text(text)
 
 
-@pytest.mark.parametrize(("blow", "jobs"), [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGKILL, 2)])
+@pytest.mark.parametrize(("blow", "jobs"), [(signal.SIGHUP, 1), (signal.SIGINT, 2), (signal.SIGKILL, 2)])
 def test_a_stopped_run_leaves_no_process_and_loses_no_finished_step(tmp_path, blow, jobs):
     write_config(tmp_path, faulty("wait_for_go", on=None, folder=str(tmp_path)))
     command = [*TSFLOW, "run", "config.yaml", "--out", "stopped", "--jobs", str(jobs), "--cache", "cache"]
     process = subprocess.Popen(
-        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
+        command,
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # the tests may run under nohup
     )
     try:
         wait_until(lambda: any(tmp_path.glob("pid-*")) and any(tmp_path.glob("cache/*.arrows")))
         family = psutil.Process(process.pid).children(recursive=True)
         # A terminal sends Ctrl-C to the whole group; `kill -9` hits the driver alone.
-        os.killpg(process.pid, blow) if blow == signal.SIGINT else process.kill()
+        os.killpg(process.pid, blow) if blow != signal.SIGKILL else process.kill()
         errors = process.communicate(timeout=20)[1]
         wait_until(lambda: all(map(is_gone, family)), 20)
     finally:
@@ -145,7 +154,7 @@ def test_a_stopped_run_leaves_no_process_and_loses_no_finished_step(tmp_path, bl
         process.kill()
     status = json.loads((tmp_path / "stopped/run.json").read_text())["status"]
     assert (process.returncode, status) == (
-        (130, "interrupted") if blow == signal.SIGINT else (-9, "running")
+        (130, "interrupted") if blow != signal.SIGKILL else (-9, "running")
     )
     assert "Traceback" not in errors
     resumed, fresh = (

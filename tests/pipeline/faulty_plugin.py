@@ -9,6 +9,8 @@ import numpy as np
 
 import tsflow
 
+HOARD = []
+
 
 class Faulty(tsflow.Model):
     does: str = "nothing"
@@ -39,6 +41,12 @@ class Faulty(tsflow.Model):
         if not (mark := Path(self.folder, "died")).exists():
             mark.touch()
             os._exit(9)
+
+    def hoard(self):
+        """loky looks at a worker's memory once a second."""
+        if not HOARD:
+            HOARD.append(np.ones(45_000_000))
+            time.sleep(1.1)
 
     def hang(self):
         time.sleep(600)

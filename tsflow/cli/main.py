@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from tsflow import __version__
-from tsflow.cli.terminal import say
+from tsflow.cli.terminal import say, write
 from tsflow.core.errors import InputError, TsflowError
 
 SCHEMA_FILE = "tsflow.schema.json"
@@ -255,7 +255,7 @@ def schema(
     """Print the JSON Schema of a config, for editors."""
     from tsflow.config import reference
 
-    print(reference.markdown()) if markdown else _print_json(reference.json_schema())
+    say(reference.markdown(), wrap=False) if markdown else _print_json(reference.json_schema())
 
 
 @cache_app.command()
@@ -276,7 +276,8 @@ def prune(
 def _print_json(value: object) -> None:
     from tsflow.rundir.folder import to_json
 
-    print(to_json(value))
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # JSON is, whatever the locale
+    write(f"{to_json(value)}\n", sys.stdout)
 
 
 def exit_status(arguments: list[str]) -> int:
@@ -301,6 +302,8 @@ def main() -> None:
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))  # parallel work is done by processes
     for interruption in (signal.SIGINT, signal.SIGTERM):
         signal.signal(interruption, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = exit_status(sys.argv[1:])

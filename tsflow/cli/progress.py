@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -62,5 +63,6 @@ class TerminalObserver(Observer):
 
     def finish(self) -> None:
         if self._bar:
-            self._bar.stop()
+            with suppress(OSError):  # the terminal may have hung up
+                self._bar.stop()
             self._bar = None

@@ -1,11 +1,14 @@
 """Text and tables on the terminal. Users' text is never markup, and never a control sequence."""
 
+import errno
 import math
+import os
 import re
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any
+from io import StringIO
+from typing import Any, TextIO
 
 WIDTH = 80
 MOST_ROWS = 20  # with its header, a table then fits one screen
@@ -16,13 +19,24 @@ def clean(text: str) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
+def write(text: str, stream: TextIO) -> None:
+    """A reader that has gone, such as `head` or a closed terminal, does not stop the command."""
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EIO, errno.EINVAL):  # the last is Windows' broken pipe
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def say(text: str = "", error: bool = False, wrap: bool = True) -> None:
     for line in clean(text).split("\n"):
         if wrap:
             line = textwrap.fill(
                 line, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
             )
-        print(line, file=sys.stderr if error else sys.stdout, flush=True)
+        write(f"{line}\n", sys.stderr if error else sys.stdout)
 
 
 def cell(value: Any) -> str:
@@ -50,7 +64,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], highlight: 
         )
     for index, row in enumerate(rows):
         table.add_row(*(Text(cell(value)) for value in row), style="bold" if index == highlight else None)
-    Console(width=None if sys.stdout.isatty() else WIDTH).print(table)
+    console = Console(
+        file=StringIO(), force_terminal=sys.stdout.isatty(), width=None if sys.stdout.isatty() else WIDTH
+    )
+    console.print(table)
+    write(console.file.getvalue(), sys.stdout)  # type: ignore[attr-defined]
 
 
 def show_rows(rows: Sequence[dict[str, Any]], columns: Sequence[str], highlight: int | None = None) -> None:

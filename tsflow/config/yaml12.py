@@ -21,8 +21,8 @@ class Loader(yaml.SafeLoader):
     yaml_implicit_resolvers = {}  # noqa: RUF012
 
 
-class Dumper(yaml.CSafeDumper):
-    """Quotes whatever either version of YAML would not read as text."""
+class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    """Quotes whatever either version of YAML would not read as text. Not every PyYAML has the C dumper."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True

@@ -2,8 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from time import monotonic
@@ -33,17 +32,18 @@ class ClusterPool(LocalPool):
             ) from None
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except Exception as error:  # a malformed address raises all sorts
             problem = f"no Dask scheduler answers at {address} ({error})."
             raise InputError(
                 problem, "Start one with `dask scheduler`, and pass the address it prints.", key="--dask"
             ) from None
         try:
-            self._check_workers(address)
+            with _dask_faults():
+                self._check_workers(address)
+                super().__init__(max(1, sum(self._client.nthreads().values())))
         except BaseException:
             self.close()
             raise
-        super().__init__(sum(self._client.nthreads().values()))
 
     def _check_workers(self, address: str) -> None:
         def describe() -> dict[str, str]:  # nested, so that it travels whole to a worker without tsflow
@@ -64,10 +64,8 @@ class ClusterPool(LocalPool):
                 raise InputError(f"worker {worker} has {difference}.", SAME_VERSIONS, key="--dask")
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Finished]:
-        from distributed import KilledWorker
-
         call, waiting, running = f"tsflow-{secrets.token_hex(8)}", iter(jobs), set[Any]()
-        try:
+        with _dask_faults():
             while True:
                 for job in islice(waiting, JOBS_PER_WORKER * self.workers - len(running)):
                     running.add(
@@ -78,12 +76,6 @@ class ClusterPool(LocalPool):
                 for future in self._next_done(running):
                     running.remove(future)
                     yield future.result()
-        except KilledWorker:
-            raise WorkerDied from None
-        except (CancelledError, OSError) as error:
-            raise TsflowError(
-                f"Lost the Dask cluster ({error}). Finished steps are cached: run again."
-            ) from None
 
     def _next_done(self, running: set[Any]) -> set[Any]:
         """Dask itself would wait for ever on a cluster that has lost every worker."""
@@ -98,7 +90,25 @@ class ClusterPool(LocalPool):
         raise ConnectionError(f"no worker for {NO_WORKER_SECONDS} s")
 
     def close(self) -> None:
-        self._client.close()
+        with suppress(OSError):  # the scheduler may be gone
+            self._client.close(CONNECT_SECONDS)
+
+
+@contextmanager
+def _dask_faults() -> Iterator[None]:
+    """Dask reports a lost scheduler or worker in many ways, down to a bare Exception."""
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except KilledWorker:
+        raise WorkerDied from None
+    except TsflowError:
+        raise
+    except Exception as error:
+        raise TsflowError(
+            f"Lost the Dask cluster ({type(error).__name__}: {error}). Finished steps are cached: run again."
+        ) from error
 
 
 def installation() -> dict[str, str]:

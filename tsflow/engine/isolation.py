@@ -4,28 +4,41 @@ import multiprocessing
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 RARE_COLLECTIONS = 200_000  # at the usual 700, scanning imported modules for garbage takes a tenth of a run
 
 _state = threading.local()  # a Dask worker's threads each need their own helper
-_END = "end"
 
 
 class Crashed(Exception):
     """The helper process died."""
 
 
-def start_worker(parent: int) -> None:
+@cache
+def _lifeline_ends() -> tuple["Connection", "Connection"]:
+    return multiprocessing.Pipe(duplex=False)
+
+
+def lifeline() -> "Connection":
+    """A pipe that only this process can write to. On every system, it ends when this process does."""
+    return _lifeline_ends()[0]
+
+
+def start_worker(parent: "Connection") -> None:
     """Leave Ctrl-C to the parent, and never outlive it, even if it is killed outright."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(EOFError, OSError):
+            parent.recv_bytes()
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -38,33 +51,70 @@ def isolated(
 
     The call itself is not timed, so a function may warm up before it returns its iterator.
     """
-    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
-
     if getattr(_state, "helper", None) is None:
-        multiprocessing.current_process().daemon = False  # a Dask worker is a daemon, which may start nothing
-        _state.helper = ProcessPoolExecutor(
-            1, initializer=start_worker, initargs=(os.getpid(),), env=dict.fromkeys(THREAD_LIMITS, "1")
-        )
+        _state.helper = _Helper()
     try:
-        _state.helper.submit(_begin, generator, arguments).result()
-        while (item := _state.helper.submit(_advance).result(timeout)) != _END:
-            yield item[0]
-    except (BrokenProcessPool, TimeoutError, KeyboardInterrupt) as error:
+        _state.helper.call(None, _begin, generator, arguments)
+        while items := _state.helper.call(timeout, _advance):
+            yield from items
+    except (Crashed, TimeoutError, KeyboardInterrupt):
         stop_helper()
-        if isinstance(error, BrokenProcessPool):
-            raise Crashed from None
         raise
 
 
 def stop_helper() -> None:
     if (helper := getattr(_state, "helper", None)) is not None:
         _state.helper = None
-        helper.shutdown(kill_workers=True)
+        helper.stop()
+
+
+class _Helper:
+    """One process that keeps its state between calls. A pool would replace it when its memory grows."""
+
+    def __init__(self) -> None:
+        from joblib.externals.loky.backend import get_context
+
+        multiprocessing.current_process().daemon = False  # a Dask worker is a daemon, which may start nothing
+        self._pipe, theirs = multiprocessing.Pipe()
+        self._process = get_context("loky").Process(
+            target=_serve, args=(theirs, lifeline()), daemon=True, env=dict.fromkeys(THREAD_LIMITS, "1")
+        )
+        self._process.start()
+        theirs.close()
+
+    def call(self, timeout: float | None, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            self._pipe.send((function, arguments))
+            answer = self._pipe.recv() if self._pipe.poll(timeout) else TimeoutError()
+        except (EOFError, OSError):
+            raise Crashed from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def stop(self) -> None:
+        from joblib.externals.loky.backend.utils import kill_process_tree
+
+        kill_process_tree(self._process)
+        self._pipe.close()
+
+
+def _serve(pipe: "Connection", parent: "Connection") -> None:
+    start_worker(parent)
+    multiprocessing.current_process().daemon = False  # a model may start processes of its own
+    with suppress(EOFError):
+        while True:
+            function, arguments = pipe.recv()
+            try:
+                pipe.send(function(*arguments))
+            except Exception as error:
+                pipe.send(error)
 
 
 def _begin(generator: Callable[..., Iterator[Any]], arguments: tuple[Any, ...]) -> None:
     _state.items = generator(*arguments)
 
 
-def _advance() -> Any:
-    return next(([item] for item in _state.items), _END)
+def _advance() -> list[Any]:
+    """The next item, or none at the end."""
+    return next(([item] for item in _state.items), [])

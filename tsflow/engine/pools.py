@@ -1,13 +1,12 @@
 """Where tasks run: the calling process, local workers, or (in cluster.py) Dask."""
 
 import gc
-import os
 import time
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tsflow.engine.isolation import RARE_COLLECTIONS, start_worker
+from tsflow.engine.isolation import RARE_COLLECTIONS, lifeline, start_worker
 from tsflow.engine.step import Result, Task
 
 
@@ -64,6 +63,8 @@ class LocalPool:
         from joblib.externals.loky import BrokenProcessPool
         from joblib.parallel import LokyBackend
 
+        # loky replaces a worker whose memory has grown. No job is lost, so its warning would only alarm.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
         self._has_started = True
         results = Parallel(
             self.workers,
@@ -72,7 +73,7 @@ class LocalPool:
             batch_size=1,
             max_nbytes=None,  # memory maps are read-only, which kernels do not accept
             initializer=start_worker,
-            initargs=(os.getpid(),),
+            initargs=(lifeline(),),
         )(delayed(run_job)(job) for job in jobs)
         try:
             for finished in results:  # noqa: UP028 - `yield from` would close it outside the filter below
