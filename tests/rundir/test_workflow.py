@@ -12,7 +12,6 @@ from runner_support import (
     assert_same_tables,
     board,
     faulty,
-    fitted_models,
     panel,
     seasonal,
     series,
@@ -37,7 +36,8 @@ def test_a_sweep_runs_common_steps_once(run):
         "model",
     ]
     assert table["run"].unique().tolist() == [one.path.name for one in sweep.runs]
-    assert sorted(fitted_models(sweep)) == ["average"] * 4 + ["naive"] * 2
+    fits = [step["name"] for step in sweep.info["steps"] if step["kind"] == "fit" and not step["cached"]]
+    assert (fits.count("fit average"), fits.count("fit naive")) == (4, 2)
     assert sweep.forecast["run"].nunique() == 4
     alone = run(
         dataset=AIR,
@@ -48,7 +48,10 @@ def test_a_sweep_runs_common_steps_once(run):
     assert_same_tables(alone, sweep.runs[2])
     comparison = tsflow.compare(sweep)
     assert comparison.groups == [1, 2, 1, 2]
-    assert comparison.scores.groupby("group")["overall_rank"].max().tolist() == [4, 4]
+    assert comparison.scores.groupby("group")["overall_rank"].nunique().tolist() == [
+        3,
+        3,
+    ]  # naive ties with itself
 
 
 def test_compare_says_what_differs_and_ranks_only_like_with_like(run, cli):

@@ -1,9 +1,9 @@
 """A comparison of runs on the terminal."""
 
-import json
 from typing import Any
 
 from tsflow.cli.terminal import say, show_rows, show_table
+from tsflow.core.options import compact
 from tsflow.rundir.compare import Comparison
 
 MOST_RUN_COLUMNS = 4  # more do not fit 80 characters
@@ -17,11 +17,40 @@ def show_comparison(comparison: Comparison) -> None:
         _show_winners(comparison, numbers)
     else:
         _show_side_by_side(comparison, numbers)
+    if comparison.summary:
+        _show_summary(comparison)
+        return
+    for row in comparison.forecasts:
+        say(f"\nThe forecast of {numbers[row['run']]} ({row['model']}) against that of #1:")
+        show_changes(row["points"], row, row["largest"])
     say(f"\n{comparison.verdict}")
 
 
-def _setting(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).replace('"', "")
+def show_changes(points: int, overall: dict[str, Any], largest: list[dict[str, Any]]) -> None:
+    if not largest:
+        say(f"All {points:,} points that both have are the same.")
+        return
+    say(
+        f"The {points:,} points that both have moved by {overall['moved_percent']:.1f}% on average, "
+        f"and their sum by {overall['percent']:+.1f}%. Summed by series, the furthest moved first:"
+    )
+    show_rows(largest, ["series", "before", "forecast", "change", "percent"])
+
+
+def _show_summary(comparison: Comparison) -> None:
+    rows = comparison.summary
+    metrics = " or ".join(dict.fromkeys(run.info["rank_by"].upper() for run in comparison.runs))
+    say(f"\nOver {rows[0]['data_sets']:,} data sets, by {metrics}, with 95% bootstrap intervals:")
+    statistics = ("mean_rank", "win_rate", "skill")
+    lines = [
+        row
+        | {name: f"{row[name]:.2f} [{row[f'{name}_lo']:.2f}, {row[f'{name}_hi']:.2f}]" for name in statistics}
+        for row in rows
+    ]
+    show_rows(
+        lines,
+        ["model", *statistics, *(name for name in ("failed", "absent") if any(row[name] for row in rows))],
+    )
 
 
 def _show_differences(comparison: Comparison, numbers: dict[str, str]) -> None:
@@ -32,7 +61,7 @@ def _show_differences(comparison: Comparison, numbers: dict[str, str]) -> None:
             say()
             show_table(
                 [title, *numbers.values()],
-                ([key, *map(_setting, values)] for key, values in differences.items()),
+                ([key, *map(compact, values)] for key, values in differences.items()),
             )
     if same := [title for title, differences in sections.items() if not differences]:
         say(f"\nNo difference in {', '.join(same)}.")
@@ -46,6 +75,8 @@ def _show_side_by_side(comparison: Comparison, numbers: dict[str, str]) -> None:
     for row in comparison.rows:
         line = by_model.setdefault(row["model"], {"model": row["model"]})
         line |= {f"{metric} {numbers[row['run']]}": row[metric], "change": row["change"]}
+    if not by_model:
+        return
     show_rows(
         list(by_model.values()), ["model", *(f"{metric} {number}" for number in numbers.values()), "change"]
     )
@@ -59,6 +90,6 @@ def _show_winners(comparison: Comparison, numbers: dict[str, str]) -> None:
     lines = []
     for row in winners:
         index = comparison.names.index(row["run"])
-        swept = {key: _setting(values[index]) for key, values in comparison.swept.items()}
+        swept = {key: compact(values[index]) for key, values in comparison.swept.items()}
         lines.append(row | swept | {"run": numbers[row["run"]], "winner": row["model"]})
     show_rows(lines, ["run", *comparison.swept, "winner", comparison.metric])

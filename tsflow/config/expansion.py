@@ -10,7 +10,7 @@ from tsflow.config.document import Document, GridPoint, set_dotted
 from tsflow.config.experiment import DEFAULT_MODELS
 from tsflow.config.parsing import Key
 from tsflow.core.errors import InputError
-from tsflow.core.options import listed
+from tsflow.core.options import compact, listed
 
 # Both stop a mistyped list at once, before it takes hours or all the memory.
 MOST_CANDIDATES = 20_000  # in a run, and over all the runs of a sweep
@@ -103,15 +103,6 @@ def expand_sweep(document: Document) -> Iterator[tuple[dict[str, Any], Document]
         for dotted, value in values.items():
             override(variant, dotted, value, document.place(("sweep", dotted)))
         yield values, variant
-
-
-def compact(value: Any) -> str:
-    """A value as a label shows it, without spaces."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{compact(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{','.join(map(compact, value))}]"
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def combinations(axes: dict[str, list[Any]]) -> int:

@@ -10,12 +10,13 @@ from pydantic import ValidationError
 
 from tsflow.config.checks import mistakes_across_sections, texts
 from tsflow.config.document import Document, GridPoint, absolute_paths, document_of, read_document
-from tsflow.config.expansion import MOST_CANDIDATES, compact, expand_grids, expand_sweep, override
+from tsflow.config.expansion import MOST_CANDIDATES, expand_grids, expand_sweep, override
 from tsflow.config.experiment import DEFAULT_MODELS, Experiment
 from tsflow.config.messages import explain
 from tsflow.config.parsing import Key, parse_yaml, plain
 from tsflow.config.plugins import Plugin, using
 from tsflow.core.errors import InputError, InputErrors, suggest
+from tsflow.core.options import compact
 
 ConfigSource = str | PathLike[str] | Mapping[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]

@@ -20,6 +20,15 @@ def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def compact(value: Any) -> str:
+    """A value as a label shows it, without spaces."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{compact(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(compact, value))}]"
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
 class _MarkedInSchema:
     """Tells the JSON Schema that a single value is allowed too."""
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from tsflow.config.expansion import compact
+from tsflow.core.options import compact
 from tsflow.rundir.folder import RunFolder
 from tsflow.rundir.run import Run
+from tsflow.rundir.summary import summarise
 from tsflow.rundir.tables import write_table
 
 
@@ -32,6 +33,8 @@ def finish_sweep(
         if all(type(folder.facts.swept[key]) in (int, float) for folder in folders):
             columns[key] = [float(value) for value in columns[key]]
     write_table(root.path / "sweep.csv", pa.table(columns))
+    if summary := summarise([Run(folder.path) for folder in folders]):
+        write_table(root.path / "summary.csv", pa.Table.from_pylist(summary))
     warnings = list(dict.fromkeys(notice for folder in folders for notice in folder.notices))
     steps = [step for folder in folders for step in folder.facts.steps]
     root.save(

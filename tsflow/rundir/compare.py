@@ -1,13 +1,18 @@
 """What differs between runs, and their scores side by side."""
 
+import html
 import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tsflow.core.errors import InputError
-from tsflow.rundir.run import Run
+from tsflow.core.errors import InputError, listing
+from tsflow.core.options import compact
+from tsflow.rundir.changes import forecast_changes, largest_changes, overall_change
+from tsflow.rundir.run import Run, html_table
+from tsflow.rundir.summary import summarise
 from tsflow.scoring.metrics import DENOMINATORS, badness
 
 if TYPE_CHECKING:
@@ -16,6 +21,7 @@ if TYPE_CHECKING:
 ABSENT = "(absent)"
 IDENTICAL = "The runs are identical: the same config, data, versions and scores."
 DATA_KEYS = ("data_digest", "series", "values", "first", "last")
+MOST_CHANGES = 5  # series named for each pair of runs
 Row = dict[str, Any]
 
 
@@ -29,7 +35,7 @@ class Comparison:
     data: dict[str, list[Any]]  # likewise
     versions: dict[str, list[Any]]
     swept: dict[str, list[Any]]  # for the runs of a sweep
-    metric: str
+    metric: str  # ranks every run here, whatever its own `rank_by`
     groups: list[int]  # runs with one number scored the same points
     rows: list[Row]  # `run`, its leaderboard's columns, `overall_rank`, and `change` from the first run
     identical: bool
@@ -45,6 +51,27 @@ class Comparison:
 
         return pd.DataFrame(self.rows)
 
+    @cached_property
+    def summary(self) -> list[Row]:
+        """The rows of summary.csv, for a sweep whose runs scored different points."""
+        return summarise(self.runs) if self.swept else []
+
+    @cached_property
+    def forecasts(self) -> list[Row]:
+        """How each run's forecast.csv differs from the first run's, on the points that both have."""
+        first, rows = self.runs[0], []
+        for name, run in zip(self.names[1:], self.runs[1:], strict=True):
+            is_alike = all(run.info[key] == first.info[key] for key in ("target", "frequency"))
+            if self.swept or not (is_alike and run.info["forecast_model"] and first.info["forecast_model"]):
+                continue
+            if not (changes := forecast_changes(first, run)).empty:
+                rows.append(
+                    {"run": name, "model": run.info["forecast_model"], "points": len(changes)}
+                    | overall_change(changes)
+                    | {"largest": largest_changes(changes, MOST_CHANGES)}
+                )
+        return rows
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "runs": [
@@ -57,24 +84,45 @@ class Comparison:
             "differences": {"config": self.config, "data": self.data, "versions": self.versions},
             "metric": self.metric,
             "scores": self.rows,
+            "forecasts": self.forecasts,
+            "summary": self.summary,
         }
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.runs)} runs: {self.verdict}>"
 
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        differences = self.swept or self.config | self.data | self.versions
+        numbers = [f"#{number}" for number in range(1, len(self.runs) + 1)]
+        shown = ["run", "overall_rank", "rank", "model", self.metric, "change"]
+        tables = {
+            "Runs": pd.DataFrame(
+                {"": numbers, "run": self.names}
+                | {key: list(map(compact, values)) for key, values in differences.items()}
+            ),
+            "Over all data sets": pd.DataFrame(self.summary),
+            "Scores": self.scores.reindex(columns=shown).dropna(axis=1, how="all"),
+            "Forecasts against #1": pd.DataFrame(self.forecasts).drop(columns="largest", errors="ignore"),
+        }
+        parts = (f"<h4>{title}</h4>{html_table(table)}" for title, table in tables.items() if not table.empty)
+        return "\n".join([f"<p>{html.escape(self.verdict)}</p>", *parts])
+
 
 def compare_runs(given: Sequence[Run]) -> Comparison:
     """A sweep stands for its runs."""
     runs = [run for one in given for run in one.runs]
-    boards = [run.table("leaderboard.csv").to_pylist() for run in runs]
+    # An updated run has no backtest, but its forecasts still compare.
+    boards = [run.table("leaderboard.csv").to_pylist() if run.has("leaderboard.csv") else [] for run in runs]
+    if others := [run.path.name for run in runs if "forecast_model" not in run.info]:
+        raise InputError(f"{listing(others)} has no results to compare.", "Name runs that have finished.")
     if not runs:
         raise InputError("there is no run to compare.", "Name two runs, or a sweep.")
     names = [run.path.name for run in runs]
     if len(set(names)) < len(names):
         names = [f"{run.path.parent.name}/{run.path.name} ({number})" for number, run in enumerate(runs, 1)]
-    # Every run has RMSE, but not every run has an optional metric.
-    wanted = (*(run.info["rank_by"] for run in runs), "rmse")
-    metric = next(name for name in wanted if all(name in board[0] for board in boards))
+    metric = _common_metric(runs, boards)
     scored = [_what_was_scored(run, metric) for run in runs]
     groups = [list(dict.fromkeys(scored)).index(one) + 1 for one in scored]
     rows = _rows(names, boards, groups, metric)
@@ -85,13 +133,33 @@ def compare_runs(given: Sequence[Run]) -> Comparison:
     identical = (
         not (config.keys() - {"name"} or data or versions) and untimed.count(untimed[0]) == len(runs) > 1
     )
-    swept = {key: [run.info["swept"].get(key) for run in runs] for one in runs for key in one.info["swept"]}
+    swept = {
+        key: [run.info.get("swept", {}).get(key) for run in runs]
+        for one in runs
+        for key in one.info.get("swept", ())
+    }
     verdict = IDENTICAL if identical else _verdict(rows, names, groups, metric)
+    if len({run.info["rank_by"] for run in runs} | {metric}) > 1:
+        verdict += f" The runs have different `rank_by`; here {metric.upper()} ranks them all."
     return Comparison(runs, names, config, data, versions, swept, metric, groups, rows, identical, verdict)
+
+
+def _common_metric(runs: Sequence[Run], boards: list[list[Row]]) -> str:
+    """The commonest `rank_by` that every run has scores of, in whatever order the runs are given.
+
+    MAPE comes last, as a run avoids it where actuals are near zero. Every run has RMSE.
+    """
+    own = [run.info["rank_by"] for run in runs]
+    for name in sorted(set(own), key=lambda name: (name == "mape", -own.count(name), name)):
+        if all(any(row.get(name) is not None for row in board) for board in boards if board):
+            return name
+    return "rmse"
 
 
 def _what_was_scored(run: Run, metric: str) -> str:
     """The points, and whatever else the metric measures against."""
+    if not run.has("leaderboard.csv"):
+        return str(run.path)
     settings = {"brier": ["threshold"], "pinball": ["levels", "quantiles"], "msis": ["levels"]}.get(
         metric, []
     )
@@ -103,15 +171,21 @@ def _rows(names: list[str], boards: list[list[Row]], groups: list[int], metric: 
     rows: list[Row] = []
     firsts: dict[str, Row] = {}  # by model
     for name, board, group in zip(names, boards, groups, strict=True):
-        for row in board:
+        ranked = [row for row in board if row["rank"] and row[metric] is not None]
+        ranked.sort(key=lambda row: badness(metric, row[metric]))
+        places = {row["model"]: place for place, row in enumerate(ranked, 1)}
+        for row in sorted(board, key=lambda row: places.get(row["model"], math.inf)):
+            row = row | {"rank": places.get(row["model"])}
             first = firsts.setdefault(row["model"], row)
             has_change = first is not row and None not in (first[metric], row[metric])
             change = _change(first[metric], row[metric]) if has_change else None
             rows.append({"run": name, "group": group, "overall_rank": None, **row, "change": change})
     for group in {group for group in groups if groups.count(group) > 1 or len(groups) == 1}:
-        ranked = [row for row in rows if row["group"] == group and row["rank"] and row[metric] is not None]
-        for place, row in enumerate(sorted(ranked, key=lambda row: badness(metric, row[metric])), 1):
-            row["overall_rank"] = place
+        ranked = [row for row in rows if row["group"] == group and row["rank"]]
+        ranked.sort(key=lambda row: badness(metric, row[metric]))
+        for place, row in enumerate(ranked):
+            is_tied = place and not _change(ranked[place - 1][metric], row[metric])
+            row["overall_rank"] = ranked[place - 1]["overall_rank"] if is_tied else place + 1
     return rows
 
 
@@ -120,10 +194,15 @@ def _change(before: float, after: float) -> float:
 
 
 def _verdict(rows: list[Row], names: list[str], groups: list[int], metric: str) -> str:
+    firsts: dict[int, list[Row]] = {}
+    for row in rows:
+        if row["overall_rank"] == 1:
+            firsts.setdefault(row["group"], []).append(row)
     bests = [
-        f"{row['model']} in run #{names.index(row['run']) + 1}, with {metric.upper()} {row[metric]:.4g}"
-        for row in rows
-        if row["overall_rank"] == 1
+        ("a tie of " if len(tied) > 1 else "")
+        + listing([f"{row['model']} in run #{names.index(row['run']) + 1}" for row in tied], 3)
+        + f", with {metric.upper()} {tied[0][metric]:.4g}"
+        for tied in firsts.values()
     ]
     if max(groups) == 1:
         return (
@@ -131,7 +210,7 @@ def _verdict(rows: list[Row], names: list[str], groups: list[int], metric: str) 
         )
     apart = "The runs did not score the same points, so they are not ranked against each other"
     return (
-        f"{apart}, except in groups that did. Each group's best: {'; '.join(bests[:5])}."
+        f"{apart}, except in groups that did. Each group's best: {'; '.join(bests[:5])}{'; ...' * (len(bests) > 5)}."
         if bests
         else f"{apart}."
     )

@@ -17,12 +17,27 @@ if TYPE_CHECKING:
 
     from tsflow.rundir.facts import RunFacts
 
-_TEXT_COLUMNS = ("model", "series", "group", "spec", "event", "level", "run")
-_COUNT_COLUMNS = ("rank", "failed", "fold", "lead")
+
+def _table(name: str) -> "cached_property[DataFrame]":
+    return cached_property(lambda run: run._frame(name))
 
 
 class Run:
     """A run, a sweep or an exploration. Its tables are DataFrames, read when first asked for."""
+
+    leaderboard_aic = _table("leaderboard_aic.csv")
+    forecast = _table("forecast.parquet")
+    backtest = _table("backtest.parquet")
+    scores = _table("scores.parquet")
+    fits = _table("fits.parquet")
+    fitted = _table("fitted.parquet")
+    data = _table("data.parquet")
+    series = _table("series.parquet")
+    impact = _table("impact.csv")
+    totals = _table("totals.csv")
+    scenarios = _table("scenarios.parquet")
+    drivers = _table("drivers.parquet")
+    changes = _table("changes.csv")
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path).absolute()
@@ -75,36 +90,13 @@ class Run:
         return self.table("sweep.csv" if "runs" in self.info else "leaderboard.csv").to_pandas()
 
     @cached_property
-    def leaderboard_aic(self) -> "DataFrame":
-        return self._frame("leaderboard_aic.csv")
+    def summary(self) -> "DataFrame":
+        """Of a sweep over data sets: each model's mean rank, win rate and skill."""
+        return self.table("summary.csv").to_pandas()
 
-    @cached_property
-    def forecast(self) -> "DataFrame":
-        return self._frame("forecast.parquet")
-
-    @cached_property
-    def backtest(self) -> "DataFrame":
-        return self._frame("backtest.parquet")
-
-    @cached_property
-    def scores(self) -> "DataFrame":
-        return self._frame("scores.parquet")
-
-    @cached_property
-    def fits(self) -> "DataFrame":
-        return self._frame("fits.parquet")
-
-    @cached_property
-    def fitted(self) -> "DataFrame":
-        return self._frame("fitted.parquet")
-
-    @cached_property
-    def data(self) -> "DataFrame":
-        return self._frame("data.parquet")
-
-    @cached_property
-    def impact(self) -> "DataFrame":
-        return self._frame("impact.csv")
+    def has(self, name: str) -> bool:
+        """Whether the directory holds this file."""
+        return (self.path / name).is_file()
 
     def _frame(self, name: str) -> "DataFrame":
         """A sweep's tables are its runs', stacked, with a `run` column."""
@@ -116,33 +108,20 @@ class Run:
         return pd.concat(frames, names=["run"]).reset_index(level=0).reset_index(drop=True)
 
     def _file(self, name: str) -> Path:
-        if not (self.path / name).is_file():
+        if not self.has(name):
             problem = f"{self.path} has no {name} (kind: {self.info['kind']}, status: {self.status})."
             raise InputError(problem, "Name a finished run that has one; `tsflow list` shows them.")
         return self.path / name
 
     def table(self, name: str, **parquet_options: Any) -> "pa.Table":
         """Any of its Parquet or CSV files, with users' text as it was."""
-        import pyarrow as pa
-        import pyarrow.csv
         import pyarrow.parquet
 
-        from tsflow.rundir.tables import unescaped
+        from tsflow.rundir.tables import read_csv
 
         if name.endswith(".parquet"):
             return pyarrow.parquet.read_table(self._file(name), partitioning=None, **parquet_options)
-        types = dict.fromkeys(_TEXT_COLUMNS, pa.string()) | dict.fromkeys(_COUNT_COLUMNS, pa.int64())
-        table = pyarrow.csv.read_csv(
-            self._file(name),
-            parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
-            convert_options=pyarrow.csv.ConvertOptions(column_types=types, null_values=[""]),
-        )
-        for index, field in enumerate(table.schema):
-            if pa.types.is_string(field.type):
-                table = table.set_column(index, field.name, unescaped(table[index]))
-            elif field.name not in (*types, "time", *self.info.get("swept_keys", ())):
-                table = table.set_column(index, field.name, table[index].cast(pa.float64(), safe=False))
-        return table
+        return read_csv(self._file(name), self.info.get("swept_keys", ()))
 
     def __repr__(self) -> str:
         return f"<Run {self.path} ({self.status}) {self.info.get('verdict', self.info['kind'])}>"
@@ -156,11 +135,19 @@ class Run:
         parts = [f"<p>{html.escape(line)}</p>" for line in lines if line]
         if "findings" in self.info:
             parts.append(f"<pre>{html.escape(self.info['findings'])}</pre>")
-        with suppress(InputError):
-            parts.append(
-                self.leaderboard.to_html(index=False, na_rep="", float_format="{:.4g}".format, max_rows=30)
-            )
+        if self.has("summary.csv"):
+            parts.append(html_table(self.summary))
+        elif self.has("changes.csv"):
+            parts.append(html_table(self.changes))
+        elif self.has("leaderboard.csv") or self.has("sweep.csv"):
+            parts.append(html_table(self.leaderboard))
         return "\n".join(parts)
+
+
+def html_table(table: "DataFrame") -> str:
+    """For a notebook. Jupyter would otherwise set text between two dollar signs as mathematics."""
+    classes = ["tex2jax_ignore", "mathjax_ignore"]
+    return table.to_html(index=False, na_rep="", float_format="{:.5g}".format, max_rows=30, classes=classes)
 
 
 def list_runs() -> list[Run]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,11 @@ import pyarrow.parquet as pq
 from tsflow.engine.files import replacing
 
 GROUP_ROWS = 200_000  # in a Parquet row group: about 10 MB, which bounds what is held in memory
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"  # what a spreadsheet would run
+# What a spreadsheet would run gets a leading quote. So does text that would read as having been given one.
+_FORMULA = r"^('*(?:\s*[=+\-@]|[\t\r]))"
+_TEXT_COLUMNS = ("model", "series", "group", "spec", "event", "level", "run", "period", "scenario", "driver")
+_COUNT_COLUMNS = ("rank", "failed", "fold", "lead", "absent", "data_sets")
+_TIME_COLUMNS = ("time", "start", "end")  # whole numbers where the times are plain steps
 
 
 class TableFile(ExitStack):
@@ -120,6 +125,20 @@ def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def unescaped(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Text from one of our CSV files, without the mark that kept a spreadsheet from running it."""
-    return pc.replace_substring_regex(column, "^'" + _FORMULA[1:], r"\1")
+def read_csv(path: Path, as_written: Collection[str] = ()) -> pa.Table:
+    """One of our CSV files, with users' text as it was. Columns in `as_written` keep their inferred type."""
+    types = dict.fromkeys(_TEXT_COLUMNS, pa.string()) | dict.fromkeys(_COUNT_COLUMNS, pa.int64())
+    table = pyarrow.csv.read_csv(
+        path,
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(column_types=types, null_values=[""]),
+    )
+    for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if pa.types.is_string(column.type):
+            column = pc.replace_substring_regex(column, "^'" + _FORMULA[1:], r"\1")
+        elif pa.types.is_temporal(column.type):
+            column = column.cast(pa.timestamp("us"))
+        elif name not in (*types, *_TIME_COLUMNS, *as_written):
+            column = column.cast(pa.float64(), safe=False)
+        table = table.set_column(index, name, column)
+    return table
