@@ -119,8 +119,7 @@ def compare(*runs: Place | Run | Sequence[Place | Run], html: Place | None = Non
     """What differs between runs, and their scores side by side. A sweep stands for its runs."""
     from tsflow.rundir.compare import compare_runs
 
-    given = [one for item in runs for one in ([item] if isinstance(item, str | PathLike | Run) else item)]
-    comparison = compare_runs([load_run(one) for one in given])
+    comparison = compare_runs([run for item in runs for run in _load_runs(item)])
     if html is not None:
         from tsflow.report.comparison import write_comparison_report
 
@@ -128,20 +127,46 @@ def compare(*runs: Place | Run | Sequence[Place | Run], html: Place | None = Non
     return comparison
 
 
-def score(run: Place | Run, data: "Place | DataFrame | None" = None) -> "Rescored":
-    """Score a run's forecasts against newer data: its own file as it is now, another file, or a DataFrame."""
+def score(run: Place | Run | Sequence[Place | Run], data: "Place | DataFrame | None" = None) -> "Rescored":
+    """Score one run's forecasts, or many runs' together, against newer data.
+
+    That is the newest run's own file as it is now, another file, or a DataFrame.
+    """
     from tsflow.routine.rescore import rescore
 
-    return rescore(load_run(run), Path(data) if isinstance(data, str | PathLike) else data)
+    return rescore(_load_runs(run), _new_data(data))
+
+
+def export(run: Place | Run, path: Place, *, wide: bool = False, force: bool = False) -> Path:
+    """Write a run's forecast as .xlsx or .csv. `wide` gives a column a period; `force` replaces a file."""
+    from tsflow.routine.export import export_run
+
+    export_run(load_run(run), Path(path), wide, force)
+    return Path(path)
+
+
+def _load_runs(runs: Place | Run | Sequence[Place | Run]) -> list[Run]:
+    return [load_run(run) for run in ([runs] if isinstance(runs, str | PathLike | Run) else runs)]
+
+
+def _new_data(data: "Place | DataFrame | None") -> "Path | DataFrame | None":
+    if isinstance(data, str | PathLike):
+        return Path(data)
+    _check_frame(data)
+    return data
+
+
+def _check_frame(data: Any) -> None:
+    if not (data is None or hasattr(data, "to_parquet")):
+        raise InputError(
+            f"data is a {type(data).__name__}.", "Pass a pandas DataFrame, or name a file in dataset.path."
+        )
 
 
 def _start(
     config: ConfigSource, data: Any, overrides: Overrides, out: Place | None
 ) -> tuple[list[Config], Path | None]:
-    if not (data is None or hasattr(data, "to_parquet")):
-        raise InputError(
-            f"data is a {type(data).__name__}.", "Pass a pandas DataFrame, or name a file in dataset.path."
-        )
+    _check_frame(data)
     configs, folder = load_configs(config, overrides, data is not None), None if out is None else Path(out)
     check_unused(folder)
     return configs, folder

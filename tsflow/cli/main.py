@@ -10,7 +10,9 @@ from typing import Annotated
 import typer
 
 from tsflow import __version__
-from tsflow.cli.terminal import say, write
+from tsflow.cli import run_commands
+from tsflow.cli.options import AsJson, CacheFolder, Config, Jobs, NoReport, Out, Quiet, Settings
+from tsflow.cli.terminal import say, show_json
 from tsflow.core.errors import InputError, TsflowError
 
 SCHEMA_FILE = "tsflow.schema.json"
@@ -23,26 +25,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 cache_app = typer.Typer(help="Look after the cache of steps.", no_args_is_help=True)
+app.add_typer(run_commands.app)
 app.add_typer(cache_app, name="cache")
-
-Config = Annotated[Path, typer.Argument(help="The experiment's YAML file.")]
-RunName = Annotated[str, typer.Argument(help="A path, a unique part of a name under runs/, or latest.")]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=YAML", help="Override a dotted key. Repeatable.")
-]
-CacheFolder = Annotated[
-    Path | None, typer.Option("--cache", metavar="DIR", help="The cache. Default: runs/.cache.")
-]
-Jobs = Annotated[
-    int | None, typer.Option("--jobs", "-j", metavar="N", help="Worker processes. Default: all cores.")
-]
-Out = Annotated[
-    Path | None,
-    typer.Option("--out", metavar="DIR", help="A new or empty directory. Default: runs/<UTC time>-<name>."),
-]
-NoReport = Annotated[bool, typer.Option("--no-report", help="Write no report.html.")]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only results and warnings.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -107,7 +91,7 @@ def plan(
     from tsflow.cli.plan_view import show_plan
 
     planned = api.plan(config, None, cache, overrides=settings or (), jobs=jobs)
-    _print_json(planned.to_dict()) if as_json else show_plan(planned)
+    show_json(planned.to_dict()) if as_json else show_plan(planned)
 
 
 @app.command()
@@ -185,62 +169,6 @@ def explore(
 
 
 @app.command()
-def compare(
-    runs: Annotated[list[str], typer.Argument(help="Runs or sweeps: paths, parts of names, or latest.")],
-    as_json: AsJson = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a report.")] = None,
-) -> None:
-    """Show what differs between runs, and their scores."""
-    from tsflow import api
-    from tsflow.cli.comparison_view import show_comparison
-
-    comparison = api.compare(runs, html=html)
-    _print_json(comparison.to_dict()) if as_json else show_comparison(comparison)
-
-
-@app.command()
-def score(
-    run: RunName,
-    data: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The newer data. Default: the run's own file.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Score a past run against the actuals that have arrived."""
-    from tsflow import api
-    from tsflow.cli.run_view import show_rescored
-
-    rescored = api.score(run, data)
-    _print_json(rescored.to_dict()) if as_json else show_rescored(rescored)
-    for warning in rescored.warnings:
-        say(warning, error=True)
-
-
-@app.command("list")
-def list_command() -> None:
-    """List the runs under runs/, oldest first."""
-    from tsflow.cli.run_view import show_runs
-    from tsflow.rundir.run import list_runs
-
-    show_runs(list_runs())
-
-
-@app.command()
-def show(
-    run: RunName,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="Show this model's coefficients.")] = None,
-    series: Annotated[
-        str | None, typer.Option(metavar="NAME", help="With --model: the series. Default: the first.")
-    ] = None,
-) -> None:
-    """Show a run's leaderboard, or one model's coefficients."""
-    from tsflow.cli.run_view import show_coefficients, show_run
-    from tsflow.rundir.run import load_run
-
-    show_run(load_run(run)) if model is None else show_coefficients(load_run(run), model, series)
-
-
-@app.command()
 def models(type: Annotated[str | None, typer.Argument(help="Explain this type's options.")] = None) -> None:
     """List the model types and their options."""
     from tsflow.cli.models_view import show_type, show_types
@@ -255,7 +183,7 @@ def schema(
     """Print the JSON Schema of a config, for editors."""
     from tsflow.config import reference
 
-    say(reference.markdown(), wrap=False) if markdown else _print_json(reference.json_schema())
+    say(reference.markdown(), wrap=False) if markdown else show_json(reference.json_schema())
 
 
 @cache_app.command()
@@ -271,13 +199,6 @@ def prune(
 
     files, size = Cache(cache or CACHE).prune(days)
     say(f"Deleted {files:,} files ({size / 1e6:,.1f} MB) from {cache or CACHE}.")
-
-
-def _print_json(value: object) -> None:
-    from tsflow.rundir.folder import to_json
-
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # JSON is, whatever the locale
-    write(f"{to_json(value)}\n", sys.stdout)
 
 
 def exit_status(arguments: list[str]) -> int:

@@ -1,6 +1,7 @@
 """Text and tables on the terminal. Users' text is never markup, and never a control sequence."""
 
 import errno
+import json
 import math
 import os
 import re
@@ -37,6 +38,13 @@ def say(text: str = "", error: bool = False, wrap: bool = True) -> None:
                 line, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
             )
         write(f"{line}\n", sys.stderr if error else sys.stdout)
+
+
+def show_json(value: object) -> None:
+    """In ASCII, which reads the same whatever encoding a Windows shell takes it to be in."""
+    from tsflow.rundir.folder import to_json
+
+    write(json.dumps(json.loads(to_json(value)), indent=1) + "\n", sys.stdout)
 
 
 def cell(value: Any) -> str:

@@ -1,43 +1,50 @@
-"""Scores a past run's forecasts against the actuals that have arrived since."""
+"""Scores past runs' forecasts against the actuals that have arrived since, beside their backtests' scores."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tsflow.backtest.actuals import naive_scales
-from tsflow.backtest.events import masked, place_events
-from tsflow.combine.hierarchy import add_aggregates
-from tsflow.config.document import absolute_paths
-from tsflow.config.experiment import Experiment
-from tsflow.core.arrays import offsets_of
+from tsflow.backtest.options import ForecastOptions
 from tsflow.core.calendar import time_label
 from tsflow.core.errors import InputError, TsflowError, listing
-from tsflow.core.panel import Panel
-from tsflow.data.calendars.grid import change_from
-from tsflow.data.dataset import load_dataset
-from tsflow.data.result import Dataset
-from tsflow.pipeline.publishing import data_table
-from tsflow.rundir.run import Run
-from tsflow.scoring.metrics import badness, chosen_metrics
+from tsflow.data.dataset import Dataset
+from tsflow.routine.advice import reasons_to_choose_again
+from tsflow.routine.arrivals import actuals_in, with_actuals
+from tsflow.routine.drift import PRIOR_CORRELATION, drift_by_series
+from tsflow.routine.promise import promise_of, promised
+from tsflow.routine.reading import (
+    NewData,
+    choice_of,
+    read_again,
+    require_forecast,
+    require_same_frequency,
+    target_only,
+)
+from tsflow.rundir.run import Run, html_table
+from tsflow.scoring.metrics import Metric, Tally, badness, chosen_metrics
 from tsflow.scoring.points import score_points
-from tsflow.transforms.gaps import latest_observed
 
-KEYS = ["series", "time"]
+Row = dict[str, Any]
+AS_ISSUED = "forecast.csv"  # the name of the runs' own choices, where those were not all one model
 
 
 @dataclass(frozen=True)
 class Rescored:
-    """The scores of a past run's forecasts on the actuals that have arrived since."""
+    """Scores on the actuals that have arrived. Each `backtest_` value is what the backtest promised."""
 
     rank_by: str
+    runs: list[str]  # those with a point to score, oldest first
     points: int  # that have an actual, for each model
     pending: int
-    chosen: str | None  # the model in the run's forecast.csv
-    rows: list[dict[str, Any]]  # best first: `rank`, `model`, each metric, and its `backtest` score
+    chosen: str  # the model in forecast.csv
+    rows: list[Row]  # the models that every run has, best first
+    by_lead: list[Row]  # this and the next are of the forecasts in forecast.csv
+    by_series: list[Row]
+    drifted: list[str]
+    choose_again: list[str]  # the reasons to repeat the choice of model, if any
     warnings: list[str]
 
     @property
@@ -47,165 +54,166 @@ class Rescored:
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "rows"} | {"models": self.rows}
 
+    def __repr__(self) -> str:
+        return f"<Rescored: {self.points:,} points, {len(self.drifted):,} series drifted>"
 
-def rescore(run: Run, data: Path | pd.DataFrame | None) -> Rescored:
-    if "runs" in run.info:
-        raise InputError(f"{run.path.name} is a sweep.", f"Name one of its runs, such as {run.runs[0].path}.")
-    if (forecasts := run.forecast).empty:
-        raise InputError(f"{run.path.name} made no forecast.", "Run it again without `forecast: false`.")
-    experiment = _reading_config(run, data)
-    first = forecasts[forecasts["model"] == forecasts["model"].iloc[0]]
-    actuals, panel = _actuals(run, experiment, data, first[KEYS])
-    joined = forecasts.assign(turn=forecasts.groupby(["model", *KEYS]).cumcount()).merge(actuals)
-    if joined.empty:
-        raise _nothing_to_score(first["time"], panel)
-    series, scales = _scales(run, experiment)
-    rank_by, backtest = run.info["rank_by"], run.leaderboard.set_index("model")
-    # CRPS needs the whole distribution, and a run keeps only its quantiles.
-    named = tuple(name for name in (*experiment.metrics, rank_by) if name != "crps")
-    metrics, rows = chosen_metrics(named, experiment.forecast), []
-    for label, part in joined.groupby("model", sort=False):
-        index = series.get_indexer(part["series"])
-        columns = {name: part[name].to_numpy() for name in part.columns.difference(["model", "turn", *KEYS])}
-        tally = score_points(
-            metrics, columns, columns | {name: scale[index] for name, scale in scales.items()}
-        )
-        rows.append({"model": label, **tally.grouped(index, len(series)).over_series().totals()})
-    rank_by = rank_by if np.isfinite(rows[0].get(rank_by, np.nan)) else "rmse"
-    rows.sort(key=lambda row: badness(rank_by, row[rank_by]))
-    rows = [
-        {"rank": place, **row, f"backtest_{rank_by}": float(backtest.loc[row["model"], rank_by])}
-        for place, row in enumerate(rows, 1)
-    ]
-    absent = sorted(set(series) - set(joined["series"]))
-    warnings = [f"{len(absent):,} series have no new actual: {listing(absent)}."] if absent else []
-    if rank_by != run.info["rank_by"]:
-        warnings.append(
-            f"Ranked by RMSE: {run.info['rank_by'].upper()} cannot be worked out for these points."
-        )
-    count = len(joined) // len(rows)
-    return Rescored(rank_by, count, len(first) - count, run.info["forecast_model"], rows, warnings)
+    def _repr_html_(self) -> str:
+        return html_table(self.leaderboard)
 
 
-def _reading_config(run: Run, data: Path | pd.DataFrame | None) -> Experiment:
-    """The run's way of reading, without the `end` that hid the future from it. No plugin is loaded."""
-    sections = ("dataset", "resample", "validation", "metrics", "forecast", "events", "hierarchy")
-    config = absolute_paths("", {name: run.config[name] for name in sections}, run.path)
-    config["dataset"] |= {
-        "end": None,
-        "future": None,
-        "regressors": [],
-        "past_regressors": [],
-        "derive": None,
-    }
-    if config["resample"]:
-        config["resample"]["columns"] = {}
-    if isinstance(data, Path):
-        config["dataset"] |= {"path": str(data.absolute()), "example": None, "encoding": None}
-    return Experiment.model_validate(config)
+def rescore(given: Sequence[Run], data: NewData) -> Rescored:
+    runs, warnings = _scorable(given)
+    newest = {choice_of(run)["created"]: run for run in runs}  # an update's data is its original's, but newer
+    found: dict[str, tuple[Dataset, pd.DataFrame]] = {}
+    forecasts = []
+    for run in runs:
+        reader = newest[choice_of(run)["created"]]
+        experiment = target_only(reader, data)
+        key = repr([experiment, reader.config["dataset"]["derive"] and reader.path])
+        if key not in found:
+            dataset = read_again(experiment, data)
+            require_same_frequency(dataset, run)
+            found[key] = dataset, actuals_in(dataset, experiment, run)
+        forecasts.append(with_actuals(run, found[key][1]))
+    if (scored := score_runs(runs, forecasts)) is None:
+        raise _nothing_to_score(runs[-1], found[key][0])
+    scored.warnings.extend(warnings)
+    return scored
 
 
-def _load(experiment: Experiment, data: Path | pd.DataFrame | None) -> Dataset:
-    """As the run read its own file or, where this one is written another way, by its own evidence."""
-    frame = data if isinstance(data, pd.DataFrame) else None
-    try:
-        return load_dataset(experiment.dataset, experiment.resample, frame)
-    except InputError as as_before:
-        unsettled = experiment.dataset.model_copy(update=dict.fromkeys(("decimal", "date_format", "sheet")))
+def _scorable(given: Sequence[Run]) -> tuple[list[Run], list[str]]:
+    """Oldest first. `runs/*` may take in explorations and failed runs, which are left out and named."""
+    runs, errors = [], {}
+    for run in sorted(
+        {run.path.resolve(): run for run in given}.values(), key=lambda run: run.info["created"]
+    ):
         try:
-            return load_dataset(unsettled, experiment.resample, frame)
-        except InputError:
-            raise as_before from None
+            require_forecast(run)
+            runs.append(run)
+        except InputError as error:
+            errors[run.path.name] = error
+    if not runs:
+        raise next(iter(errors.values()), InputError("there is no run to score.", "Name one or more."))
+    for run in runs:
+        for key in ("target", "frequency"):
+            if (own := run.info[key]) != (other := runs[-1].info[key]):
+                problem = f"{run.path.name} has the {key} {own}, and {runs[-1].path.name} has {other}."
+                raise InputError(problem, "Score them apart.")
+    return runs, [f"Left out, as they have no forecast of their own: {listing(list(errors))}."] * bool(errors)
 
 
-def _actuals(
-    run: Run, experiment: Experiment, data: Path | pd.DataFrame | None, wanted: pd.DataFrame
-) -> tuple[pd.DataFrame, Panel]:
-    """The wanted points that have an actual, and the data that they come from.
-
-    `turn` tells apart the two hours that share a time when the clocks go back.
-    """
-    dataset = _load(experiment, data)
-    panel = dataset.panel
-    if kind := run.config["dataset"]["derive"]:
-        panel = _derived(panel, kind, run, wanted)
-    elif dataset.options.absent == "zero":
-        panel = _with_leading_zeros(panel)
-    if experiment.hierarchy:
-        panel = add_aggregates(panel, experiment.hierarchy)[0]
-    panel = masked(panel, place_events(experiment.events, panel.calendar))
-    found = data_table(panel).to_pandas().rename(columns={"value": "actual"})
-    wanted = wanted.assign(turn=wanted.groupby(KEYS).cumcount())
-    found, wanted = (each.assign(period=_periods(each["time"], panel)) for each in (found, wanted))
-    found["turn"] = found.groupby(KEYS).cumcount()
-    points = wanted.merge(found.drop(columns="time"), how="left").drop(columns="period")
-    # A total is not known until all of its parts are.
-    is_total = points["series"].isin(panel.names[: len(panel) - len(dataset.panel)])
-    incomplete = points.loc[~is_total & points["actual"].isna(), "time"]
-    return points[~(is_total & points["time"].isin(incomplete))].dropna(), panel
-
-
-def _derived(levels: Panel, kind: str, run: Run, wanted: pd.DataFrame) -> Panel:
-    """A file of new rows alone lacks the level before its first one, which the run's own data has."""
-    values, firsts = levels.values, levels.offsets[:-1]
-    before = np.roll(values[latest_observed(values)] if levels.calendar.skips else values, 1)
-    before[firsts] = np.nan
-    first_forecast = wanted.groupby("series")["time"].min().reindex(levels.names)
-    follows = _periods(first_forecast, levels) == _periods(
-        pd.Series(levels.calendar.times[levels.starts]), levels
+def score_runs(runs: Sequence[Run], forecasts: Sequence[pd.DataFrame]) -> Rescored | None:
+    """`forecasts` has each run's table from `with_actuals`. None if no actual has arrived."""
+    issued = pd.concat(
+        [
+            own[own["model"] == run.info["forecast_model"]].assign(run=run.path)
+            for run, own in zip(runs, forecasts, strict=True)
+        ]
     )
-    if follows.any():
-        with suppress(InputError):
-            own = data_table(_load(_reading_config(run, None), None).panel).to_pandas()
-            last = run.data.groupby("series")[["time"]].max().reset_index().merge(own).set_index("series")
-            before[firsts[follows]] = last["value"].reindex(levels.names)[follows]
-    return replace(levels, values=change_from(before, values, kind))
-
-
-def _with_leading_zeros(panel: Panel) -> Panel:
-    """A series that the run knew sold nothing from the start of a newer file until its first row there."""
-    offsets = offsets_of(panel.ends)
-    values = np.zeros(offsets[-1])
-    values[np.repeat(offsets[:-1], panel.lengths) + panel.positions] = panel.values
-    empty = np.empty((values.size, 0))
-    return replace(
-        panel,
-        values=values,
-        offsets=offsets,
-        starts=np.zeros_like(panel.starts),
-        regressors=empty,
-        past=empty,
+    arrived = [(run, own.dropna(subset="actual")) for run, own in zip(runs, forecasts, strict=True)]
+    arrived = [(run, own) for run, own in arrived if not own.empty]
+    if not arrived:
+        return None
+    latest, points = arrived[-1][0], issued.dropna(subset="actual").dropna(axis=1, how="all")
+    chosen = points["model"].iloc[0] if points["model"].nunique() == 1 else AS_ISSUED
+    metrics, promise = _metrics([run for run, _ in arrived]), promise_of(latest)
+    by_model = {chosen: points} | dict(_other_models([own for _, own in arrived], len(points), chosen))
+    by_series = {model: _tally(metrics, own, "series") for model, own in by_model.items()}
+    totals = {model: tally.over_series().totals() for model, (tally, _) in by_series.items()}
+    rank_by = (
+        latest.info["rank_by"] if np.isfinite(totals[chosen].get(latest.info["rank_by"], np.nan)) else "rmse"
     )
 
+    expected, shown = (
+        promised(promise, "model"),
+        [rank_by, *(name for name in metrics if name.startswith("coverage_"))],
+    )
+    expected.loc[chosen] = expected.loc[latest.info["forecast_model"]]
+    rows = [
+        {"rank": place, "model": model, **totals[model], **_beside(expected, model, shown)}
+        for place, model in enumerate(
+            sorted(totals, key=lambda model: badness(rank_by, totals[model][rank_by])), 1
+        )
+    ]
+    of_series = promised(promise, "series")
+    correlation = expected.loc[chosen].get("error_correlation", PRIOR_CORRELATION)
+    drift = drift_by_series(points, of_series.get("rmse", pd.Series()), correlation)
+    series_rows = [
+        row | {"drift": drift.get(row["series"])} for row in _rows(*by_series[chosen], of_series, shown)
+    ]
+    losses = {
+        model: pd.Series(tally.shares(rank_by), counts.index) for model, (tally, counts) in by_series.items()
+    }
+    warnings = []
+    if absent := sorted(set(issued["series"].unique()) - set(points["series"].unique())):
+        warnings.append(f"{len(absent):,} series have no new actual: {listing(absent)}.")
+    if rank_by != latest.info["rank_by"]:
+        warnings.append(
+            f"Ranked by RMSE: {latest.info['rank_by'].upper()} cannot be worked out for these points."
+        )
+    return Rescored(
+        rank_by,
+        [run.path.name for run, _ in arrived],
+        len(points),
+        len(issued) - len(points),
+        chosen,
+        rows,
+        _rows(*_tally(metrics, points, "lead"), promised(promise, "lead"), shown),
+        series_rows,
+        drift.index.tolist(),
+        list(reasons_to_choose_again(rows, chosen, rank_by, pd.DataFrame(losses), len(drift))),
+        warnings,
+    )
 
-def _periods(times: pd.Series, panel: Panel) -> np.ndarray:
-    """A month is the same month whether a file dates it by its first day or its last."""
-    return times.to_numpy().astype("datetime64[M]" if panel.calendar.step.months else "datetime64[us]")
+
+def _metrics(runs: Sequence[Run]) -> dict[str, Metric]:
+    """Those that mean the same in every run. CRPS needs the whole distribution, which a run does not keep."""
+    sections = [run.config["forecast"] for run in runs]
+    options = {
+        key: [value for value in sections[-1][key] if all(value in own[key] for own in sections)]
+        for key in ("levels", "quantiles")
+    }
+    named = {name for run in runs for name in (*run.config["metrics"], run.info["rank_by"])} - {"crps"}
+    if any(own["threshold"] != sections[-1]["threshold"] for own in sections):
+        named -= {"brier"}
+    if not options["levels"]:
+        named -= {"msis"}
+    if not all("sigma" in run.forecast for run in runs):
+        named -= {"qlike"}
+    return chosen_metrics(tuple(named), ForecastOptions(threshold=sections[-1]["threshold"], **options))
 
 
-def _nothing_to_score(times: pd.Series, panel: Panel) -> TsflowError:
-    calendar = panel.calendar
-    start, end = (time_label(time.to_datetime64()) for time in (times.min(), times.max()))
+def _other_models(
+    tables: Sequence[pd.DataFrame], count: int, chosen: str
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Those that forecast all of the points that the runs' choices did."""
+    for model, own in pd.concat(tables).groupby("model", sort=False):
+        if model != chosen and own["forecast"].count() == count:
+            yield model, own
+
+
+def _tally(metrics: Mapping[str, Metric], points: pd.DataFrame, key: str) -> tuple[Tally, pd.Series]:
+    """The losses by the values of a column, and how many points each has."""
+    groups, values = pd.factorize(points[key], sort=True)
+    columns = {name: column.to_numpy() for name, column in points.select_dtypes("number").items()}
+    tally = score_points(metrics, columns, columns).grouped(groups, len(values))
+    return tally, pd.Series(np.bincount(groups), values.rename(key))
+
+
+def _rows(tally: Tally, counts: pd.Series, expected: pd.DataFrame, shown: list[str]) -> list[Row]:
+    scores = pd.DataFrame({"points": counts} | tally.values())
+    promises = expected.reindex(counts.index, columns=shown).add_prefix("backtest_")
+    return scores.join(promises).reset_index().to_dict("records")
+
+
+def _beside(expected: pd.DataFrame, model: str, shown: list[str]) -> Row:
+    return expected.reindex([model], columns=shown).add_prefix("backtest_").to_dict("records")[0]
+
+
+def _nothing_to_score(run: Run, dataset: Dataset) -> TsflowError:
+    calendar, times = dataset.panel.calendar, np.sort(run.forecast["time"])
     return TsflowError(
-        f"No actuals to score yet: forecasts run from {start} to {end}, "
-        f"and the data from {calendar.label(0)} to {calendar.label(-1)}. Pass newer data in --data, "
-        "with the same series and with periods that start on the same days."
-    )
-
-
-def _scales(run: Run, experiment: Experiment) -> tuple[pd.Index, dict[str, np.ndarray]]:
-    """From the data that the forecasts were fitted on."""
-    history = run.data
-    values = history["value"].to_numpy(copy=True)
-    for event in run.info["events"]:
-        if event["treat"] == "mask":
-            values[
-                history["time"].between(
-                    *np.array([event["start"], event["end"]]).astype(history["time"].dtype)
-                )
-            ] = np.nan
-    lengths = history.groupby("series", sort=False).size()
-    offsets = offsets_of(lengths.to_numpy())
-    return lengths.index, naive_scales(
-        values, offsets[:-1], offsets[1:], experiment.validation.mase_period or 1
+        f"No actuals to score yet: forecasts run from {time_label(times[0])} to {time_label(times[-1])}, "
+        f"and the data from {calendar.label(0)} to {calendar.label(dataset.panel.end - 1)}. "
+        "Pass newer data in --data, with the same series and with periods that start on the same days."
     )
