@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tsflow.config.loading import Config, ConfigSource, Overrides, load_configs
 from tsflow.core.errors import InputError
+from tsflow.core.options import listed
 from tsflow.engine.observer import Observer
 from tsflow.rundir.folder import CACHE, check_unused
 from tsflow.rundir.run import Run, load_run
@@ -59,6 +60,7 @@ def run(
     cache: Place | None = None,
     *,
     overrides: Overrides = (),
+    plugins: Sequence[type] = (),
     jobs: int | None = None,
     report: bool = True,
     dask: str | None = None,
@@ -67,10 +69,10 @@ def run(
     """Run an experiment, or each combination of a sweep.
 
     `config` is a YAML file or a dict, and `data` stands in for `dataset.path`. `overrides` are dotted
-    keys with values, or `--set` strings. Raises InputError for a mistake, and TsflowError if no model can
-    be ranked.
+    keys with values, or `--set` strings. `plugins` are model and transform classes from a script or a
+    notebook. Raises InputError for a mistake, and TsflowError if no model can be ranked.
     """
-    configs, folder = _start(config, data, overrides, out)
+    configs, folder = _start(config, data, overrides, out, plugins)
     from tsflow.pipeline.runner import execute, plan_runs
 
     with closing(_executor(cache, jobs, dask, observer)) as executor:
@@ -84,10 +86,11 @@ def plan(
     cache: Place | None = None,
     *,
     overrides: Overrides = (),
+    plugins: Sequence[type] = (),
     jobs: int | None = None,
 ) -> Plan:
     """Check a config against its data, and say which steps are cached. Fits and writes nothing."""
-    configs, _ = _start(config, data, overrides, None)
+    configs, _ = _start(config, data, overrides, None, plugins)
     from tsflow.pipeline.runner import plan_runs
 
     executor = _executor(cache, jobs, None, None)
@@ -164,10 +167,11 @@ def _check_frame(data: Any) -> None:
 
 
 def _start(
-    config: ConfigSource, data: Any, overrides: Overrides, out: Place | None
+    config: ConfigSource, data: Any, overrides: Overrides, out: Place | None, plugins: Sequence[type] = ()
 ) -> tuple[list[Config], Path | None]:
     _check_frame(data)
-    configs, folder = load_configs(config, overrides, data is not None), None if out is None else Path(out)
+    configs = load_configs(config, overrides, data is not None, listed(plugins))
+    folder = None if out is None else Path(out)
     check_unused(folder)
     return configs, folder
 

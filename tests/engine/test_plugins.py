@@ -1,9 +1,12 @@
 import sys
+import threading
 
 import pytest
 from runner_support import AIR, fitted_models
 
+import tsflow
 from tsflow import InputError
+from tsflow.config.plugins import PluginClass
 
 SOURCE = """
 import tsflow
@@ -80,3 +83,102 @@ def test_a_model_that_cannot_refilter_is_spared_most_calibration_origins(run, tm
     assert 4 < len((tmp_path / "fits").read_text()) <= 14
     assert result.leaderboard["failed"].item() == 0
     assert (result.forecast["hi_80"] > 302).all()  # its own interval ends at 301.3
+
+
+CELL = """
+import numpy as np, tsflow
+from pydantic import field_validator
+
+TABLE, NAMES = np.array([1.0, 2.0]), {"a", "b", "c"}
+
+def lift():
+    return TABLE[1] + len(NAMES)
+
+class Flat(tsflow.Fitted):
+    factor = 1
+
+    def __init__(self, level):
+        self.level = level
+
+    def forecast(self, horizon):
+        return tsflow.Normal(np.full(horizon, self.level * Flat.factor), np.ones(horizon))
+
+class Shifted(tsflow.Model):
+    shift: int = 0
+
+    @field_validator("shift")
+    @classmethod
+    def _positive(cls, shift):
+        return abs(shift)
+
+    def fit(self, y, context):
+        return Flat(lift() + self.shift)
+"""
+
+
+def cell(text=CELL, **variables):
+    exec(text, namespace := {"__name__": "__main__"})
+    namespace.update(variables)
+    return namespace
+
+
+def test_a_class_from_a_cell_is_never_stale_and_is_cached_while_it_stays_the_same(tmp_path):
+    def fit(namespace):
+        config = {"dataset": AIR, "models": ["naive", "shifted"], "forecast": {"intervals": "model"}}
+        out = tmp_path / str(len(list(tmp_path.iterdir())))
+        run = tsflow.run(
+            config, None, out, tmp_path / "c", plugins=[namespace["Shifted"]], jobs=1, report=False
+        )
+        assert any("cannot repeat this run alone" in warning for warning in run.warnings)
+        assert not run.has("plugins")
+        return level(run), "shifted" in fitted_models(run)
+
+    first = cell()
+    assert [fit(first), fit(first), fit(cell("\n\n" + CELL, unused=1))] == [(5, True), (5, False), (5, False)]
+    first["TABLE"][1] = 10
+    assert fit(first) == (13, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("2.0]", "2.5]"), ('"c"', '"d"'), ("+ len", "- len"), ("factor = 1", "factor = 2"), ("abs(", "int(")],
+)
+def test_every_part_of_a_cell_is_in_its_key(old, new):
+    keys = [
+        PluginClass(cell(text)["Shifted"]).snapshot.digest for text in (CELL, CELL, CELL.replace(old, new))
+    ]
+    assert keys[0] == keys[1] != keys[2]
+
+
+def test_what_cannot_be_a_plugin_is_refused():
+    with pytest.raises(InputError, match="Shifted uses something that cannot be sent"):
+        tsflow.plan({"dataset": AIR}, plugins=[cell(TABLE=threading.Lock())["Shifted"]])
+    with pytest.raises(InputError, match="Pass the class itself"):
+        tsflow.plan({"dataset": AIR}, plugins=[cell()["Flat"]])
+
+
+class Halved(tsflow.Transform):
+    """In a module that no worker can import."""
+
+    def fit(self, y, context):
+        return FittedHalved()
+
+
+class FittedHalved(tsflow.FittedTransform):
+    def apply(self, y, context):
+        return y / 2
+
+    def undo(self, forecast, y, context):
+        return forecast.affine(2, 1000)
+
+    def undo_fitted(self, fitted, y, context):
+        return fitted * 2
+
+
+def test_a_class_from_a_script_reaches_workers(tmp_path):
+    config = {"dataset": AIR, "models": {"shifted": {"type": "naive", "transforms": "halved"}}}
+    config["forecast"] = {"intervals": "model"}
+    assert (
+        level(tsflow.run(config, None, tmp_path / "run", tmp_path, plugins=[Halved], jobs=2, report=False))
+        == 1432
+    )

@@ -14,7 +14,7 @@ from tsflow.config.expansion import MOST_CANDIDATES, expand_grids, expand_sweep,
 from tsflow.config.experiment import DEFAULT_MODELS, Experiment
 from tsflow.config.messages import explain
 from tsflow.config.parsing import Key, parse_yaml, plain
-from tsflow.config.plugins import Plugin, using
+from tsflow.config.plugins import Plugin, PluginClass, PluginFile, using
 from tsflow.core.errors import InputError, InputErrors, suggest
 from tsflow.core.options import compact
 
@@ -41,8 +41,10 @@ class Config:
         return " ".join(f"{key}={compact(value)}" for key, value in self.swept.items())
 
 
-def load_configs(source: ConfigSource, overrides: Overrides = (), has_frame: bool = False) -> list[Config]:
-    """One config, or one for each combination of a sweep."""
+def load_configs(
+    source: ConfigSource, overrides: Overrides = (), has_frame: bool = False, classes: Sequence[type] = ()
+) -> list[Config]:
+    """One config, or one for each combination of a sweep. `classes` are plugins on top of its files."""
     if isinstance(source, Mapping):
         document = document_of(source)
     else:
@@ -53,11 +55,12 @@ def load_configs(source: ConfigSource, overrides: Overrides = (), has_frame: boo
         override(document, dotted, absolute_paths(dotted, value, Path()), f"--set {dotted}")
         if isinstance(sweep := document.data.get("sweep"), dict):
             sweep.pop(dotted, None)  # a value given by hand ends the sweep over that key
+    passed = tuple(map(PluginClass, dict.fromkeys(classes)))
     configs, candidates = [], 0
     failures: dict[str, tuple[InputError, list[str]]] = {}
     variants = list(expand_sweep(document))
     for swept, variant in variants:
-        if config := _validated(variant, swept, has_frame):
+        if config := _validated(variant, swept, has_frame, passed):
             configs.append(config)
             candidates += len(config.experiment.models or DEFAULT_MODELS)
         for error in variant.errors:
@@ -92,7 +95,9 @@ def _settings(overrides: Overrides) -> Iterator[tuple[str, Any]]:
         yield dotted.strip(), value
 
 
-def _validated(document: Document, swept: dict[str, Any], has_frame: bool) -> Config | None:
+def _validated(
+    document: Document, swept: dict[str, Any], has_frame: bool, passed: tuple[Plugin, ...]
+) -> Config | None:
     """Mistakes are added to `document.errors`."""
     # An empty key, such as `transforms:` with its items commented out, means the default.
     document.data = data = {
@@ -100,7 +105,7 @@ def _validated(document: Document, swept: dict[str, Any], has_frame: bool) -> Co
         for key, value in document.data.items()
         if value is not None or key not in Experiment.model_fields
     }
-    plugins, experiment = _read_plugins(document), None
+    plugins, experiment = _read_plugins(document) + passed, None
     expand_grids(document)
     with using(plugins):
         labels = data["models"] if isinstance(data.get("models"), dict) else ()
@@ -133,7 +138,7 @@ def _read_plugins(document: Document) -> tuple[Plugin, ...]:
     plugins = []
     for path in dict.fromkeys(texts(document.data.get("plugins"))):
         try:
-            plugins.append(Plugin(path, Path(path).read_bytes()))
+            plugins.append(PluginFile(path, Path(path).read_bytes()))
         except OSError as error:
             raise document.error(
                 ("plugins",), f"cannot read {path}: {error.strerror}.", "Check the path."

@@ -1,12 +1,13 @@
-"""Users' own models and transforms, loaded from source text so that they can travel to any worker."""
+"""Users' own models and transforms: files and classes, in a form that can travel to any worker."""
 
 import hashlib
+import pickle
 import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from types import ModuleType
@@ -20,11 +21,46 @@ from tsflow.transforms.base import Transform
 from tsflow.transforms.registry import TRANSFORMS
 
 
-class Plugin(NamedTuple):
+class PluginFile(NamedTuple):
     """A Python file under `plugins`."""
 
     path: str
     source: bytes
+
+    @property
+    def classes(self) -> list[type]:
+        module = _module(self)
+        return [
+            value
+            for value in vars(module).values()
+            if isinstance(value, type) and value.__module__ == module.__name__
+        ]
+
+
+class PluginClass:
+    """A class passed in `plugins=[...]`, as it was when the run began. Workers get its snapshot."""
+
+    def __init__(self, cls: Any) -> None:
+        from tsflow.config.snapshots import take_snapshot
+
+        if not (isinstance(cls, type) and issubclass(cls, Model | Transform)):
+            repair = "Pass the class itself, a subclass of tsflow.Model or tsflow.Transform."
+            raise InputError(f"{cls!r} is not a model's or a transform's class.", repair, key="plugins")
+        _config_name(cls)
+        cls.model_rebuild()  # a worker could not look up the names in its annotations
+        self.path, self.snapshot, self.classes = cls.__name__, take_snapshot(cls), [cls]
+        _PASSED[cls] = self
+
+    @cached_property
+    def classes(self) -> list[type]:
+        return [pickle.loads(self.snapshot.pickled)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"path": self.path, "snapshot": self.snapshot}
+
+
+Plugin = PluginFile | PluginClass
+_PASSED: dict[type, PluginClass] = {}
 
 
 @contextmanager
@@ -40,23 +76,22 @@ def using(plugins: Sequence[Plugin]) -> Iterator[None]:
 def _classes(plugins: Sequence[Plugin], base: type, registry: Registry[Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for plugin in plugins:
-        module = _module(plugin)
-        for value in list(vars(module).values()):
-            if not (
-                isinstance(value, type) and issubclass(value, base) and value.__module__ == module.__name__
-            ):
-                continue
-            if "name" not in vars(value):
-                value.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", value.__name__).lower()  # type: ignore[attr-defined]
-            name = vars(value)["name"]
+        for value in (cls for cls in plugin.classes if issubclass(cls, base)):
+            name = _config_name(value)
             if registry.is_built_in(name) or found.setdefault(name, value) is not value:
                 problem = f"{value.__name__} is called {name!r}, and so is another {registry.noun}."
                 raise InputError(problem, "Give the class another `name`.", where=plugin.path)
     return found
 
 
+def _config_name(cls: Any) -> str:
+    if "name" not in vars(cls):
+        cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+    return cls.name
+
+
 @cache
-def _module(plugin: Plugin) -> ModuleType:
+def _module(plugin: PluginFile) -> ModuleType:
     name = f"tsflow_plugin_{hashlib.sha256(plugin.path.encode() + plugin.source).hexdigest()[:16]}"
     module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, plugin.path)))
     module.__file__ = plugin.path
@@ -79,5 +114,5 @@ def _module(plugin: Plugin) -> ModuleType:
 
 
 def plugin_of(cls: type) -> Plugin | None:
-    """The file that defines a class, if it came from `plugins`."""
-    return getattr(sys.modules[cls.__module__], "__plugin__", None)
+    """None for a class that is built in, or comes from an entry point."""
+    return _PASSED.get(cls) or getattr(sys.modules[cls.__module__], "__plugin__", None)

@@ -18,6 +18,11 @@ def source_digest(folder: Path) -> str:
     )
 
 
+def is_installed(file: str | Path) -> bool:
+    """Whether a module's file belongs to an installed package, whose version then stands for its code."""
+    return bool({"site-packages", "dist-packages"} & set(Path(file).parts))
+
+
 @cache
 def own_source() -> str:
     return source_digest(Path(__file__).parent.parent)

@@ -2,12 +2,13 @@
 
 import ast
 import sys
+from collections.abc import Set
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from tsflow.config.plugins import plugin_of
-from tsflow.engine.environment import library_versions, source_digest
+from tsflow.config.plugins import Plugin, PluginFile, plugin_of
+from tsflow.engine.environment import is_installed, library_versions, source_digest
 from tsflow.engine.step import digest
 from tsflow.models.base import Model
 
@@ -18,34 +19,42 @@ def model_versions(model: Model) -> dict[str, str]:
 
 
 def class_fingerprint(cls: type) -> str:
-    """For a class from a plugin file or an entry point."""
+    """For a class from a plugin or an entry point."""
     if plugin := plugin_of(cls):
-        return digest(plugin.source, *_imported(plugin.source, set()))
+        return plugin_fingerprint(plugin)
     package = cls.__module__.partition(".")[0]
     source = Path(sys.modules[cls.__module__].__file__ or "").read_bytes()
-    return digest(_own_code(package), *_imported(source, {package}))
+    return digest(_own_code(package), *_identities(_imports(source), {package}))
 
 
-def _imported(source: bytes, seen: set[str]) -> list[object]:
-    """The versions of the installed packages that this source imports, and the code of any others."""
+def plugin_fingerprint(plugin: Plugin) -> str:
+    if isinstance(plugin, PluginFile):
+        return digest(plugin.source, *_identities(_imports(plugin.source), set()))
+    return digest(plugin.snapshot.digest, *_identities(plugin.snapshot.imports, set()))
+
+
+def _imports(source: bytes) -> set[str]:
     names: set[str] = set()
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             names.update(alias.name.partition(".")[0] for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             names.add(node.module.partition(".")[0])
+    return names
+
+
+def _identities(names: Set[str], seen: set[str]) -> list[object]:
+    """The versions of the installed packages among these, and the code of any others."""
     found: list[object] = []
     for name in sorted(names - seen - sys.stdlib_module_names - {"tsflow"}):
         seen.add(name)
         if (origin := _origin(name)) is None:
             continue
-        if {"site-packages", "dist-packages"} & set(origin.parts):
+        if is_installed(origin):
             found.append(library_versions(name))
         else:
-            found += [
-                _own_code(name),
-                *(_imported(origin.read_bytes(), seen) if origin.suffix == ".py" else []),
-            ]
+            own = _imports(origin.read_bytes()) if origin.suffix == ".py" else set()
+            found += [_own_code(name), *_identities(own, seen)]
     return found
 
 

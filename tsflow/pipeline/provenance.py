@@ -12,7 +12,9 @@ import pyarrow.parquet as pq
 from tsflow.config import yaml12
 from tsflow.config.experiment import Experiment
 from tsflow.config.loading import Config
-from tsflow.core.errors import InputError, listing
+from tsflow.config.plugins import Plugin, PluginFile
+from tsflow.core.errors import InputError
+from tsflow.core.notices import Notice
 from tsflow.core.panel import Panel
 from tsflow.data.options import DatasetOptions
 from tsflow.data.sources.typed import frame_table
@@ -42,7 +44,7 @@ def identity(config: Config, experiment: Experiment, panel: Panel) -> dict[str, 
         "versions": versions()
         | {name: version for model in models.values() for name, version in model_versions(model).items()},
         "code": {"tsflow source": own_source()[:12]}
-        | {f"plugin {Path(path).name}": digest(source)[:12] for path, source in config.plugins},
+        | {f"plugin {Path(plugin.path).name}": _own_digest(plugin)[:12] for plugin in config.plugins},
         "data_digest": _data_digest(panel),
         "git_commit": _git_commit(Path(config.document.place(())).parent),
         "target": _target_name(experiment.dataset),
@@ -54,6 +56,10 @@ def identity(config: Config, experiment: Experiment, panel: Panel) -> dict[str, 
         "unit": calendar.unit,
         "periods": calendar.periods,
     }
+
+
+def _own_digest(plugin: Plugin) -> str:
+    return digest(plugin.source) if isinstance(plugin, PluginFile) else plugin.snapshot.digest
 
 
 def _target_name(dataset: DatasetOptions) -> str:
@@ -79,11 +85,12 @@ def save_inputs(
         dataset |= {"path": FRAME_FILE, "example": None}
         with replacing(folder / FRAME_FILE) as temporary:
             pq.write_table(frame_table(frame), temporary)
-    names = [Path(plugin.path).name for plugin in config.plugins]
+    files = [plugin for plugin in config.plugins if isinstance(plugin, PluginFile)]
+    names = [Path(plugin.path).name for plugin in files]
     described["plugins"] = [
         f"plugins/{name if names.count(name) == 1 else f'{i}_{name}'}" for i, name in enumerate(names)
     ]
-    for plugin, name in zip(config.plugins, described["plugins"], strict=True):
+    for plugin, name in zip(files, described["plugins"], strict=True):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(plugin.source)
     write_text(folder / "config.yaml", yaml12.dump(described))
@@ -95,8 +102,11 @@ def save_inputs(
     write_text(folder / "requirements.txt", "\n".join([header, *pins, ""]))
 
 
-def differences_from_original(config: Config, now: dict[str, Any]) -> Iterator[str]:
-    """Warnings for a run of an earlier run's config.yaml."""
+def differences_from_original(config: Config, now: dict[str, Any]) -> Iterator[Notice]:
+    """What keeps this run from being repeated, or from repeating the run whose config.yaml it is."""
+    if passed := [plugin.path for plugin in config.plugins if not isinstance(plugin, PluginFile)]:
+        wording = "config.yaml cannot repeat this run alone: it also needs {classes} in plugins=[...]."
+        yield Notice("passed_plugins", wording, classes=passed)
     path = Path(config.document.place(()))
     if path.name != "config.yaml":
         return
@@ -105,15 +115,17 @@ def differences_from_original(config: Config, now: dict[str, Any]) -> Iterator[s
     except InputError:
         return
     if then.get("data_digest", now["data_digest"]) != now["data_digest"]:
-        extent = f"{then['values']:,} values up to {then['last']}"
-        yield f"The data differs from the original run's, which had {extent}."
+        wording = "The data differs from the original run's, which had {values:,} values up to {last}."
+        yield Notice("data_differs", wording, values=then["values"], last=then["last"])
     before, after = (info.get("versions", {}) | info.get("code", {}) for info in (then, now))
     if changed := [
         f"{name} {before[name]} is now {value}"
         for name, value in after.items()
         if before.get(name, value) != value
     ]:
-        yield f"Versions differ from the original run's: {listing(changed)}."
+        yield Notice(
+            "versions_differ", "Versions differ from the original run's: {changes}.", changes=changed
+        )
 
 
 def _git_commit(folder: Path) -> str | None:
