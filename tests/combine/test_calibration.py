@@ -49,6 +49,9 @@ def test_with_too_few_errors_the_own_intervals_stand_and_the_run_says_so(run):
 
 
 def test_calibrated_intervals_nest(run):
-    table = run(dataset=AIR, forecast={"levels": [10, 50, 80, 90, 95, 99, 99.9], "horizon": 30}).forecast
+    table = run(
+        dataset=AIR,
+        forecast={"levels": [10, 50, 80, 90, 95, 99, 99.9], "horizon": 30, "bounds": [None, None]},
+    ).forecast
     ordered = [*reversed(table.filter(like="lo_").columns), "forecast", *table.filter(like="hi_").columns]
     assert (np.diff(table[ordered], axis=1) > 0).all()

@@ -84,3 +84,38 @@ def test_aggregates_that_would_share_a_name_are_told_apart(run):
 def test_an_unknown_level_is_named(run):
     with pytest.raises(InputError, match="Did you mean 'region'"):
         run(stores(), dataset=DATASET, hierarchy={"levels": [["regoin"]]})
+
+
+HIERARCHY = {"dataset": DATASET, "models": ["theta"], "hierarchy": {"levels": ["region"]}}
+
+
+def wide(result):
+    return result.forecast.pivot(index="time", columns="series", values="forecast")
+
+
+@pytest.mark.parametrize("absent", [[59], [58, 59, 119], np.random.default_rng(0).choice(range(1, 299), 30)])
+def test_a_members_holes_neither_blank_nor_cut_its_totals(run, absent):
+    whole, holed = run(stores(), **HIERARCHY), run(data := stores().drop(index=absent), **HIERARCHY)
+    ahead = wide(holed).iloc[-12:]
+    np.testing.assert_allclose(ahead["Total"], wide(whole)["Total"], rtol=0.02)
+    np.testing.assert_allclose(ahead["Total"], ahead.filter(like="/").sum(axis=1))
+    by_date = data.groupby("date")["y"]
+    complete = by_date.sum()[by_date.size() == 5]
+    for table, column in ((holed.data, "value"), (holed.backtest, "actual")):
+        known = table.query("series == 'Total'").set_index("time")[column]
+        assert known.dropna().to_dict() == pytest.approx(
+            complete[complete.index >= known.index.min()].to_dict()
+        )
+
+
+@pytest.mark.parametrize("method", ["bottom_up", "ols", "mint"])
+def test_reconciled_forecasts_are_not_negative_and_still_add_up(run, method):
+    data = stores()
+    data.loc[:59, "y"] = np.linspace(60, 0.5, 60)
+    result = run(
+        data, **HIERARCHY | {"models": ["drift"], "hierarchy": {"levels": ["region"], "method": method}}
+    )
+    ahead = wide(result)
+    assert ahead["N/a"].min() == 0
+    np.testing.assert_allclose(ahead["N"], ahead["N/a"] + ahead["N/b"])
+    np.testing.assert_allclose(ahead["Total"], ahead["N"] + ahead["S"])

@@ -85,3 +85,15 @@ def test_an_event_outside_the_data_is_not_measured(run):
         events={"past": {"start": "1990", "end": "1991"}, "plan": {"start": "2030"}},
     )
     assert sum("is not measured" in warning for warning in result.warnings) == 2
+
+
+def test_a_recurring_event_is_learned_measured_and_forecast(run):
+    sales = pd.to_datetime(["2020-02-07", "2020-03-20", "2020-05-08", "2020-06-12", "2020-07-10"])
+    data = series(100 + np.random.default_rng(0).normal(size=180), "2020-01-01", "D")
+    data.loc[data["date"].isin(sales), "y"] += 50
+    events = {"sale": {"dates": [str(day.date()) for day in sales], "treat": "pulse"}}
+    result = run(data, models=["arima"], events=events, forecast={"horizon": 21})
+    forecast = result.forecast.set_index("time")["forecast"]
+    assert forecast.pop(sales[-1]) == pytest.approx(150, abs=3)
+    assert forecast.to_numpy() == pytest.approx(100, abs=3)
+    assert result.impact["effect"].item() == pytest.approx(50, abs=4)

@@ -10,6 +10,8 @@ from tsflow.backtest.origins import Layout
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, window_sums
 from tsflow.transforms.gaps import latest_observed
 
+TINY_SCALE = 30  # one series this many times its scale off would outweigh thirty ordinary ones
+
 
 @dataclass(frozen=True)
 class Actuals:
@@ -53,9 +55,15 @@ class Actuals:
         """Each point's `actual`, and the scales of its training part."""
         origins = self.layout.origins
         scored, which = np.unique(self.origin, return_inverse=True)
-        first = self.layout.panel.offsets[origins.series[scored]]
-        parts = first + origins.start[scored], first + origins.end[scored]
-        scales = naive_scales(self.layout.panel.values, *parts, self.layout.schedule.mase_period)
+        panel, schedule = self.layout.panel, self.layout.schedule
+        first = panel.offsets[origins.series[scored]]
+        cut, lag = first + origins.end[scored], schedule.mase_period
+        scales = naive_scales(panel.values, first + origins.start[scored], cut, lag)
+        if schedule.is_panel:
+            stop = np.minimum(
+                cut + schedule.gap + schedule.horizon, panel.offsets[origins.series[scored] + 1]
+            )
+            scales = without_tiny(scales, naive_scales(panel.values, np.maximum(cut - lag, first), stop, lag))
         return {"actual": self.layout.actual[self.rows[self.observed]]} | {
             name: scale[which] for name, scale in scales.items()
         }
@@ -96,3 +104,9 @@ def naive_scales(values: Floats, starts: Ints, ends: Ints, lag: int) -> dict[str
         "abs_scale": window_sums(sizes, first, stop) / counts,
         "square_scale": window_sums(sizes**2, first, stop) / counts,
     }
+
+
+def without_tiny(scales: dict[str, Floats], later: dict[str, Floats]) -> dict[str, Floats]:
+    """Zero for a scale that the changes in the scored stretch dwarf. No model has a say in that."""
+    is_tiny = later["square_scale"] > TINY_SCALE**2 * scales["square_scale"]
+    return {name: np.where(is_tiny, 0.0, scale) for name, scale in scales.items()}

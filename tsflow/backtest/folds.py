@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tsflow.backtest.life import LEAST_TRAINING
 from tsflow.backtest.options import MOST_STEPS, ValidationOptions
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.errors import InputError
-from tsflow.core.frequency import season_length
+from tsflow.core.frequency import DAY
 from tsflow.core.panel import Panel
 
-LEAST_TRAINING = 5  # observed points; with fewer, a score says more of the data than of the model
 MOST_POINTS = 2_000_000  # forecast for one series over all folds, which must fit in memory together
 INNER = -1  # the fold number of a cutoff that only gathers errors, for calibration and ensemble weights
 FINAL = -2  # the fold number of the fit on all data
@@ -32,12 +32,13 @@ class Schedule:
     test_folds: int = 0
     mase_period: int = 1
     maturity: float = 1.0  # how much of the first fold's training part the fits before it had
+    is_panel: bool = False  # of several series, so that one must not decide the ranking
     with_sums: bool = False  # each forecast has one more row: its sum over the observed points
 
     @classmethod
-    def look_ahead(cls, horizon: int) -> "Schedule":
-        """One fit on all of each series."""
-        return cls(None, np.zeros(1, np.int64), np.array([FINAL]), np.ones(1, bool), horizon)
+    def look_ahead(cls, horizon: int, anchor: int | None = None) -> "Schedule":
+        """One fit on all of each series, which forecasts up to `horizon` periods past the anchor."""
+        return cls(anchor, np.zeros(1, np.int64), np.array([FINAL]), np.ones(1, bool), horizon)
 
     @property
     def looks_ahead(self) -> bool:
@@ -46,8 +47,8 @@ class Schedule:
     @property
     def scoring(self) -> tuple[object, ...]:
         """What calibration and scores depend on besides the origins, for a cache key."""
-        leads = self.gap, self.horizon, self.spacing
-        return *leads, self.fold_count, self.test_folds, self.mase_period, self.maturity
+        leads = self.gap, self.horizon, self.spacing, self.folds_within(self.gap + 1)
+        return *leads, self.fold_count, self.test_folds, self.mase_period, self.maturity, self.is_panel
 
     @property
     def fold_count(self) -> int:
@@ -65,28 +66,11 @@ class Schedule:
     @property
     def overlap(self) -> int:
         """How many folds in a row can have errors from one shock."""
-        reach = self.gap + self.horizon
+        return self.folds_within(self.gap + self.horizon)
+
+    def folds_within(self, reach: int) -> int:
+        """The most cutoffs that lie within so many periods."""
         return math.ceil(reach / (-np.diff(self.backs[self.folds >= 0])).min(initial=reach))
-
-
-def resolve_validation(options: ValidationOptions, panel: Panel) -> ValidationOptions:
-    """The options with every default filled in from the data."""
-    length, periods = _typical_length(panel), panel.calendar.periods
-    cycle = season_length(periods) if periods else None
-    horizon = options.horizon or max(1, min(cycle or 6, length // 4))
-    if isinstance(horizon, str):
-        horizon = max(1, round(length * float(horizon.rstrip("% ")) / 100))
-    step, folds = options.step or horizon, options.folds
-    if not (folds or options.initial or options.cutoffs):
-        spare = length - options.gap - horizon - max(LEAST_TRAINING, options.window or 2 * horizon)
-        folds = 1 if options.scheme == "holdout" else max(options.test_folds + 1, min(3, spare // step + 1))
-    filled = {
-        "horizon": horizon,
-        "step": step,
-        "folds": folds,
-        "mase_period": options.mase_period or cycle or 1,
-    }
-    return options.model_copy(update=filled)
 
 
 def make_schedule(options: ValidationOptions, panel: Panel, inner: bool) -> Schedule:
@@ -128,11 +112,8 @@ def make_schedule(options: ValidationOptions, panel: Panel, inner: bool) -> Sche
         options.test_folds,
         options.mase_period,
         maturity,
+        len(panel) > 1,
     )
-
-
-def _typical_length(panel: Panel) -> int:
-    return int(np.median(panel.lengths))
 
 
 def _fold_backs(options: ValidationOptions, panel: Panel, longest: int) -> Ints:
@@ -154,7 +135,7 @@ def _fold_backs(options: ValidationOptions, panel: Panel, longest: int) -> Ints:
             raise InputError(problem, "Raise initial or step.", key="validation.initial")
         count = 1 if options.scheme == "holdout" else count
         first = longest - options.initial if options.align == "date" else reach + (count - 1) * options.step
-        return first - options.step * np.arange(count)
+        return _at_one_clock_time(first - options.step * np.arange(count), 0, options, panel)
     assert options.folds
     needed = reach + (options.folds - 1) * options.step
     if needed >= longest:
@@ -163,7 +144,23 @@ def _fold_backs(options: ValidationOptions, panel: Panel, longest: int) -> Ints:
         raise InputError(
             f"{problem}, but the data has {longest}.", "Use fewer folds or a shorter horizon.", key=key
         )
-    return reach + options.step * np.arange(options.folds)[::-1]
+    return _at_one_clock_time(reach + options.step * np.arange(options.folds)[::-1], -1, options, panel)
+
+
+def _at_one_clock_time(backs: Ints, fixed: int, options: ValidationOptions, panel: Panel) -> Ints:
+    """Cutoffs that are whole days apart keep the clock time of `backs[fixed]` across a clock change."""
+    calendar = panel.calendar
+    length = calendar.step.length
+    if (
+        not calendar.timezone
+        or calendar.skips
+        or options.align == "end"
+        or (options.step or 1) * length % DAY
+    ):
+        return backs
+    clock = np.maximum.accumulate(calendar.times[: panel.end].view(np.int64))
+    wanted = clock[-1 - backs[fixed]] + (backs[fixed] - backs) * length
+    return np.maximum(panel.end - np.searchsorted(clock, wanted, "right"), options.gap + 1)
 
 
 def _cutoff_back(cutoff: str, panel: Panel, longest: int, gap: int) -> int:

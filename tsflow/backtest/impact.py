@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tsflow.backtest.folds import INNER, Schedule
 from tsflow.backtest.marginals import normal_score
+from tsflow.backtest.options import Bounds
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions
 from tsflow.core.arrays import Bools, Floats, Ints
@@ -36,7 +37,7 @@ def measure(
     event: str,
     by_model: Mapping[str, Tables],
     layout: Layout,
-    bounds: tuple[float | None, float | None],
+    bounds: Bounds,
 ) -> Tables:
     """The effect in sum and by period, for each series that has actuals in the event."""
     models = {label: Predictions.from_tables(tables) for label, tables in by_model.items()}
@@ -51,10 +52,11 @@ def measure(
     for index, predictions in enumerate(models.values()):
         is_chosen = chosen[origins.series] == index
         bands[:, is_chosen] = _bands(predictions, layout, is_rehearsed)[:, is_chosen]
-    if bounds != (None, None):
-        bands[..., :-1] = np.clip(bands[..., :-1], *bounds)
+    least, greatest = layout.limits(bounds)
+    bands[..., :-1] = np.clip(bands[..., :-1], least[:, None], greatest)
     # A median of sums is not the sum of medians, and the two tables must agree.
     bands[..., -1] += np.where(np.isnan(actual), 0, bands[1])[:, :-1].sum(axis=1) - bands[1, :, -1]
+    bands[..., -1] = np.maximum(bands[..., -1], np.where(least >= 0, 0, -np.inf))
 
     def table(cells: Bools) -> pa.Table:
         series, (low, expected, high) = origins.series[np.nonzero(cells)[0]], bands[:, cells]

@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from tsflow.core.options import OneOrMore, Options, reject
+from tsflow.core.options import Auto, OneOrMore, Options, reject
 from tsflow.data.options import Moment, Text
 
 MOST_STEPS = 100_000
 Count = Annotated[int, Field(ge=1, strict=True)]
 Steps = Annotated[int, Field(ge=1, le=MOST_STEPS, strict=True)]
+Bounds = Auto | tuple[float | None, float | None]
 Percent = Annotated[str, Field(pattern=r"^([1-9]\d?(\.\d+)?|0\.\d*[1-9]) ?%$")]
 
 
@@ -25,7 +26,8 @@ class ValidationOptions(Options):
     horizon: Steps | Percent | None = Field(
         None,
         description="Points scored in each fold, or a share such as '20%'. "
-        "Default: one cycle of the shortest period, else 6, at most a quarter of the data.",
+        "Default: the look ahead's length, up to a third of the data; without one, a cycle of the shortest "
+        "period, else 6, up to a quarter of the data.",
     )
     folds: Steps | None = Field(None, description="How many; the last ends with the data. Default: up to 3.")
     initial: Count | None = Field(None, description="Training points of the first fold, instead of `folds`.")
@@ -41,8 +43,10 @@ class ValidationOptions(Options):
     mase_period: Count | None = Field(
         None, description="The lag that scales MASE and RMSSE. Default: the shortest period, rounded."
     )
-    align: Literal["date", "end"] = Field(
-        "date", description="date: all series share cutoffs. end: counted back from each series' own end."
+    align: Literal["date", "end"] | None = Field(
+        None,
+        description="date: all series share cutoffs. end: counted back from each series' own end. "
+        "Default: date, but end where most series have ended.",
     )
 
     @model_validator(mode="after")
@@ -70,6 +74,7 @@ class ForecastOptions(Options):
     horizon: Annotated[int, Field(ge=0, le=MOST_STEPS, strict=True)] | None = Field(
         None, description="Points to forecast; 0 only fits on all the data. Default: validation.horizon."
     )
+    until: Moment | None = Field(None, description="The last time to forecast, instead of `horizon`.")
     levels: OneOrMore[Annotated[float, Field(ge=1, lt=100)]] = Field(
         (80, 95), description="Central intervals, in percent."
     )
@@ -77,8 +82,10 @@ class ForecastOptions(Options):
         (),
         description="Probabilities. Each adds a column, a breach rate, and Kupiec and Christoffersen tests.",
     )
-    bounds: tuple[float | None, float | None] = Field(
-        (None, None), description="The least and greatest possible value; null for none."
+    bounds: Bounds = Field(
+        "auto",
+        description="The least and greatest possible value, with null for none. "
+        "auto floors a fit at 0 if its training part has no negative value.",
     )
     threshold: float | None = Field(None, description="Adds p_above, the chance of exceeding this value.")
     intervals: Literal["calibrated", "model"] | None = Field(
@@ -87,7 +94,9 @@ class ForecastOptions(Options):
         "Default: calibrated, but model for volatility models.",
     )
     model: Text | None = Field(
-        None, description="Whose forecast goes to forecast.csv. Default: the winner's."
+        None,
+        description="Whose forecast goes to forecast.csv. Default: the winner's; among the default models, "
+        "the ensemble's unless another is significantly better and uses every driver.",
     )
 
     @model_validator(mode="before")
@@ -100,12 +109,14 @@ class ForecastOptions(Options):
     def _ascending(cls, values: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(sorted(set(values)))
 
-    @field_validator("bounds")
-    @classmethod
-    def _ordered(cls, bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
-        if bounds[0] is not None and bounds[1] is not None and bounds[0] >= bounds[1]:
-            reject(f"{bounds[0]:g} is not below {bounds[1]:g}.", "Write [least, greatest].")
-        return bounds
+    @model_validator(mode="after")
+    def _consistent(self) -> "ForecastOptions":
+        least, greatest = (None, None) if self.bounds == "auto" else self.bounds
+        if least is not None and greatest is not None and least >= greatest:
+            reject(f"{least:g} is not below {greatest:g}.", "Write [least, greatest].", at="bounds")
+        if self.until is not None and self.horizon is not None:
+            reject("both horizon and until say how far to look.", "Keep one of them.", at="until")
+        return self
 
 
 class HierarchyOptions(Options):
@@ -120,11 +131,22 @@ class HierarchyOptions(Options):
 
 
 class EventOptions(Options):
-    """A stretch of time whose effect is measured."""
+    """A stretch of time, or recurring dates, whose effect is measured."""
 
-    start: Moment = Field(description="Its first time.")
+    start: Moment | None = Field(None, description="Its first time.")
     end: Moment | None = Field(None, description="Its last time. Default: the end of the data.")
+    dates: Annotated[OneOrMore[Moment], Field(min_length=1)] | None = Field(
+        None, description="The times of an event that recurs, past and future, instead of `start` and `end`."
+    )
     treat: Literal["measure", "mask", "pulse", "step"] = Field(
         "measure",
         description="mask also takes it out of training and scoring; pulse and step make it a regressor.",
     )
+
+    @model_validator(mode="after")
+    def _placed_once(self) -> "EventOptions":
+        if self.dates is None and self.start is None:
+            reject("the event has no time.", "Add start, or dates for one that recurs.")
+        if self.dates is not None and (self.start or self.end):
+            reject("both dates and a start or end place the event.", "Keep one of them.", at="dates")
+        return self

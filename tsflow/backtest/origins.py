@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsflow.backtest.folds import FINAL, INNER, LEAST_TRAINING, Schedule
+from tsflow.backtest.folds import FINAL, INNER, Schedule
+from tsflow.backtest.life import LEAST_TRAINING
+from tsflow.backtest.options import Bounds
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
 from tsflow.core.panel import Panel
 from tsflow.transforms.gaps import next_observed
@@ -53,9 +55,10 @@ class Origins:
 class Layout:
     """The origins and rows of some series under one schedule."""
 
-    panel: Panel  # what models train on and are scored against: masked dates are gaps
+    panel: Panel  # what models train on; masked dates are gaps, and `mask` marks estimates, never scored
     schedule: Schedule
     keeps_short: bool = False  # in a hierarchy, a series too short to score still adds to its totals
+    ended: Bools | None = None  # the series that the look ahead leaves out
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker works the arrays out again, which is quicker than sending them."""
@@ -101,9 +104,13 @@ class Layout:
         return self._from_observed(Origins(series, start, end, gap, steps, fold, estimates))
 
     def _final_origins(self) -> Origins:
-        series, zeros = np.arange(len(self.panel)), np.zeros(len(self.panel), np.int64)
-        steps = zeros + self.schedule.horizon
-        return Origins(series, zeros, self.panel.lengths, zeros, steps, zeros + FINAL, zeros == 0)
+        panel, schedule = self.panel, self.schedule
+        series = np.arange(len(panel)) if self.ended is None else np.flatnonzero(~self.ended)
+        zeros = np.zeros_like(series)
+        missed = zeros if schedule.anchor is None else schedule.anchor - panel.ends[series]
+        return Origins(
+            series, zeros, panel.lengths[series], zeros, missed + schedule.horizon, zeros + FINAL, zeros == 0
+        )
 
     def _from_observed(self, origins: Origins) -> Origins:
         """A window that opens in a gap starts after it."""
@@ -147,12 +154,26 @@ class Layout:
         """For each row; NaN where nothing was observed."""
         origins, panel = self.origins, self.panel
         index = (panel.offsets[origins.series] + origins.end - 1)[self.row_origin] + self.row_lead
-        actual = np.where(self.row_in_data, panel.values[np.minimum(index, panel.values.size - 1)], np.nan)
+        index = np.minimum(index, panel.values.size - 1)
+        is_known = self.row_in_data if panel.mask is None else self.row_in_data & ~panel.mask[index]
+        actual = np.where(is_known, panel.values[index], np.nan)
         if self.schedule.with_sums:
             actual[self.row_offsets[1:] - 1] = np.bincount(
                 self.row_origin, np.nan_to_num(actual), len(origins)
             )
         return actual
+
+    def limits(self, bounds: Bounds) -> tuple[Floats, float]:
+        """The least possible value of each origin's forecasts, and the greatest of all."""
+        origins = self.origins
+        if bounds != "auto":
+            least, greatest = bounds
+            return np.full(
+                len(origins), -np.inf if least is None else least
+            ), np.inf if greatest is None else greatest
+        negatives, first = np.flatnonzero(self.panel.values < 0), self.panel.offsets[origins.series]
+        before, up_to = (np.searchsorted(negatives, first + edge) for edge in (origins.start, origins.end))
+        return np.where(up_to > before, -np.inf, 0.0), np.inf
 
     def places(self, series: Ints) -> tuple[Ints, Ints]:
         """The origins and the rows of these series, in their order."""

@@ -13,7 +13,7 @@ from tsflow.backtest.actuals import Actuals
 from tsflow.backtest.cases import TrainingData
 from tsflow.backtest.folds import Schedule
 from tsflow.backtest.origins import Layout
-from tsflow.core.arrays import Ints
+from tsflow.core.arrays import Bools, Ints
 from tsflow.core.panel import Panel
 from tsflow.engine.step import digest
 
@@ -41,16 +41,25 @@ class Scope:
     """
 
     def __init__(
-        self, name: str, training: TrainingData, schedule: Schedule, shard_size: int, reconciles: bool = False
+        self,
+        name: str,
+        training: TrainingData,
+        schedule: Schedule,
+        shard_size: int,
+        reconciles: bool = False,
+        ended: Bools | None = None,
     ) -> None:
         self.name, self.training, self.schedule = name, training, schedule
-        self.shard_size, self.reconciles = shard_size, reconciles
+        self.shard_size, self.reconciles, self.ended = shard_size, reconciles, ended
         self.load = lru_cache(maxsize=8)(self._load)
         self._shards: dict[str, Shard] = {}
 
     def _load(self, shard: "Shard") -> Loaded:
-        training = self.training.take(shard.series)
-        layout = Layout(_without_regressors(training.panel), self.schedule, self.reconciles)
+        training, ended = (
+            self.training.take(shard.series),
+            None if self.ended is None else self.ended[shard.series],
+        )
+        layout = Layout(_without_regressors(training.panel), self.schedule, self.reconciles, ended)
         return Loaded(training, layout, Actuals(layout))
 
     @cached_property
@@ -77,8 +86,8 @@ class Scope:
         return [self._shards.setdefault(prefix, Shard(self, prefix, series)) for prefix, series in parts]
 
 
-def shard_size(*schedules: Schedule | None) -> int:
-    rows = sum(schedule.backs.size * schedule.horizon for schedule in schedules if schedule)
+def shard_size(rows: int) -> int:
+    """For series with so many forecast points each."""
     return max(1, min(MOST_SERIES, MOST_ROWS // max(rows, 1)))
 
 
@@ -132,9 +141,9 @@ class Shard:
         seen = slice(panel.starts.min(), (layout.cutoffs + origins.gap + origins.steps).max(initial=0) + 1)
         data = [
             panel.names, panel.values, panel.offsets, panel.starts - seen.start, panel.calendar.times[seen],
-            panel.calendar.unit, panel.calendar.periods,
+            panel.calendar.unit, panel.calendar.periods, panel.mask,
             panel.regressor_names, panel.regressors, panel.future, panel.past_names, panel.past,
-            list(training.calendar_columns), *(column[seen] for column in training.calendar_columns.values()),
+            *training.descriptions(seen),
         ]  # fmt: skip
         return {
             "data": digest(*data),

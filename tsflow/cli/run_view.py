@@ -24,6 +24,8 @@ def show_run(run: Run) -> None:
         say(run.info["findings"], wrap=False)
     elif "runs" in run.info:
         show_comparison(compare_runs([run]))
+    elif not run.info["folds"]:
+        say(run.info["verdict"])
     else:
         rows = run.table("leaderboard.csv").to_pylist()
         last = ["p_vs_best", "failed"] if any(row["failed"] for row in rows) else ["p_vs_best"]

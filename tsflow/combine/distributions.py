@@ -17,7 +17,8 @@ class Distributions:
 
     marginals: Marginals
     stretch: Stretch | None
-    bounds: tuple[float | None, float | None]
+    least: Floats  # possible value, for each row
+    greatest: float
 
     @classmethod
     def of(
@@ -29,7 +30,13 @@ class Distributions:
         options: ForecastOptions,
     ) -> "Distributions":
         stretch = calibration.stretch(layout, rows) if calibration else None
-        return cls(marginals.take(rows), stretch, options.bounds)
+        (least, greatest), own = layout.limits(options.bounds), marginals.take(rows)
+        least = least[layout.row_origin[rows]]
+        if (
+            layout.keeps_short and options.bounds == "auto"
+        ):  # a total of parts that may be negative still adds up
+            least = np.minimum(least, own.point)
+        return cls(own, stretch, least, greatest)
 
     @property
     def point(self) -> Floats:
@@ -62,15 +69,12 @@ class Distributions:
     def chance_above(self, threshold: float) -> Floats:
         from scipy.special import ndtr
 
-        (least, greatest), marginals = self.bounds, self.marginals
-        if least is not None and threshold < least:
-            return np.ones_like(marginals.point)
-        if greatest is not None and threshold >= greatest:
-            return np.zeros_like(marginals.point)
+        marginals = self.marginals
         if self.stretch:
             grid = np.column_stack([self._calibrated(z) for z in KNOTS])
             marginals = replace(marginals, has_grid=np.ones(len(grid), bool), grid=grid)
-        return ndtr(-marginals.score(np.full(marginals.point.size, threshold), upper=True))
+        chance = ndtr(-marginals.score(np.full(marginals.point.size, threshold), upper=True))
+        return np.where(threshold < self.least, 1.0, chance * (threshold < self.greatest))
 
     def _calibrated(self, z: float) -> Floats:
         """Below the median, another of the model's quantiles, so that a positive forecast stays positive.
@@ -89,4 +93,4 @@ class Distributions:
         return np.where(marginals.has_grid, scaled, marginals.point + marginals.sd * own)
 
     def _bounded(self, values: Floats) -> Floats:
-        return values if self.bounds == (None, None) else np.clip(values, *self.bounds)
+        return np.clip(values, self.least, self.greatest)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tsflow.backtest.loop import RECENT_FITTED
+from tsflow.backtest.options import Bounds
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions, take_places
 from tsflow.combine.hierarchy import Hierarchy
@@ -16,26 +17,33 @@ from tsflow.engine.step import Tables
 LEAST_SHRINKAGE = 0.01  # keeps the covariance invertible
 
 
-def reconcile(shards: Sequence[Tables], series: Ints, layout: Layout, hierarchy: Hierarchy) -> Tables:
+def reconcile(
+    shards: Sequence[Tables], series: Ints, layout: Layout, hierarchy: Hierarchy, bounds: Bounds
+) -> Tables:
     """All series' predictions, moved to means that add up. `series` are those of the shards, end to end."""
     tables = {name: pa.concat_tables([shard[name] for shard in shards]) for name in shards[0]}
     base = Predictions.from_tables(take_places(tables, *map(np.argsort, layout.places(series))))
     origins, method = layout.origins, hierarchy.method
     times = min(RECENT_FITTED, int(origins.end.max())) if method in ("wls", "mint") else 0
-    errors, means = _recent_errors(base, layout, times), base.marginals.mean.copy()  # medians would not add
-    cutoffs = np.unique(layout.cutoffs[origins.steps > 0])
-    # A series that ended earlier is forecast from its own end, and is no part of the last totals.
-    for cutoff in cutoffs[-1:] if layout.schedule.looks_ahead else cutoffs:
-        group = np.flatnonzero(layout.cutoffs == cutoff)
+    errors, deviations = _recent_errors(base, layout, times), base.marginals.deviation
+    least = layout.limits(bounds)[0]
+    means = np.maximum(base.marginals.mean, least[layout.row_origin])  # medians would not add
+    horizon, last = layout.schedule.horizon, layout.cutoffs + origins.gap + origins.steps
+    for position in np.unique(last[origins.steps > 0]):
+        group = np.flatnonzero(last == position)
         is_bottom, summing = _summing_matrix(hierarchy, origins.series[group])
         if is_bottom.all():
             continue
         group = np.concatenate((group[~is_bottom], group[is_bottom]))
-        rows = layout.row_offsets[group, None] + np.arange(origins.steps[group[0]])
-        recent = errors[group]
+        # A late series is forecast through its missing periods first, and its errors are from other times.
+        rows = layout.row_offsets[group + 1, None] + np.arange(-horizon, 0)
+        recent = np.where(origins.steps[group, None] > horizon, np.nan, errors[group])
         recent = recent[:, np.isnan(recent).mean(axis=0) < 0.5]  # the times at which most series have one
-        variances = _variances(recent, base.marginals.deviation[rows[:, 0]])
-        means[rows] = coherent(means[rows], summing, method, variances, recent)
+        variances = _variances(recent, _first_positive(deviations[rows]))
+        is_closed = (means[rows] == 0) & (deviations[rows] == 0)
+        bottom = np.where(is_closed, 0.0, coherent(means[rows], summing, method, variances, recent))
+        bottom = np.maximum(bottom, least[group, None])[summing.shape[0] :]
+        means[rows] = np.vstack((summing @ bottom, bottom))
     return Predictions(base.fits, base.marginals.moved(means)).to_tables()
 
 
@@ -114,6 +122,11 @@ def _summing_matrix(hierarchy: Hierarchy, series: Ints) -> tuple[Any, Any]:
     columns, levels = np.nonzero(parents >= 0)
     shape = (int((~is_bottom).sum()), len(parents))
     return is_bottom, sparse.csr_array((np.ones(columns.size), (parents[columns, levels], columns)), shape)
+
+
+def _first_positive(deviations: Floats) -> Floats:
+    """Of each row: the first lead may be a closed day."""
+    return deviations[np.arange(len(deviations)), (deviations > 0).argmax(axis=1)]
 
 
 def _variances(errors: Floats, first_step_sd: Floats) -> Floats:

@@ -80,7 +80,7 @@ class Executor:
         if type(argument) is dict:
             return {name: self.resolve(item, holds) for name, item in argument.items()}
         if type(argument) in (list, tuple):
-            return [self.resolve(item, holds) for item in argument]
+            return type(argument)(self.resolve(item, holds) for item in argument)
         return argument
 
     def tasks(self, step: Step, pieces: int) -> Iterable[Task]:

@@ -1,7 +1,8 @@
 """The models of an experiment: those listed, and the ensembles' members."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from tsflow.backtest.cases import TrainingData
 from tsflow.combine.weights import learns_weights
 from tsflow.config.experiment import DEFAULT_MODELS, Experiment
 from tsflow.core.panel import Panel
@@ -23,6 +24,13 @@ class Candidates:
     members: dict[str, dict[str, str]] = field(default_factory=dict)
     unasked: set[str] = field(default_factory=set)  # the labels that only the default ensemble brought in
 
+    def only(self, label: str) -> "Candidates":
+        """One listed model, with its members."""
+        members = {label: self.members[label]} if label in self.members else {}
+        needed = {label, *members.get(label, {}).values()}
+        fitted = {own: model for own, model in self.fitted.items() if own in needed}
+        return replace(self, listed={label: self.listed[label]}, fitted=fitted, members=members)
+
     def has_volatility(self, label: str) -> bool:
         model = self.fitted.get(label)
         return model is not None and bool(model.models_volatility or model.volatility)
@@ -34,6 +42,20 @@ class Candidates:
     def regressor_readers(self) -> list[Model]:
         is_shared = any(transform.takes_regressors for transform in self.shared)
         return [model for model in self.fitted.values() if is_shared or model.reads_regressors]
+
+    def using_every_driver(self, training: TrainingData) -> list[str]:
+        """The listed models that read all that the config names. The default ensemble does."""
+        panel, readers = training.panel, self.regressor_readers()
+        return [
+            label
+            for label, model in self.listed.items()
+            if not isinstance(model, Model)
+            or (
+                (model in readers or not (panel.regressor_names or training.calendar_columns))
+                and (model.takes_past or not panel.past_names)
+                and (model.learns_across or not panel.static)
+            )
+        ]
 
     def learns_weights(self) -> bool:
         return any(isinstance(one, Ensemble) and learns_weights(one) for one in self.listed.values())

@@ -8,7 +8,6 @@ from itertools import takewhile
 import numpy as np
 
 from tsflow.backtest.cases import TrainingData
-from tsflow.backtest.options import ForecastOptions, ValidationOptions
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.panel import Panel
 from tsflow.models.base import Model
@@ -74,39 +73,3 @@ def unused_regressors(candidates: Candidates, training: TrainingData) -> list[st
     if not any(part.takes_past for part in parts):
         unused += training.panel.past_names
     return unused
-
-
-def final_horizon(
-    forecast: ForecastOptions, validation: ValidationOptions, candidates: Candidates, panel: Panel
-) -> int | None:
-    """How far to look ahead; None for no fit on all data. Regressors' future values are never made up."""
-    if not forecast.enabled:
-        return None
-    horizon = validation.horizon if forecast.horizon is None else forecast.horizon
-    assert isinstance(horizon, int)
-    takers = candidates.regressor_readers()
-    used = [
-        index
-        for index, name in enumerate(panel.regressor_names)
-        if any(model.selects(name) for model in takers)
-    ]
-    if not used:
-        return horizon
-    given = np.logical_and.accumulate(~np.isnan(panel.future[:, :, used]), axis=1).sum(
-        axis=1
-    )  # (series, used)
-    least = int(given.min())
-    if least >= horizon or (forecast.horizon is None and least):
-        return min(horizon, least)
-    series = int(given.min(axis=1).argmin())
-    position = int(panel.ends[series]) + least
-    names = listing(
-        [repr(panel.regressor_names[used[column]]) for column in np.flatnonzero(given[series] == least)]
-    )
-    raise InputError(
-        f"forecasting {horizon} ahead needs future values of {names}, but series {panel.names[series]!r} "
-        f"has none for {panel.calendar.extended(position + 1).label(position)}.",
-        "Add rows with an empty target, or name a file in dataset.future. For values not known ahead, use "
-        f"past_regressors. Or set forecast.horizon: {least}, or forecast: false.",
-        key="dataset.regressors",
-    )

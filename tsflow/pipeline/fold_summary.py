@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from tsflow.backtest.actuals import Actuals
-from tsflow.backtest.folds import LEAST_TRAINING
+from tsflow.backtest.life import LEAST_TRAINING
 from tsflow.backtest.shards import Scope
 from tsflow.core.arrays import Bools, Floats
-from tsflow.core.errors import InputError
 from tsflow.core.notices import Notice
 from tsflow.engine.step import digest
 from tsflow.scoring.metrics import DENOMINATORS
@@ -25,6 +26,7 @@ class FoldSummary:
     has_choice: bool = False
     has_small_actual: bool = False
     left_out: list[str] = field(default_factory=list)
+    unscaled: list[str] = field(default_factory=list)  # the series with a zero scale in some fold
     points_digest: str = ""
     scales_digest: str = ""
 
@@ -33,13 +35,6 @@ class FoldSummary:
         fold_summary = cls()
         for shard in scope.shards:
             fold_summary._add(shard.summarise().loaded.actuals)
-        if not fold_summary.has_choice:
-            raise InputError(
-                f"no fold has {LEAST_TRAINING} training points and an actual to score; "
-                f"the longest series has {scope.training.panel.lengths.max()} points.",
-                "Use a shorter horizon, or more data.",
-                key="validation",
-            )
         return fold_summary
 
     def _add(self, actuals: Actuals) -> None:
@@ -50,6 +45,7 @@ class FoldSummary:
         self.has_choice |= bool(actuals.chooses.any())
         self.has_small_actual = self.has_small_actual or actuals.has_small_actual()
         self.left_out += [names[series] for series in layout.left_out]
+        self.unscaled += [names[i] for i in np.unique(actuals.series[actuals.points["abs_scale"] == 0])]
         times, cutoffs = layout.panel.calendar.times, layout.cutoffs[actuals.origin]
         scored = (
             names,
@@ -74,23 +70,23 @@ class FoldSummary:
         metric = self.preferred_metric(asked)
         return "rmse" if metric in DENOMINATORS and DENOMINATORS[metric] not in self.usable else metric
 
-    def warnings(self, asked: str | None) -> Iterator[Notice]:
-        if self.left_out:
+    def warnings(self, asked: str | None, new: set[str]) -> Iterator[Notice]:
+        """The `new` series have been named already."""
+        if left_out := [name for name in self.left_out if name not in new]:
             template = (
                 "{count:,} series left a fold, for all models, with under {least} training points: {series}."
             )
-            yield Notice(
-                "left_out", template, count=len(self.left_out), least=LEAST_TRAINING, series=self.left_out
-            )
+            yield Notice("left_out", template, count=len(left_out), least=LEAST_TRAINING, series=left_out)
         if zeros := self.zeros["actual"]:
             template = "MAPE leaves out {count:,} of {points:,} points, whose actual is zero."
             yield Notice("zero_actuals", template, count=zeros, points=self.points)
         if zeros := self.zeros["abs_scale"]:
             template = (
                 "MASE and RMSSE leave out {count:,} of {points:,} points, "
-                "whose training part is no longer than the MASE period, or shows no change over it."
+                "whose training part shows no change over the MASE period, or next to none beside what "
+                "followed. Series: {series}."
             )
-            yield Notice("zero_scales", template, count=zeros, points=self.points)
+            yield Notice("zero_scales", template, count=zeros, points=self.points, series=self.unscaled)
         if (metric := self.preferred_metric(asked)) != self.rank_by(asked):
             template = "{metric} has a zero denominator at every point, so models are ranked by RMSE."
             yield Notice("ranked_by_rmse", template, metric=metric.upper())

@@ -4,7 +4,7 @@ The backtest: fit, combine, reconcile, calibrate, score. The look ahead: fit, co
 All that passes from the first to the second is each model's `Learned`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,9 @@ from tsflow.engine.step import Call, Deferred, Step, Tables, digest
 from tsflow.models.assemble import assemble
 from tsflow.models.ensemble import Ensemble
 from tsflow.pipeline.fitting import Fitter
-from tsflow.pipeline.publishing import forecast_shard, score_shard
+from tsflow.pipeline.publishing import Outlook, forecast_shard, score_shard
 from tsflow.pipeline.study import Study
+from tsflow.pipeline.taught import Taught
 
 ROW_SECONDS = 1e-6  # the rough cost of one forecast point in a step after the fits
 
@@ -32,14 +33,14 @@ ByShard = dict[Shard, Output]
 
 
 class Planner:
-    """The steps of one run. Given what was `learned` of its models, it plans the look ahead alone."""
+    """The steps of one run. With `taught`, those of the look ahead alone."""
 
-    def __init__(self, study: Study, learned: Mapping[str, Learned] | None = None) -> None:
-        self.study = study
+    def __init__(self, study: Study, taught: Taught | None = None) -> None:
+        self.study, self.taught = study, taught
         self.steps: list[Step] = []  # each after its inputs
-        self.scores: dict[str, dict[Shard, Step]] = {}  # by model
-        self.forecasts: dict[str, dict[Shard, Step]] = {}
-        self.learned: dict[str, Learned | Deferred] = dict(learned or {})
+        self.scores: dict[str, list[Step]] = {}  # by model, then by shard
+        self.forecasts: dict[str, list[Step]] = {}
+        self.learned: dict[str, Learned | Deferred] = {taught.model: taught.learned} if taught else {}
         self.impacts: list[Step] = []
         columns, candidates = list(study.training.calendar_columns), study.candidates
         pulses = [event.name for event in study.events if event.treat == "pulse"]
@@ -87,11 +88,11 @@ class Planner:
                 calibration = Deferred(
                     Calibration.from_counts, self._pooled(counts, scope), dates, scope.schedule
                 )
-            self.scores[label] = {}
+            self.scores[label] = []
             for shard, own in predictions.items():
                 level = study.levels[shard.series]
                 options = study.scorer, scope.schedule.scoring, digest(level)
-                self.scores[label][shard] = self._add(
+                step = self._add(
                     "score",
                     label,
                     shard,
@@ -103,21 +104,28 @@ class Planner:
                     study.scorer,
                     level,
                 )
+                self.scores[label].append(step)
             members = list(study.candidates.members.get(label, ()))
             self.learned[label] = Deferred(_learn, calibration, members, self._losses.get((scope, label)))
 
     def _plan_look_ahead(self, scope: Scope) -> None:
-        scorer = self.study.scorer
+        has_sigma = self.study.scorer.has_sigma
         for label, predictions in self._predictions(scope).items():
-            learned = self.learned.setdefault(label, Learned())
-            options = scorer.options, scorer.has_sigma, self._taught(label)
-            self.forecasts[label] = {
-                shard: self._add(
-                    "forecast", label, shard, options, forecast_shard, own, _layout(shard), learned, scorer,
-                    scope.training.detailed[shard.series],
+            self.forecasts[label] = []
+            for shard, own in predictions.items():
+                outlook, key = self._outlook(label, shard)
+                arguments = own, outlook, has_sigma, scope.training.detailed[shard.series]
+                self.forecasts[label].append(
+                    self._add("forecast", label, shard, (key, has_sigma), forecast_shard, *arguments)
                 )
-                for shard, own in predictions.items()
-            }  # fmt: skip
+
+    def _outlook(self, label: str, shard: Shard) -> tuple[Deferred, str]:
+        """With its part of a key."""
+        study, learned = self.study, self.learned.setdefault(label, Learned())
+        is_short = study.is_short[shard.series]
+        loan = study.loan if is_short.any() else None
+        key = digest(study.asked.forecast, self._taught(label), is_short, *(loan or ()))
+        return Deferred(Outlook, _layout(shard), learned, study.asked.forecast, is_short, loan), key
 
     def _taught(self, label: str) -> object:
         """For a key: what was learned or, where steps learn it, the schedule that they go by."""
@@ -191,8 +199,9 @@ class Planner:
         hierarchy, whole = self.study.hierarchy, scope.whole
         assert hierarchy
         series = np.concatenate([shard.series for shard in predictions])
-        options = hierarchy.method, digest(hierarchy.parents)
-        arguments = list(predictions.values()), series, _layout(whole), hierarchy
+        bounds = self.study.asked.forecast.bounds
+        options = hierarchy.method, digest(hierarchy.parents), bounds
+        arguments = list(predictions.values()), series, _layout(whole), hierarchy, bounds
         return _shares(self._add("reconcile", label, whole, options, reconcile, *arguments), whole)
 
     def _pooled(self, steps: Sequence[Step], scope: Scope) -> Step:

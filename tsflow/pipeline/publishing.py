@@ -3,14 +3,20 @@
 `series` is a number in the shard, and there is no `model` column, so that a new label finds them cached.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsflow.backtest.actuals import Actuals
 from tsflow.backtest.folds import INNER
+from tsflow.backtest.life import STATES
+from tsflow.backtest.marginals import Marginals
+from tsflow.backtest.options import ForecastOptions
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions
+from tsflow.combine.borrowing import Loan, with_borrowed_spread
 from tsflow.combine.calibrate import Calibration
 from tsflow.combine.distributions import Distributions
 from tsflow.combine.learned import Learned
@@ -45,16 +51,35 @@ def score_shard(
     } | _fits(predictions, layout, calibration)
 
 
-def forecast_shard(
-    tables: Tables, layout: Layout, learned: Learned, scorer: Scorer, detailed: Bools
-) -> Tables:
-    predictions, rows = Predictions.from_tables(tables), np.arange(layout.row_offsets[-1])
-    calibration = Calibration.from_learned(learned.calibration) if learned.calibration else None
-    distributions = Distributions.of(predictions.marginals, layout, rows, calibration, scorer.options)
+class Outlook(NamedTuple):
+    """All that turns one shard's predictions from the look ahead into the distributions that users get."""
+
+    layout: Layout
+    learned: Learned
+    options: ForecastOptions
+    is_short: Bools  # for each series: too short for a fold
+    loan: Loan | None
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return Calibration.from_learned(self.learned.calibration) if self.learned.calibration else None
+
+    def distributions(self, marginals: Marginals) -> Distributions:
+        layout = self.layout
+        if self.loan:
+            marginals = with_borrowed_spread(marginals, layout, self.is_short, self.loan)
+        return Distributions.of(
+            marginals, layout, np.arange(layout.row_offsets[-1]), self.calibration, self.options
+        )
+
+
+def forecast_shard(tables: Tables, outlook: Outlook, has_sigma: bool, detailed: Bools) -> Tables:
+    predictions, layout = Predictions.from_tables(tables), outlook.layout
+    distributions, calibration = outlook.distributions(predictions.marginals), outlook.calibration
     series = layout.origins.series
     keys = {"series": series[layout.row_origin], "time": layout.panel.calendar.times[layout.row_position]}
     return {
-        "forecast": pa.table(keys | distributions.columns(scorer.options, scorer.has_sigma)),
+        "forecast": pa.table(keys | distributions.columns(outlook.options, has_sigma)),
         "fitted": _fitted(predictions, layout, np.flatnonzero(detailed[series])),
         "criteria": predictions.fits.select(["group", "spec", "aic", "aicc", "bic"]).append_column(
             "series", pa.array(series)
@@ -91,11 +116,26 @@ def _fitted(predictions: Predictions, layout: Layout, finals: Ints) -> pa.Table:
     return pa.table({"series": np.repeat(series, counts)} | columns)
 
 
-def data_table(panel: Panel) -> pa.Table:
+def data_table(panel: Panel, hidden: Bools | None = None) -> pa.Table:
     series = pa.array(panel.names).take(np.repeat(np.arange(len(panel)), panel.lengths))
-    return pa.table(
-        {"series": series, "time": panel.calendar.times[panel.positions], "value": nullable(panel.values)}
-    )
+    columns = {
+        "series": series,
+        "time": panel.calendar.times[panel.positions],
+        "value": nullable(panel.values),
+    }
+    return pa.table(columns if hidden is None else columns | {"masked": hidden})
+
+
+def series_table(panel: Panel, states: Ints, aggregates: Bools) -> pa.Table:
+    """An aggregate has no value in the id columns that it sums over."""
+    own = {"first": panel.calendar.times[panel.starts], "last": panel.calendar.times[panel.ends - 1]}
+    ids = {
+        f"{name} (id)" if name in ("series", "state", *own) else name: pa.array(
+            labels, pa.string(), mask=aggregates & (np.array(labels, object) == "")
+        )
+        for name, labels in panel.ids.items()
+    }
+    return pa.table({"series": pa.array(panel.names), **ids, **own, "state": pa.array(STATES).take(states)})
 
 
 def aic_table(criteria: list[pa.Table], names: list[str]) -> pa.Table:

@@ -11,21 +11,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tsflow.backtest.actuals import Actuals
+from tsflow.backtest.events import hidden_values
 from tsflow.backtest.folds import Schedule
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions
 from tsflow.combine.learned import Learned
+from tsflow.core.arrays import Ints
 from tsflow.core.frequency import season_length
 from tsflow.engine.executor import Executor
-from tsflow.engine.step import Tables
+from tsflow.engine.step import Step, Tables
 from tsflow.pipeline.failures import Failures
 from tsflow.pipeline.planner import Planner
-from tsflow.pipeline.publishing import aic_table, data_table, forecast_shard, labelled
+from tsflow.pipeline.publishing import (
+    Outlook,
+    aic_table,
+    data_table,
+    forecast_shard,
+    labelled,
+    score_shard,
+    series_table,
+)
+from tsflow.pipeline.taught import Taught
 from tsflow.rundir.tables import TableFile, TableFiles, write_table
-from tsflow.scoring.leaderboard import Row, Standing, rank_models
+from tsflow.scoring.leaderboard import Row, Standing, rank_models, unless_beaten
 from tsflow.scoring.metrics import Tally
 from tsflow.scoring.scorer import Tallies
-from tsflow.scoring.verdict import verdict
+from tsflow.scoring.verdict import UNTESTED, choice, verdict
+
+NO_SERIES = np.empty(0, np.int64)
+NO_FOLDS = Schedule(
+    None, np.ones(1, np.int64), np.zeros(1, np.int64), np.ones(1, bool), 1
+)  # for empty tables
 
 
 class Results:
@@ -45,38 +62,57 @@ class Results:
     def write(self) -> dict[str, Any]:
         """Write every table. Gives what run.json says of the results."""
         study = self.study
+        scope = study.backtest or study.look_ahead
+        assert scope
         with TableFiles(self.folder) as files:
-            for index in range(len(study.backtest.shards)):
-                self._write_shard(index, files)
+            for index, shard in enumerate(scope.shards):
+                self._write_shard(index, shard.series, files)
             for tables in map(self.executor.output, self.planner.impacts):
                 files.append("impact.csv", tables["sums"])
                 files.append("impact.parquet", tables["periods"])
-        rows = rank_models(self.standings, study.scorer, study.rank_by, study.schedule, study.asked.seed)
+        schedule = study.backtest.schedule if study.backtest else NO_FOLDS
+        rows = rank_models(self.standings, study.scorer, study.rank_by, schedule, study.asked.seed)
         write_table(self.folder / "leaderboard.csv", pa.Table.from_pylist(rows))
-        self._write_breakdowns()
+        if study.backtest:
+            self._write_breakdowns(schedule)
         winner, baseline = rows[0]["model"] if rows[0]["rank"] else None, self._baseline(rows)
-        chosen = (study.asked.forecast.model or winner) if study.horizon else None
-        if chosen:
+        sentences = verdict(rows, study.rank_by, baseline) if study.backtest else [UNTESTED]
+        if chosen := self._chosen(rows, schedule) if study.horizon else None:
             self._write_forecast(chosen)
+            learned = self.executor.resolve(self.planner.learned[chosen])
+            Taught(model=chosen, learned=learned, shard_size=scope.shard_size).save(self.folder)
+        if winner and chosen not in (None, winner, study.asked.forecast.model):
+            sentences.append(
+                choice(str(chosen), winner, winner in study.candidates.using_every_driver(study.training))
+            )
         return {
             "winner": winner,
             "score": rows[0][study.rank_by] if winner else None,
             "baseline": baseline and {"model": baseline["model"], "score": baseline[study.rank_by]},
-            "verdict_sentences": verdict(rows, study.rank_by, baseline),
+            "verdict_sentences": sentences,
             "forecast_model": chosen,
         }
 
-    def _write_shard(self, index: int, files: TableFiles) -> None:
-        study, shard = self.study, self.study.backtest.shards[index]
-        panel = study.observed.take(shard.series)
+    def _chosen(self, rows: list[Row], schedule: Schedule) -> str | None:
+        """The model of forecast.csv."""
+        study, is_default = self.study, self.study.asked.models is None
+        if self.planner.taught:
+            return self.planner.taught.model
+        if study.asked.forecast.model:
+            return study.asked.forecast.model
+        if not study.backtest:
+            return next(iter(study.candidates.members or study.candidates.listed))
+        if not (rows[0]["rank"] and is_default):
+            return rows[0]["model"] if rows[0]["rank"] else None
+        rivals = study.candidates.using_every_driver(study.training)
+        return unless_beaten("ensemble", rivals, rows, self.standings, study.rank_by, schedule)
+
+    def _write_shard(self, index: int, series: Ints, files: TableFiles) -> None:
+        study, panel = self.study, self.study.observed.take(series)
         names, criteria = pa.array(panel.names), []
         for label, standing in self.standings.items():
-            scored = self.executor.output(self.planner.scores[label][shard])
-            ahead = (
-                self.executor.output(self.planner.forecasts[label][study.look_ahead.shards[index]])
-                if study.look_ahead
-                else self._no_forecast
-            )
+            scored = self._output(self.planner.scores, label, index) or self._no_scores
+            ahead = self._output(self.planner.forecasts, label, index) or self._no_forecast
             standing.add(
                 Tallies.from_table(scored["tallies"], self._metrics),
                 scored["losses"][study.rank_by].to_numpy(),
@@ -85,7 +121,7 @@ class Results:
             tables = {name: (scored | ahead)[name] for name in ("backtest", "forecast", "scores", "fitted")}
             tables["fits"] = fits.take(np.argsort(fits["series"].to_numpy(), kind="stable"))
             if study.hierarchy:
-                levels = study.levels[shard.series[tables["scores"]["series"].to_numpy()]]
+                levels = study.levels[series[tables["scores"]["series"].to_numpy()]]
                 tables["scores"] = tables["scores"].append_column(
                     "level", pa.array(study.hierarchy.levels).take(levels)
                 )
@@ -100,30 +136,54 @@ class Results:
             )
             if len(study.observed) == 1:
                 standing.aic = next(iter(ahead["criteria"]["aic"].drop_null().to_pylist()), math.nan)
-        files.append("data.parquet", data_table(panel))
+        has_mask = panel.mask is not None or any(event.treat == "mask" for event in study.events)
+        files.append(
+            "data.parquet", data_table(panel, hidden_values(panel, study.events) if has_mask else None)
+        )
+        files.append(
+            "series.parquet",
+            series_table(panel, study.states[series], study.levels[series] < study.scorer.level_count - 1),
+        )
         files.append("leaderboard_aic.csv", aic_table(criteria, panel.names))
-        if not self._baselines:
-            tally = study.scorer.score_baseline(shard.loaded.actuals, self._season)
+        if study.backtest and not self._baselines:
+            tally = study.scorer.score_baseline(study.backtest.shards[index].loaded.actuals, self._season)
             self._unlisted_baseline = self._unlisted_baseline + tally if self._unlisted_baseline else tally
+
+    def _output(self, steps: dict[str, list[Step]], label: str, shard: int) -> Tables | None:
+        return self.executor.output(steps[label][shard]) if steps else None
+
+    @cached_property
+    def _no_scores(self) -> Tables:
+        """The backtest's tables, without rows."""
+        layout = Layout(self.study.observed.take(NO_SERIES), NO_FOLDS)
+        return score_shard(
+            Predictions.empty().to_tables(), Actuals(layout), None, self.study.scorer, NO_SERIES
+        )
 
     @cached_property
     def _no_forecast(self) -> Tables:
-        """The look ahead's tables, without rows."""
-        layout = Layout(self.study.observed.take(np.empty(0, np.int64)), Schedule.look_ahead(0))
-        return forecast_shard(
-            Predictions.empty().to_tables(), layout, Learned(), self.study.scorer, np.empty(0, bool)
+        study, none = self.study, np.empty(0, bool)
+        outlook = Outlook(
+            Layout(study.observed.take(NO_SERIES), Schedule.look_ahead(0)),
+            Learned(),
+            study.asked.forecast,
+            none,
+            None,
         )
+        return forecast_shard(Predictions.empty().to_tables(), outlook, study.scorer.has_sigma, none)
 
     def _baseline(self, rows: list[Row]) -> Row | None:
         """The better of the naive models that ran or, without one, the naive forecast scored here."""
         if self._unlisted_baseline is None:
-            return next(row for row in rows if row["model"] in self._baselines)
+            return next(
+                (row for row in rows if row["model"] in self._baselines and self.study.backtest), None
+            )
         scores = self._unlisted_baseline.totals()
         label = "seasonal_naive" if self._season > 1 else "naive"
         return {"model": label, **scores} if self.study.rank_by in scores else None
 
-    def _write_breakdowns(self) -> None:
-        schedule, hierarchy = self.study.schedule, self.study.hierarchy
+    def _write_breakdowns(self, schedule: Schedule) -> None:
+        hierarchy = self.study.hierarchy
         keys: dict[str, Sequence[Any]] = {
             "fold": range(1, schedule.fold_count + 1),
             "lead": range(schedule.gap + 1, schedule.gap + schedule.horizon + 1),

@@ -17,6 +17,7 @@ from tsflow.pipeline.provenance import differences_from_original, identity, save
 from tsflow.pipeline.results import Results
 from tsflow.pipeline.study import Study
 from tsflow.pipeline.sweep import finish_sweep
+from tsflow.pipeline.taught import Taught
 from tsflow.rundir.folder import RunFolder, slug
 from tsflow.rundir.run import Run
 
@@ -43,11 +44,17 @@ class PlannedRun:
     """One run: its steps, and why each must run."""
 
     def __init__(
-        self, config: Config, dataset: Dataset, executor: Executor, frame: "DataFrame | None"
+        self,
+        config: Config,
+        dataset: Dataset,
+        executor: Executor,
+        frame: "DataFrame | None",
+        taught: Taught | None = None,
     ) -> None:
+        """With what an earlier run's backtest `taught`, it only looks ahead."""
         self.config, self.executor, self.frame = config, executor, frame
-        self.study = Study(config.experiment, dataset)
-        self.planner = Planner(self.study)
+        self.study = Study(config.experiment, dataset, taught)
+        self.planner = Planner(self.study, taught)
         self.identity = identity(config, self.study.experiment, dataset.panel)
         self.warnings = [*differences_from_original(config, self.identity), *self.study.warnings()]
         self.name = f"{config.experiment.name} {config.combination}".strip()
@@ -88,7 +95,9 @@ class PlannedRun:
             reading=study.describe(),
             folds=study.folds,
             events=events,
+            states=study.state_counts,
             models={label: model.name for label, model in study.candidates.listed.items()},
+            grids={label: {"of": of, "values": values} for label, (of, values) in self.config.grids.items()},
             swept=self.config.swept,
             warnings=self.warnings,
         )
@@ -98,6 +107,13 @@ class PlannedRun:
         """`shared` holds the keys of the steps that earlier runs of the sweep have accounted for."""
         results = Results(self.planner, self.executor, folder.path)
         findings = results.write()
+        chosen, experiment = findings["forecast_model"], self.study.experiment
+        if chosen not in (None, findings["winner"], experiment.forecast.model):
+            # config.yaml lists the default models, and with listed models a repeat would take the winner.
+            experiment = experiment.model_copy(
+                update={"forecast": experiment.forecast.model_copy(update={"model": chosen})}
+            )
+            save_inputs(folder.path, self.config, experiment, self.identity["versions"], self.frame)
         self.executor.cache.remember(self.name, self.planner.steps)
         steps = []
         for step in self.planner.steps:
@@ -107,14 +123,19 @@ class PlannedRun:
             shared.add(step.key)
         warnings = [*self.warnings, *results.failures.warnings(), *self.executor.warnings]
         folder.save(**findings, warnings=warnings, steps=steps)
-        if report and findings["winner"]:
+        self.extend(folder)
+        is_done = findings["winner"] or not self.study.backtest
+        if report and is_done:
             start = time.perf_counter()
             report(folder.path)
             seconds = round(time.perf_counter() - start, 6)
             steps.append(
                 {"name": "report", "kind": "report", "model": None, "cached": False, "seconds": seconds}
             )
-        folder.save(steps=steps, status="done" if findings["winner"] else "failed")
+        folder.save(steps=steps, status="done" if is_done else "failed")
+
+    def extend(self, folder: RunFolder) -> None:
+        """Where a kind of run adds files or facts of its own: after the tables, and before the report."""
 
 
 def _entry(step: Step, is_cached: bool) -> dict[str, Any]:

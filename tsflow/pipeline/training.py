@@ -1,6 +1,7 @@
 """Gathers what fits may see: the series with their masks, calendar regressors and seeds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from tsflow.backtest.cases import TrainingData
 from tsflow.backtest.events import Event, event_columns, masked
 from tsflow.backtest.shards import name_hashes
 from tsflow.config.experiment import Experiment
-from tsflow.core.arrays import Floats
+from tsflow.core.arrays import Bools, Floats
 from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
 from tsflow.data.holidays import holiday_columns
@@ -19,11 +20,13 @@ LARGEST_VALUE = 1e100  # products of larger ones overflow
 
 
 def gather_training_data(experiment: Experiment, observed: Panel, events: Sequence[Event]) -> TrainingData:
-    panel = masked(observed, events)
-    hidden = np.flatnonzero(np.isnan(np.fmax.reduceat(panel.values, panel.offsets[:-1])))
-    if hidden.size:
+    panel = replace(masked(observed, events), mask=None)
+    if observed.mask is not None and (hidden := _is_all_gaps(panel)).any():
+        kept = np.repeat(hidden, panel.lengths) & observed.mask  # all that it has: trained on, never scored
+        panel = replace(panel, values=np.where(kept, observed.values, panel.values), mask=kept)
+    if (hidden := _is_all_gaps(panel)).any():
         raise InputError(
-            f"the masks hide all of series {listing([panel.names[series] for series in hidden])}.",
+            f"the masks hide all of series {listing([panel.names[one] for one in np.flatnonzero(hidden)])}.",
             "Shorten the event, or leave the series out with dataset.where.",
             key="events",
         )
@@ -51,3 +54,7 @@ def _calendar_columns(holidays: str | None, events: Sequence[Event], panel: Pane
             raise InputError("a regressor has this name already.", "Rename the event.", key=f"events.{name}")
         columns[name] = column
     return columns
+
+
+def _is_all_gaps(panel: Panel) -> Bools:
+    return np.isnan(np.fmax.reduceat(panel.values, panel.offsets[:-1]))

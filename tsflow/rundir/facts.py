@@ -73,6 +73,7 @@ class RunFacts(_Facts):
     data_digest: str = ""
     target: str = ""
     series: int = 0
+    states: dict[str, int] = {}
     values: int = 0
     first: str = ""
     last: str = ""

@@ -14,7 +14,7 @@ from tsflow.core.errors import InputError, TsflowError
 from tsflow.core.notices import Notice
 from tsflow.engine.files import write_text
 
-FORMAT = 1
+FORMAT = 2
 RUNS = Path("runs")
 CACHE = RUNS / ".cache"
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +22,7 @@ from tsflow.scoring.significance import (
 )
 
 MOST_FAILED_SHARE = 0.05  # with more, the score is partly the stand-in's
+SIGNIFICANT = 0.05
 Row = dict[str, Any]
 
 
@@ -86,18 +87,45 @@ def _breach_tests(tallies: Tallies, quantiles: tuple[float, ...]) -> Row:
 def _tests(
     ranked: list[Standing], scorer: Scorer, rank_by: str, schedule: Schedule, seed: int
 ) -> dict[str, Floats]:
-    """Paired over series where there are enough, and otherwise over folds."""
     names = ["p_vs_best", "mcs"] if "mcs" in scorer.named_metrics else ["p_vs_best"]
     tests = {name: np.full(len(ranked), np.nan) for name in names}
     if not ranked or rank_by == "bias":  # errors of both signs cancel in it, so it is no loss
         return tests
-    losses, overlap = np.column_stack([np.concatenate(standing.series_losses) for standing in ranked]), 1
-    is_timed = int((~np.isnan(losses[:, 0])).sum()) < LEAST_SERIES
-    if is_timed:
-        losses = np.column_stack([standing.totals.by_fold.mean_losses()[rank_by] for standing in ranked])
-        losses, overlap = losses[: schedule.choosing_folds], schedule.overlap
+    losses, overlap, is_timed = _paired_losses(ranked, rank_by, schedule)
     p_values = [diebold_mariano(other - losses[:, 0], overlap) for other in losses.T[1:]]
     tests["p_vs_best"] = holm(np.array([np.nan, *p_values]))
     if "mcs" in tests:
         tests["mcs"] = confidence_set(losses, overlap, is_timed, seed)
     return tests
+
+
+def _paired_losses(standings: list[Standing], rank_by: str, schedule: Schedule) -> tuple[Floats, int, bool]:
+    """(cases, models): by series where there are enough, else by fold; their overlap; whether by fold."""
+    losses = np.column_stack([np.concatenate(standing.series_losses) for standing in standings])
+    if (~np.isnan(losses[:, 0])).sum() >= LEAST_SERIES:
+        return losses, 1, False
+    losses = np.column_stack([standing.totals.by_fold.mean_losses()[rank_by] for standing in standings])
+    return losses[: schedule.choosing_folds], schedule.overlap, True
+
+
+def unless_beaten(
+    default: str,
+    rivals: Collection[str],
+    rows: list[Row],
+    standings: Mapping[str, Standing],
+    rank_by: str,
+    schedule: Schedule,
+) -> str:
+    """The best of the rivals that is significantly better than the default model, or else that model."""
+    ranked = [row["model"] for row in rows if row["rank"]]
+    if default not in ranked:
+        return next((label for label in ranked if label in rivals), ranked[0])
+    for label in ranked[: ranked.index(default)] if rank_by != "bias" else ():
+        losses, overlap, _ = _paired_losses([standings[default], standings[label]], rank_by, schedule)
+        # Every other model had its chance to lead by luck, so the p-value counts them all.
+        if (
+            label in rivals
+            and diebold_mariano(losses[:, 0] - losses[:, 1], overlap) * (len(rows) - 1) < SIGNIFICANT
+        ):
+            return label
+    return default

@@ -110,10 +110,12 @@ class Scorer:
         return _by_series(tally, actuals, actuals.chooses).over_series().total()
 
     def _breach_counts(self, points: Points, actuals: Actuals) -> tuple[Ints, Floats]:
-        """The tests assume independent trials, which later leads of one forecast are not."""
+        """The tests assume independent trials: not later leads, nor forecasts that overlap across a gap."""
         quantiles = self.options.quantiles
         transitions, totals = np.zeros((len(quantiles), 2, 2), np.int64), np.zeros((len(quantiles), 2))
-        first = actuals.chooses & (actuals.lead == actuals.layout.schedule.gap + 1)
+        schedule, folds = actuals.layout.schedule, actuals.layout.origins.fold[actuals.origin]
+        apart = schedule.folds_within(schedule.gap + 1)
+        first = actuals.chooses & (actuals.lead == schedule.gap + 1) & (folds % apart == 0)
         for index, probability in enumerate(quantiles):
             breached = breaches(probability, points)[first].astype(np.int64)
             pairs = (2 * breached[:-1] + breached[1:])[np.diff(actuals.series[first]) == 0]

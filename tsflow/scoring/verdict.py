@@ -2,9 +2,9 @@
 
 import math
 
-from tsflow.scoring.leaderboard import MOST_FAILED_SHARE, Row
+from tsflow.scoring.leaderboard import MOST_FAILED_SHARE, SIGNIFICANT, Row
 
-SIGNIFICANT = 0.05
+UNTESTED = "The data is too short to backtest, so the forecast is untested."
 
 
 def verdict(rows: list[Row], rank_by: str, baseline: Row | None) -> list[str]:
@@ -24,6 +24,12 @@ def verdict(rows: list[Row], rank_by: str, baseline: Row | None) -> list[str]:
             f"On the test folds, which chose nothing, its {metric} is {best[f'test_{rank_by}']:.4g}."
         )
     return sentences
+
+
+def choice(chosen: str, winner: str, winner_is_rival: bool) -> str:
+    """Why the default forecast is not the winner's."""
+    reason = f"is not significantly better than {chosen}" if winner_is_rival else "does not use every driver"
+    return f"forecast.csv holds {chosen}, since {winner} {reason}."
 
 
 def margin(ours: float, theirs: float, metric: str) -> str:
