@@ -94,6 +94,10 @@ class Arima(Model):
 
         return fit_with_statsmodels(estimate, y, context)
 
+    @property
+    def is_automatic(self) -> bool:
+        return self._orders.is_automatic
+
     def kernels(self) -> tuple[str, ...]:
         return ("arima", "kpss", "stl")
 

@@ -109,6 +109,10 @@ class Ets(Smoother):
         seasons = KINDS[gamma is not None :] if self.season == "auto" else (self.season,)
         return EtsChoices(errors, tuple(trends), seasons, given)
 
+    @property
+    def is_automatic(self) -> bool:
+        return "auto" in (self.error, self.trend, self.season) and self.engine == "native"
+
     def libraries(self) -> tuple[str, ...]:
         return ("statsmodels",) if self.engine == "statsmodels" else ()
 

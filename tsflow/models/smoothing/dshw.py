@@ -39,6 +39,10 @@ class Dshw(Model):
         None, ge=1, le=10_000, description="The leads to tune for. Default: the shortest period, at least 12."
     )
 
+    @property
+    def is_automatic(self) -> bool:
+        return True
+
     def kernels(self) -> tuple[str, ...]:
         return ("seasons", "profiles", "dshw")
 

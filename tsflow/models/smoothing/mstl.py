@@ -51,6 +51,10 @@ class Mstl(Model):
         periods = tuple(period for period in context.seen_periods(y.size - trailing_gap(y)) if period >= 2)
         return FittedMstl(self, periods, y, context, self._inner.fit)
 
+    @property
+    def is_automatic(self) -> bool:
+        return True
+
     def kernels(self) -> tuple[str, ...]:
         return ("stl",)
 

@@ -78,6 +78,10 @@ class Smoother(Model):
 
     fit_seconds: ClassVar[float] = 1e-4
 
+    @property
+    def is_automatic(self) -> bool:
+        return True
+
     def kernels(self) -> tuple[str, ...]:
         return ("seasons", "profiles", self.name)
 

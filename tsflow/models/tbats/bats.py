@@ -52,6 +52,10 @@ class Bats(Model):
             )
         return fit_with_package("BATS", y, [*periods], self.allowed(y, context))
 
+    @property
+    def is_automatic(self) -> bool:
+        return True
+
     def libraries(self) -> tuple[str, ...]:
         return ("tbats",)
 
