@@ -83,7 +83,7 @@ class FittedProphet(Fitted):
         def draw(count: int, rng: np.random.Generator) -> Floats:
             model = copy(self.model)
             model.uncertainty_samples = count
-            with _global_seed(int(rng.integers(2**32))):
+            with global_seed(int(rng.integers(2**32))):
                 return model.predictive_samples(frame)["yhat"][_ranks(frame)[-horizon:]].T
 
         return Sampled(self._predict(frame)[-horizon:], draw, self.context.seed)
@@ -129,7 +129,7 @@ def _ranks(frame: Any) -> Any:
 
 
 @contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
+def global_seed(seed: int) -> Iterator[None]:
     """Prophet draws from NumPy's global generator, whose state is the user's."""
     before = np.random.get_state()
     np.random.seed(seed)
