@@ -28,10 +28,15 @@ def test_future_rows_feed_the_forecast_and_set_its_length(run):
     assert "price" not in params["without"]
 
 
-@pytest.mark.parametrize(("future", "forecast", "date"), [(0, {}, "2005-01"), (2, {"horizon": 3}, "2005-03")])
-def test_future_values_are_never_made_up(run, future, forecast, date):
-    with pytest.raises(InputError, match=f"future values of 'price'.*{date}"):
-        run(priced(future), dataset=PRICED, forecast=forecast)
+def test_a_whole_future_is_never_made_up(run):
+    with pytest.raises(InputError, match=r"future values of 'price'.*2005-01"):
+        run(priced(0), dataset=PRICED)
+
+
+def test_a_blank_in_the_future_counts_as_unknown_and_the_run_says_so(run):
+    result = run(priced(2), dataset=PRICED, models=["arima"], forecast={"horizon": 3})
+    assert len(result.forecast) == 3
+    assert any("'price' has no value at 1 of the 3 points ahead" in warning for warning in result.warnings)
 
 
 def test_a_horizon_of_zero_only_fits_on_all_the_data(run):

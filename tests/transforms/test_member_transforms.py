@@ -46,7 +46,10 @@ def test_regress_finds_effects_under_a_trend_and_ignores_noise():
     )
     training = np.where(np.arange(400) % 50 == 7, np.nan, y[:400])
     context = with_regressors(400, columns, (7.0,))
-    assert parse_transform("regress").fit(training, context).effects == pytest.approx([2, -6, 0, 0], abs=0.15)
+    regress = parse_transform("regress").fit(training, context)
+    assert regress.spec == "regress(a, b)"
+    removed = y[:400] - regress.apply(y[:400], context)
+    assert np.linalg.lstsq(columns[:400], removed)[0][:3] == pytest.approx([2, -6, 0], abs=0.2)
     fit = assemble(parse_model({"type": "ets", "transforms": ["regress"]})).fit(training, context)
     assert fit.forecast(10).point == pytest.approx(y[400:], abs=1.5)
 

@@ -42,3 +42,8 @@ def window_sums(values: NDArray[Any], starts: Ints, stops: Ints) -> Floats:
         return np.empty(0)
     sums = np.add.reduceat(np.append(values, 0.0), np.column_stack((starts, stops)).ravel())[::2]
     return np.where(stops > starts, sums, 0.0)
+
+
+def nearest(ascending: Ints, values: NDArray[Any]) -> Ints:
+    """For each of `values`, the nearest of `ascending`; the earlier one on a tie."""
+    return ascending[np.searchsorted((ascending[1:] + ascending[:-1]) / 2, values)]

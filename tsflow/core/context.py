@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsflow.core.arrays import Bools, Floats, Ints, Times
+from tsflow.core.frequency import Frequency
 
 Days = NDArray[np.int16]
 FAR = 999  # days: the distance to a holiday that is nowhere near
@@ -39,6 +40,18 @@ class Context(NamedTuple):
         return cls(
             periods, horizon, np.arange(rows), "step", np.empty((rows, 0)), (), np.empty((n, 0)), (), 0
         )
+
+    @property
+    def is_within_day(self) -> bool:
+        return Frequency(self.unit).within_day
+
+    @property
+    def step_length(self) -> int:
+        """The usual time from one point to the next, in microseconds; 0 for plain steps."""
+        if self.times.dtype.kind != "M" or len(self.times) < 2:
+            return 0
+        steps = sorted(np.diff(self.times[:8].view(np.int64)).tolist())
+        return steps[len(steps) // 2]
 
     def seen_periods(self, n: int, cycles: float = 2) -> tuple[float, ...]:
         """The periods that `n` points cover at least `cycles` times."""

@@ -1,9 +1,11 @@
 """Puts a model together with what its shared options ask for: regressors, transforms and second stages."""
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress, repeat, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +15,18 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError, attempt
 from tsflow.core.forecast import Forecast
 from tsflow.models.base import Case, Fitted, Model, Summary
-from tsflow.transforms.base import FittedTransform, Transform
+from tsflow.models.plausibility import check_plausible
+from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
+from tsflow.transforms.closures import Closures
+from tsflow.transforms.early_season import EarlySeason
 from tsflow.transforms.registry import describe_transform
+from tsflow.transforms.shocks import Pulses, Shocks
 
 
 class Layer(NamedTuple):
     """A fitted transform and its input."""
 
+    options: Transform
     transform: FittedTransform
     y: Floats
     context: Context
@@ -28,7 +35,8 @@ class Layer(NamedTuple):
 class Prepared(NamedTuple):
     """A series on its way to the bare method."""
 
-    layers: tuple[Layer, ...]
+    given: Case
+    layers: dict[int, Layer]  # by place in the chain: the transforms that found something to do
     y: Floats  # transformed, from its first value on
     context: Context
     lost: int  # leading points that the transforms left without a value
@@ -36,7 +44,10 @@ class Prepared(NamedTuple):
 
     @property
     def case(self) -> Case:
-        return self.y, self.context.with_columns(self.columns)
+        context = self.context
+        return self.y, context.with_columns(
+            self.columns
+        ) if context.regressor_names or context.past_names else context
 
 
 @dataclass(frozen=True)
@@ -44,9 +55,14 @@ class Assembled:
     """A model with the transforms that run before it."""
 
     model: Model
-    transforms: tuple[Transform, ...]
+    transforms: tuple[Transform, ...]  # those that the config names
     calendar_columns: frozenset[str]
     pulses: frozenset[str]  # the calendar columns that mark a passing event
+    cleans: bool  # whether it gets the steps of `Model.clean`
+
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        return tuple(name for transform in self._chains[False] for name in transform.kernels)
 
     def fit(self, y: Floats, context: Context) -> Fitted:
         if self._is_bare(context):
@@ -103,33 +119,58 @@ class Assembled:
     @cached_property
     def _has_wrappers(self) -> bool:
         model = self.model
-        return bool(self.transforms or model.residuals or model.volatility or model.periods is not None)
+        return bool(
+            self.cleans or self.transforms or model.residuals or model.volatility or model.periods is not None
+        )
 
     def _is_bare(self, context: Context) -> bool:
         return not (self._has_wrappers or context.regressor_names or context.past_names)
 
+    @cached_property
+    def _is_regressed(self) -> bool:
+        """Whether a transform takes out the regressors' effects."""
+        return any(transform.takes_regressors for transform in self.transforms)
+
+    @cached_property
+    def _takes_regressors(self) -> bool:
+        """Whether the bare method gets them. A learner may find more in them than a transform did."""
+        return self.model.takes_regressors and (self.model.batched or not self._is_regressed)
+
+    @cached_property
+    def _chains(self) -> dict[bool, tuple[Transform, ...]]:
+        """Every transform, by whether the bare method has regressors that may explain a peak."""
+        own = self.transforms
+        raw = len(list(takewhile(lambda transform: transform.keeps_values, own)))
+        regressed = max((i + 1 for i, one in enumerate(own) if one.takes_regressors), default=raw)
+        closures, peaks = ((Closures(),), (EarlySeason(), Shocks())) if self.cleans else ((), ())
+        pulses = (Pulses(names=tuple(sorted(self.pulses))),) if self.pulses else ()
+        before = (*own[:raw], *closures, *own[raw:regressed])
+        return {True: (*before, *own[regressed:]), False: (*before, *pulses, *peaks, *own[regressed:])}
+
     def _prepare(self, y: Floats, context: Context, earlier: "FittedAssembly | None") -> Prepared:
-        model = self.model
+        model, given, layers = self.model, (y, context), {}
         if model.periods is not None:
             context = context._replace(periods=tuple(sorted({p for p in model.periods if p > 1})))
         if model.regressors is not None:
             context = context.with_columns(self._chosen_columns(context))
-        if self.pulses and not model.takes_regressors:
-            y = self._without_pulses(y, context)
-        layers = []
-        for index, transform in enumerate(self.transforms):
-            fitted = earlier.prepared.layers[index].transform if earlier else transform.fit(y, context)
-            layers.append(Layer(fitted, y, context))
-            y, context = fitted.apply(y, context), fitted.apply_to_context(context)
-        lost = earlier.prepared.lost if earlier else _first_observed(y)
+            if not model.regressors:
+                context = context._replace(holidays=None, holiday_names=())
+        for index, options in enumerate(
+            self._chains[self._takes_regressors and bool(context.regressor_names)]
+        ):
+            if earlier is None or options.is_screen:
+                fitted = options.fit(y, context)
+            else:
+                fitted = layer.transform if (layer := earlier.prepared.layers.get(index)) else UNCHANGED
+            if fitted is not UNCHANGED:
+                layers[index] = Layer(options, fitted, y, context)
+                y, context = fitted.apply(y, context), fitted.apply_to_context(context)
+        lost = earlier.prepared.lost if earlier and not model.batched else _first_observed(y)
+        if math.isnan(y[lost]):
+            raise FitError("The point that the model began with has been set aside since.")
         y, context = np.ascontiguousarray(y[lost:], np.float64), context.without_first(lost)
         columns = earlier.prepared.columns if earlier else self._informative_columns(y, context)
-        return Prepared(tuple(layers), y, context, lost, columns)
-
-    def _without_pulses(self, y: Floats, context: Context) -> Floats:
-        """A model that cannot regress on a passing event does not see it, so that it is not bent either."""
-        during = context.with_columns(self.pulses).regressors[: y.size].any(axis=1)
-        return y if np.isnan(y[~during]).all() else np.where(during, np.nan, y)
+        return Prepared(given, layers, y, context, lost, columns)
 
     def _chosen_columns(self, context: Context) -> frozenset[str]:
         """A list picks among the data's columns. Holidays and events stay unless it is empty."""
@@ -143,16 +184,17 @@ class Assembled:
 
     def _informative_columns(self, y: Floats, context: Context) -> frozenset[str]:
         """A column that never moves in training, such as an event still to come, has no coefficient."""
-        observed = ~np.isnan(y)
         names: set[str] = set()
         for takes, columns, values in (
-            (self.model.takes_regressors, context.regressor_names, context.regressors),
+            (self._takes_regressors, context.regressor_names, context.regressors),
             (self.model.takes_past, context.past_names, context.past),
         ):
             if takes and columns:
                 # Across series, a column that is constant in one may still tell in another.
-                moves = (np.ptp(values[: y.size][observed], axis=0) > 0) | self.model.batched
-                names.update(name for name, keep in zip(columns, moves, strict=True) if keep)
+                moves = (
+                    repeat(True) if self.model.batched else np.ptp(values[: y.size][~np.isnan(y)], axis=0) > 0
+                )
+                names.update(compress(columns, moves))
         return frozenset(names)
 
     def _finish(self, prepared: Prepared, base: Fitted, earlier: "FittedAssembly | None") -> "FittedAssembly":
@@ -164,17 +206,13 @@ class Assembled:
         if self.model.residuals:
             from tsflow.models.wrappers.residuals import fit_residuals
 
-            second = replace(assemble(self.model.residuals), calendar_columns=self.calendar_columns)
+            second = replace(assemble_inner(self.model.residuals), calendar_columns=self.calendar_columns)
             stages.append(fit_residuals(stages[-1], second.fit, y, context))
         if self.model.volatility:
             from tsflow.models.wrappers.volatility import fit_volatility
 
             stages.append(fit_volatility(stages[-1], self.model.volatility, y, context))
         return FittedAssembly(self, prepared, stages)
-
-    @cached_property
-    def _transform_options(self) -> list[str]:
-        return [json.dumps(describe_transform(transform)).replace('"', "") for transform in self.transforms]
 
 
 class FittedAssembly(Fitted):
@@ -185,20 +223,31 @@ class FittedAssembly(Fitted):
         self.stages = stages  # the bare method's fit, then each second stage on top of the one before
 
     def forecast(self, horizon: int) -> Forecast:
-        if layers := self.prepared.layers:  # `wall_clock` may add or drop a step
-            horizon = max(1, horizon + self.prepared.context.horizon - layers[0].context.horizon)
-        forecast = self.stages[-1].forecast(horizon)
-        for transform, y, context in reversed(layers):
+        assembled, (given, layers, _, inner, _, columns) = self.assembled, self.prepared
+        # `wall_clock` may add or drop a step.
+        forecast = self.stages[-1].forecast(max(1, horizon + inner.horizon - given[1].horizon))
+        for _, transform, y, context in reversed(layers.values()):
             forecast = transform.undo(forecast, y, context)
+        if assembled.cleans:
+            is_informed = bool(columns) or assembled.model.learns_across or assembled._is_regressed
+            check_plausible(forecast, *given, is_informed)
         return forecast
 
     def fitted_values(self) -> Floats | None:
         if (fitted := self.stages[-1].fitted_values()) is None:
             return None
-        fitted = np.concatenate((np.full(self.prepared.lost, np.nan), fitted))
-        for transform, y, context in reversed(self.prepared.layers):
-            fitted = transform.undo_fitted(fitted, y, context)
-        return fitted
+        return self._undone(fitted, lambda options: True)
+
+    def residuals(self, y: Floats) -> Floats | None:
+        if (fitted := self.stages[-1].fitted_values()) is None:
+            return None
+        return self._undone(self.prepared.y - fitted, lambda options: options.keeps_values)
+
+    def _undone(self, values: Floats, counts: Callable[[Transform], bool]) -> Floats:
+        values = np.concatenate((np.full(self.prepared.lost, np.nan), values))
+        for options, transform, y, context in reversed(self.prepared.layers.values()):
+            values = transform.undo_fitted(values, y, context) if counts(options) else values
+        return values
 
     def std_errors(self) -> dict[str, float]:
         return self.stages[-1].std_errors()
@@ -208,21 +257,25 @@ class FittedAssembly(Fitted):
         return self.assembled._finish(prepared, self.stages[0].apply(*prepared.case), self)
 
     def summary(self) -> Summary:
-        summary, layers = self.stages[-1].summary(), self.prepared.layers
+        summary, layers = self.stages[-1].summary(), list(self.prepared.layers.values())
         if specs := [layer.transform.spec for layer in layers if layer.transform.spec]:
             summary = summary._replace(spec=f"{summary.spec} after {', '.join(specs)}")
-        if not summary.n_obs:
+        if self.prepared.given[1].regressor_names and not (
+            self.assembled._is_regressed or self.assembled.model.reads_regressors
+        ):
+            summary = summary._replace(spec=f"{summary.spec} (takes no regressors)")
+        if not summary.n_obs or not layers:
             return summary
         counted = np.flatnonzero(~np.isnan(self.prepared.y))[-summary.n_obs :] + self.prepared.lost
         log_jacobian, cleaned = summary.log_jacobian, 0
-        for index, (transform, y, context) in enumerate(layers):
+        for index, (_, transform, y, context) in enumerate(layers):
             if (terms := transform.log_jacobian(y, context)) is None:
                 cleaned = index + 1
             else:
                 log_jacobian += float(np.nansum(terms[counted]))
         # Up to the last transform that is not one-to-one, a different chain means different data.
-        comparable = ", ".join([summary.comparable, *self.assembled._transform_options[:cleaned]])
-        return summary._replace(comparable=comparable, log_jacobian=log_jacobian)
+        chain = (json.dumps(describe_transform(layer.options)).replace('"', "") for layer in layers[:cleaned])
+        return summary._replace(comparable=", ".join([summary.comparable, *chain]), log_jacobian=log_jacobian)
 
 
 def assemble(
@@ -232,10 +285,20 @@ def assemble(
     pulses: Sequence[str] = (),
 ) -> Assembled:
     """`shared` transforms run before the model's own. `calendar_columns` name the holidays and events."""
-    return Assembled(model, (*shared, *model.transforms), frozenset(calendar_columns), frozenset(pulses))
+    cleans = model.is_automatic if model.clean is None else model.clean
+    return Assembled(
+        model, (*shared, *model.transforms), frozenset(calendar_columns), frozenset(pulses), cleans
+    )
+
+
+def assemble_inner(model: Model) -> Assembled:
+    """For a model inside another, whose input is no series of demand, and has been cleaned if at all."""
+    return replace(assemble(model), cleans=bool(model.clean))
 
 
 def _first_observed(y: Floats) -> int:
+    if not math.isnan(y[0]):
+        return 0
     missing = np.isnan(y)
     if missing.all():
         raise FitError("the transforms leave no training point")

@@ -43,6 +43,11 @@ class Fitted(ABC):
         """One-step predictions as long as the series, with NaN where there is none."""
         return None
 
+    def residuals(self, y: Floats) -> Floats | None:
+        """The one-step errors of `y`, the series of the fit, on the scale that the model saw."""
+        fitted = self.fitted_values()
+        return None if fitted is None else y - fitted
+
     def std_errors(self) -> dict[str, float]:
         """By parameter name. Asked for rarely, so work them out here rather than in `fit`."""
         return {}
@@ -92,6 +97,11 @@ class Model(Candidate):
     regressors: OneOrMore[str] | None = Field(None, description="The regressors to use. Default: all.")
     periods: OneOrMore[Annotated[float, Field(ge=1)]] | None = Field(
         None, description="Seasonal periods for this model. Default: the data set's."
+    )
+    clean: bool | None = Field(
+        None,
+        description="Set closures and shocks aside, take out a yearly season seen less than twice, and "
+        "fail an absurd forecast. Default: true for models that choose their own form.",
     )
     timeout: float | None = Field(None, gt=0, description="Seconds after which a fit counts as failed.")
     residuals: NestedModel | None = Field(None, description="A second model for this one's errors.")

@@ -10,6 +10,11 @@ from tsflow.transforms.base import FittedTransform
 ScaleAndShift = tuple[Floats | float, Floats | float]
 
 
+def restoring(effects: Floats, multiplies: bool) -> ScaleAndShift:
+    """The scale and the shift that put factors, or terms, back."""
+    return (effects, 0.0) if multiplies else (1.0, effects)
+
+
 class FittedAffine(FittedTransform):
     """Shifts and scales each position by known amounts."""
 

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import numpy as np
+
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
@@ -16,6 +18,7 @@ class Transform(Options):
     kernels: ClassVar[tuple[str, ...]] = ()  # modules of tsflow.kernels to compile before workers start
     keeps_values: ClassVar[bool] = False  # it only drops or fills points, so the next one sees raw values
     takes_regressors: ClassVar[bool] = False  # it reads their future values
+    is_screen: ClassVar[bool] = False  # it only picks points, so it looks again at each refiltering
     domain_repair: ClassVar[str] = ""  # what to do about a value outside the domain
 
     def fit(self, y: Floats, context: Context) -> "FittedTransform":
@@ -57,3 +60,16 @@ class FittedTransform(ABC):
         None, for any other transform, gives its fits an AIC group of their own.
         """
         return None
+
+
+class _Unchanged(FittedTransform):
+    """What `fit` returns where it finds nothing to do."""
+
+    def apply(self, y: Floats, context: Context) -> Floats:
+        return y
+
+    def log_jacobian(self, y: Floats, context: Context) -> Floats:
+        return np.zeros(y.size)
+
+
+UNCHANGED = _Unchanged()

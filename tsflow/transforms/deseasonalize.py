@@ -6,7 +6,7 @@ from pydantic import Field
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
-from tsflow.transforms.affine import FittedAffine, ScaleAndShift
+from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import Transform
 from tsflow.transforms.domain import check_domain
 
@@ -55,4 +55,4 @@ class FittedDeseasonalize(FittedAffine):
         else:
             phases = np.arange(seasons) * (self.period / seasons)
             effects = np.interp(positions, phases, self.figure, period=self.period)
-        return (effects, 0.0) if self.multiplicative else (1.0, effects)
+        return restoring(effects, self.multiplicative)

@@ -6,7 +6,7 @@ from pydantic import Field
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.kernels.loading import load_kernel
-from tsflow.transforms.affine import FittedAffine, ScaleAndShift
+from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import FittedTransform, Transform
 from tsflow.transforms.domain import check_domain
 
@@ -48,7 +48,7 @@ class Profiles(NamedTuple):
         return np.exp(total) if self.multiplicative else total
 
     def restoring(self, effects: Floats) -> ScaleAndShift:
-        return (effects, 0.0) if self.multiplicative else (1.0, effects)
+        return restoring(effects, self.multiplicative)
 
 
 def fit_profiles(

@@ -6,7 +6,7 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Mapped
-from tsflow.transforms.base import FittedTransform, Transform
+from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
 
 _LEAST_SHARE = 0.01  # of the mean: the log of a smaller value would be the series' worst outlier
 _LARGEST_RATIO = 1000.0  # of a forecast to the largest value
@@ -19,21 +19,11 @@ class SafeLog(Transform):
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
         if not context.has_true_zero:
-            return _Unchanged()
+            return UNCHANGED
         values = y[~np.isnan(y)] if math.isnan(y.dot(y)) else y
         if not values.size or not values.min() > _LEAST_SHARE * abs(np.add.reduce(values)) / values.size:
-            return _Unchanged()
+            return UNCHANGED
         return FittedSafeLog(math.log(_LARGEST_RATIO * values.max()))
-
-
-class _Unchanged(FittedTransform):
-    """Passes a series that has no safe logarithm."""
-
-    def apply(self, y: Floats, context: Context) -> Floats:
-        return y
-
-    def log_jacobian(self, y: Floats, context: Context) -> Floats:
-        return np.zeros(y.size)
 
 
 class FittedSafeLog(FittedTransform):

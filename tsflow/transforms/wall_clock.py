@@ -59,7 +59,7 @@ def _slots(context: Context) -> Ints:
     """Each time's place on a clock that skips and repeats nothing."""
     ticks = context.times.astype(np.int64)
     steps = np.diff(ticks)
-    if context.unit not in ("second", "minute", "hour") or not (steps > 0).any():
+    if not context.is_within_day or not (steps > 0).any():
         return np.arange(ticks.size)
     return np.maximum((ticks - ticks[0]) // steps[steps > 0].min(), 0)
 

@@ -28,6 +28,10 @@ class Direct(Model):
     name = "direct"
     fit_seconds = 5e-4
 
+    @property
+    def is_automatic(self) -> bool:
+        return True
+
     def kernels(self) -> tuple[str, ...]:
         return ("profiles",)
 

@@ -1,0 +1,134 @@
+"""Zeros that are no demand: closed periods, the time before a launch, and the time after sales stopped."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.context import Context
+from tsflow.core.forecast import Forecast
+from tsflow.core.frequency import DAY
+from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
+
+_ALWAYS = 0.97  # of a group's values: one odd Sunday in a year does not make a shop open on Sundays
+_CYCLES = 52  # the latest, which tell whether a phase is closed now
+# The chance that zeros would fall like this at random. Two years of an off-season must be enough for a phase.
+_CHANCE, _PHASE_CHANCE = 0.001, 0.02
+_LEAST_STOP = {"day": 21, "business day": 15, "week": 4}  # periods; a shorter silence may be a stock-out
+
+
+class Closures(Transform):
+    """Forecasts zero where it has always been zero, and keeps those zeros from the model."""
+
+    name = "closures"
+    is_screen = True
+
+    def fit(self, y: Floats, context: Context) -> FittedTransform:
+        if y.all():
+            return UNCHANGED
+        zero, closed = y == 0, np.zeros(len(context.times), bool)
+        judged = ~np.isnan(y)  # the points that no closure has explained yet
+        if not (judged & ~zero).any():
+            return UNCHANGED
+        for rows in _closed_values(zero, judged, context):
+            closed |= rows
+            judged &= ~rows[: y.size]
+        at = np.flatnonzero(judged)
+        silent = _silence(zero[at[::-1]], at[::-1], context)
+        launch = _silence(zero[at], at, context)
+        judged[at[:launch]] = judged[at[at.size - silent :]] = False
+        for groups, first in _phases(y.size, context):
+            rows = _closed_groups(groups, zero, judged, first)
+            closed |= rows
+            judged &= ~rows[: y.size]
+        hidden = closed[: y.size] & zero
+        hidden[at[:launch]] = True
+        return FittedClosures(closed, hidden, silent) if silent or hidden.any() else UNCHANGED
+
+
+class FittedClosures(FittedTransform):
+    """The closed periods of the training part and the horizon, and for how long nothing has sold."""
+
+    def __init__(self, closed: Bools, hidden: Bools, silent: int) -> None:
+        self.closed, self.hidden, self.silent = closed, hidden, silent
+        self.spec = "sales stopped" if silent else "closures" if closed.any() else "the launch"
+
+    def apply(self, y: Floats, context: Context) -> Floats:
+        return np.where(self.hidden, np.nan, y)
+
+    def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
+        if self.silent:  # it may yet come back, so some spread stays: the less, the longer the silence
+            forecast = forecast.affine(1.0, -forecast.point).affine(1 / self.silent, 0.0)
+        closed = self.closed[y.size : y.size + forecast.point.size]
+        return forecast.affine(1.0 - closed, 0.0) if closed.any() else forecast
+
+    def undo_fitted(self, fitted: Floats, y: Floats, context: Context) -> Floats:
+        return np.where(self.closed[: y.size], 0.0, fitted)
+
+
+def _log_chance(zeros: Floats, counts: Floats, other_zeros: float, others: float) -> Floats:
+    """Of so many zeros among `counts` values, at the rate of the other values. An upper bound."""
+    rate = (other_zeros + 0.5) / (others + 1)
+    return zeros * math.log(rate) + (counts - zeros) * np.log(np.maximum(counts, 1))
+
+
+def _closed_values(zero: Bools, judged: Bools, context: Context) -> Iterator[Bools]:
+    """The rows of each regressor value that has always meant zero, the commonest first."""
+    if not context.regressor_names:
+        return
+    columns, n = np.ascontiguousarray(context.regressors.T), zero.size
+    at_zeros = columns[:, :n][:, zero]
+    groups = np.vstack([columns == ends[:, None] for ends in (at_zeros.min(axis=1), at_zeros.max(axis=1))])
+    zeros, counts = ((groups[:, :n] & rows).sum(axis=1) for rows in (zero, judged))
+    for group in sorted(np.flatnonzero(zeros >= _ALWAYS * counts).tolist(), key=lambda group: -zeros[group]):
+        inside = groups[group, :n]
+        tallies = [(rows & part).sum() for part in (inside, ~inside) for rows in (zero & judged, judged)]
+        if tallies[0] >= 2 and _log_chance(*tallies) < math.log(_CHANCE / len(columns)):
+            yield groups[group]  # the caller takes these rows out of `judged`
+
+
+def _phases(n: int, context: Context) -> Iterator[tuple[Ints, int]]:
+    """Ways to group the rows by the calendar, each with the first row that counts. -1 is in no group."""
+    for period in context.seen_periods(n, 1):
+        if period > 360 and context.unit == "day":  # by date, which leap years would shift
+            days = context.times.astype("datetime64[D]")
+            months = days.astype("datetime64[M]")
+            yield months.astype(np.int64) % 12 * 31 + (days - months).astype(np.int64), 0
+        else:
+            yield (np.arange(len(context.times)) % period).astype(np.int64), max(n - int(_CYCLES * period), 0)
+    if context.holidays is not None and context.step_length <= DAY:
+        is_on = context.holidays == 0
+        yield np.where(is_on.any(axis=1), is_on.argmax(axis=1), -1), 0
+
+
+def _closed_groups(groups: Ints, zero: Bools, judged: Bools, first: int) -> Bools:
+    """The rows of the groups that have always been zero."""
+    counted = np.flatnonzero(judged[first:]) + first
+    own, size = groups[counted] + 1, int(groups.max()) + 2
+    zeros, counts = np.bincount(own, zero[counted], size), np.bincount(own, minlength=size).astype(np.float64)
+    always = (zeros >= _ALWAYS * counts) & (zeros > 0)
+    always[0] = False
+    chances = _log_chance(zeros, counts, zeros[~always].sum(), counts[~always].sum())
+    # A phase that was seen only once is no sign of a rule, and so no test either.
+    tests = max(np.count_nonzero(counts >= 2), 1)
+    return (always & (zeros >= 2) & (chances < math.log(_PHASE_CHANCE / tests)))[groups + 1]
+
+
+def _silence(zero: Bools, at: Ints, context: Context) -> int:
+    """How many zeros the values begin with, if that is neither chance, nor a season, nor seen before."""
+    length = int(zero.argmin()) if zero.size else 0
+    cycle = round(context.periods[-1]) if context.periods else 0
+    least = _LEAST_STOP.get(context.unit, max(cycle, 3) if context.is_within_day else 3)
+    if length < least:
+        return 0
+    sales = np.flatnonzero(~zero)
+    others, surprises = zero.size - length, length
+    if cycle:  # zeros where the next cycle in has zeros too are an off-season
+        nearest = at[max(length - cycle, 0) : length]
+        mirrored = nearest + cycle * np.sign(at[length] - at[0])
+        if np.isin(mirrored, at[length:][zero[length:]]).any():
+            surprises = int(np.isin(mirrored, at[sales]).sum())
+    is_rare = surprises * math.log((others - sales.size + 0.5) / (others + 1)) < math.log(_CHANCE)
+    is_new = length > 1.5 * (np.diff(sales).max(initial=1) - 1)
+    return length if surprises >= least and is_rare and is_new else 0

@@ -1,0 +1,114 @@
+"""A yearly season before it has been seen twice, which is when models can first fit one."""
+
+import numpy as np
+
+from tsflow.core.arrays import Bools, Floats, Ints, fill_linear
+from tsflow.core.context import Context
+from tsflow.stats.means import seasonal_mean, seasonal_pattern
+from tsflow.stats.stepwise import Smoother, logarithms
+from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
+from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
+from tsflow.transforms.regress import trend_and_waves
+
+_PEAK_CYCLES, _WAVE_CYCLES = 0.75, 1.4  # the least; a wave must begin to repeat, or it is only a hump
+_HARMONICS, _HURDLE = 6, 6.0  # chosen on the first one to two years of M3's and M4's training parts
+_PEAK, _SHOULDER = 4.0, 2.0  # standard deviations: of a peak's top, and of the points beside it
+_ECHO = 0.4  # of a peak's size, for one a year away to be the same peak
+_TALLEST = 10.0  # times the level: a taller peak seen once is taken for a wild value
+
+
+class EarlySeason(Transform):
+    """Removes the waves that have begun to repeat, and the peaks that look yearly."""
+
+    name = "early_season"
+
+    def fit(self, y: Floats, context: Context) -> FittedTransform:
+        year = context.periods[-1] if context.periods else 0.0
+        if year < 12 or not _PEAK_CYCLES * year <= y.size < 2 * year or context.is_within_day:
+            return UNCHANGED
+        observed = ~np.isnan(y)
+        if observed.sum() < max(year / 2, 10) or 4 * np.count_nonzero(y == 0) > observed.sum():
+            return UNCHANGED
+        logs = logarithms(y, context.has_true_zero)
+        values = y - y[observed.argmax()] if logs is None else logs
+        values = values - seasonal_pattern(values, context.periods[:-1])
+        figure, odd = _peaks(values, round(year), np.log(_TALLEST) if logs is not None else np.inf, context)
+        waves = np.zeros(0)
+        if y.size >= _WAVE_CYCLES * year:
+            waves = _waves(values, observed & ~odd, year)
+        if not figure.any() and not waves.any():
+            return UNCHANGED
+        return FittedEarlySeason(year, figure, waves, logs is not None)
+
+
+def _waves(values: Floats, observed: Bools, year: float) -> Floats:
+    """The coefficients of each harmonic's cosine and sine; 0 unless it stands out."""
+    design = trend_and_waves(values.size, [year], 10 * _HARMONICS, _HARMONICS)
+    design.hurdles[1:] = _HURDLE
+    design.initial[5:] = False
+    smoother = Smoother(observed, 1)
+    (rough,) = smoother.regress(design, [values], careful=False)
+    smoother, _ = smoother.tuned(values - design.columns @ rough.coefficients)
+    return smoother.regress(design, [values])[0].coefficients[1:]
+
+
+def _peaks(values: Floats, year: int, tallest: float, context: Context) -> tuple[Floats, Bools]:
+    """The effect of the yearly peaks at each phase, and the points of all peaks, yearly or not."""
+    heights = values - _block_medians(values, max(year // 4, 5))
+    spread = 1.4826 * np.nanmedian(np.abs(heights)) + 1e-9 * np.nanmax(np.abs(values))
+    signs = np.sign(heights) * (np.abs(heights) > _SHOULDER * spread)
+    edges = np.flatnonzero(np.diff(np.nan_to_num(signs), prepend=0, append=0))
+    odd, yearly, once, refuted = np.zeros(values.size, bool), np.zeros(year, bool), [], 0.0
+    tops = np.fmax.reduceat(np.append(np.abs(heights), 0.0), edges)[:-1] if edges.size else edges
+    for run in np.flatnonzero(tops > _PEAK * spread).tolist():
+        at, top = np.arange(edges[run], edges[run + 1]), tops[run]
+        odd[at], sign = True, signs[at[0]]
+        twins = np.concatenate((at - year, at + year))
+        twins = sign * heights[twins[(twins >= 0) & (twins < values.size)]]
+        if (twins > _ECHO * top).any():
+            yearly[at % year] = True
+        elif 2 * np.isfinite(twins).sum() > at.size:
+            refuted = max(refuted, sign * top)
+        elif top < tallest and at[-1] < values.size - 1:
+            # One odd period may be anything, but not at the year's end. A lasting dip may be a stock-out.
+            is_rush = sign > 0 and at.size > max(year // 100, 1) and at[0] > 0
+            once += [(at, top)] if is_rush or _is_year_end(context, at) else []
+    for at, top in once:  # in a series with peaks that did not recur, only a far taller one will
+        yearly[at % year] |= refuted < top / 2
+    return np.where(
+        yearly, np.resize(seasonal_mean(np.pad(heights, (0, year), constant_values=np.nan), year), year), 0.0
+    ), odd
+
+
+def _block_medians(values: Floats, width: int) -> Floats:
+    """A level that peaks do not move: straight lines between the medians of half-overlapping blocks."""
+    starts = np.linspace(0, values.size - width, 2 * values.size // width).astype(np.int64)
+    blocks = np.sort(values[starts[:, None] + np.arange(width)], axis=1)
+    medians = blocks[np.arange(starts.size), np.isfinite(blocks).sum(axis=1) // 2]
+    return np.interp(np.arange(values.size), starts + (width - 1) / 2, fill_linear(medians))
+
+
+def _is_year_end(context: Context, at: Ints) -> bool:
+    """From Black Friday to New Year."""
+    if not context.step_length:
+        return False
+    times = context.times[at]
+    days = (times.astype("datetime64[D]") - times.astype("datetime64[Y]")).astype(np.int64)
+    return bool(
+        ((days >= (300 if context.unit == "month" else 320)) | (days < 2) & (context.unit != "month")).any()
+    )
+
+
+class FittedEarlySeason(FittedAffine):
+    """Yearly peaks by phase, and waves."""
+
+    def __init__(self, year: float, figure: Floats, waves: Floats, multiplies: bool) -> None:
+        self.year, self.figure, self.waves, self.multiplies = year, figure, waves, multiplies
+        self.spec = f"early season[{year:.5g}]"
+
+    def at(self, positions: Ints) -> ScaleAndShift:
+        effects = self.figure[positions % self.figure.size]
+        if self.waves.any():
+            design = trend_and_waves(int(positions[-1]) + 1, [self.year], 10 * _HARMONICS, _HARMONICS)
+            effects = effects + design.columns[positions, 1:] @ self.waves
+        return restoring(np.exp(effects) if self.multiplies else effects, self.multiplies)

@@ -1,0 +1,171 @@
+"""The terms that `regress` chooses among: curves of the regressors, and days around holidays."""
+
+import math
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tsflow.core.arrays import Bools, Floats, Ints, nearest
+from tsflow.core.context import Context
+from tsflow.core.frequency import DAY, season_length
+from tsflow.stats.stepwise import Design
+
+# A hurdle is the squared t statistic that a term needs, plus twice the logarithm of how many like it are
+# tried. These were chosen by adding irrelevant regressors to M3's training parts.
+_LINE_HURDLE, _CURVE_HURDLE, _DAY_HURDLE = 4.0, 8.0, 2.0
+_SLOW = 0.8  # a column that correlates so with its last value may follow any trend: it needs twice as much
+_ROWS_A_KNOT, _MOST_KNOTS = 25, 7
+_REACH = 31  # days: no shape reaches further from its date
+_MOST_DAY_TERMS = 96  # bounds the cost; a long feast takes about ten
+_MONTH_ANCHORS = 4
+
+
+class Curves(NamedTuple):
+    """Terms `max(input, knot)`, of the standardised regressors, their last values and their squares."""
+
+    columns: Ints  # the regressors that move, without those that repeat another in other units
+    centres: Floats
+    spreads: Floats
+    limits: Floats  # (2, columns): the range seen, past which a square grows no more
+    inputs: Ints  # for each term
+    knots: Floats  # -inf for a straight line
+
+    def matrix(self, context: Context, rows: slice) -> Floats:
+        x = (context.regressors[rows].take(self.columns, axis=1) - self.centres) / self.spreads
+        inputs = np.hstack((x, _lagged(x, context), np.clip(x, *self.limits) ** 2))
+        return np.maximum(inputs.take(self.inputs, axis=1), self.knots)
+
+    def only(self, terms: Bools) -> "Curves":
+        return self._replace(inputs=self.inputs[terms], knots=self.knots[terms])
+
+    def names(self, context: Context) -> list[str]:
+        names = (context.regressor_names[self.columns[i % self.columns.size]] for i in self.inputs.tolist())
+        return [context.sources.get(name, name) for name in names]
+
+
+def _lagged(x: Floats, context: Context) -> Floats:
+    """The value before or, within a day, the mean of the last cycle: buildings take hours to warm."""
+    window = season_length(context.periods) if context.is_within_day else 1
+    totals = np.concatenate((np.repeat(x[:1], window + 1, axis=0), x[:-1])).cumsum(axis=0)
+    return (totals[window:] - totals[:-window]) / window
+
+
+def regressor_curves(context: Context, rows: slice, observed: Bools) -> tuple[Curves, Design]:
+    seen = np.ascontiguousarray(context.regressors[rows][observed].T)
+    ordered, n = np.sort(seen, axis=1), seen.shape[1]
+    centres = seen.sum(axis=1) / n
+    seen -= centres[:, None]
+    products = seen @ seen.T
+    squares = products.diagonal()
+    is_twin = np.tril(products**2 > (1 - 1e-9) * np.outer(squares, squares), -1).any(axis=1)
+    columns = np.flatnonzero((ordered[:, -1] > ordered[:, 0]) & ~is_twin)
+    seen, ordered, centres, squares = seen[columns], ordered[columns], centres[columns], squares[columns]
+    spreads, count = np.sqrt(squares / n), columns.size
+    is_slow = np.einsum("kt,kt->k", seen[:, 1:], seen[:, :-1]) > _SLOW * squares
+    distinct = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + 1
+    knot_count = min(n // _ROWS_A_KNOT, _MOST_KNOTS)
+    quantiles = ordered[:, np.arange(knot_count + 2) * (n - 1) // (knot_count + 1)]
+    quantiles = (quantiles - centres[:, None]) / spreads[:, None]
+    inputs, knots = [*range(2 * count)], [-math.inf] * (2 * count)
+    for column in np.flatnonzero(distinct > 2).tolist():
+        inner = sorted(set(quantiles[column, 1:-1].tolist())) if distinct[column] > _MOST_KNOTS else []
+        bent = [column, column + count] if context.is_within_day else [column]
+        inputs += [column + 2 * count, *(one for one in bent for _ in inner)]
+        knots += [-math.inf, *inner * len(bent)]
+    curves = Curves(
+        columns, centres, spreads, quantiles[:, [0, -1]].T, np.array(inputs, int), np.array(knots)
+    )
+    is_line = np.arange(len(inputs)) < count
+    hurdles = np.where(is_line, _hurdle(_LINE_HURDLE, count), _hurdle(_CURVE_HURDLE, len(inputs) - count)) * (
+        1.0 + is_slow[curves.inputs % max(count, 1)]
+    )
+    return curves, Design(curves.matrix(context, rows), hurdles, is_line & (3 * count < n))
+
+
+def _hurdle(base: float, tried: int) -> float:
+    return base + 2 * math.log(max(tried, 1))
+
+
+class DayShapes(NamedTuple):
+    """Terms that are a shape around a date: a holiday, or a day of every month."""
+
+    anchors: Ints  # for each term: the column of `_distances`
+    shapes: Ints  # for each term: the column of `_shapes`
+    days: int  # in one period
+
+    def matrix(self, context: Context, rows: slice) -> Floats:
+        if not self.anchors.size:
+            return np.empty((len(context.times[rows]), 0))
+        return _shapes(self.days)[
+            _distances(context, rows, self.days).take(self.anchors, axis=1), self.shapes
+        ]
+
+    def only(self, terms: Bools) -> "DayShapes":
+        return self._replace(anchors=self.anchors[terms], shapes=self.shapes[terms])
+
+    def names(self, context: Context) -> list[str]:
+        names = [*context.holiday_names, *["day of month"] * _MONTH_ANCHORS]
+        return [names[anchor] for anchor in self.anchors.tolist()]
+
+
+def day_shapes(context: Context, rows: slice, observed: Bools, errors: Floats) -> tuple[DayShapes, Design]:
+    """Of all shapes around all dates, the few that `errors` show a sign of."""
+    days, none = max(round(context.step_length / DAY), 1), np.empty(0, np.int64)
+    found, hurdles = DayShapes(none, none, days), np.empty(0)
+    if context.step_length and (distances := _distances(context, rows, days)[observed]).size:
+        shapes, errors = _shapes(days), errors[observed]
+        cells = (distances + len(shapes) * np.arange(distances.shape[1])).ravel()
+        sums, counts = (
+            np.bincount(cells, weights, len(shapes) * distances.shape[1]).reshape(-1, len(shapes))
+            for weights in (np.repeat(errors, distances.shape[1]), None)
+        )
+        sizes = counts @ shapes**2
+        variance = (1.25 * np.abs(errors).mean()) ** 2 + 1e-300
+        merits = (sums @ shapes) ** 2 / np.maximum(sizes, 1e-9) / variance
+        hurdle = _hurdle(_DAY_HURDLE, np.count_nonzero(sizes))
+        merits *= merits.max(axis=1, keepdims=True) > 0.7 * hurdle  # the full regression may sharpen it
+        best = np.argsort(-merits, axis=None, kind="stable")[: min(_MOST_DAY_TERMS, (merits > 2).sum())]
+        found = DayShapes(*np.divmod(best, shapes.shape[1]), days)
+        is_own_day = (found.shapes == 0) & (found.anchors < len(context.holiday_names))
+        hurdles = np.where(is_own_day, _hurdle(_LINE_HURDLE, np.count_nonzero(sizes[:, 0])), hurdle)
+    return found, Design(found.matrix(context, rows), hurdles, np.zeros(hurdles.size, bool))
+
+
+@cache
+def _shapes(days: int) -> Floats:
+    """(distances, shapes): the mean of each shape over a period of `days` that starts at that distance.
+
+    Shapes are the day itself, single days within a week of it, and triangles for rushes and slumps.
+    """
+    offsets = np.arange(-_REACH - days, _REACH + days)[:, None]
+    narrow = np.maximum(1 - np.abs(offsets - np.arange(-20, 21, 4)) / 4, 0)
+    wide = np.maximum(1 - np.abs(offsets - np.arange(-12, 13, 6)) / 12, 0)
+    rushes = np.where(offsets < 0, np.maximum(1 + offsets / np.array([8, 16, _REACH]), 0), 0)
+    daily = np.hstack((offsets == 0, offsets == np.r_[-7:0, 1:8], narrow, wide, rushes))
+    return np.lib.stride_tricks.sliding_window_view(daily, days, axis=0).mean(axis=2)
+
+
+def _distances(context: Context, rows: slice, days: int) -> Ints:
+    """(rows, anchors): the row of `_shapes` for each holiday and, up to weeks, for days of the month."""
+    parts = [np.empty((len(context.times[rows]), 0), np.int64)]
+    if context.holidays is not None:
+        parts.append(context.holidays[rows])
+    if days <= 7:
+        dates = context.times[rows].astype("datetime64[D]").astype(np.int64)
+        first = int(dates.min())
+        parts.append(_month_distances(first, int(dates.max()) + 1)[dates - first])
+    return np.clip(np.hstack(parts), -_REACH - days, _REACH) + _REACH + days
+
+
+@lru_cache(maxsize=64)
+def _month_distances(first: int, stop: int) -> Ints:
+    """For each day: from the nearest 1st, 12th, 23rd and last weekday of a month."""
+    months = np.arange(
+        *np.array([first - 2 * _REACH, stop + 3 * _REACH], "datetime64[D]").astype("datetime64[M]")
+    )
+    starts = months.astype("datetime64[D]")
+    last_weekdays = np.busday_offset(starts, -1, "forward").astype(np.int64)
+    days = np.arange(first, stop)
+    anchors = [*(starts.astype(np.int64) + day - 1 for day in (1, 12, 23)), last_weekdays]
+    return np.column_stack([days - nearest(dates, days) for dates in anchors])
