@@ -6,7 +6,7 @@ from runner_support import AIR, MANY, board, panel
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from tsflow.scoring.significance import christoffersen, diebold_mariano, holm, kupiec
+from tsflow.scoring.significance import christoffersen, confidence_set, diebold_mariano, holm, kupiec
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
@@ -59,6 +59,19 @@ def test_the_confidence_set_drops_a_bad_model_and_keeps_twins(run):
     models = {"naive": None, "twin": {"type": "naive"}, "drift": None, "mean": None}
     scores = board(run(dataset=AIR, models=models, metrics=["mcs"], validation={"horizon": 1, "folds": 60}))
     assert scores.loc["mean", "mcs"] < 0.01 < scores.loc["naive", "mcs"] == scores.loc["twin", "mcs"]
+
+
+@pytest.mark.parametrize(("folds", "overlap", "models"), [(10, 1, 2), (10, 1, 5), (70, 4, 5)])
+def test_the_confidence_set_keeps_equal_models_as_often_as_it_promises(folds, overlap, models):
+    rng, dropped, found = np.random.default_rng(0), 0, 0
+    for seed in range(300):
+        noise = rng.normal(size=(folds + overlap - 1, models))
+        losses = abs(np.lib.stride_tricks.sliding_window_view(noise, overlap, axis=0).sum(axis=-1))
+        dropped += confidence_set(losses, overlap, True, seed).min() < 0.1
+        found += confidence_set(losses * [4, *[1] * (models - 1)], overlap, True, seed)[0] < 0.1
+
+    assert dropped / 300 < 0.125 and found / 300 > 0.85
+    assert np.isnan(confidence_set(losses[:-1], overlap, True, 0)).all()
 
 
 def test_breach_tests_match_likelihood_ratios():

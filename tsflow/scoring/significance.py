@@ -8,7 +8,9 @@ from tsflow.core.arrays import Floats, Ints
 
 LEAST_FOLDS = 3  # that do not overlap; a t-test of two has one degree of freedom, and next to no power
 LEAST_SERIES = 5  # to pair losses by series; with fewer, the folds give more pairs
-LEAST_FOR_CONFIDENCE_SET = 10
+LEAST_BLOCKS = 10  # for a confidence set; their signs then have a thousand patterns
+MOST_BLOCKS = 200  # more would only cost time
+DRAWS = 2000  # a p-value near 0.1 is then within 0.007 of its limit
 
 
 def diebold_mariano(differences: Floats, overlap: int = 1) -> float:
@@ -46,19 +48,28 @@ def holm(p_values: Floats) -> Floats:
 
 
 def confidence_set(losses: Floats, overlap: int, is_timed: bool, seed: int) -> Floats:
-    """Each column's p-value of belonging to the model confidence set. Rows are folds in order, or series."""
-    from arch.bootstrap import MCS
+    """Each column's p-value of belonging to the model confidence set. Rows are folds in order, or series.
 
+    Hansen, Lunde and Nason's elimination by the largest t statistic, with that statistic's distribution
+    from random signs. Their bootstrap, as in `arch`, drops an equal model in a quarter of ten-fold trials.
+    """
     losses = losses[np.isfinite(losses).all(axis=1)]
-    if len(losses) < LEAST_FOR_CONFIDENCE_SET:
+    count = len(losses)
+    # Folds are summed in blocks that are long enough to be nearly independent.
+    length = max(2 * overlap - 1, min(math.isqrt(count), count // LEAST_BLOCKS)) if is_timed else 1
+    if (blocks := min(count // max(length, 1), MOST_BLOCKS)) < LEAST_BLOCKS:
         return np.full(losses.shape[1], np.nan)
-    distinct, which = np.unique(losses, axis=1, return_inverse=True)  # twins would divide by zero
-    if distinct.shape[1] == 1:
-        return np.ones(losses.shape[1])
-    block = max(overlap, math.isqrt(len(losses))) if is_timed else 1
-    test = MCS(distinct, size=0.1, block_size=block, method="max", seed=seed)
-    test.compute()
-    return test.pvalues["Pvalue"].sort_index().to_numpy()[which.ravel()]
+    distinct, which = np.unique(losses, axis=1, return_inverse=True)  # twins stay or go together
+    sums = np.add.reduceat(distinct, np.arange(blocks) * count // blocks)
+    signs = np.vstack((np.ones(blocks), np.random.default_rng(seed).choice([-1.0, 1.0], (DRAWS - 1, blocks))))
+    p_values, left, p = np.ones(distinct.shape[1]), list(range(distinct.shape[1])), 0.0
+    while len(left) > 1:
+        excess = sums[:, left] - sums[:, left].mean(axis=1, keepdims=True)
+        # No sign changes the sum of squares, so this ranks draws and models just as their t statistics do.
+        statistics = signs @ (excess / np.maximum(np.linalg.norm(excess, axis=0), np.finfo(float).tiny))
+        p = max(p, float(np.mean(statistics.max(axis=1) >= statistics[0].max() - 1e-9)))
+        p_values[left.pop(int(statistics[0].argmax()))] = p
+    return p_values[which.ravel()]
 
 
 def kupiec(breached: float, count: float, probability: float) -> float:
