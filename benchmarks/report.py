@@ -47,7 +47,7 @@ def long_series(points: int) -> pd.DataFrame:
 
 def _report_seconds(kind: str, folder: Path) -> float:
     """Called in a new process, so that the report's own imports count and a run's do not."""
-    import_module("tsflow.pipeline.runner" if kind == "run" else "tsflow.explore.runner")
+    import_module("tsflow.pipeline.runner" if kind == "run" else "tsflow.exploration.runner")
     start = time.process_time()
     getattr(import_module(f"tsflow.report.{kind}"), f"write_{kind}_report")(folder)
     return time.process_time() - start

@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,24 +16,28 @@ from statsmodels.stats.diagnostic import acorr_ljungbox
 
 import tsflow
 from tsflow.report import text
-from tsflow.report.blocks import Chart
+from tsflow.report.blocks import Bullets, Chart, values_of
 from tsflow.report.comparison import comparison_page
 from tsflow.report.explore import explore_page
-from tsflow.report.page import write_page
+from tsflow.report.page import render
+from tsflow.report.plot import forecast_figure
 from tsflow.report.run import run_page, write_run_report
 from tsflow.report.thinning import recent_in_full
+from tsflow.report.writing import write_report
 
 QUICK = ["naive", "seasonal_naive", "drift"]
 
 
 @pytest.fixture
-def written(tmp_path):
-    def write(page):
-        write_page(page, tmp_path / "page.html")
-        assert (tmp_path / "page.html").stat().st_size < 10e6
-        return page
+def explore(tmp_path):
+    return lambda data, **config: tsflow.explore(
+        config, data, tmp_path / "explored", cache=tmp_path, report=False
+    )
 
-    return write
+
+def written(page):
+    assert len(render(page)) < 10e6
+    return page
 
 
 def blocks(page, title):
@@ -44,11 +50,19 @@ def cells(table):
     return pd.DataFrame(rows, columns=table.columns)
 
 
-def mark(chart, name):
-    return next(mark for mark in chart.marks if mark.name == name)
+def mark(chart, name, series=0):
+    found = next(mark for mark in chart.marks if mark.name == name)
+    return replace(found, **{key: values_of(getattr(found, key), series) for key in ("x", "y", "upper")})
 
 
-def test_a_run_opens_with_the_answer_and_shows_the_runs_own_numbers(run, written):
+def remarks(page, series):
+    found = [block for block in blocks(page, "") if isinstance(block, Bullets)]
+    return " ".join(
+        item for block in found for item in values_of(block.items, page.pickers[0].choices.index(series))
+    )
+
+
+def test_a_run_opens_with_the_answer_and_shows_the_runs_own_numbers(run):
     airline = {"type": "arima", "order": [0, 1, 1], "seasonal_order": [0, 1, 1], "transforms": ["log"]}
     done = run(
         dataset=AIR,
@@ -60,13 +74,14 @@ def test_a_run_opens_with_the_answer_and_shows_the_runs_own_numbers(run, written
     page = written(run_page(done))
 
     assert page.answer.startswith("airline wins")
-    assert [figure.value for figure in page.figures[:3]] == ["airline", "71% better", "Cannot tell"]
-    fan = page.sections[0].blocks[0]
+    assert [figure.value for figure in page.headlines[:3]] == ["airline", "71% better", "Cannot tell"]
+    fan = blocks(page, "Forecast of")[0]
     assert mark(fan, "airline").y[0] == pytest.approx(450.42, rel=1e-3)
     assert mark(fan, "95% interval").upper[-1] == pytest.approx(560.7, rel=5e-3)
     assert cells(blocks(page, "By accuracy")[0])["MAPE (%)"].tolist() == ["2.90", "9.99"]
     assert cells(blocks(page, "Coefficients")[0]).iloc[0].tolist()[:2] == ["ma1", "-0.4018"]
-    residuals = done.fitted.query("model == 'airline'")["residual"].dropna()
+    own = done.fitted.query("model == 'airline'").dropna()
+    residuals = own["residual"]
     assert any(
         f"{acorr_ljungbox(residuals, [24], model_df=2)['lb_pvalue'].iloc[0]:.2g}" in item
         for item in blocks(page, "airline, fitted up to")[0].items
@@ -90,44 +105,81 @@ def test_a_report_needs_only_the_run_directory_and_no_heavy_library(run, tmp_pat
     assert "seasonal_naive wins" in (moved / "report.html").read_text(encoding="utf-8")
 
 
-def test_many_series_are_sampled_by_size_and_score_and_the_page_says_so(run, written):
-    data = panel(40)
-    data.loc[data["id"] == "s7", "y"] *= 100
-    done = run(data, dataset=MANY, models=QUICK, forecast=OWN_INTERVALS)
+def test_past_its_limit_a_page_holds_the_largest_the_worst_and_those_asked_for(run, monkeypatch):
+    data = panel(60)
+    data["y"] *= np.repeat(np.geomspace(1000, 1, 60), 48)
+    data.loc[data.index[-48 * 2 - 3], "y"] /= 50
+    done = run(data, dataset=MANY, models=QUICK, rank_by="mape", forecast=OWN_INTERVALS)
+    monkeypatch.setattr("tsflow.report.holding.MOST_SERIES", 10)
+    monkeypatch.setattr("tsflow.report.overview.MOST_FLAGGED", 2)
 
-    page = written(run_page(done))
+    page = written(run_page(done, ["s41"]))
 
-    scores = done.scores.query("model == @done.winner").set_index("series")["mape"]
-    choices = page.pickers[0].choices
-    assert len(choices) == 12 and choices[0] == "s7 (largest)"
-    assert {scores.idxmin(), scores.idxmax()} <= {choice.split()[0] for choice in choices}
-    assert "12 of the 40 series" in page.picker_note
-    own = done.forecast.query("model == @done.winner and series == 's7'")["forecast"]
-    np.testing.assert_array_equal(mark(page.sections[0].blocks[0], done.winner).y, own)
-
-
-def test_the_best_series_has_the_lowest_score_when_scores_are_negative(run):
-    data = panel(20)
-    data["y"] *= np.repeat(np.geomspace(1e-2, 1e-4, 20), 48)
-    done = run(data, dataset=MANY, models=["naive"], rank_by="qlike", forecast=OWN_INTERVALS)
-
-    best = done.scores.set_index("series")["qlike"].idxmin()
-
-    assert f"{best} (best)" in run_page(done).pickers[0].choices
+    picker, scores = page.pickers[0], done.scores.query("model == @done.winner").set_index("series")
+    assert len(picker.choices) == 10 and picker.choices[picker.chosen] == "s41"
+    assert {"s0", scores["mape"].idxmax()} <= set(picker.choices)
+    assert "holds 10 of the 60 series" in page.sections[1].blocks[0].note
+    own = done.forecast.query("model == @done.winner and series == 's41'")["forecast"]
+    chart = blocks(page, f"Forecast of {done.winner}")[0]
+    np.testing.assert_array_equal(mark(chart, done.winner, picker.chosen).y, own)
+    with pytest.raises(tsflow.InputError, match="Did you mean 's41'"):
+        run_page(done, ["S41"])
 
 
-def test_a_report_that_is_too_large_takes_a_smaller_sample(run, monkeypatch):
-    done = run(panel(14), dataset=MANY, models=QUICK, forecast=OWN_INTERVALS)
+def test_a_report_that_is_too_large_draws_fewer_points(run, monkeypatch):
+    done = run(series(seasonal(4000), freq="D"), models=["naive"], forecast=OWN_INTERVALS)
+    monkeypatch.setattr("tsflow.report.holding.MOST_VALUES", 5000)
     write_run_report(done.path)
     whole = (done.path / "report.html").stat().st_size
     monkeypatch.setattr("tsflow.report.page.MOST_BYTES", whole)
 
     write_run_report(done.path)
 
-    assert "6 of the 14 series" in (done.path / "report.html").read_text(encoding="utf-8")
+    assert (done.path / "report.html").stat().st_size < whole
+    assert "only highs and lows" in (done.path / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_large_grid_keeps_the_baseline_and_plots_score_against_its_parameter(run, written):
+def test_a_report_replaces_only_a_report(run, tmp_path):
+    done = run(dataset=AIR, models=["naive"])
+    for name, content in {"sales.csv": "date,y", "index.html": "<!doctype html><p>Mine"}.items():
+        (tmp_path / name).write_text(content)
+        with pytest.raises(tsflow.InputError, match="not a tsflow report"):
+            tsflow.compare(done, done, html=tmp_path / name)
+        assert (tmp_path / name).read_text() == content
+
+    write_report(done, tmp_path / "mine.html")
+    tsflow.compare(done, done, html=tmp_path / "mine.html")
+
+    assert "identical" in (tmp_path / "mine.html").read_text(encoding="utf-8")
+
+
+def test_a_run_of_the_first_format_gets_a_report():
+    page = written(run_page(tsflow.load_run(Path(__file__).parents[1] / "rundir/format-1")))
+
+    assert page.answer.startswith("airline wins")
+    assert cells(blocks(page, "Summed effects")[0])["Measured over"].tolist() == ["1960-01 to 1960-12"]
+
+
+def test_the_figure_for_notebooks_draws_one_series_forecast(run):
+    done = run(panel(3), dataset=MANY, models=QUICK)
+
+    figure = forecast_figure(done, "s1")
+
+    traces = {trace.name: trace for trace in figure.data}
+    own = done.forecast.query("model == @done.info['forecast_model'] and series == 's1'")
+    np.testing.assert_array_equal(traces[done.info["forecast_model"]].y, own["forecast"])
+    np.testing.assert_array_equal(traces["95% interval"].y, own["hi_95"])
+    np.testing.assert_array_equal(traces["Actual"].y, done.data.query("series == 's1'")["value"])
+
+
+@given(st.lists(st.text("ab", max_size=8).map(lambda core: "x" * 40 + core + "y" * 40), unique=True))
+def test_different_names_never_look_the_same(names):
+    short = text.short_names(names)
+
+    assert len(set(short)) == len(names) and all(len(name) < 40 for name in short)
+
+
+def test_a_large_grid_keeps_the_baseline_and_plots_score_against_its_parameter(run):
     models = {"average": {"type": "moving_average", "grid": {"window": list(range(1, 61))}}, "naive": None}
     done = run(series(seasonal(100)), models=models, forecast=OWN_INTERVALS)
 
@@ -140,7 +192,7 @@ def test_a_large_grid_keeps_the_baseline_and_plots_score_against_its_parameter(r
     assert line.y == pytest.approx([scores[f"average(window={window:g})"] for window in line.x])
 
 
-def test_without_a_forecast_on_plain_steps_with_test_folds(run, written):
+def test_without_a_forecast_on_plain_steps_with_test_folds(run):
     data = pd.DataFrame({"t": np.arange(1, 81), "y": seasonal(80)})
     validation = {"horizon": 4, "step": 2, "folds": 6, "test_folds": 2}
     done = run(data, dataset={"time": "t"}, models=["naive", "drift"], validation=validation, forecast=False)
@@ -148,22 +200,23 @@ def test_without_a_forecast_on_plain_steps_with_test_folds(run, written):
     page = written(run_page(done))
 
     assert "Forecast" not in [section.title for section in page.sections]
-    assert "On the test folds" in [figure.label for figure in page.figures]
+    assert "On the test folds" in [figure.label for figure in page.headlines]
     backtests = blocks(page, "Backtests of")[0]
     assert (backtests.x_name, "overlap" in backtests.note) == ("Step", True)
     assert blocks(page, "Error by fold")[0].spans[0].label == "test"
 
 
-def test_failed_fits_are_shown_as_failed(run, written):
+def test_failed_fits_are_shown_as_failed(run):
     page = written(run_page(run(**faulty("raise") | {"forecast": OWN_INTERVALS})))
 
     board = cells(blocks(page, "By accuracy")[0]).set_index("Model")
     assert board.loc["faulty", "#"] == text.BLANK and int(board.loc["faulty", "Failed fits"]) > 0
-    assert "a naive forecast stands in" in blocks(page, "faulty for s3, 12 months")[0].note
+    assert "This fit failed" in remarks(page, "s3")
+    assert "This fit failed" not in remarks(page, "s4")
     assert page.warnings
 
 
-def test_volatility_and_quantiles(run, written):
+def test_volatility_and_quantiles(run):
     done = run(
         dataset={"example": "sp500", "derive": "log_return", "start": "2016"},
         models=["garch"],
@@ -179,7 +232,7 @@ def test_volatility_and_quantiles(run, written):
     assert cells(blocks(page, "The 5% quantile")[0])["Breached"][0] == f"{breached:.2%}"
 
 
-def test_a_hierarchy_has_scores_by_level_and_opens_on_its_total(run, written):
+def test_a_hierarchy_has_scores_by_level_and_opens_on_its_total(run):
     done = run(dataset={"example": "tourism"}, hierarchy={"levels": [["state"]]}, models=QUICK)
 
     page = written(run_page(done))
@@ -188,7 +241,7 @@ def test_a_hierarchy_has_scores_by_level_and_opens_on_its_total(run, written):
     assert page.pickers[0].choices[0].lower().startswith("total")
 
 
-def test_an_event_is_measured_in_the_head_and_marked_on_the_charts(run, written):
+def test_an_event_is_measured_in_the_head_and_marked_on_the_charts(run):
     y = seasonal(120)
     y[96:102] *= 0.5
     done = run(
@@ -197,8 +250,8 @@ def test_an_event_is_measured_in_the_head_and_marked_on_the_charts(run, written)
 
     page = written(run_page(done))
 
-    assert page.figures[-1].value == f"{done.impact['percent'][0]:+.1f}%"
-    (span,) = page.sections[0].blocks[0].spans
+    assert page.headlines[-1].value == f"{done.impact['percent'][0]:+.1f}%"
+    (span,) = blocks(page, "Forecast of")[0].spans
     assert (span.label, str(span.start)[:7], str(span.end)[:7]) == ("strike (masked)", "2008-01", "2008-06")
     band = mark(blocks(page, "actual and expected")[0], "95% interval")
     assert (band.y > y[96:102]).all()
@@ -207,15 +260,15 @@ def test_an_event_is_measured_in_the_head_and_marked_on_the_charts(run, written)
 @pytest.mark.parametrize(
     "y", [[3.0] * 30, [0.0] * 30, [1, 5, 2, 8, 3, 9, 4], [1, 2, np.nan, 4] * 9, seasonal(40) * 1e-20]
 )
-def test_awkward_series_get_both_reports(y, run, written, tmp_path):
+def test_awkward_series_get_both_reports(y, run, explore):
     assert written(run_page(run(series(y), models=QUICK))).answer
-    explored = tsflow.explore({"transforms": ["difference"]}, series(y), tmp_path / "explored", report=False)
+    explored = explore(series(y), transforms=["difference"])
     assert blocks(written(explore_page(explored)), "y")
 
 
-def test_the_seasonal_plot_starts_each_line_with_january(tmp_path, written):
+def test_the_seasonal_plot_starts_each_line_with_january(explore):
     y = np.tile(np.roll(np.arange(12.0), -4), 6) + np.random.default_rng(0).normal(0, 0.01, 72)
-    explored = tsflow.explore({}, series(y, "2001-05-01"), tmp_path / "explored", report=False)
+    explored = explore(series(y, "2001-05-01"))
 
     first, second, *_ = blocks(written(explore_page(explored)), "Seasonal plot")[0].marks
 
@@ -223,7 +276,7 @@ def test_the_seasonal_plot_starts_each_line_with_january(tmp_path, written):
     assert np.isnan(first.y[:4]).all()
 
 
-def test_a_sweep_names_its_best_run_only_if_the_scores_compare(run, written):
+def test_a_sweep_names_its_best_run_only_if_the_scores_compare(run):
     alike = run(dataset=AIR, models=["drift"], sweep={"transforms": [[], ["deseasonalize"]]})
     unlike = run(dataset=AIR, models=QUICK, sweep={"validation.horizon": [6, 12]})
 
@@ -234,6 +287,25 @@ def test_a_sweep_names_its_best_run_only_if_the_scores_compare(run, written):
     chart = blocks(unranked, "Score against validation.horizon")[0]
     assert mark(chart, "naive").y == unlike.leaderboard.query("model == 'naive'")["mape"].tolist()
     assert "easier test" in chart.note
+
+
+def test_a_sweep_shows_a_tie_an_unranked_run_and_bias_for_what_they_are(run):
+    failing = faulty("raise")
+    sweep = {"models.faulty.on": [failing["models"]["faulty"]["on"], -1.0, -2.0]}
+    failing["models"].pop("naive")
+    with pytest.raises(tsflow.TsflowError):
+        run(**failing, sweep=sweep, cache="faulty")
+    biased = run(
+        dataset=AIR, models=["drift"], rank_by="bias", sweep={"seed": [1, 2], "transforms": [[], ["log"]]}
+    )
+
+    tied = written(comparison_page(tsflow.compare(biased.path.with_name("run0"))))
+    chart = blocks(comparison_page(tsflow.compare(biased)), "Score against seed")[0]
+
+    assert tied.answer.startswith("No run is best: #2, #3 tie")
+    ranks = cells(blocks(tied, "Each run's best")[0])["Rank"].tolist()
+    assert ranks == ["1, tied", "1, tied", "not ranked: too many fits failed"]
+    assert mark(chart, "drift").y == [min(biased.leaderboard["bias"], key=abs)] * 2
 
 
 @given(st.integers(1, 50_000), st.integers(0, 100))

@@ -1,51 +1,11 @@
-"""Carries a config through `explore` to a run directory."""
+"""Goes once api.py imports tsflow.exploration."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from tsflow.config.loading import Config
-from tsflow.core.errors import InputErrors
-from tsflow.data.dataset import load_dataset
-from tsflow.engine.observer import Observer
-from tsflow.explore.decomposition import KERNELS
-from tsflow.explore.findings import explore
-from tsflow.kernels.compiling import compile_missing
-from tsflow.pipeline.checks import domain_mistakes
-from tsflow.pipeline.provenance import identity, save_inputs
-from tsflow.pipeline.publishing import data_table
-from tsflow.pipeline.runner import Reporter, located
-from tsflow.pipeline.study import shared_transforms
-from tsflow.rundir.folder import RunFolder
-from tsflow.rundir.run import Run
-from tsflow.rundir.tables import write_table
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from tsflow.exploration import runner
 
 
-def run_exploration(
-    config: Config, frame: "DataFrame | None", out: Path | None, report: Reporter | None, observer: Observer
-) -> Run:
-    with located(config):
-        dataset = load_dataset(config.experiment.dataset, config.experiment.resample, frame)
-        experiment = config.experiment.model_copy(
-            update={"dataset": dataset.options, "resample": dataset.resample}
-        )
-        transforms = shared_transforms(experiment, dataset)
-        if mistakes := list(domain_mistakes(transforms, dataset.panel, "transforms")):
-            raise InputErrors(mistakes)
-        observer.describe(dataset.reading)
-        folder = RunFolder(out, f"{experiment.name}-explore", "explore")
-        with folder.guarded():
-            folder.save(**identity(config, experiment, dataset.panel), reading=dataset.reading)
-            save_inputs(folder.path, config, experiment, folder.info["versions"], frame)
-            write_table(folder.path / "data.parquet", data_table(dataset.panel))
-            compile_missing([*KERNELS, *(name for one in transforms for name in one.kernels)], observer.note)
-            explored = explore(dataset, transforms, experiment.explore, folder.path)
-            folder.save(findings=explored.text, warnings=[*dataset.warnings, *map(str, explored.notices)])
-            if report:
-                report(folder.path)
-            folder.save(status="done")
-    for warning in folder.info["warnings"]:
-        observer.note(warning)
-    return Run(folder.path)
+def run_exploration(config: Any, frame: Any, out: Any, report: Any, observer: Any) -> Any:
+    from tsflow.api import _executor
+
+    return runner.run_exploration(config, frame, out, report, _executor(None, None, None, observer))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tsflow.core.arrays import Floats, Times
+from tsflow.core.calendar import TIME, moment_bounds
 from tsflow.report import text
 from tsflow.report.blocks import INK, MUTED, Block, Bullets, Chart, Code, Mark, Section
 from tsflow.report.thinning import recent_in_full
@@ -17,14 +18,14 @@ MOST_CONFIG_CHARACTERS = 100_000
 
 def line(times: Times, values: Floats, most: int, name: str = "", colour: str = INK, **style: Any) -> Mark:
     rows = recent_in_full(values, most)
-    style.setdefault("width", 1.6 if rows.size < 600 else 1.0)
+    style.setdefault("width", 1.6)
     return Mark("line", times[rows], values[rows], name, colour, **style)
 
 
 def thinning_note(points: int, most: int) -> str:
     if points <= most:
         return ""
-    return f"Of {points:,} points the last {most // 2:,} are all drawn, and before them only highs and lows."
+    return f"The last {most // 2:,} points are all drawn, and before them only highs and lows."
 
 
 def correlation_chart(
@@ -44,12 +45,22 @@ def correlation_chart(
     )
 
 
+def label_times(labels: Sequence[str], unit: str) -> Times:
+    """The times that run.json gives as ISO text."""
+    ticks = np.array([moment_bounds(label, unit == "step")[0] for label in labels], np.int64)
+    return ticks if unit == "step" else ticks.view(TIME)
+
+
+def periods_named(labels: Sequence[str], unit: str) -> list[str]:
+    return list(text.time_labels(label_times(labels, unit), unit))
+
+
 def run_facts(run: Run) -> list[str]:
     info = run.info
     return [
         f"{info['target']}, by {info['frequency']}",
         *([text.count(info["series"], "series")] if info["series"] > 1 else []),
-        f"{info['first']} to {info['last']}",
+        " to ".join(periods_named([info["first"], info["last"]], info["unit"])),
     ]
 
 

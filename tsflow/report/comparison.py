@@ -1,11 +1,12 @@
 """The report of `tsflow compare`, and of a sweep."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from tsflow.config.expansion import compact
-from tsflow.core.errors import InputError
+from tsflow.core.errors import listing
 from tsflow.report import text
 from tsflow.report.blocks import (
     MUTED,
@@ -24,22 +25,19 @@ from tsflow.report.common import run_facts, warnings_section
 from tsflow.report.errors import MOST_PARAMETERS, ParameterScore, parameter_chart
 from tsflow.report.leaderboards import MOST_ROWS, other_scores, score_cells
 from tsflow.report.page import write_page
-from tsflow.report.sample import Row
+from tsflow.report.reading import Row
 from tsflow.rundir.compare import Comparison
+from tsflow.scoring.metrics import badness
 
 MOST_RUN_COLUMNS = 8
-MOST_FIGURES = 4
+MOST_HEADLINES = 4
+TIE = 1e-12  # relative: scores that differ by rounding alone
 MOST_DIFFERENCES = 200
 UNLIKE = "The runs did not all score the same points, so a lower score may only mean an easier test."
 
 
 def write_comparison_report(comparison: Comparison, path: Path) -> None:
-    try:
-        write_page(comparison_page(comparison), path)
-    except OSError as error:
-        raise InputError(
-            f"cannot write {path}: {error.strerror}.", "Name another file.", key="--html"
-        ) from None
+    write_page(lambda _: comparison_page(comparison), path)
 
 
 class RunRanking:
@@ -48,10 +46,10 @@ class RunRanking:
     def __init__(self, comparison: Comparison) -> None:
         self.comparison, self.metric = comparison, comparison.metric
         self.numbers = {name: f"#{number}" for number, name in enumerate(comparison.names, 1)}
-        self.rows = sorted(
-            comparison.rows,
-            key=lambda row: (row["group"], not row["rank"], row["overall_rank"] or row["rank"] or 0),
-        )
+        # By the one metric: a run's own ranks may be by another.
+        self.rows = sorted(comparison.rows, key=lambda row: (row["group"], self._badness(row)))
+        firsts = {row["run"]: row for row in reversed(self.rows)}
+        self.winners = [row for row in self.rows if row is firsts[row["run"]]]  # each run's best row
         models = dict.fromkeys(
             row["model"] for row in sorted(self.rows, key=lambda row: row["rank"] or MOST_ROWS)
         )
@@ -60,11 +58,42 @@ class RunRanking:
         some = f"The best {len(PALETTE)} of {len(models):,} models." if len(models) > len(PALETTE) else ""
         self.chart_note = f"{some} {self.caveat}".strip()
 
-    @property
-    def bests(self) -> list[Row]:
-        """The best row on each set of points."""
-        groups = {row["group"]: row for row in reversed(self.rows) if row["rank"]}
-        return [groups[group] for group in sorted(groups)]
+    def has_rank(self, row: Row) -> bool:
+        return bool(row["rank"]) and row[self.metric] is not None
+
+    def _badness(self, row: Row) -> float:
+        return badness(self.metric, row[self.metric]) if self.has_rank(row) else math.inf
+
+    def ranked_winners(self, group: int) -> list[Row]:
+        """Of the runs that scored one set of points, best first; none where a run has no rival."""
+        rivals = self.comparison.groups.count(group) > 1 or self.comparison.same_points
+        return [row for row in self.winners if rivals and row["group"] == group and self.has_rank(row)]
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each ranked run's place among those that scored its points. Runs that tie share one."""
+        places: dict[str, int] = {}
+        for group in set(self.comparison.groups):
+            winners = self.ranked_winners(group)
+            for index, (before, row) in enumerate(zip([None, *winners], winners, strict=False), 1):
+                ties = before and math.isclose(self._badness(before), self._badness(row), rel_tol=TIE)
+                places[row["run"]] = places[before["run"]] if before and ties else index
+        return places
+
+    def leaders(self, group: int) -> list[Row]:
+        return [row for row in self.ranked_winners(group) if self.places[row["run"]] == 1]
+
+    def standing(self, row: Row) -> str:
+        """Of a run, by its winner's row."""
+        if not (place := self.places.get(row["run"])):
+            return "not ranked: " + (
+                "no other run scored its points" if self.has_rank(row) else "too many fits failed"
+            )
+        rivals = [self.places[other["run"]] for other in self.ranked_winners(row["group"])]
+        return f"{place}, tied" if rivals.count(place) > 1 else str(place)
+
+    def named(self, rows: Sequence[Row]) -> str:
+        return listing([self.numbers[row["run"]] for row in rows])
 
     def settings(self, row: Row) -> str:
         """What tells a row's run from the others."""
@@ -88,9 +117,9 @@ class RunRanking:
 
 
 def comparison_page(comparison: Comparison) -> Page:
-    layout, first = RunRanking(comparison), comparison.runs[0]
+    ranking, first = RunRanking(comparison), comparison.runs[0]
     warnings = list(dict.fromkeys(warning for run in comparison.runs for warning in run.warnings))
-    answer, detail = _answer(layout)
+    answer, detail = _answer(ranking)
     names = dict.fromkeys(run.config["name"] for run in comparison.runs[: 1 if comparison.swept else 3])
     return Page(
         kind="Sweep" if comparison.swept else "Comparison",
@@ -98,11 +127,11 @@ def comparison_page(comparison: Comparison) -> Page:
         facts=[text.count(len(comparison.runs), "run"), *([] if comparison.data else run_facts(first))],
         answer=answer,
         detail=detail,
-        figures=_figures(layout),
+        headlines=list(_headlines(ranking))[:MOST_HEADLINES],
         sections=[
-            Section("Runs", [*_charts(layout), _runs_table(layout)]),
-            Section("Scores", [*_side_by_side(layout), _all_scores(layout)]),
-            Section("What differs", list(_differences(layout))),
+            Section("Runs", [*_charts(ranking), _runs_table(ranking)]),
+            Section("Scores", [*_side_by_side(ranking), _all_scores(ranking)]),
+            Section("What differs", list(_differences(ranking))),
             warnings_section(warnings),
             Section("Setup", [Bullets(title="How the first run read its data", items=first.info["reading"])]),
         ],
@@ -110,130 +139,148 @@ def comparison_page(comparison: Comparison) -> Page:
     )
 
 
-def _answer(layout: RunRanking) -> tuple[str, str]:
-    comparison, bests = layout.comparison, layout.bests
-    if comparison.identical or not bests:
-        return comparison.verdict, ""
+def _answer(ranking: RunRanking) -> tuple[str, str]:
+    comparison, by = ranking.comparison, f"All runs are compared by {text.metric_name(ranking.metric)}."
     if not comparison.same_points:
         return (
             f"No run is best of all: they scored {max(comparison.groups)} different sets of points.",
-            "Runs are ranked only against those that scored the same points.",
+            f"Runs are ranked only against those that scored the same points. {by}",
         )
-    best = bests[0]
-    return (
-        f"{best['model']} in run {layout.numbers[best['run']]} ({layout.settings(best)}) is best of all, "
-        f"with {layout.score(best)}.",
-        "The runs scored the same points, so their scores compare.",
-    )
+    if comparison.identical or not (leaders := ranking.leaders(1)):
+        return comparison.verdict, ""
+    best, detail = leaders[0], f"The runs scored the same points. {by}"
+    if len(leaders) > 1:
+        return f"No run is best: {ranking.named(leaders)} tie, with {ranking.score(best)}.", detail
+    run = f"run {ranking.numbers[best['run']]} ({ranking.settings(best)})"
+    return f"{best['model']} in {run} is best of all, with {ranking.score(best)}.", detail
 
 
-def _figures(layout: RunRanking) -> list[Headline]:
-    comparison = layout.comparison
-    if not comparison.same_points:
-        return [
-            Headline(
-                f"Best on set {row['group']}: run {layout.numbers[row['run']]}",
-                f"{row['model']}, {layout.score(row)}",
-                layout.settings(row),
-            )
-            for row in layout.bests[:MOST_FIGURES]
-        ]
-    winners = [row for row in layout.rows if row["rank"] == 1]
-    ends = {"Best run": winners[:1], "Next best": winners[1:2], "Worst run": winners[2:][-1:]}
-    return [
-        Headline(
-            f"{label}: {layout.numbers[row['run']]}",
-            layout.score(row),
-            f"{row['model']}; {layout.settings(row)}",
-        )
-        for label, rows in ends.items()
-        for row in rows
-    ]
+def _headlines(ranking: RunRanking) -> Iterator[Headline]:
+    is_one = ranking.comparison.same_points
+    for group in sorted(set(ranking.comparison.groups)):
+        winners, leaders = ranking.ranked_winners(group), ranking.leaders(group)
+        best = ("Tied" if len(leaders) > 1 else "Best") + ("" if is_one else f" on set {group}")
+        rest = winners[len(leaders) :] if is_one else []
+        last = [row for row in rest[1:] if ranking.places[row["run"]] == ranking.places[rest[-1]["run"]]]
+        following = [row for row in rest if ranking.places[row["run"]] == len(leaders) + 1]
+        ends = {best: leaders, "Next best": following, "Worst": [row for row in last if row not in following]}
+        for label, rows in ends.items():
+            if rows:
+                detail = (
+                    f"{rows[0]['model']}; {ranking.settings(rows[0])}" if len(rows) == 1 else "the same score"
+                )
+                yield Headline(f"{label}: {ranking.named(rows)}", ranking.score(rows[0]), detail)
 
 
-def _charts(layout: RunRanking) -> Iterator[Chart]:
-    rows = [
-        row
-        for row in layout.rows
-        if row["model"] in layout.colours and row["rank"] and row[layout.metric] is not None
-    ]
+def _charts(ranking: RunRanking) -> Iterator[Chart]:
+    rows = [row for row in ranking.rows if row["model"] in ranking.colours and ranking.has_rank(row)]
     if not rows:
         return
-    varied = {key: values for key, values in layout.swept_columns(rows).items() if len(set(values)) > 1}
+    varied = {key: values for key, values in ranking.swept_columns(rows).items() if len(set(values)) > 1}
     for key, values in list(varied.items())[:MOST_PARAMETERS]:
         trials = [
             ParameterScore(
                 value,
-                row[layout.metric],
+                row[ranking.metric],
                 row["model"],
-                layout.colours[row["model"]],
-                f"Run {layout.numbers[row['run']]}",
+                ranking.colours[row["model"]],
+                f"Run {ranking.numbers[row['run']]}",
             )
             for value, row in zip(values, rows, strict=True)
         ]
-        yield parameter_chart(f"Score against {key}", key, layout.metric, trials, layout.chart_note)
+        yield parameter_chart(
+            f"Score against {key}",
+            key,
+            ranking.metric,
+            trials,
+            ranking.chart_note,
+            ranking.comparison.same_points,
+        )
     if not varied:
         marks = []
-        for model, colour in layout.colours.items():
-            scores = {row["run"]: row[layout.metric] for row in rows if row["model"] == model}
-            values = [scores.get(name, float("nan")) for name in layout.numbers]
+        for model, colour in ranking.colours.items():
+            scores = {row["run"]: row[ranking.metric] for row in rows if row["model"] == model}
+            values = [scores.get(name, float("nan")) for name in ranking.numbers]
             marks.append(
-                Mark("bars", [f"Run {number}" for number in layout.numbers.values()], values, model, colour)
+                Mark("bars", [f"Run {number}" for number in ranking.numbers.values()], values, model, colour)
             )
-        y_name = text.metric_axis(layout.metric)
+        y_name = text.metric_axis(ranking.metric)
         yield Chart(
-            title="Score by run and model", x_name="Run", y_name=y_name, marks=marks, note=layout.chart_note
+            title="Score by run and model", x_name="Run", y_name=y_name, marks=marks, note=ranking.chart_note
         )
 
 
-def _runs_table(layout: RunRanking) -> TableBlock:
-    rows = [row for row in layout.rows if row["rank"] == 1][:MOST_ROWS]
-    return _scores_table(layout, rows, "Winner", {}, title="Each run's winner")
-
-
-def _all_scores(layout: RunRanking) -> TableBlock:
-    rows = layout.rows[:MOST_ROWS]
-    rest = f"The best {len(rows):,} of {len(layout.rows):,}." if len(rows) < len(layout.rows) else ""
-    return _scores_table(
-        layout, rows, "Model", other_scores(rows, layout.metric), title="Every model of every run", note=rest
+def _runs_table(ranking: RunRanking) -> TableBlock:
+    rows = ranking.winners
+    columns = _run_columns(ranking, rows, with_names=True) | {"Rank": [ranking.standing(row) for row in rows]}
+    columns["Best model"] = [
+        ranking.model_cell(row["model"]) if ranking.has_rank(row) else text.BLANK for row in rows
+    ]
+    scores = _score_column(
+        ranking, [row if ranking.has_rank(row) else row | {ranking.metric: None} for row in rows]
     )
+    return TableBlock.of(columns | scores, title="Each run's best model", text_columns=range(len(columns)))
 
 
-def _scores_table(
-    layout: RunRanking, rows: list[Row], heading: str, others: dict[str, list[str]], **block: Any
-) -> TableBlock:
-    comparison = layout.comparison
-    columns: dict[str, Sequence[str | Cell]] = {"Run": [layout.numbers[row["run"]] for row in rows]}
-    if not (comparison.swept or others):
-        columns["Name"] = [row["run"] for row in rows]
-    columns |= layout.swept_columns(rows)
-    if not comparison.same_points:
-        columns["Set of points"] = [str(row["group"]) for row in rows]
-    columns[heading] = [layout.model_cell(row["model"]) for row in rows]
-    text_columns = range(len(columns))
-    scores = score_cells(rows, layout.metric, [layout.colours.get(row["model"], MUTED) for row in rows])
-    for cell, row in zip(scores, rows, strict=True):
-        cell.strong = row["overall_rank"] == 1
+def _all_scores(ranking: RunRanking) -> TableBlock:
+    rows = ranking.rows[:MOST_ROWS]
+    columns = _run_columns(ranking, rows) | {"Model": [ranking.model_cell(row["model"]) for row in rows]}
     return TableBlock.of(
-        columns | {text.metric_axis(layout.metric): scores} | others, text_columns=text_columns, **block
+        columns | _score_column(ranking, rows) | other_scores(rows, ranking.metric),
+        title="Every model of every run",
+        text_columns=range(len(columns)),
+        note=text.sentences(
+            text.cut_note(len(rows), len(ranking.rows), "rows", "“tsflow compare --json”"), ranking.caveat
+        ),
     )
 
 
-def _side_by_side(layout: RunRanking) -> Iterator[TableBlock]:
-    names, metric = layout.comparison.names, layout.metric
+def _run_columns(
+    ranking: RunRanking, rows: list[Row], with_names: bool = False
+) -> dict[str, Sequence[str | Cell]]:
+    columns: dict[str, Sequence[str | Cell]] = {"Run": [ranking.numbers[row["run"]] for row in rows]}
+    if with_names and not ranking.comparison.swept:
+        columns["Name"] = [row["run"] for row in rows]
+    columns |= ranking.swept_columns(rows)
+    if not ranking.comparison.same_points:
+        columns["Set of points"] = [str(row["group"]) for row in rows]
+    return columns
+
+
+def _score_column(ranking: RunRanking, rows: list[Row]) -> dict[str, list[Cell]]:
+    """Bars and bold type are only for scores that compare."""
+    cells = score_cells(rows, ranking.metric, [ranking.colours.get(row["model"], MUTED) for row in rows])
+    for index, row in enumerate(rows):
+        if not (ranking.comparison.same_points and ranking.has_rank(row)):
+            cells[index] = Cell(cells[index].text + _why_unranked(row, ranking.metric))
+    return {text.metric_axis(ranking.metric): cells}
+
+
+def _why_unranked(row: Row, metric: str) -> str:
+    return " (no rank)" if row.get(metric) is not None and not row["rank"] else ""
+
+
+def _side_by_side(ranking: RunRanking) -> Iterator[TableBlock]:
+    names, metric = ranking.comparison.names, ranking.metric
     if not 1 < len(names) <= MOST_RUN_COLUMNS:
         return
-    found = {(row["model"], row["run"]): row for row in layout.rows}
-    models = list(dict.fromkeys(row["model"] for row in layout.rows))[:MOST_ROWS]
-    like = abs(layout.rows[0][metric] or 0)
-    columns: dict[str, Sequence[str | Cell]] = {"Model": [layout.model_cell(model) for model in models]}
+    found = {(row["model"], row["run"]): row for row in ranking.rows}
+    every = list(dict.fromkeys(row["model"] for row in ranking.rows))
+    models, rest = every[:MOST_ROWS], text.cut_note(MOST_ROWS, len(every), "models")
+    like = abs(ranking.rows[0][metric] or 0)
+    columns: dict[str, Sequence[str | Cell]] = {"Model": [ranking.model_cell(model) for model in models]}
     for name in names:
         rows = [found.get((model, name), {}) for model in models]
-        columns[layout.numbers[name]] = [
-            text.number(row.get(metric), 3, like) + _change(row.get("change"), like) for row in rows
+        columns[ranking.numbers[name]] = [
+            text.number(row.get(metric), 3, like)
+            + _change(row.get("change") if ranking.comparison.same_points else None, like)
+            + _why_unranked(row, metric)
+            for row in rows
         ]
-    note = f"In brackets, the change from the first run that has the model. {layout.caveat}"
-    yield TableBlock.of(columns, title=f"{text.metric_axis(metric)} side by side", note=note.strip())
+    note = text.sentences(
+        ranking.caveat or "In brackets, the change from the first run that has the model.", rest
+    )
+    yield TableBlock.of(columns, title=f"{text.metric_axis(metric)} side by side", note=note)
 
 
 def _change(change: float | None, like: float) -> str:
@@ -244,22 +291,24 @@ def _change(change: float | None, like: float) -> str:
     )
 
 
-def _differences(layout: RunRanking) -> Iterator[Block]:
-    comparison = layout.comparison
-    numbers = list(layout.numbers.values())[:MOST_RUN_COLUMNS]
+def _differences(ranking: RunRanking) -> Iterator[Block]:
+    comparison = ranking.comparison
+    numbers = list(ranking.numbers.values())[:MOST_RUN_COLUMNS]
     kinds = {"Config": comparison.config, "Data": comparison.data, "Versions": comparison.versions}
     for title, differences in kinds.items():
         rows = [
             [
                 key,
-                *(
-                    text.shortened(compact(value), 12 if key.endswith("digest") else 80)
-                    for value in values[: len(numbers)]
+                *text.short_names(
+                    [compact(one) for one in values[: len(numbers)]], 12 if "digest" in key else 80
                 ),
             ]
             for key, values in list(differences.items())[:MOST_DIFFERENCES]
         ]
-        note = f"The first {len(numbers)} runs." if len(numbers) < len(layout.numbers) else ""
+        note = text.sentences(
+            text.cut_note(len(numbers), len(ranking.numbers), "runs", "“tsflow compare --json”"),
+            text.cut_note(len(rows), len(differences), "keys", "“tsflow compare --json”"),
+        )
         if rows:
             yield TableBlock(
                 title=title,

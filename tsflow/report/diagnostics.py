@@ -8,11 +8,11 @@ import numpy as np
 
 from tsflow.core.arrays import Floats, Times, fill_linear
 from tsflow.core.frequency import Frequency
-from tsflow.explore.correlation import varies
-from tsflow.explore.decomposition import Method, decompose
-from tsflow.explore.spectrum import Periodogram
-from tsflow.explore.trends import trend_lines
-from tsflow.explore.wording import duration
+from tsflow.exploration.correlation import varies
+from tsflow.exploration.decomposition import Method, decompose, settings
+from tsflow.exploration.spectrum import Periodogram
+from tsflow.exploration.trends import trend_lines
+from tsflow.exploration.wording import duration
 from tsflow.report import text
 from tsflow.report.blocks import ALERT, INK, MUTED, PALETTE, Block, Chart, Mark, Span, TableBlock
 from tsflow.report.common import correlation_chart, line, thinning_note
@@ -21,8 +21,8 @@ from tsflow.report.thinning import evenly
 from tsflow.stats.means import centred_mean, trailing_mean
 
 METHODS: dict[Method, str] = {"stl": "STL", "additive": "Additive", "multiplicative": "Multiplicative"}
-MOST_CYCLES = 30
-MOST_REGRESSORS = 8
+MOST_CYCLES = 30  # lines of a seasonal plot
+MOST_REGRESSORS = 8  # with a chart of their cross-correlation
 MOST_DECOMPOSED = 200_000  # the last points of a longer series
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -40,10 +40,14 @@ class ExploredSeries(NamedTuple):
     anomalies: Columns
     when: dict[str, int]
     points: int  # the most to draw on one line
-    frequency: str
+    step: Frequency
+
+    @property
+    def time_axis(self) -> str:
+        return text.time_axis(self.step.unit)
 
     def duration(self, points: float) -> str:
-        return duration(points, Frequency.parse(self.frequency) or Frequency("step"))
+        return duration(points, self.step)
 
 
 def time_chart(subject: ExploredSeries, window: int) -> Chart:
@@ -86,7 +90,7 @@ def time_chart(subject: ExploredSeries, window: int) -> Chart:
         )
     return Chart(
         title=subject.label,
-        x_name=text.time_axis(times),
+        x_name=subject.time_axis,
         y_name=subject.y_name,
         marks=marks,
         size="tall",
@@ -126,7 +130,7 @@ def _periodogram(subject: ExploredSeries) -> Chart:
     ]
     return Chart(
         title="Periodogram",
-        x_name=f"Period, in {subject.frequency}s" if subject.frequency.isalpha() else "Period, in points",
+        x_name=f"Period, in {subject.step.unit if subject.step.size == 1 else 'point'}s",
         y_name="Power (% of the total)",
         marks=[Mark("line", subject.y.size / repeats, 100 * shares[repeats], "", MAIN, width=1.4)],
         spans=[Span(peak["period"], peak["period"], peak["name"]) for peak in named],
@@ -143,13 +147,13 @@ def _phases(subject: ExploredSeries, period: float) -> tuple[int, Any, str]:
     if first.dtype.kind != "M":
         return 0, whole, "Place in the cycle"
     month, day = (int(first.astype(f"datetime64[{unit}]").astype(np.int64)) for unit in "MD")
-    if (subject.frequency, period) in (("month", 12), ("quarter", 4)):
+    if (str(subject.step), period) in (("month", 12), ("quarter", 4)):
         names = MONTHS if period == 12 else ("Q1", "Q2", "Q3", "Q4")
-        return month % 12 * len(names) // 12, np.array(names), subject.frequency.capitalize()
+        return month % 12 * len(names) // 12, np.array(names), subject.step.unit.capitalize()
     weekday = (day + 3) % 7  # 1970 began on a Thursday
-    if (subject.frequency, period) == ("day", 7):
+    if (str(subject.step), period) == ("day", 7):
         return weekday, np.array(WEEKDAYS), "Day"
-    step = np.timedelta64((Frequency.parse(subject.frequency) or Frequency("step")).length, "us")
+    step = np.timedelta64(subject.step.length, "us")
     midnight, hour, one_day = first.astype("datetime64[D]"), np.timedelta64(1, "h"), np.timedelta64(1, "D")
     for days, start, unit, name in (
         (1, midnight, hour, "Hour of the day"),
@@ -178,7 +182,7 @@ def _seasonal_plot(subject: ExploredSeries, period: float) -> Chart:
                 values,
                 "Latest" if is_last else "Earlier (paler is older)",
                 INK if is_last else MAIN,
-                caption=f"From {text.time_labels(subject.times[[max(start, 0)]])[0]}",
+                caption=f"From {text.time_labels(subject.times[[max(start, 0)]], subject.step.unit)[0]}",
                 opacity=1.0 if is_last else round(0.2 + 0.7 * index / shown.size, 2),
                 width=(2.2 if is_last else 1.4) if columns.size < 100 else 1.0,
             )
@@ -199,7 +203,7 @@ def decomposition_charts(subject: ExploredSeries, method: Method, when: dict[str
     if np.sum(~np.isnan(y)) < 3 or not varies(y):
         return
     parts = decompose(y, tuple(subject.record["seasons"]), method)
-    is_ratio, x_name = method == "multiplicative", text.time_axis(times)
+    is_ratio, x_name = method == "multiplicative", subject.time_axis
     marks = [line(times, y, most, "Value", MUTED, opacity=0.55, width=1.0)]
     if parts.seasons:
         marks.append(line(times, parts.adjusted, most, "Seasonally adjusted"))
@@ -208,7 +212,10 @@ def decomposition_charts(subject: ExploredSeries, method: Method, when: dict[str
         x_name=x_name,
         y_name=subject.y_name,
         marks=[*marks, line(times, parts.trend, most // 2, "Trend", MAIN, width=2.2)],
-        note=f"Of the last {y.size:,} points." if y.size < subject.y.size else "",
+        note=text.sentences(
+            settings(y.size, tuple(parts.seasons), method),
+            f"Of the last {y.size:,} points." * (y.size < subject.y.size),
+        ),
         when=when,
     )
     panels = [
@@ -227,7 +234,7 @@ def decomposition_charts(subject: ExploredSeries, method: Method, when: dict[str
             y_name="Factor" if is_ratio else "Effect",
             marks=[line(times, values, most, "", colour, width=1.2)],
             levels=[int(is_ratio)],
-            recent=times[-min(recent // 3, most // 2)] if recent < y.size else None,
+            recent=times[-min(recent // 3, most // 2) :][:1] if recent < y.size else [],
             size="short",
             wide=False,
             when=when,
@@ -251,6 +258,7 @@ def correlation_blocks(subject: ExploredSeries) -> Iterator[Block]:
         yield correlation_chart(
             "PACF of the squares", "PACF", squares["pacf"], squares["band"], MAIN, note=note, when=when
         )
+    rest = text.cut_note(MOST_REGRESSORS, len(record["cross_correlation"]), "regressors", "diagnostics.json")
     for name, found in list(record["cross_correlation"].items())[:MOST_REGRESSORS]:
         lags, band = np.array(found["lags"]), np.full(2, found["band"])
         yield Chart(
@@ -263,7 +271,7 @@ def correlation_blocks(subject: ExploredSeries) -> Iterator[Block]:
             ],
             levels=[0],
             size="short",
-            note=f"Strongest at {found['strongest_lag']}. Both are differenced as the suggested model would.",
+            note=f"Strongest at {found['strongest_lag']}. Both get the suggested differences. {rest}",
             wide=False,
             when=when,
         )

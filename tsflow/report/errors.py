@@ -10,12 +10,13 @@ from tsflow.config.expansion import compact
 from tsflow.core.arrays import Floats
 from tsflow.report import text
 from tsflow.report.blocks import Chart, Mark, Span
-from tsflow.report.reading import as_numpy
-from tsflow.report.sample import Sample
+from tsflow.report.common import periods_named
+from tsflow.report.selection import Selection
+from tsflow.scoring.metrics import badness
 
 MOST_POINTS = 60  # on a line of scores; more folds or leads are averaged in runs
 LEAST_FOR_COVERAGE = 20  # points at each lead; with fewer the chart is noise
-MOST_TRIALS = 1000
+MOST_DOTS = 1000  # of one model on one chart: the best
 MOST_PARAMETERS = 12
 
 
@@ -27,11 +28,11 @@ def _run_means(values: Floats) -> Floats:
     )
 
 
-def _lines(sample: Sample, key: str, column: str) -> tuple[list[Mark], str]:
+def _lines(selection: Selection, key: str, column: str) -> tuple[list[Mark], str]:
     """A line for each model over leads or folds, and a note. None where there is one lead or fold."""
-    table = sample.run.table(f"scores_by_{key}.csv")
-    models, places, values = (as_numpy(table[name]) for name in ("model", key, column))
-    count = int(np.sum(models == sample.models[0]))
+    table = selection.run.table(f"scores_by_{key}.csv")
+    models, places, values = (table[name].to_numpy() for name in ("model", key, column))
+    count = int(np.sum(models == selection.models[0]))
     if count < 2:
         return [], ""
     marks = [
@@ -40,45 +41,46 @@ def _lines(sample: Sample, key: str, column: str) -> tuple[list[Mark], str]:
             _run_means(1.0 * places[models == model]),
             _run_means(values[models == model]),
             model,
-            sample.colour(model),
+            selection.colour(model),
             dotted=count <= 24,
-            dashed=model == sample.baseline,
-            width=2.6 if model == sample.info["winner"] else 1.5,
+            dashed=model == selection.baseline,
+            width=2.6 if model == selection.info["winner"] else 1.5,
         )
-        for model in sample.models
+        for model in selection.models
     ]
     return marks, f"Each point averages {-(-count // MOST_POINTS)} {key}s." if count > MOST_POINTS else ""
 
 
-def _ahead(sample: Sample) -> str:
-    return f"{sample.period.capitalize()}s ahead"
+def _ahead(selection: Selection) -> str:
+    return f"{selection.period.capitalize()}s ahead"
 
 
-def error_charts(sample: Sample) -> Iterator[Chart]:
-    pooled = "Points of all series are pooled." if sample.info["series"] > 1 else ""
-    folds = sample.info["folds"]
+def error_charts(selection: Selection) -> Iterator[Chart]:
+    pooled = "Points of all series are pooled." if selection.info["series"] > 1 else ""
+    folds = selection.info["folds"]
     tests = [fold["fold"] for fold in folds if fold["test"]]
-    cutoffs = f"Cutoffs run from {folds[0]['cutoff']} to {folds[-1]['cutoff']}." if folds else ""
-    for key, x_name, about in (("lead", _ahead(sample), pooled), ("fold", "Fold", cutoffs)):
-        marks, note = _lines(sample, key, sample.metric)
+    ends = periods_named([folds[0]["cutoff"], folds[-1]["cutoff"]], selection.unit)
+    cutoffs = "Cutoffs run from {} to {}.".format(*ends)
+    for key, x_name, about in (("lead", _ahead(selection), pooled), ("fold", "Fold", cutoffs)):
+        marks, note = _lines(selection, key, selection.metric)
         if marks:
             yield Chart(
                 title=f"Error by {key}",
                 x_name=x_name,
-                y_name=text.metric_axis(sample.metric),
+                y_name=text.metric_axis(selection.metric),
                 marks=marks,
                 spans=[Span(tests[0] - 0.5, tests[-1] + 0.2, "test")] if tests and key == "fold" else [],
-                from_zero=sample.metric != "qlike",
+                from_zero=selection.metric != "qlike",
                 note=f"{about} {note}".strip(),
                 wide=False,
             )
 
 
-def coverage_charts(sample: Sample) -> Iterator[Chart]:
-    names = [name for name in sample.board[0] if name.startswith("coverage_")]
+def coverage_charts(selection: Selection) -> Iterator[Chart]:
+    names = [name for name in selection.board[0] if name.startswith("coverage_")]
     if not names:
         return
-    levels, rows = [float(name.removeprefix("coverage_")) for name in names], sample.board
+    levels, rows = [float(name.removeprefix("coverage_")) for name in names], selection.board
     groups = [f"{level:g}%" for level in levels]
     yield Chart(
         title="Interval coverage",
@@ -90,20 +92,20 @@ def coverage_charts(sample: Sample) -> Iterator[Chart]:
                 groups,
                 np.array([row[name] for name in names], float),
                 row["model"],
-                sample.colour(row["model"]),
+                selection.colour(row["model"]),
             )
             for row in rows
-            if row["model"] in sample.models
+            if row["model"] in selection.models
         ],
         targets=levels,
         note="A bar under its line means intervals that are too narrow, and one over it, too wide.",
         wide=False,
     )
-    marks, note = _lines(sample, "lead", names[-1])
-    if marks and len(sample.info["folds"]) * sample.info["series"] >= LEAST_FOR_COVERAGE:
+    marks, note = _lines(selection, "lead", names[-1])
+    if marks and len(selection.info["folds"]) * selection.info["series"] >= LEAST_FOR_COVERAGE:
         yield Chart(
             title=f"Coverage of the {groups[-1]} interval by lead",
-            x_name=_ahead(sample),
+            x_name=_ahead(selection),
             y_name="Actuals inside (%)",
             marks=marks,
             levels=[levels[-1]],
@@ -124,14 +126,19 @@ class ParameterScore(NamedTuple):
 
 
 def parameter_chart(
-    title: str, parameter: str, metric: str, trials: Sequence[ParameterScore], note: str = ""
+    title: str,
+    parameter: str,
+    metric: str,
+    trials: Sequence[ParameterScore],
+    note: str = "",
+    joins: bool = True,
 ) -> Chart:
-    """A line through the best score at each value, and dots for the rest."""
+    """A line through the best score at each value, and dots for the rest. Without `joins`, only dots."""
     places: dict[str, Any] = {trial.value: trial.value for trial in trials}
     try:
         places = dict(sorted(((value, float(value)) for value in places), key=lambda pair: pair[1]))
     except ValueError:
-        places = {value: text.shortened(value, 60) for value in sorted(places)}
+        places = dict(zip(sorted(places), text.short_names(sorted(places)), strict=True))
 
     def drawn(some: list[ParameterScore]) -> dict[str, Any]:
         rows = [(places[trial.value], trial.score, trial.label) for trial in some]
@@ -139,39 +146,50 @@ def parameter_chart(
 
     marks, is_numeric = [], isinstance(next(iter(places.values())), float)
     for name, colour in dict.fromkeys((trial.line, trial.colour) for trial in trials):
-        own = sorted((trial for trial in trials if trial.line == name), key=lambda trial: trial.score)
+        own = sorted(
+            (trial for trial in trials if trial.line == name), key=lambda trial: badness(metric, trial.score)
+        )
         best = {trial.value: trial for trial in reversed(own)}
         leaders = [best[value] for value in places if value in best]
-        others = [trial for trial in own[:MOST_TRIALS] if trial is not best[trial.value]]
+        others = [trial for trial in own[:MOST_DOTS] if trial is not best[trial.value]]
         marks.append(
-            Mark("line", **drawn(leaders), name=name, colour=colour, dotted=True, dashed=not is_numeric)
+            Mark(
+                "line" if joins else "points",
+                **drawn(leaders),
+                name=name,
+                colour=colour,
+                dotted=True,
+                dashed=not is_numeric,
+            )
         )
         if others:
             marks.append(Mark("points", **drawn(others), name=name, colour=colour, opacity=0.35, width=1.3))
     scores = [trial.score for trial in trials]
-    if len(marks) > len({mark.name for mark in marks}):
+    if joins and len(marks) > len({mark.name for mark in marks}):
         note = f"The line joins the best score at each value; dots are the rest. {note}".strip()
     return Chart(
         title=title,
         x_name=parameter,
         y_name=text.metric_axis(metric),
         marks=marks,
+        levels=[0] if metric == "bias" else [],
         log_y=min(scores) > 0 and max(scores) > 20 * min(scores),
         note=note,
         wide=False,
     )
 
 
-def grid_charts(sample: Sample) -> Iterator[Chart]:
+def grid_charts(selection: Selection) -> Iterator[Chart]:
     trials: dict[tuple[str, str], list[ParameterScore]] = defaultdict(list)
     colours: dict[str, str] = {}
-    for row in sample.board:
-        if row["rank"] and (grid := sample.info.get("grids", {}).get(row["model"])):
-            colour = colours.setdefault(grid["of"], sample.colour(row["model"]))
+    for row in selection.board:
+        if row["rank"] and (grid := selection.info.get("grids", {}).get(row["model"])):
+            colour = colours.setdefault(grid["of"], selection.colour(row["model"]))
             for parameter, value in grid["values"].items():
                 trials[grid["of"], parameter].append(
-                    ParameterScore(compact(value), row[sample.metric], grid["of"], colour, row["model"])
+                    ParameterScore(compact(value), row[selection.metric], grid["of"], colour, row["model"])
                 )
     varied = [(key, found) for key, found in trials.items() if len({trial.value for trial in found}) > 1]
+    note = text.cut_note(MOST_PARAMETERS, len(varied), "parameters have a chart")
     for (model, parameter), found in varied[:MOST_PARAMETERS]:
-        yield parameter_chart(f"{model}: score against {parameter}", parameter, sample.metric, found)
+        yield parameter_chart(f"{model}: score against {parameter}", parameter, selection.metric, found, note)

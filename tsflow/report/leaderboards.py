@@ -3,28 +3,29 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from tsflow.report import text
-from tsflow.report.blocks import Cell, TableBlock
-from tsflow.report.sample import Row, Sample
+from tsflow.report.blocks import Cell, Numbers, PerSeries, TableBlock
+from tsflow.report.reading import Row, optional_rows
+from tsflow.report.selection import Selection
 from tsflow.scoring.metrics import OPTIONAL, STANDARD
 
-MOST_ROWS = 1000
-MOST_AIC_ROWS = 30
+MOST_ROWS = 1000  # of one table; a grid may have 20,000 candidates
+MOST_AIC_ROWS = 30  # of one group
 
 
 def score_cells(rows: Sequence[Row], metric: str, colours: Sequence[str]) -> list[Cell]:
     """The ranking metric, with bars. One wild score does not shrink the others to nothing."""
     values = [row[metric] for row in rows]
     known = [value for value in values if not text.is_missing(value)]
+    best = values[0] if rows and rows[0]["rank"] else None
     full = min(max(known), 5 * float(np.median(known))) if known and min(known) >= 0 else 0
     return [
-        Cell(label, colour, min(value / full, 1), strong=index == 0)
+        Cell(label, colour, min(value / full, 1), strong=value == best)
         if full and value is not None
-        else Cell(label)
-        for index, (label, value, colour) in enumerate(
-            zip(text.column(values, 3), values, colours, strict=True)
-        )
+        else Cell(label, strong=value is not None and value == best)
+        for label, value, colour in zip(text.column(values, 3), values, colours, strict=True)
     ]
 
 
@@ -38,22 +39,22 @@ def other_scores(rows: Sequence[Row], metric: str) -> dict[str, list[str]]:
         if name in shared and not all(text.is_missing(row[name]) for row in rows)
     }
     return columns | {
-        f"In {name.removeprefix('coverage_')}% interval": [text.percent(row[name], digits=0) for row in rows]
+        text.metric_name(name): [text.percent(row[name], digits=0) for row in rows]
         for name in shared
         if name.startswith("coverage_")
     }
 
 
-def _model_cell(sample: Sample, model: str) -> Cell:
-    return Cell(model, sample.colour(model), strong=model == sample.info["winner"])
+def _model_cell(selection: Selection, model: str) -> Cell:
+    return Cell(model, selection.colour(model), strong=model == selection.info["winner"])
 
 
-def leaderboard(sample: Sample) -> TableBlock:
-    rows, metric = sample.board[:MOST_ROWS], sample.metric
+def leaderboard(selection: Selection) -> TableBlock:
+    rows, metric = selection.board[:MOST_ROWS], selection.metric
     columns: dict[str, Sequence[str | Cell]] = {
         "#": [str(row["rank"] or text.BLANK) for row in rows],
-        "Model": [_model_cell(sample, row["model"]) for row in rows],
-        text.metric_axis(metric): score_cells(rows, metric, [sample.colour(row["model"]) for row in rows]),
+        "Model": [_model_cell(selection, row["model"]) for row in rows],
+        text.metric_axis(metric): score_cells(rows, metric, [selection.colour(row["model"]) for row in rows]),
         **other_scores(rows, metric),
     }
     better = "nearer zero" if metric == "bias" else "lower"
@@ -71,69 +72,96 @@ def leaderboard(sample: Sample) -> TableBlock:
         if any(row.get(key) is not None for row in rows):
             columns[heading] = [text.p_value(row[key]) for row in rows]
             notes.append(note)
+        elif key == "mcs" and key in rows[0]:
+            notes.append("There are too few folds or series to give a model confidence set.")
     if any(row["failed"] for row in rows):
         columns["Failed fits"] = [f"{row['failed']:,}" for row in rows]
         notes.append("A model has no rank if more than 5% of its fits failed.")
     columns["Seconds"] = [f"{row['seconds']:,.2f}" for row in rows]
-    if len(rows) < len(sample.board):
-        notes.append(f"The other {len(sample.board) - len(rows):,} models are in leaderboard.csv.")
-    return TableBlock.of(columns, title="By accuracy", text_columns=(0, 1), note=" ".join(notes))
+    notes.append(text.cut_note(len(rows), len(selection.board), "models", "leaderboard.csv"))
+    notes.append(text.cut_note(len(selection.models), len(selection.board), "models have charts"))
+    return TableBlock.of(columns, title="By accuracy", text_columns=(0, 1), note=text.sentences(*notes))
 
 
-def level_tables(sample: Sample) -> Iterator[TableBlock]:
-    scores = {(row["model"], row["level"]): row for row in sample.optional_rows("scores_by_level.csv")}
-    if levels := list(dict.fromkeys(level for _, level in scores)):
-        values = {level: [scores[model, level][sample.metric] for model in sample.models] for level in levels}
-        yield TableBlock(
-            title=f"{text.metric_axis(sample.metric)} by level of the hierarchy",
-            columns=["Model", *levels],
-            rows=list(
-                zip(
-                    [_model_cell(sample, model) for model in sample.models],
-                    *(text.column(column, 3) for column in values.values()),
-                    strict=True,
-                )
-            ),
-        )
+def level_tables(selection: Selection) -> Iterator[TableBlock]:
+    scores = {
+        (row["model"], row["level"]): row for row in optional_rows(selection.run, "scores_by_level.csv")
+    }
+    if not scores:
+        return
+    models = [row["model"] for row in selection.board[:MOST_ROWS]]
+    columns: dict[str, Sequence[str | Cell]] = {"Model": [_model_cell(selection, model) for model in models]}
+    for level in dict.fromkeys(level for _, level in scores):
+        columns[level] = text.column([scores[model, level][selection.metric] for model in models], 3)
+    title = f"{text.metric_axis(selection.metric)} by level of the hierarchy"
+    note = text.cut_note(len(models), len(selection.board), "models", "scores_by_level.csv")
+    yield TableBlock.of(columns, title=title, note=note)
 
 
-def quantile_tables(sample: Sample) -> Iterator[TableBlock]:
-    rows = [row for row in sample.board if row["model"] in sample.models]
-    for name in [name.removeprefix("breach_") for name in rows[0] if name.startswith("breach_")][:10]:
+def quantile_tables(selection: Selection) -> Iterator[TableBlock]:
+    rows = selection.board[:MOST_ROWS]
+    for name in [name.removeprefix("breach_") for name in rows[0] if name.startswith("breach_")]:
         promised = 100 * min(float(name), 1 - float(name))
         rates = [row[f"breach_{name}"] for row in rows]
         columns: dict[str, Sequence[str | Cell]] = {
-            "Model": [_model_cell(sample, row["model"]) for row in rows],
+            "Model": [_model_cell(selection, row["model"]) for row in rows],
             "Breached": [text.percent(rate and 100 * rate, digits=2) for rate in rates],
-            "Kupiec p": [text.p_value(row[f"kupiec_{name}"]) for row in rows],
-            "Christoffersen p": [text.p_value(row[f"christoffersen_{name}"]) for row in rows],
         }
-        note = (
-            f"It should be breached {promised:g}% of the time. A small Kupiec p says that the rate is off, "
-            "and a small Christoffersen p that breaches come in clusters."
-        )
-        yield TableBlock.of(columns, title=f"The {100 * float(name):g}% quantile", note=note, wide=False)
+        notes = [f"It should be breached {promised:g}% of the time."]
+        for test, meaning in (("Kupiec", "the rate is off"), ("Christoffersen", "breaches come in clusters")):
+            p_values = [row.get(f"{test.lower()}_{name}") for row in rows]
+            if any(p is not None for p in p_values):
+                columns[f"{test} p"] = [text.p_value(p) for p in p_values]
+                notes.append(f"A small {test} p says that {meaning}.")
+            else:
+                notes.append(f"{test}'s test is left out: it needs more forecasts that do not overlap.")
+        notes.append(text.cut_note(len(rows), len(selection.board), "models", "leaderboard.csv"))
+        title = f"The {100 * float(name):g}% quantile"
+        yield TableBlock.of(columns, title=title, note=text.sentences(*notes), first_rows=8, wide=False)
 
 
-def aic_tables(sample: Sample) -> Iterator[TableBlock]:
-    for index, (series, found) in enumerate(sample.rows_by_series("leaderboard_aic.csv").items()):
-        if not (rows := [row for row in found if row["rank"] <= MOST_AIC_ROWS][: 3 * MOST_AIC_ROWS]):
+def series_scores(selection: Selection) -> Iterator[TableBlock]:
+    """Each model's scores on the chosen series alone."""
+    rows = selection.rows("scores.parquet", pc.field("model").isin(selection.models))
+    if selection.holding.total == 1 or not len(rows):
+        return
+    scores = rows[selection.metric]
+    rows = rows.sorted_by(np.abs(scores) if selection.metric == "bias" else scores)
+    names = [selection.metric, *STANDARD, *OPTIONAL, *(name for name in rows.columns if "coverage_" in name)]
+    columns: dict[str, PerSeries | Numbers] = {"Model": rows.per_series("model")}
+    for name in (name for name in names if name in rows.columns and not np.isnan(rows[name]).all()):
+        like = 1000.0 if name.startswith("coverage_") else rows.typical(name, 10)
+        columns[text.metric_axis(name)] = Numbers(rows.per_series(name), like)
+    note = text.cut_note(len(selection.models), len(selection.board), "models", "scores.parquet")
+    yield TableBlock.by_series(columns, selection.opening, title="Errors", names_series=True, note=note)
+
+
+def aic_tables(selection: Selection) -> Iterator[TableBlock]:
+    every = selection.rows("leaderboard_aic.csv")
+    for series in selection.holding.in_full.tolist():
+        if not (found := every.of(series)):
             continue
+        rows = {name: values[found["rank"] <= MOST_AIC_ROWS].tolist() for name, values in found.items()}
+        groups = zip(rows["group"], rows["rank"], strict=True)
         columns: dict[str, Sequence[str | Cell]] = {
-            "Comparable group": [row["group"] if row["rank"] == 1 else "" for row in rows],
-            "#": [str(row["rank"]) for row in rows],
-            "Model": [Cell(row["model"], sample.colour(row["model"])) for row in rows],
-            "Form": [text.shortened(row["spec"], 90) for row in rows],
+            "Comparable group": [group if rank == 1 else "" for group, rank in groups],
+            "#": [str(rank) for rank in rows["rank"]],
+            "Model": [Cell(model, selection.colour(model)) for model in rows["model"]],
+            "Form": text.short_names(rows["spec"], 90),
         }
         for key, heading in (("aic", "AIC"), ("delta", "Behind"), ("aicc", "AICc"), ("bic", "BIC")):
-            columns[heading] = [text.BLANK if row[key] is None else f"{row[key]:,.1f}" for row in rows]
-        rest = " The rest are in leaderboard_aic.csv." if len(rows) < len(found) else ""
+            columns[heading] = [text.number(value, like=100) for value in rows[key]]
+        note = text.sentences(
+            "From the fits on all the data. AIC compares only within a group: one family, differenced and "
+            "cleaned alike.",
+            text.cut_note(len(rows["rank"]), found["rank"].size, "rows", "leaderboard_aic.csv"),
+        )
         yield TableBlock.of(
             columns,
-            title=f"By AIC{sample.of_series(series)}",
+            title="By AIC",
+            names_series=True,
             text_columns=range(4),
             first_rows=8,
-            note="From the fits on all the data. AIC compares only within a group: one family, "
-            f"differenced and cleaned alike.{rest}",
-            when={"series": index},
+            note=note,
+            when={"series": series},
         )

@@ -1,75 +1,84 @@
 """A page of blocks as one HTML file that needs no network."""
 
-import json
-import math
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from tsflow import __version__
+from tsflow.core.errors import InputError
 from tsflow.engine.files import replacing
-from tsflow.report.blocks import Chart, Page, Values
+from tsflow.report import text
+from tsflow.report.blocks import Block, Page, values_of
+from tsflow.report.packing import PageData
 
 ASSETS = Path(__file__).with_name("assets")
-MOST_BYTES = 9_500_000
-_ARRAYS = ("x", "y", "upper", "labels")
-_SCRIPT_SAFE = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
+SCRIPTS = ("data.js", "charts.js", "tables.js", "page.js")
+MOST_BYTES = 15_000_000  # grows by a third in an email, where 20 MB is a common limit
+_MARKER = b"<footer>Made with tsflow "  # in every report since the first release
 
 
-def _array_json(values: Values) -> str:
-    """Numbers keep about six digits of their range. Times go as seconds, for the script to spell."""
-    array = np.asarray(values)
-    if array.dtype.kind == "M":
-        return f'{{"seconds":{array.astype("datetime64[s]").astype(np.int64).tolist()}}}'.replace(" ", "")
-    if array.dtype.kind != "f":
-        return json.dumps(array.tolist(), separators=(",", ":"))
-    finite = array[np.isfinite(array)]
-    offset = np.abs(finite).max() / np.ptp(finite) if finite.size and np.ptp(finite) > 0 else 1
-    spec = f".{6 + max(round(math.log10(offset)), 0)}g"
-    return (
-        f"[{','.join(format(value, spec) if math.isfinite(value) else 'null' for value in array.tolist())}]"
+def check_replaceable(path: Path) -> None:
+    """Only an earlier report may be written over."""
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(MOST_BYTES)
+        if not start or (start.lstrip().startswith(b"<!doctype html>") and _MARKER in start):
+            return
+    raise InputError(f"{path} exists, and is not a tsflow report.", "Name another file, such as report.html.")
+
+
+def write_page(build: Callable[[float], Page], path: Path) -> None:
+    """`build` takes the share of its usual points to draw. That shrinks until the file fits in an email."""
+    check_replaceable(path)
+    for share in (1.0, 0.6, 0.3, 0.1):
+        if len(content := render(build(share))) < MOST_BYTES:
+            break
+    try:
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot write {path}: {error.strerror}.", "Name another file.") from None
+
+
+def render(page: Page) -> bytes:
+    environment = Environment(
+        loader=FileSystemLoader(ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
+    for section in page.sections:
+        section.blocks = [one for one in section.blocks if one.needs is None or one.needs.values.size]
+    page.sections = [section for section in page.sections if section.blocks]
+    pickers = [*page.pickers, *(section.picker for section in page.sections if section.picker)]
+    chosen = {picker.key: picker.chosen for picker in pickers}
+    series, names = chosen.get("series", 0), {picker.key: picker.choices for picker in pickers}
 
+    def is_shown(block: Block) -> bool:
+        has_rows = block.needs is None or block.needs.of(series).size > 0
+        return has_rows and all(chosen[key] == choice for key, choice in block.when.items())
 
-def _place(x: Any) -> Any:
-    return str(x.astype("datetime64[s]")) if isinstance(x, np.datetime64) else np.asarray(x).item()
-
-
-class ChartData:
-    """The charts of a page as JSON. An array that several charts draw is stored once."""
-
-    def __init__(self) -> None:
-        self._arrays: dict[str, int] = {}
-        self._charts: list[dict[str, Any]] = []
-
-    def add(self, chart: Chart) -> int:
-        marks = [
-            {key: value for key, value in vars(mark).items() if key in _ARRAYS or value}
-            for mark in chart.marks
-        ]
-        for mark in marks:
-            for key in _ARRAYS:
-                if (values := mark.pop(key)) is not None:
-                    mark[key] = self._arrays.setdefault(_array_json(values), len(self._arrays))
-        settings = ("x_name", "y_name", "levels", "targets", "slider", "log_x", "log_y", "from_zero")
-        self._charts.append(
-            {key: value for key in settings if (value := getattr(chart, key))}
-            | {
-                "marks": marks,
-                "spans": [[_place(span.start), _place(span.end), span.label] for span in chart.spans],
-                "recent": None if chart.recent is None else _place(chart.recent),
-            }
-        )
-        return len(self._charts) - 1
-
-    def script_text(self) -> Markup:
-        charts = json.dumps(self._charts, separators=(",", ":"))
-        return Markup(f'{{"arrays":[{",".join(self._arrays)}],"charts":{charts}}}'.translate(_SCRIPT_SAFE))
+    body = environment.get_template("page.html").render(
+        page=page,
+        data=PageData(),
+        choices=names,
+        series_name=names["series"][series] if len(names.get("series", ())) > 1 else "",
+        is_shown=is_shown,
+        opening=lambda values: values_of(values, series),
+        short_names=text.short_names,
+        style=Markup((ASSETS / "report.css").read_text(encoding="utf-8")),
+        version=__version__,
+    )
+    # Scripts come last, so that the answer shows at once, and in a mail preview that runs none.
+    scripts = [_plotly_script(), *((ASSETS / name).read_bytes() for name in SCRIPTS)]
+    tags = (part for script in scripts for part in (b"\n<script>", script, b"</script>"))
+    return b"".join([body.encode(errors="replace"), *tags, b"\n</body>\n</html>\n"])
 
 
 def _plotly_script() -> bytes:
@@ -78,37 +87,3 @@ def _plotly_script() -> bytes:
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("The report needs the plotly package.")
     return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
-
-
-def write_sampled_page(build: Callable[[float], Page], path: Path) -> None:
-    """`build` takes the share of its usual sample to draw. That shrinks until the file fits in an email."""
-    for share in (1.0, 0.5, 0.25):
-        write_page(build(share), path)
-        if path.stat().st_size < MOST_BYTES:
-            break
-
-
-def write_page(page: Page, path: Path) -> None:
-    environment = Environment(
-        loader=FileSystemLoader(ASSETS),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page.sections = [section for section in page.sections if section.blocks]
-    pickers = [*page.pickers, *(section.picker for section in page.sections if section.picker)]
-    body = environment.get_template("page.html").render(
-        page=page,
-        data=ChartData(),
-        chosen={picker.key: picker.chosen for picker in pickers},
-        style=Markup((ASSETS / "report.css").read_text(encoding="utf-8")),
-        version=__version__,
-    )
-    # Scripts come last, so that the answer shows at once, and in a mail preview that runs none.
-    scripts = [_plotly_script(), (ASSETS / "charts.js").read_bytes(), (ASSETS / "page.js").read_bytes()]
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        file.write(body.encode(errors="replace"))
-        for script in scripts:
-            file.writelines([b"\n<script>", script, b"</script>"])
-        file.write(b"\n</body>\n</html>\n")

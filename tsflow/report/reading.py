@@ -1,80 +1,134 @@
-"""Reads a few series out of a run's tables, a row group at a time."""
+"""Reads a run's tables as rows grouped by series."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tsflow.core.arrays import Ints
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of
+from tsflow.report.blocks import PerSeries
+from tsflow.rundir.run import Run
 
 Columns = dict[str, NDArray[Any]]
+Row = dict[str, Any]
 
 
-def as_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
+@dataclass(frozen=True)
+class SeriesRows:
+    """A table whose rows are in order of series. The series are numbered from 0 up to `count`."""
+
+    series: Ints
+    columns: Columns
+    count: int
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.bincount(self.series, minlength=self.count)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        return offsets_of(self.lengths)
+
+    @property
+    def places(self) -> Ints:
+        """Each row's place among those of its series."""
+        return np.arange(len(self)) - self.offsets[self.series]
+
+    def __len__(self) -> int:
+        return self.series.size
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self.columns[column]
+
+    def of(self, series: int) -> Columns:
+        """One series' columns; none at all if it has no rows."""
+        rows = slice(*self.offsets[series : series + 2])
+        return {name: values[rows] for name, values in self.columns.items() if self.lengths[series]}
+
+    def take(self, rows: Ints | Bools) -> "SeriesRows":
+        return SeriesRows(
+            self.series[rows], {name: one[rows] for name, one in self.columns.items()}, self.count
+        )
+
+    def with_column(self, name: str, values: NDArray[Any]) -> "SeriesRows":
+        return SeriesRows(self.series, self.columns | {name: values}, self.count)
+
+    def where(self, column: str, value: str) -> "SeriesRows":
+        return self.take(self[column] == value) if len(self) else self
+
+    def sorted_by(self, *keys: NDArray[Any]) -> "SeriesRows":
+        return self.take(np.lexsort((*keys[::-1], self.series)))
+
+    def grouped(self, key: NDArray[Any]) -> tuple["SeriesRows", Ints]:
+        """The first row of each series and key, in order of key, and each row's number among those."""
+        codes = pc.rank(pa.array(key), tiebreaker="dense").to_numpy().astype(np.int64)
+        _, firsts, groups = np.unique(self.series * (len(self) + 1) + codes, True, True)
+        return self.take(firsts), groups
+
+    def thinned(self, choose: Callable[[Columns], Ints], most: int) -> "SeriesRows":
+        """With only the chosen rows of each series that has more than `most`."""
+        kept = self.lengths[self.series] <= most
+        for series in np.flatnonzero(self.lengths > most).tolist():
+            kept[self.offsets[series] + choose(self.of(series))] = True
+        return self if kept.all() else self.take(kept)
+
+    def sums(self, values: Floats) -> Floats:
+        """For each series; NaN for one without a value."""
+        known = ~np.isnan(values)
+        counts, sums = (np.bincount(self.series[known], one, self.count) for one in (None, values[known]))
+        return np.where(counts, sums, np.nan)
+
+    def means(self, values: Floats) -> Floats:
+        return self.sums(values) / np.maximum(self.sums(1.0 - np.isnan(values)), 1)
+
+    def typical(self, column: str, times: float = 1) -> PerSeries:
+        """For each series, the size that sets a column's decimals. Ten `times` as much drops a digit."""
+        return PerSeries(times * np.nan_to_num(self.means(np.abs(self[column]))), np.arange(self.count + 1))
+
+    def per_series(self, values: str | NDArray[Any], coarse: bool = False) -> PerSeries:
+        """A column, or a value for each row, in the form that blocks take."""
+        return PerSeries(self[values] if isinstance(values, str) else values, self.offsets, coarse)
+
+
+def read_rows(run: Run, file: str, names: Sequence[str], only: Any = None, **options: Any) -> SeriesRows:
+    """The named series' rows, in the file's order; none of a missing file. `only` filters Parquet."""
+    if not (run.path / file).is_file():
+        return SeriesRows(np.empty(0, np.int64), defaultdict(lambda: np.empty(0)), len(names))
+    wanted = pa.array(names, pa.string())
+    if file.endswith(".parquet"):
+        is_named = pc.field("series").isin(wanted)
+        filters = is_named if only is None else is_named & only
+        options |= {"filters": filters, "read_dictionary": ["series", "model"]}
+    table = run.table(file, **options)
+    series = pc.index_in(table["series"], wanted).fill_null(-1).to_numpy().astype(np.int64)
+    rows = np.argsort(series, kind="stable")[np.sum(series < 0) :]
+    columns = {name: _as_numpy(table[name])[rows] for name in table.column_names if name != "series"}
+    return SeriesRows(series[rows], columns, len(names))
+
+
+def _as_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
     """Nulls among numbers become NaN, and a CSV file's dates get the unit that all times have."""
     return (column.cast(pa.timestamp("us")) if pa.types.is_temporal(column.type) else column).to_numpy()
 
 
-def _coded(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
-    """A text column's distinct values, and each row's place among them."""
-    array = column.combine_chunks().dictionary_encode()
-    return array.dictionary.to_pylist(), array.indices.to_numpy()
+def optional_rows(run: Run, file: str) -> list[Row]:
+    return run.table(file).to_pylist() if (run.path / file).is_file() else []
 
 
-def _groups(path: Path, keys: Sequence[str]) -> Iterator[tuple[pq.ParquetFile, int]]:
-    if path.is_file():
-        with pq.ParquetFile(path, read_dictionary=list(keys)) as file:
-            yield from ((file, group) for group in range(file.num_row_groups))
-
-
-def select(path: Path, **wanted: Collection[str]) -> dict[tuple[str, ...], Columns]:
-    """The rows whose key columns all hold wanted values, by those values. A missing file has none."""
-    pieces: dict[tuple[str, ...], list[Columns]] = defaultdict(list)
-    choices = {key: list(values) for key, values in wanted.items()}
-    for file, group in _groups(path, list(wanted)):
-        combined: Any = 0
-        for key, values in choices.items():
-            distinct, codes = _coded(file.read_row_group(group, [key], use_threads=False)[0])
-            place = {value: index for index, value in enumerate(values)}
-            places = np.array([place.get(value, -1) for value in distinct], np.int64)[codes]
-            combined = np.where((places < 0) | (combined < 0), -1, combined * len(values) + places)
-            if not (combined >= 0).any():
-                break
-        else:
-            rows = np.flatnonzero(combined >= 0)
-            others = [name for name in file.schema_arrow.names if name not in wanted]
-            table = file.read_row_group(group, others, use_threads=False).take(rows)
-            columns, combined = {name: as_numpy(table[name]) for name in others}, combined[rows]
-            for code in np.unique(combined):
-                indices = np.unravel_index(code, [len(values) for values in choices.values()])
-                found = tuple(values[index] for values, index in zip(choices.values(), indices, strict=True))
-                pieces[found].append({name: column[combined == code] for name, column in columns.items()})
-    return {
-        found: {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        for found, parts in pieces.items()
-    }
-
-
-def totals_by_series(
-    path: Path, column: str, model: str | None = None, signed: bool = False
-) -> dict[str, float]:
-    """The sum of a column's values, absolute unless `signed`, for each series that has any."""
-    totals: dict[str, float] = defaultdict(float)
-    keys = ["series", "model"] if model else ["series"]
-    for file, group in _groups(path, keys):
-        table = file.read_row_group(group, [*keys, column], use_threads=False)
-        (names, codes), values = _coded(table["series"]), as_numpy(table[column])
-        values = values if signed else np.abs(values)
-        counted = ~np.isnan(values)
-        if model:
-            models, model_codes = _coded(table["model"])
-            counted &= np.array([name == model for name in models], bool)[model_codes]
-        sums = np.bincount(codes[counted], values[counted], len(names)).tolist()
-        for code in np.flatnonzero(np.bincount(codes[counted])).tolist():
-            totals[names[code]] += sums[code]
-    return totals
+def largest_first(run: Run) -> list[str]:
+    """Every series, aggregates too, by the sum of its absolute values."""
+    sizes: dict[str, float] = defaultdict(float)
+    with pq.ParquetFile(run.path / "data.parquet", read_dictionary=["series"]) as file:
+        for batch in file.iter_batches(1_000_000, columns=["series", "value"], use_threads=False):
+            names, values = batch["series"], np.abs(batch["value"].fill_null(0).to_numpy())
+            sums = np.bincount(names.indices.to_numpy(), values)
+            for name, size in zip(names.dictionary.to_pylist(), sums.tolist(), strict=False):
+                sizes[name] += size
+    return sorted(sizes, key=lambda name: -sizes[name])

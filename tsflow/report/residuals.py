@@ -8,72 +8,124 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsflow.core.arrays import Floats
-from tsflow.explore.correlation import correlogram, default_lags, ljung_box, squared_deviations, varies
+from tsflow.exploration.correlation import correlogram, default_lags, ljung_box, squared_deviations, varies
 from tsflow.report import text
-from tsflow.report.blocks import INK, Block, Bullets, Chart, Mark, TableBlock
+from tsflow.report.blocks import INK, MUTED, Block, Bullets, Chart, Mark, TableBlock
 from tsflow.report.common import correlation_chart, line
-from tsflow.report.forecasts import fitted_chart
-from tsflow.report.sample import Sample, View
+from tsflow.report.forecasts import ForecastBlocks
+from tsflow.report.selection import Fit, Selection
+from tsflow.report.thinning import extremes, recent_in_full
+from tsflow.scoring.leaderboard import SIGNIFICANT
 
-LEAST_RESIDUALS = 8
+LEAST_RESIDUALS = 8  # a histogram or a correlogram of fewer says nothing
 MOST_RESIDUALS = 100_000  # the checks use the last of a longer series
 MOST_COEFFICIENTS = 40
-SIGNIFICANT = 0.05
 _ARMA = re.compile(r"s?(ar|ma)\d+")
 
 
-def fit_blocks(sample: Sample, view: View) -> Iterator[Block]:
+def fit_blocks(blocks: ForecastBlocks, fit: Fit) -> Iterator[Block]:
     """Of the fit on all the data or, where the run made none, of the last fold's."""
-    if not view.fits:
+    if not fit.fits:
         return
-    last = int(view.fits["cutoff"].argmax())
-    fit = {name: values[last : last + 1].tolist()[0] for name, values in view.fits.items()}
-    params, errors = json.loads(fit["params"] or "{}"), json.loads(fit["std_errors"] or "{}")
+    selection = blocks.selection
+    last = int(fit.fits["cutoff"].argmax())
+    row = {name: values[last : last + 1].tolist()[0] for name, values in fit.fits.items()}
+    params, errors = json.loads(row["params"] or "{}"), json.loads(row["std_errors"] or "{}")
     criteria = {"Log-likelihood": "loglik", "AIC": "aic", "AICc": "aicc", "BIC": "bic"}
     facts = [
-        f"The fit failed: {fit['message']}" if fit["status"] == "failed" else f"Form: {fit['spec']}",
-        *(["The optimiser did not converge."] if fit["status"] == "not_converged" else []),
+        f"The fit failed: {row['message']}" if row["status"] == "failed" else f"Form: {row['spec']}",
+        *(["The optimiser did not converge."] if row["status"] == "not_converged" else []),
         " · ".join(
-            f"{name}\N{NO-BREAK SPACE}{fit[key]:,.2f}"
+            f"{name}\N{NO-BREAK SPACE}{row[key]:,.2f}"
             for name, key in criteria.items()
-            if not text.is_missing(fit[key])
+            if not text.is_missing(row[key])
         ),
     ]
-    residuals = view.fitted.get("residual", np.empty(0))[-MOST_RESIDUALS:]
+    # On the original scale a transform such as `log` would leave a pattern that the model does not have.
+    every = fit.fitted.get("model_residual", fit.fitted.get("residual", np.empty(0)))
+    residuals = every[-MOST_RESIDUALS:]
     checkable = np.sum(~np.isnan(residuals)) >= LEAST_RESIDUALS and varies(residuals)
     if checkable:
         facts += _tests(
-            residuals, tuple(sample.info["periods"]), sum(bool(_ARMA.fullmatch(name)) for name in params)
+            residuals, tuple(selection.info["periods"]), sum(bool(_ARMA.fullmatch(name)) for name in params)
         )
-        if "sigma" in view.backtest:
+        if "model_residual" not in fit.fitted:
+            facts.append(
+                "This older run kept residuals only on the original scale, after any transform was undone."
+            )
+        elif not np.allclose(every, fit.fitted["residual"], atol=0, equal_nan=True):
+            facts.append("The residuals are on the model's own scale, where its transforms put the series.")
+        if "sigma" in fit.backtest:
             facts.append("These residuals are not scaled by the predicted volatility, so spells still show.")
     else:
-        facts.append(_why_unchecked(sample, view))
-    cutoff = text.time_labels(view.fits["cutoff"][[last]])[0]
+        facts.append(_why_unchecked(selection, fit))
+    cutoff = text.time_labels(fit.fits["cutoff"][[last]], selection.unit)[0]
     yield Bullets(
-        title=f"{view.subject}, fitted up to {cutoff}",
+        title=f"{fit.model}, fitted up to {cutoff}" + "," * (selection.holding.total > 1),
+        names_series=True,
         items=[fact for fact in facts if fact],
         wide=not params,
-        when=view.when,
+        when=fit.when,
     )
     if params:
-        yield _coefficients(params, errors, view, sample.info["models"][view.model] == "ensemble")
-    if view.fitted and not np.isnan(view.fitted["fitted"]).all():
-        yield fitted_chart(sample, view)
+        yield _coefficients(params, errors, fit, selection.info["models"][fit.model] == "ensemble")
+    if fit.fitted and not np.isnan(fit.fitted["fitted"]).all():
+        yield _fitted_chart(blocks, fit)
     if checkable:
-        yield from _residual_charts(sample, view, residuals)
+        yield from _residual_charts(selection, fit, every)
 
 
-def _why_unchecked(sample: Sample, view: View) -> str:
-    if view.fitted:
+def _why_unchecked(selection: Selection, fit: Fit) -> str:
+    if fit.fitted:
         return "Its residuals are too few, or too alike, to check."
-    if any(other.fitted for other in sample.views if other.model == view.model):
+    if any(other.fitted for other in selection.fits if other.model == fit.model):
         return "The run kept no residuals for this series. `details: all` keeps them for every one."
     return "The run has no residuals for this model."
 
 
+def _fitted_chart(blocks: ForecastBlocks, fit: Fit) -> Chart:
+    selection, times = blocks.selection, fit.fitted["time"]
+    rows = recent_in_full(fit.data["value"][-times.size :], selection.points)
+    return blocks.over_actuals(
+        [
+            Mark(
+                "line", times[rows], fit.fitted["fitted"][rows], f"{fit.model}, fitted", fit.colour, width=1.6
+            )
+        ],
+        min(400, selection.points // 2),
+        "One-step predictions of the fit on all the data. They flatter the model, so judge it by backtests.",
+        title=f"Fitted values of {fit.model}",
+        when=fit.when,
+    )
+
+
+def volatility_charts(selection: Selection, fit: Fit) -> Iterator[Chart]:
+    if "sigma" not in (backtest := fit.backtest):
+        return
+    order = np.lexsort((backtest["lead"], backtest["time"]))
+    rows, most = order[np.unique(backtest["time"][order], return_index=True)[1]], selection.points // 2
+    times, errors = backtest["time"][rows], np.abs(backtest["actual"] - backtest["forecast"])[rows]
+    shown = extremes(errors, most)
+    marks = [
+        Mark("points", times[shown], errors[shown], "Size of the error", MUTED, width=1, opacity=0.7),
+        line(times, backtest["sigma"][rows], most, "Predicted standard deviation", fit.colour, width=2),
+    ]
+    if ahead := fit.forecast:
+        marks.append(line(ahead["time"], ahead["sigma"], most, "Ahead", fit.colour, dashed=True, width=2))
+    yield Chart(
+        title=f"Volatility of {fit.model}",
+        names_series=True,
+        x_name=text.time_axis(selection.unit),
+        y_name="Standard deviation",
+        marks=marks,
+        from_zero=True,
+        note="From the backtests. About two errors in three should lie under the line.",
+        when=fit.when,
+    )
+
+
 def _coefficients(
-    params: dict[str, float], errors: dict[str, float], view: View, are_weights: bool
+    params: dict[str, float], errors: dict[str, float], fit: Fit, are_weights: bool
 ) -> TableBlock:
     rows = []
     for name, value in list(params.items())[:MOST_COEFFICIENTS]:
@@ -88,9 +140,9 @@ def _coefficients(
         ],
         rows=rows,
         first_rows=6,
-        note="The rest are in fits.parquet." if len(params) > MOST_COEFFICIENTS else "",
+        note=text.cut_note(len(rows), len(params), "rows", "fits.parquet"),
         wide=False,
-        when=view.when,
+        when=fit.when,
     )
 
 
@@ -105,20 +157,20 @@ def _tests(residuals: Floats, periods: tuple[float, ...], arma_terms: int) -> li
     return lines
 
 
-def _residual_charts(sample: Sample, view: View, residuals: Floats) -> Iterator[Chart]:
-    times = view.fitted["time"]
+def _residual_charts(selection: Selection, fit: Fit, every: Floats) -> Iterator[Chart]:
+    times, residuals = fit.fitted["time"], every[-MOST_RESIDUALS:]
     yield Chart(
         title="Residuals",
-        x_name=text.time_axis(times),
-        y_name="Actual less fitted",
-        marks=[line(times, view.fitted["residual"], sample.points, "", view.colour, width=1.2)],
+        x_name=text.time_axis(selection.unit),
+        y_name="Residual",
+        marks=[line(times, every, selection.points, "", fit.colour, width=1.2)],
         levels=[0],
         size="short",
         wide=False,
-        when=view.when,
+        when=fit.when,
     )
-    yield _distribution(residuals[~np.isnan(residuals)], view)
-    lags = min(default_lags(tuple(sample.info["periods"]), residuals.size), sample.points // 2)
+    yield _distribution(residuals[~np.isnan(residuals)], fit)
+    lags = min(default_lags(tuple(selection.info["periods"]), residuals.size), selection.points // 2)
     for title, values in (("residuals", residuals), ("squared residuals", squared_deviations(residuals))):
         if varies(values):
             plots = correlogram(values, lags)
@@ -128,13 +180,13 @@ def _residual_charts(sample: Sample, view: View, residuals: Floats) -> Iterator[
                 "ACF",
                 plots.acf,
                 plots.band,
-                view.colour,
+                fit.colour,
                 note=note,
-                when=view.when,
+                when=fit.when,
             )
 
 
-def _distribution(residuals: Floats, view: View) -> Chart:
+def _distribution(residuals: Floats, fit: Fit) -> Chart:
     counts, edges = np.histogram(residuals, int(np.clip(1.3 * np.sqrt(residuals.size), 6, 50)))
     grid, spread = np.linspace(edges[0], edges[-1], 60), residuals.std()
     density = np.exp(-0.5 * ((grid - residuals.mean()) / spread) ** 2) / (spread * np.sqrt(2 * np.pi))
@@ -143,12 +195,12 @@ def _distribution(residuals: Floats, view: View) -> Chart:
         x_name="Residual",
         y_name="Count",
         marks=[
-            Mark("bars", (edges[1:] + edges[:-1]) / 2, counts, "", view.colour, opacity=0.6),
+            Mark("bars", (edges[1:] + edges[:-1]) / 2, counts, "", fit.colour, opacity=0.6),
             Mark(
                 "line", grid, (density * residuals.size * (edges[1] - edges[0])).round(2), "", INK, width=1.4
             ),
         ],
         size="short",
         wide=False,
-        when=view.when,
+        when=fit.when,
     )

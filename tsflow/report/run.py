@@ -1,90 +1,127 @@
 """The report of one run. It opens with the answer."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from tsflow.report import errors, forecasts, leaderboards, text
-from tsflow.report.blocks import Headline, Page, Section
+import numpy as np
+
+from tsflow.report import errors, leaderboards, text
+from tsflow.report.blocks import Block, Headline, Page, Picker, Section
 from tsflow.report.common import run_facts, setup_section, warnings_section
-from tsflow.report.events import event_figures, events_section
-from tsflow.report.page import write_sampled_page
-from tsflow.report.residuals import SIGNIFICANT, fit_blocks
-from tsflow.report.sample import Sample
+from tsflow.report.events import event_headlines, events_section
+from tsflow.report.forecasts import ForecastBlocks
+from tsflow.report.page import write_page
+from tsflow.report.plans import plan_sections
+from tsflow.report.residuals import fit_blocks, volatility_charts
+from tsflow.report.selection import Selection
 from tsflow.rundir.run import Run
+from tsflow.scoring.leaderboard import SIGNIFICANT
+from tsflow.scoring.verdict import margin
 
 
 def write_run_report(folder: Path) -> None:
-    """Write report.html into a run directory that has a winner."""
-    write_sampled_page(partial(run_page, Run(folder)), folder / "report.html")
+    """Write report.html into a run directory."""
+    write_page(partial(run_page, Run(folder), ()), folder / "report.html")
 
 
-def run_page(run: Run, share: float = 1.0) -> Page:
-    sample = Sample(run, share)
-    views = sample.views
-    ahead = Section(
-        "Forecast", [block for view in views for block in forecasts.forecast_blocks(sample, view)]
-    )
-    ranking = Section(
-        "Leaderboard",
-        [
-            leaderboards.leaderboard(sample),
-            *leaderboards.level_tables(sample),
-            *leaderboards.quantile_tables(sample),
-            *errors.grid_charts(sample),
-            *leaderboards.aic_tables(sample),
-        ],
-    )
-    backtests = Section(
-        "Backtests",
-        [
-            *(forecasts.backtest_block(sample, view) for view in views),
-            *(chart for view in views for chart in forecasts.volatility_charts(sample, view)),
-            *errors.error_charts(sample),
-            *errors.coverage_charts(sample),
-        ],
-    )
-    fit = Section("The fit", [block for view in views for block in fit_blocks(sample, view)])
-    answer, *detail = run.info.get("verdict_sentences") or [run.info["verdict"]]
+def run_page(run: Run, series: Sequence[str] = (), share: float = 1.0) -> Page:
+    selection, info = Selection(run, series, share), run.info
+    blocks, holding = ForecastBlocks(selection), selection.holding
+    answer, *detail = info.get("verdict_sentences") or [info["verdict"]]
+    counts = {"model": len(selection.board), "fold": len(info.get("folds", ()))}
+    backtests = [
+        *blocks.backtests(),
+        *leaderboards.series_scores(selection),
+        *(chart for fit in selection.fits for chart in volatility_charts(selection, fit)),
+    ]
+    fits = [block for fit in selection.fits for block in fit_blocks(blocks, fit)]
     return Page(
         kind="Forecast report",
-        title=run.info["name"],
-        facts=[
-            *run_facts(run),
-            text.count(len(sample.board), "model"),
-            text.count(len(run.info["folds"]), "fold"),
-        ],
+        title=info["name"],
+        facts=[*run_facts(run), *(text.count(count, noun) for noun, count in counts.items() if count)],
         answer=answer,
-        detail=" ".join(detail),
-        figures=[*_figures(sample), *event_figures(sample)],
+        detail=text.sentences(*detail, _why_not_the_winner(selection)),
+        headlines=[*_headlines(selection), *event_headlines(selection)],
         sections=[
-            ahead,
-            events_section(sample),
-            ranking,
-            backtests,
-            fit,
+            Section("Needs attention", selection.overview.attention_tables()),
+            Section("Series", list(_series_table(selection))),
+            Section("Forecast", [selection.overview.state_remarks(holding.held), *blocks.forecasts()]),
+            *plan_sections(blocks),
+            events_section(selection),
+            Section("Backtests", backtests),
+            Section("Leaderboard", list(_ranking(selection))),
+            Section("The fit", fits and [*fits, holding.brief_note("the checks of each fit")]),
             warnings_section(run.warnings),
             setup_section(run),
         ],
-        pickers=sample.pickers,
-        picker_note=sample.note,
+        pickers=[
+            holding.picker,
+            Picker("model", "Model", selection.models, selection.models.index(selection.model)),
+        ],
         warnings=len(run.warnings),
+        unit=selection.unit,
     )
 
 
-def _figures(sample: Sample) -> list[Headline]:
-    best, metric = sample.board[0], sample.metric
+def _series_table(selection: Selection) -> Iterator[Block]:
+    if selection.holding.total == 1:
+        return
+    data, ahead = selection.data, selection.forecasts[selection.model]
+    horizon = ahead.lengths.max()
+    recent = data.lengths[data.series] - data.places <= (horizon or data.lengths.max())
+    means = {"Recent mean" if horizon else "Mean": data.means(np.where(recent, data["value"], np.nan))}
+    means |= {"Forecast mean": ahead.means(ahead["forecast"])} if horizon else {}
+    over = f"Means are over {text.count(horizon, selection.period)}." if horizon else ""
+    yield selection.overview.table(
+        selection.holding.held,
+        {heading: [text.number(one) for one in values.tolist()] for heading, values in means.items()},
+        text.sentences(over, selection.holding.note),
+    )
+
+
+def _ranking(selection: Selection) -> Iterator[Block]:
+    if not selection.is_tested:
+        return
+    yield leaderboards.leaderboard(selection)
+    yield from leaderboards.level_tables(selection)
+    yield from leaderboards.quantile_tables(selection)
+    yield from errors.error_charts(selection)
+    yield from errors.coverage_charts(selection)
+    yield from errors.grid_charts(selection)
+    yield from leaderboards.aic_tables(selection)
+
+
+def _why_not_the_winner(selection: Selection) -> str:
+    if (
+        selection.info.get("winner") in (None, selection.model)
+        or not selection.run.config["forecast"]["model"]
+    ):
+        return ""
+    return f"The forecast is by {selection.model}, not the winner, because forecast.model names it."
+
+
+def _headlines(selection: Selection) -> list[Headline]:
+    if not selection.is_tested:
+        return []
+    best, metric = selection.board[0], selection.metric
     figures = [
         Headline(
             "Winner", best["model"], f"{text.metric_name(metric)} {text.metric_value(metric, best[metric])}"
         )
     ]
-    if sample.baseline and sample.baseline != best["model"]:
-        theirs = sample.info["baseline"]["score"]
-        detail = f"{sample.baseline}: {text.metric_value(metric, theirs)}"
-        figures.append(Headline("Against the baseline", _lead(metric, best[metric], theirs), detail))
-    rivals = [row for row in sample.board[1:] if row["rank"]]
+    used = next((row for row in selection.board if row["model"] == selection.model), best)
+    if used is not best:
+        score = f"{text.metric_name(metric)} {text.metric_value(metric, used[metric])}"
+        figures.append(Headline("Forecast by", used["model"], score))
+    theirs = (selection.info.get("baseline") or {}).get("score")
+    if theirs is not None and selection.baseline != best["model"]:
+        detail = f"{selection.baseline}: {text.metric_value(metric, theirs)}"
+        size, _, link = margin(best[metric], theirs, metric).rpartition(" ")
+        figures.append(Headline("Against the baseline", size.capitalize(), f"{link} {detail}"))
+    rivals = [row for row in selection.board[1:] if row["rank"]]
     if rival := next(
-        (row for row in rivals if row["model"] == sample.baseline), rivals[0] if rivals else None
+        (row for row in rivals if row["model"] == selection.baseline), rivals[0] if rivals else None
     ):
         p = rival["p_vs_best"]
         answer = "Cannot tell" if p is None else "Yes" if p < SIGNIFICANT else "No"
@@ -95,18 +132,10 @@ def _figures(sample: Sample) -> list[Headline]:
         figures.append(Headline("On the test folds", value, "which played no part in the choice"))
     coverages = [name for name in best if name.startswith("coverage_")]
     for name in sorted(coverages, key=lambda name: name == "coverage_95")[-1:]:
-        label = f"Its {name.removeprefix('coverage_')}% interval held"
-        figures.append(Headline(label, text.percent(best[name], digits=0), "of the actuals in the backtests"))
+        label = f"The {name.removeprefix('coverage_')}% interval held"
+        figures.append(
+            Headline(
+                label, text.percent(used[name], digits=0), f"of the actuals in {used['model']}'s backtests"
+            )
+        )
     return figures
-
-
-def _lead(metric: str, ours: float, theirs: float | None) -> str:
-    if theirs is None:
-        return text.BLANK
-    if metric == "bias":
-        ours, theirs = abs(ours), abs(theirs)
-    if ours == theirs:
-        return "Level"
-    is_ratio = theirs > 0 and metric not in ("qlike", "bias")
-    size = f"{abs(1 - ours / theirs):.0%}" if is_ratio else text.number(abs(ours - theirs), 3)
-    return f"{size} {'better' if ours < theirs else 'worse'}"

@@ -1,7 +1,10 @@
 // Turns the charts of blocks.py into Plotly figures.
 "use strict";
 
-const DATA = JSON.parse(document.getElementById("chart-data").textContent);
+const DAY = "%a %-d %b %Y";
+const TIME_FORMATS = { year: "%Y", quarter: "%Y Q%q", month: "%b %Y", hour: `${DAY} %H:%M`, minute: `${DAY} %H:%M`, second: `${DAY} %X` };
+const DENSE = 600; // points, from which a line is drawn thinner
+const MOST_SPAN_LABELS = 6; // more would overlap
 
 // Plotly reads a little HTML in its labels, and users' text must stay text.
 const plain = (text) => String(text).replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
@@ -12,10 +15,9 @@ function faded(name, opacity) {
   return `rgba(${channels},${opacity})`;
 }
 
-function values(index) {
-  const array = DATA.arrays[index];
-  if (array.seconds) return array.seconds.map((second) => new Date(second * 1000).toISOString().slice(0, 19));
-  return typeof array[0] === "string" ? array.map(plain) : array;
+function values(source) {
+  const items = valuesOf(source);
+  return typeof items[0] === "string" && !isDated(source) ? items.map(plain) : items;
 }
 
 function numberFormat(numbers) {
@@ -54,6 +56,7 @@ function bandTraces(mark, base) {
 
 function traces(mark) {
   const [x, y] = [values(mark.x), values(mark.y)];
+  if (!x.length) return [];
   const color = faded(mark.colour, mark.opacity);
   const text = mark.labels === undefined ? undefined : values(mark.labels);
   const hovertemplate = `${text ? "%{text}: " : ""}%{y:${numberFormat(y)}}${mark.name ? "" : "<extra></extra>"}`;
@@ -67,7 +70,7 @@ function traces(mark) {
   // A point between two gaps has no line to show it.
   const lonely = new Set(unbroken(y).filter((rows) => rows.length === 1).flat());
   const size = mark.dotted ? 6 : y.map((_, row) => (lonely.has(row) ? 4 : 0));
-  const line = { color, width: mark.width, dash: mark.dashed ? "dot" : "solid" };
+  const line = { color, width: x.length < DENSE ? mark.width : 0.6 * mark.width, dash: mark.dashed ? "dot" : "solid" };
   if (mark.kind === "link") return [{ x, y, mode: "lines", line, hoverinfo: "skip" }];
   const mode = mark.dotted || lonely.size ? "lines+markers" : "lines";
   return [{ ...base, mode, line, marker: { color, size, opacity: 1, line: { width: 0 } } }];
@@ -99,7 +102,7 @@ function axis(name, logarithmic) {
   };
 }
 
-function spanShape([x0, x1]) {
+function spanShape({ start: x0, end: x1 }) {
   const common = { x0, x1, yref: "paper", y0: 0, y1: 1, layer: "below" };
   if (x0 === x1) return { ...common, type: "line", line: { color: colour("muted"), width: 1, dash: "dot" } };
   return { ...common, type: "rect", fillcolor: faded("muted", 0.14), line: { width: 0 } };
@@ -114,19 +117,29 @@ function targetShape(y, group) {
   return { type: "line", x0: group - 0.46, x1: group + 0.46, y0: y, y1: y, line: { color: colour("ink"), width: 1.5, dash: "dash" } };
 }
 
+// Left alone, Plotly would put months under a few quarters or years.
+function periodTicks([from, to], most) {
+  const months = (Date.parse(to.slice(0, 10)) - Date.parse(from.slice(0, 10))) / (30.4 * 864e5) / most;
+  const steps = { month: [1], quarter: [3, 6], year: [12] }[DATA.unit] ?? [];
+  const step = steps.find((step) => months <= step);
+  return step ? { dtick: `M${step}`, tickformat: TIME_FORMATS[DATA.unit] } : {};
+}
+
 // `view` is the stretch of x to show, or null for all of it. `hidden` holds names from the legend.
 function figure(chart, hidden, view, width) {
   const data = chart.marks.filter((mark) => !hidden.has(mark.name)).flatMap(traces);
   const xs = chart.marks.flatMap((mark) => values(mark.x));
-  const dated = chart.marks.some((mark) => DATA.arrays[mark.x].seconds);
+  const dated = chart.marks.some((mark) => isDated(mark.x));
   const xaxis = { ...axis(chart.x_name, chart.log_x), showgrid: false, showline: true, ticks: "outside", automargin: "bottom" };
   const yaxis = { ...axis(chart.y_name, chart.log_y), fixedrange: true, showline: false, automargin: "left", ticklabelstandoff: 4 };
   xaxis.tickcolor = colour("rule");
-  if (dated) xaxis.type = "date";
+  if (dated) Object.assign(xaxis, { type: "date", hoverformat: TIME_FORMATS[DATA.unit] ?? DAY });
   else if (typeof xs[0] === "string") xaxis.type = "category";
   else if (xs.every(Number.isInteger) && xs.every((x) => Math.abs(x - xs[0]) < 7)) xaxis.dtick = 1;
   // Labels that tilt or spill sideways change the margins, which changes the labels, and Plotly may never settle.
   if (xaxis.type !== "category") Object.assign(xaxis, { tickangle: 0, nticks: Math.ceil(width / (dated ? 100 : 70)) });
+  const [first, last] = [xs.reduce((a, b) => (a < b ? a : b), xs[0]), xs.reduce((a, b) => (a > b ? a : b), xs[0])];
+  if (dated) Object.assign(xaxis, periodTicks(view ?? [first, last], xaxis.nticks));
   if (chart.log_x) Object.assign(xaxis, { dtick: "D2", minorloglabels: "complete", hoverformat: ",.4~r" });
   if (chart.log_y) Object.assign(yaxis, { exponentformat: "power", minexponent: 2, nticks: 6 });
   if (chart.slider) xaxis.rangeslider = { thickness: 0.08, bgcolor: colour("tint"), yaxis: { rangemode: "auto" } };
@@ -134,8 +147,14 @@ function figure(chart, hidden, view, width) {
   if (view) xaxis.range = [...view];
   if (view && !chart.log_x && !chart.from_zero) yaxis.range = rangeWithin(data, view);
 
-  const labelled = chart.spans.filter(([, , label]) => label);
-  const scattered = !dated && chart.marks.some((mark) => mark.kind === "points" || mark.labels >= 0 || mark.caption);
+  // A shape outside the data would stretch the axis to reach it.
+  const spans = (chart.spans ?? [])
+    .filter(({ start, end }) => !dated || (end >= first && start <= last))
+    .map((span) => (dated ? { ...span, start: span.start < first ? first : span.start, end: span.end > last ? last : span.end } : span));
+  const inView = ({ start, end }) => !view || !dated || (end >= view[0] && start <= view[1]);
+  const labelled = spans.filter((span) => span.label && inView(span)).slice(0, MOST_SPAN_LABELS);
+  const cutoffs = values(chart.cutoffs).map((x) => ({ start: x, end: x }));
+  const scattered = !dated && chart.marks.some((mark) => mark.kind === "points" || mark.labels || mark.caption);
   const layout = {
     xaxis,
     yaxis,
@@ -145,13 +164,14 @@ function figure(chart, hidden, view, width) {
     paper_bgcolor: colour("paper"),
     plot_bgcolor: colour("paper"),
     showlegend: false,
+    barmode: chart.stacked ? "relative" : "group",
     bargap: xaxis.type === "category" ? 0.2 : 0.08,
     bargroupgap: xaxis.type === "category" ? 0.12 : 0,
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must still scroll the page
     hovermode: scattered ? "closest" : "x unified",
-    hoverlabel: { bgcolor: colour("paper"), bordercolor: colour("rule"), font: { color: colour("ink") }, namelength: 40 },
-    shapes: [...chart.spans.map(spanShape), ...(chart.levels ?? []).map(levelShape), ...(chart.targets ?? []).map(targetShape)],
-    annotations: labelled.map(([x, end, label]) => ({
+    hoverlabel: { bgcolor: colour("paper"), bordercolor: colour("rule"), font: { color: colour("ink") }, namelength: -1 },
+    shapes: [...[...spans, ...cutoffs].map(spanShape), ...(chart.levels ?? []).map(levelShape), ...(chart.targets ?? []).map(targetShape)],
+    annotations: labelled.map(({ start: x, end, label }) => ({
       x: chart.log_x ? Math.log10(x) : x,
       text: plain(label),
       yref: "paper",
@@ -165,9 +185,10 @@ function figure(chart, hidden, view, width) {
 }
 
 function recentView(chart) {
-  if (chart.recent === null) return null;
-  const last = chart.marks.map((mark) => values(mark.x).at(-1)).reduce((a, b) => (a > b ? a : b));
-  if (typeof last === "number") return [chart.recent, last + (last - chart.recent) * 0.01];
-  const [from, to] = [chart.recent, last].map((time) => Date.parse(`${time}Z`));
-  return [chart.recent, new Date(to + (to - from) * 0.01).toISOString().slice(0, 19)];
+  const [recent] = values(chart.recent);
+  if (recent === undefined) return null;
+  const last = chart.marks.flatMap((mark) => values(mark.x).slice(-1)).reduce((a, b) => (a > b ? a : b));
+  if (typeof last === "number") return [recent, last + (last - recent) * 0.01];
+  const [from, to] = [recent, last].map((time) => Date.parse(`${time}Z`));
+  return [recent, new Date(to + (to - from) * 0.01).toISOString().slice(0, 19)];
 }

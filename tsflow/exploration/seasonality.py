@@ -7,10 +7,10 @@ import numpy as np
 from tsflow.core.arrays import Floats, fill_linear
 from tsflow.core.calendar import Calendar
 from tsflow.core.frequency import YEAR, season_length
-from tsflow.explore.correlation import varies
-from tsflow.explore.hypotheses import LEAST_POINTS
-from tsflow.explore.spectrum import find_seasons
-from tsflow.explore.spread import Steadier, steadied, steadying_transform
+from tsflow.exploration.correlation import varies
+from tsflow.exploration.hypotheses import LEAST_POINTS
+from tsflow.exploration.spectrum import find_seasons
+from tsflow.exploration.spread import Steadier, steadied, steadying_transform
 from tsflow.stats.intermittency import is_intermittent
 
 MOST_POINTS = 100_000  # seasons are looked for in this many of the last points

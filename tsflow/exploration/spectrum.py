@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Floats
-from tsflow.explore.correlation import Z95, acf, varies
+from tsflow.exploration.correlation import Z95, acf, varies
 from tsflow.models.harmonics import Wave, distinct_harmonics
 
 PADDING = 8  # frequencies between Fourier bins, which place a peak more finely
@@ -91,7 +91,7 @@ def _season_p_value(y: Floats, period: float, shorter: list[float]) -> float:
         return 1.0
     noise = max(remainder @ remainder / (y.size - rank), 1e-18)
     explained = (without @ without - remainder @ remainder) / (rank - base_rank)
-    return float(fdtrc(rank - base_rank, y.size - rank, max(explained, 0.0) / noise))
+    return float(fdtrc(rank - base_rank, y.size - rank, max(float(explained / noise), 0.0)))
 
 
 def _fundamental(spectrum: Periodogram, lines: list[float]) -> float:

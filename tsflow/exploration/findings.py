@@ -10,23 +10,25 @@ import pyarrow as pa
 
 from tsflow.backtest.cases import Cutter, TrainingData
 from tsflow.config.explore import ExploreOptions
-from tsflow.core.arrays import Floats, Ints, ranges
+from tsflow.core.arrays import Floats, Ints
 from tsflow.core.errors import FitError, InputError
 from tsflow.core.notices import Notice
 from tsflow.core.panel import Panel
 from tsflow.data.dataset import Dataset
+from tsflow.engine.executor import Executor
 from tsflow.engine.files import write_text
-from tsflow.explore import wording
-from tsflow.explore.anomalies import Anomalies, find_anomalies
-from tsflow.explore.diagnosis import Diagnosis, diagnose
-from tsflow.explore.seasonality import expected_periods
-from tsflow.explore.suggestion import suggest_config
+from tsflow.exploration import wording
+from tsflow.exploration.clock import SKIPPED, at_rows, clock_rows
+from tsflow.exploration.diagnosis import Diagnosis, diagnose
+from tsflow.exploration.steps import anomaly_step
+from tsflow.exploration.suggestion import suggest_config
 from tsflow.pipeline.publishing import nullable
 from tsflow.rundir.folder import to_json
 from tsflow.rundir.tables import write_table
 from tsflow.transforms.base import Transform
 
 LEAST_RUN = 4  # anomalies in a row that look like an event: the `outliers` transform takes up to three
+MOST_PRINTED = 5  # anomalies
 
 
 class Explored(NamedTuple):
@@ -37,22 +39,26 @@ class Explored(NamedTuple):
 
 
 def explore(
-    dataset: Dataset, transforms: Sequence[Transform], options: ExploreOptions, folder: Path
+    dataset: Dataset,
+    transforms: Sequence[Transform],
+    options: ExploreOptions,
+    folder: Path,
+    executor: Executor,
+    inputs: str,
 ) -> Explored:
-    """`transforms` start with the interpolation that upward resampling needs, if it does."""
+    """`transforms` start with the interpolation that upward resampling needs, if it does.
+
+    `inputs` is a digest of the data and the code.
+    """
     panel = dataset.panel
     transformed = _transformed(panel, transforms)
     chosen = _chosen_series(panel, options.max_series)
     before = {series: _diagnosis(panel, panel.values, series, options) for series in chosen}
     after = {s: _diagnosis(panel, transformed, s, options) for s in chosen} if transforms else before
 
-    expected = expected_periods(panel.calendar)
-    anomalies = []
-    for series in range(len(panel)):
-        seasons = before[series].seasonality.periods if series in before else ()
-        anomalies.append(
-            find_anomalies(panel[series], tuple(sorted({*expected, *seasons})), options.anomaly_score)
-        )
+    seasons = {panel.names[series]: found.seasonality.periods for series, found in before.items()}
+    executor.run([step := anomaly_step(panel, seasons, options.anomaly_score, inputs)])
+    anomalies = executor.output(step)["anomalies"]
 
     kinds = [found.verdict.kinds for found in before.values()]
     summary = {
@@ -71,8 +77,9 @@ def explore(
         "options": options.model_dump(),
         "frequency": panel.calendar.frequency,
         "series_count": len(panel),
-        "anomaly_count": sum(found.rows.size for found in anomalies),
-        "anomaly_run": _longest_run(panel, anomalies[0]) if len(panel) == 1 else None,
+        "clock": {"timezone": panel.calendar.timezone, "skips": panel.calendar.skips},
+        "anomaly_count": anomalies.num_rows,
+        "anomaly_run": _longest_run(panel, anomalies) if len(panel) == 1 else None,
         "series": {
             panel.names[series]: {"before": before[series].record, "after": after[series].record}
             for series in chosen
@@ -84,8 +91,8 @@ def explore(
         folder / "transformed.parquet", _table(panel, every_row, value=transformed, original=panel.values)
     )
     write_table(folder / "decomposition.parquet", _decomposition_table(panel, before))
-    write_table(folder / "anomalies.csv", _anomaly_table(panel, anomalies))
-    return Explored(_text(summary), _notices(before, len(panel), options))
+    write_table(folder / "anomalies.csv", anomalies)
+    return Explored(_text(summary, _strongest(panel, anomalies)), _notices(before, len(panel), options))
 
 
 def _chosen_series(panel: Panel, most: int) -> list[int]:
@@ -118,15 +125,21 @@ def _transformed(panel: Panel, transforms: Sequence[Transform]) -> Floats:
     return np.concatenate(results)
 
 
-def _diagnosis(panel: Panel, values: Floats, series: int, options: ExploreOptions) -> Diagnosis:
+def _on_the_clock(panel: Panel, values: Floats, series: int) -> Ints:
+    """A series' rows among those of the panel."""
     start, stop = panel.offsets[series : series + 2]
-    observed = start + np.flatnonzero(~np.isnan(values[start:stop]))
-    rows = np.s_[observed[0] : observed[-1] + 1] if observed.size else np.s_[:0]
-    names, columns = (
-        panel.regressor_names + panel.past_names,
-        (*panel.regressors[rows].T, *panel.past[rows].T),
-    )
-    return diagnose(values[rows].copy(), panel.calendar, dict(zip(names, columns, strict=True)), options)
+    rows = clock_rows(values[start:stop], panel.calendar.times[panel.starts[series] :], panel.calendar)
+    return np.where(rows == SKIPPED, SKIPPED, start + rows)
+
+
+def _diagnosis(panel: Panel, values: Floats, series: int, options: ExploreOptions) -> Diagnosis:
+    rows = _on_the_clock(panel, values, series)
+    columns = zip(panel.regressor_names + panel.past_names, (*panel.regressors.T, *panel.past.T), strict=True)
+    # A category's codes are no amounts, so their correlation would mean nothing.
+    regressors = {
+        name: at_rows(column, rows) for name, column in columns if len(panel.categories.get(name, ())) < 3
+    }
+    return diagnose(at_rows(values, rows), panel.calendar, regressors, options)
 
 
 def _briefly(transform: Transform) -> Any:
@@ -143,31 +156,38 @@ def _table(panel: Panel, rows: Ints, **columns: Floats) -> pa.Table:
 
 def _decomposition_table(panel: Panel, diagnoses: dict[int, Diagnosis]) -> pa.Table:
     parts = {series: found.parts for series, found in sorted(diagnoses.items()) if found.parts}
-    series = np.array(list(parts), np.int64)
-    rows = ranges(panel.offsets[series], panel.lengths[series])
+    rows = np.concatenate(
+        [np.empty(0, np.int64), *(_on_the_clock(panel, panel.values, one) for one in parts)]
+    )
     columns = {
-        name: np.concatenate([np.empty(0), *(getattr(one, name) for one in parts.values())])
+        name: np.concatenate([np.empty(0), *(getattr(one, name) for one in parts.values())])[rows != SKIPPED]
         for name in ("trend", "season", "remainder", "adjusted")
     }
+    rows = rows[rows != SKIPPED]
     return _table(panel, rows, value=panel.values[rows], **columns)
 
 
-def _anomaly_table(panel: Panel, anomalies: list[Anomalies]) -> pa.Table:
-    rows, expected, score = (np.concatenate(column) for column in zip(*anomalies, strict=True))
-    rows += np.repeat(panel.offsets[:-1], [found.rows.size for found in anomalies])
-    return _table(panel, rows, value=panel.values[rows], expected=expected, score=score)
-
-
-def _longest_run(panel: Panel, found: Anomalies) -> str | None:
+def _longest_run(panel: Panel, anomalies: pa.Table) -> str | None:
     """Advice, where enough anomalies follow each other to look like an event."""
-    run = max(np.split(found.rows, np.flatnonzero(np.diff(found.rows) > 1) + 1), key=len)
+    positions = panel.calendar.times.searchsorted(anomalies["time"].to_numpy())
+    run = max(np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1), key=len)
     if run.size < LEAST_RUN:
         return None
-    start, end = (panel.calendar.label(panel.starts[0] + row) for row in run[[0, -1]])
     return (
-        f"{run.size} anomalies follow each other from {start} to {end}. If that was a one-off, name it "
-        "under `events` with `treat: mask`, so that it bends no forecast."
+        f"{run.size} anomalies follow each other from {panel.calendar.label(run[0])} to "
+        f"{panel.calendar.label(run[-1])}. If that was a one-off, name it under `events` with `treat: mask`, "
+        "so that it bends no forecast."
     )
+
+
+def _strongest(panel: Panel, anomalies: pa.Table) -> list[str]:
+    found = anomalies.take(np.argsort(-np.abs(anomalies["score"].to_numpy()), kind="stable")[:MOST_PRINTED])
+    positions = panel.calendar.times.searchsorted(found["time"].to_numpy())
+    return [
+        f"  {panel.calendar.label(position)}  {row['value']:,.6g}, where {row['expected']:,.6g} was expected"
+        + f", in {row['series']}" * (len(panel) > 1)
+        for position, row in zip(positions.tolist(), found.to_pylist(), strict=True)
+    ]
 
 
 def _notices(diagnoses: dict[int, Diagnosis], total: int, options: ExploreOptions) -> list[Notice]:
@@ -185,7 +205,7 @@ def _notices(diagnoses: dict[int, Diagnosis], total: int, options: ExploreOption
     return notices
 
 
-def _text(summary: dict[str, Any]) -> str:
+def _text(summary: dict[str, Any], strongest: list[str]) -> str:
     lines = textwrap.wrap(summary["verdict"], 80)
     if summary["series_count"] == 1:
         (stages,) = summary["series"].values()
@@ -195,7 +215,7 @@ def _text(summary: dict[str, Any]) -> str:
         if summary["transforms"]:
             heading = f"After {', '.join(summary['transforms'])}: {stages['after']['verdict']}"
             lines += ["", *textwrap.wrap(heading, 80), *_figures(stages["after"])]
-    lines += ["", f"Anomalies: {summary['anomaly_count']:,}, in anomalies.csv."]
+    lines += ["", f"Anomalies: {summary['anomaly_count']:,}, in anomalies.csv.", *strongest]
     lines += textwrap.wrap(summary["anomaly_run"] or "", 80)
     return "\n".join([*lines, "", "To try, paste into the config:", "", summary["suggestion"]])
 
@@ -211,7 +231,7 @@ def _figures(record: dict[str, Any]) -> list[str]:
         f"  Periods    {periods}",
         f"  Strength   trend {record['trend_strength']:.2f}, season {record['seasonal_strength']:.2f}",
         *(
-            f"  {test.name:<10} {test.statistic:,.3f} ({test.p_value}): {test.reading}"
-            for test in wording.readings_of(record)
+            f"  {test.name:<10} {test.statistic:,.3f} ({test.p_value}, {test.lags} lags): {test.reading}"
+            for test in wording.tests_of(record)
         ),
     ]

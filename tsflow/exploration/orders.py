@@ -3,7 +3,7 @@
 import numpy as np
 
 from tsflow.core.arrays import Bools, Floats
-from tsflow.explore.correlation import Z95, Correlogram, correlogram, durbin_levinson, varies
+from tsflow.exploration.correlation import Z95, Correlogram, correlogram, durbin_levinson, varies
 
 STRICTER = 2.576 / Z95  # of several lags one often leaves the 95% band by chance, so read at 99%
 MOST_LAGS, MOST_SEASONAL_LAGS = 5, 2  # the largest orders that Hyndman and Khandakar search

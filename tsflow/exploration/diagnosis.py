@@ -8,8 +8,8 @@ import numpy as np
 from tsflow.config.explore import ExploreOptions
 from tsflow.core.arrays import Floats, fill_linear
 from tsflow.core.calendar import Calendar
-from tsflow.explore import hypotheses, wording
-from tsflow.explore.correlation import (
+from tsflow.exploration import hypotheses, wording
+from tsflow.exploration.correlation import (
     Z95,
     Correlogram,
     correlogram,
@@ -18,11 +18,11 @@ from tsflow.explore.correlation import (
     ljung_box,
     varies,
 )
-from tsflow.explore.decomposition import Components, decompose, methods_for
-from tsflow.explore.seasonality import Seasonality, expected_periods, find_seasonality, longest_season
-from tsflow.explore.spectrum import name_peaks
-from tsflow.explore.spread import steadied
-from tsflow.explore.verdict import Verdict, judge, squares_correlogram
+from tsflow.exploration.decomposition import Components, decompose, methods_for, settings
+from tsflow.exploration.seasonality import Seasonality, expected_periods, find_seasonality, longest_season
+from tsflow.exploration.spectrum import name_peaks
+from tsflow.exploration.spread import steadied
+from tsflow.exploration.verdict import Verdict, judge, squares_correlogram
 
 CROSS_LAGS = 24  # either way: two years of months, or a day of hours
 
@@ -81,6 +81,7 @@ def diagnose(
             peak._asdict() | {"name": wording.duration(peak.period, calendar.step)} for peak in peaks
         ],
         "decomposition": parts.method,
+        "decomposition_settings": settings(y.size, tuple(parts.seasons), parts.method),
         "trend_strength": parts.strength(parts.trend),
         "seasonal_strength": parts.strength(parts.season) if seasons else 0.0,
         **{name: outcome and outcome._asdict() for name, outcome in tests.items()},

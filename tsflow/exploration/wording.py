@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tsflow.core.frequency import YEAR, Frequency
-from tsflow.explore.seasonality import Seasonality
-from tsflow.explore.verdict import Verdict
+from tsflow.exploration.hypotheses import MOST_POINTS
+from tsflow.exploration.seasonality import Seasonality
+from tsflow.exploration.verdict import Verdict
 
 KIND_NAMES = {
     "too_short": "too short to judge",
@@ -35,12 +36,13 @@ class TestSummary(NamedTuple):
     """A hypothesis test as a row of a table."""
 
     name: str
+    lags: int
     statistic: float
     p_value: str
     reading: str
 
 
-def readings_of(record: Mapping[str, Any]) -> list[TestSummary]:
+def tests_of(record: Mapping[str, Any]) -> list[TestSummary]:
     """The tests of one series' record in diagnostics.json."""
     readings = []
     for key, (name, rejected, kept) in _TESTS.items():
@@ -48,8 +50,21 @@ def readings_of(record: Mapping[str, Any]) -> list[TestSummary]:
             p = outcome["p_value"]
             least, most = (0.01, 0.1) if key == "kpss" else (0.001, 1.1)  # the ends of KPSS's table
             shown = f"p < {least}" if p <= least else f"p > {most}" if p >= most else f"p = {p:.3f}"
-            readings.append(TestSummary(name, outcome["statistic"], shown, rejected if p < 0.05 else kept))
+            readings.append(
+                TestSummary(
+                    name, outcome["lags"], outcome["statistic"], shown, rejected if p < 0.05 else kept
+                )
+            )
     return readings
+
+
+def test_settings(points: int) -> str:
+    """What a reader needs besides the lags to repeat the tests."""
+    end = f" All but Ljung-Box use the last {MOST_POINTS:,} points." * (points > MOST_POINTS)
+    return (
+        "ADF has a constant, and lags by AIC. KPSS tests a steady level, with a Bartlett window of 3√n/13 "
+        f"lags. ARCH-LM takes deviations from the mean. ADF and KPSS see gaps bridged by straight lines.{end}"
+    )
 
 
 def duration(points: float, step: Frequency) -> str:

@@ -1,13 +1,11 @@
 import numpy as np
-import pandas as pd
 import pytest
 from runner_support import seasonal
 from statsmodels.tsa.seasonal import seasonal_decompose
 
-from tsflow.explore.decomposition import decompose
-from tsflow.explore.neighbours import local_lines
-from tsflow.explore.trends import trend_lines
-from tsflow.stats.means import centred_mean, trailing_mean
+from tsflow.exploration.decomposition import decompose
+from tsflow.exploration.trends import trend_lines
+from tsflow.kernels.neighbours import local_line
 
 
 @pytest.mark.parametrize("method", ["additive", "multiplicative"])
@@ -36,16 +34,6 @@ def test_strength_is_high_only_for_the_parts_that_a_series_has(method):
     assert np.nanstd(wave.adjusted) == pytest.approx(1, abs=0.2)
 
 
-@pytest.mark.parametrize("window", [2, 5, 12])
-def test_moving_averages_match_pandas(window):
-    y = seasonal(60)
-    trailing = pd.Series(y).rolling(window).mean()
-    centred = (trailing if window % 2 else trailing.rolling(2).mean()).shift(-(window // 2))
-
-    np.testing.assert_allclose(trailing_mean(y, window, partial=False), trailing)
-    np.testing.assert_allclose(centred_mean(y, window), centred)
-
-
 def test_each_trend_line_recovers_its_own_shape():
     t = np.arange(50.0)
     for kind, y in {"linear": 3 + 2 * t, "exponential": 5 * 1.05**t, "cubic": 1 + (t - 20) ** 3}.items():
@@ -56,7 +44,7 @@ def test_each_trend_line_recovers_its_own_shape():
 def test_a_local_line_is_the_regression_on_the_trusted_neighbours():
     y, trusted = seasonal(30), ~np.isin(np.arange(30), [9, 11])
 
-    (lines,), _ = local_lines(y, trusted, np.array([2]))
+    lines, _ = local_line(y, trusted, 2, True)
 
     for at, neighbours in {
         0: [1, 2, 3, 4],

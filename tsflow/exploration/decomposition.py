@@ -1,18 +1,18 @@
 """Trend, seasons and remainder by STL or the classical method, and how strong each part is."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from tsflow.core.arrays import Floats
-from tsflow.explore.neighbours import local_lines
 from tsflow.kernels.loading import load_kernel
 from tsflow.models import decomposition as loess
 from tsflow.stats.means import centred_mean
 
 Method = Literal["stl", "additive", "multiplicative"]
-KERNELS = ("kpss", "seasons", "stl")
+KERNELS = ("kpss", "neighbours", "seasons", "stl")
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,42 @@ def methods_for(y: Floats) -> tuple[Method, ...]:
     return ("stl", "additive", "multiplicative") if np.nanmin(y) > 0 else ("stl", "additive")
 
 
+def _reach(points: int) -> int:
+    """Either side, of a trend that has no season to set its pace: it then spans an eighth of the series."""
+    return max(points // 16, 2)
+
+
+def _windows(periods: tuple[float, ...]) -> list[int]:
+    """In cycles, as MSTL has them by default."""
+    return [11 + 4 * index for index in range(len(periods))]
+
+
+def settings(points: int, periods: tuple[float, ...], method: Method) -> str:
+    """What a reader needs to repeat a decomposition."""
+    if not periods:
+        line = "a line through" if method == "stl" else "the mean of"
+        return f"With no season, the trend is {line} the {2 * _reach(points) + 1} points around each."
+    if method != "stl":
+        return f"Classical: the trend is a centred average of {max(periods):g} points."
+    each = "; ".join(
+        f"period {period:g}, seasonal window {window}, trend window "
+        f"{math.ceil(1.5 * math.ceil(period) / (1 - 1.5 / window) - 1e-9) | 1}"
+        for period, window in zip(periods, _windows(periods), strict=True)
+    )
+    return (
+        f"{'MSTL, in two rounds' if len(periods) > 1 else 'STL'}: {each}. Seasonal degree 0, trend degree 1, "
+        "two inner passes, not robust, and jumps of a tenth of each window, as in R's stl."
+    )
+
+
 def decompose(y: Floats, periods: tuple[float, ...], method: Method) -> Components:
     """`y` covers each period twice, and has three values or more. The classical method rounds periods."""
-    reach = max(y.size // 16, 2)  # of a trend that has no season to set its pace
+    reach = _reach(y.size)
     if method == "stl" and periods:
-        found = loess.decompose(np.ascontiguousarray(y), periods)
+        found = loess.decompose(np.ascontiguousarray(y), periods, _windows(periods))
         return Components(y, method, found.trend, dict(zip(periods, found.seasons, strict=True)))
     if method == "stl":
-        trend = local_lines(y, ~np.isnan(y), np.array([reach]), leave_out=False)[0][0]
+        trend = load_kernel("neighbours").local_line(np.ascontiguousarray(y), ~np.isnan(y), reach, False)[0]
         return Components(y, method, trend, {})
     parts, whole = (
         Components(y, method, y, {}),

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from tsflow.explore.seasonality import Seasonality
-from tsflow.explore.verdict import Verdict
+from tsflow.exploration.seasonality import Seasonality
+from tsflow.exploration.verdict import Verdict
 
 T = TypeVar("T")
 

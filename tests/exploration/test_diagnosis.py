@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -6,14 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 from statsmodels.stats.diagnostic import het_arch
+from statsmodels.tsa.seasonal import STL
 from statsmodels.tsa.stattools import kpss
 
 from tsflow.config.explore import ExploreOptions
 from tsflow.core.calendar import Calendar
 from tsflow.data.dataset import load_dataset
 from tsflow.data.options import DatasetOptions
-from tsflow.explore.anomalies import find_anomalies
-from tsflow.explore.diagnosis import diagnose
+from tsflow.exploration.anomalies import find_anomalies
+from tsflow.exploration.diagnosis import diagnose
+from tsflow.exploration.seasonality import find_seasonality
+from tsflow.exploration.verdict import judge
 
 T = np.arange(500)
 SEEDS = 30
@@ -115,6 +119,35 @@ def test_hourly_data_can_have_a_yearly_season():
     y = np.sin(2 * np.pi * hours / 24) + np.cos(4 * np.pi * hours / 8766) + 0.5 * noise(0, hours.size)
 
     assert diagnosed(y, "hour").seasonality.periods == (24, 8766)
+
+
+def test_short_white_noise_is_rarely_called_anything_else():
+    verdicts = [judge(y, find_seasonality(y, (12.0,))) for y in 50 + noise(0, (200, 40))]
+
+    assert sum(verdict.kinds != ("white_noise",) for verdict in verdicts) <= 0.03 * 200
+
+
+def test_solar_output_is_seasonal_and_its_outage_at_noon_is_the_strongest_anomaly():
+    hours = np.arange(60 * 24)
+    y = np.maximum(-np.cos(hours * np.pi / 12).round(9), 0) * np.repeat(1 - 0.2 * abs(noise(0, 60)), 24)
+    y *= 1 + 0.05 * noise(1, y.size)
+    y[30 * 24 + 12] = 0
+
+    kinds, found = diagnosed(y, "hour").verdict.kinds, find_anomalies(y, (24.0, 168.0), 3.3)
+
+    assert "seasonal" in kinds and "intermittent" not in kinds
+    assert found.rows[found.score.argmin()] == 30 * 24 + 12 and found.rows.size < 0.02 * y.size
+
+
+def test_the_stated_settings_repeat_the_decomposition_in_statsmodels():
+    y = example("air_passengers")
+    found = diagnosed(y)
+    period, seasonal, trend = map(int, re.findall(r"\d+", found.record["decomposition_settings"])[:3])
+
+    jumps = {"seasonal_jump": 2, "trend_jump": -(-trend // 10), "low_pass_jump": 2}
+    expected = STL(y, period, seasonal, trend, seasonal_deg=0, **jumps).fit(inner_iter=2)
+
+    np.testing.assert_allclose(found.parts.trend, expected.trend)
 
 
 def test_zeros_before_a_launch_are_not_intermittent_demand():

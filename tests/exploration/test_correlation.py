@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.tsa import stattools
 
-from tsflow.explore.correlation import correlogram, cross_correlation, ljung_box
+from tsflow.exploration.correlation import correlogram, cross_correlation, ljung_box
 
 SEEDS = st.integers(0, 10_000)
 

@@ -11,7 +11,7 @@ Steadier = Literal["log", "log1p", "sqrt"]
 
 def steadying_transform(y: Floats, seasons: tuple[float, ...]) -> Steadier | None:
     """From the slope of log spread on log level over blocks: near 1 calls for a log, near 0.5 for a root."""
-    if np.nanmin(y) < 0:
+    if (y < 0).any():
         return None
     cycle = max((round(season) for season in seasons if season * 6 <= y.size), default=1)
     width = cycle * max(-(-6 // cycle), y.size // (30 * cycle))
@@ -20,9 +20,10 @@ def steadying_transform(y: Floats, seasons: tuple[float, ...]) -> Steadier | Non
     usable = (~np.isnan(steps)).sum(axis=1) >= width // 2
     if usable.sum() < 5:
         return None
-    level = np.nanmean(blocks[usable], axis=1)
-    steps = steps[usable] - np.nanmean(steps[usable], axis=1, keepdims=True)
-    spread = np.nanmean(np.abs(steps), axis=1)  # a spike moves this less than a standard deviation
+    mean = np.nanmean if np.isnan(y).any() else np.mean  # the plain one takes a fifth of the time
+    level = mean(blocks[usable], axis=1)
+    steps = steps[usable] - mean(steps[usable], axis=1, keepdims=True)
+    spread = mean(np.abs(steps), axis=1)  # a spike moves this less than a standard deviation
     lively = spread > 1e-9 * level
     if lively.sum() < 5 or np.ptp(np.log(level[lively])) < np.log(1.3):
         return None

@@ -13,7 +13,7 @@ from tsflow.core.errors import InputError
 @pytest.fixture
 def explore(tmp_path):
     def call(data=None, **config):
-        found = tsflow.explore(config, data, tmp_path / "explored", report=False)
+        found = tsflow.explore(config, data, tmp_path / "explored", cache=tmp_path / "cache", report=False)
         return found, json.loads((found.path / "diagnostics.json").read_text())
 
     return call
@@ -46,6 +46,21 @@ def test_anomalies_cover_every_series_and_tests_a_sample(explore):
     assert worst["expected"] - worst["value"] == pytest.approx(60, abs=8)
     assert len(diagnostics["series"]) == 2
     assert "2 of 6 series" in found.warnings[-1]
+
+
+def test_seasons_and_anomalies_follow_the_local_clock(explore):
+    times = pd.date_range("2024-03-01", "2024-11-20", freq="h", tz="Europe/Berlin")
+    y = 100 + 50 * ((times.hour >= 8) & (times.hour < 17)) + np.random.default_rng(0).normal(size=times.size)
+    y[times == "2024-07-03 08:00"] -= 50
+    data = pd.DataFrame({"time": times, "y": y})
+
+    found, diagnostics = explore(data, dataset={"timezone": "Europe/Berlin"}, explore={"anomaly_score": 5})
+
+    assert pd.read_csv(found.path / "anomalies.csv")["time"].tolist() == ["2024-07-03 08:00:00"]
+    parts = pd.read_parquet(found.path / "decomposition.parquet")
+    assert parts["remainder"].abs().nlargest(30).iloc[-1] < 5
+    assert set(parts["time"]) == set(times.tz_localize(None))
+    assert diagnostics["series"]["y"]["before"]["seasons"] == [24]
 
 
 def steps(values):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tsflow.config.explore import ExploreOptions
-from tsflow.explore.anomalies import find_anomalies
+from tsflow.exploration.anomalies import find_anomalies
 
 THRESHOLD = ExploreOptions().anomaly_score
 T = np.arange(500)

@@ -5,16 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsflow.core.arrays import Floats, fill_linear, fill_or_zero
-from tsflow.explore.correlation import Correlogram, acf, correlogram, ljung_box, squared_deviations, varies
-from tsflow.explore.decomposition import decompose
-from tsflow.explore.hypotheses import LEAST_POINTS, MOST_POINTS, adf, arch_lm, kpss
-from tsflow.explore.orders import arma_orders, garch_orders
-from tsflow.explore.seasonality import Seasonality
-from tsflow.explore.spectrum import around_line, find_cycle
-from tsflow.explore.spread import steadied
+from tsflow.exploration.correlation import (
+    Correlogram,
+    acf,
+    correlogram,
+    ljung_box,
+    squared_deviations,
+    varies,
+)
+from tsflow.exploration.decomposition import decompose
+from tsflow.exploration.hypotheses import LEAST_POINTS, MOST_POINTS, adf, arch_lm, kpss
+from tsflow.exploration.orders import arma_orders, garch_orders
+from tsflow.exploration.seasonality import Seasonality
+from tsflow.exploration.spectrum import around_line, find_cycle
+from tsflow.exploration.spread import steadied
 
 STRONG_SEASON = 0.64  # the strength from which Wang, Smith and Hyndman take a seasonal difference
 LONGEST_SEASONAL_ORDER = 24  # longer periods are better served by Fourier terms or a decomposition
+NO_MEMORY = 2.33  # standard errors of the first autocorrelation: 99% of white noise lies below, and no walk
 SURE = 0.01  # several tests stand behind one verdict, so each must be stricter than 5%
 
 
@@ -35,7 +43,7 @@ class Verdict:
 
 def _needs_difference(y: Floats) -> bool:
     """ADF lacks power on short series and KPSS rejects persistent ones too often, so both decide."""
-    if not varies(y):
+    if not varies(y) or acf(y, 1)[1] < NO_MEMORY / np.sqrt(y.size):
         return False
     unit_root, steady = adf(y), kpss(y)
     if unit_root is None or steady is None:
@@ -84,7 +92,8 @@ def _is_white(y: Floats) -> bool:
     if not varies(y):
         return True
     first = correlogram(y, 1)  # the likeliest lag to matter, which a test of many would water down
-    return ljung_box(y).p_value >= SURE and abs(first.acf[1]) < 1.4 * first.band
+    # At this level Ljung-Box rejects short white noise about twice as often as it should.
+    return ljung_box(y).p_value >= SURE / 2 and abs(first.acf[1]) < 1.4 * first.band
 
 
 def _innovations(stationary: Floats) -> Floats:
@@ -153,11 +162,12 @@ def judge(raw: Floats, seasonality: Seasonality) -> Verdict:
         p = q = 0
     elif wanders and not direction:
         direction = _overall_direction(fill_linear(adjusted))
+    walks = white and differences == 1 and varies(stationary)
     found = {
         "white_noise": white and not differences,
-        "random_walk": white and differences == 1 and varies(stationary),
+        "random_walk": walks,
         "trending": direction != 0,
-        "wandering": wanders and not direction and not (white and differences == 1),
+        "wandering": wanders and not (direction or walks),
         "stationary": not (white or differences or direction or seasons),
         "seasonal": bool(seasons),
         "cyclic": cycle is not None,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tsflow.core.arrays import Floats
-from tsflow.explore.correlation import Significance, varies
+from tsflow.exploration.correlation import Significance, varies
 from tsflow.kernels.loading import load_kernel
 
 LEAST_POINTS = 8  # with fewer, ADF's regression has no degrees of freedom left

@@ -1,0 +1,167 @@
+"""The run report's blocks for planners: totals, scenarios, drivers, and what changed since the last run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tsflow.report import text
+from tsflow.report.blocks import (
+    INK,
+    MUTED,
+    PALETTE,
+    Block,
+    Chart,
+    Mark,
+    Numbers,
+    PerSeries,
+    Section,
+    TableBlock,
+)
+from tsflow.report.forecasts import ForecastBlocks, fan, forecast_columns
+from tsflow.report.reading import SeriesRows
+from tsflow.report.selection import Selection
+
+MOST_TOTALS = 80  # rows of one series: a year of weeks, months and quarters
+MOST_LINES = len(PALETTE) - 1  # scenarios or drivers with a colour of their own
+
+
+def plan_sections(blocks: ForecastBlocks) -> list[Section]:
+    of = f"Of {blocks.selection.model}."
+    return [
+        Section("Changes", list(_changes(blocks)), of),
+        Section("Totals", list(_totals(blocks.selection, "totals.csv")), of),
+        Section(
+            "Scenarios",
+            list(_scenarios(blocks)),
+            f"{of} Each forecasts again from the same fit, with other future values of the regressors.",
+        ),
+        Section(
+            "Drivers",
+            list(_drivers(blocks)),
+            f"{of} These effects are what the model learned from the past. They are no proof of cause.",
+        ),
+    ]
+
+
+def _labels(selection: Selection, rows: SeriesRows, column: str = "time") -> PerSeries:
+    return rows.per_series(text.time_labels(rows[column], selection.unit))
+
+
+def _line(rows: SeriesRows, values: str, name: str, colour: str, dashed: bool = False) -> Mark:
+    x, y = rows.per_series("time"), rows.per_series(values)
+    return Mark("line", x, y, name, colour, dashed=dashed, dotted=bool(rows.lengths.max() < 4))
+
+
+def _chart(selection: Selection, title: str, rows: SeriesRows, marks: list[Mark], **chart: object) -> Chart:
+    settings: dict = {"y_name": selection.target, "needs": rows.per_series("time"), **chart}
+    return Chart(
+        title=title, names_series=True, x_name=text.time_axis(selection.unit), marks=marks, **settings
+    )
+
+
+def _totals(selection: Selection, file: str) -> Iterator[Block]:
+    if not len(every := selection.rows(file)):
+        return
+    rows = every.take(every.places < MOST_TOTALS)
+    like, is_plain = rows.typical("forecast"), "scenario" not in rows.columns
+    columns: dict[str, PerSeries | Numbers] = {} if is_plain else {"Scenario": rows.per_series("scenario")}
+    columns |= {
+        "Period": rows.per_series(np.where(rows["period"] == "all", "whole horizon", rows["period"])),
+        "From": _labels(selection, rows, "start"),
+        "To": _labels(selection, rows, "end"),
+    }
+    if under_way := bool(np.nan_to_num(rows["actual"]).any()):
+        columns["Actual so far"] = Numbers(rows.per_series("actual"), like)
+    columns |= forecast_columns(rows, like)
+    if "change" in rows.columns:
+        columns["Change"] = Numbers(rows.per_series("change"), like, signed=True)
+    note = text.sentences(
+        "A period under way includes its actuals." * under_way,
+        "The ranges are those of the sums, which adding up the periods' own ranges would not give.",
+        text.cut_note(rows.lengths.max(), every.lengths.max(), "totals", file),
+    )
+    title = "Totals" if is_plain else "Totals under each scenario"
+    yield TableBlock.by_series(columns, selection.opening, title=title, names_series=True, note=note)
+
+
+def _scenarios(blocks: ForecastBlocks) -> Iterator[Block]:
+    selection = blocks.selection
+    if not len(rows := selection.rows("scenarios.parquet")):
+        return
+    names, own = list(dict.fromkeys(rows["scenario"])), selection.colour(selection.model)
+    plain = blocks.thinned(selection.forecasts[selection.model])
+    marks = fan(plain, "Plain forecast", own) + [
+        _line(blocks.thinned(rows.where("scenario", name)), "forecast", name, colour)
+        for name, colour in zip(names, (colour for colour in PALETTE if colour != own), strict=False)
+    ]
+    note = text.cut_note(min(len(names), MOST_LINES), len(names), "scenarios", "the table")
+    yield _chart(selection, "Scenarios", plain, marks, note=note)
+    sums, groups = rows.grouped(rows["scenario"])
+    forecast, change = (np.bincount(groups, rows[column]) for column in ("forecast", "change"))
+    like, base = sums.with_column("sum", forecast).typical("sum"), np.abs(forecast - change)
+    columns: dict[str, PerSeries | Numbers] = {
+        "Scenario": sums.per_series("scenario"),
+        "Forecast": Numbers(sums.per_series(forecast), like),
+        "Change": Numbers(sums.per_series(change), like, signed=True),
+        "In %": Numbers(
+            sums.per_series(100 * change / np.where(base, base, np.nan)), 100.0, signed=True, unit="%"
+        ),
+    }
+    yield TableBlock.by_series(columns, selection.opening, title="Summed over the horizon")
+    yield from _totals(selection, "scenario_totals.csv")
+
+
+def _drivers(blocks: ForecastBlocks) -> Iterator[Block]:
+    selection = blocks.selection
+    if not len(rows := selection.rows("drivers.parquet")):
+        return
+    is_baseline, effect = rows["driver"] == "baseline", rows["effect"]
+    periods, period = rows.grouped(rows["time"])
+    effects = rows.take(~is_baseline & (effect != 0))
+    # Each driver's row of largest effect comes first in its series.
+    effects = effects.sorted_by(-np.abs(effects["effect"]))
+    peaks, driver = effects.grouped(effects["driver"])
+    peaks = peaks.with_column("sum", np.bincount(driver, effects["effect"], len(peaks)))
+    peaks = peaks.with_column("size", np.bincount(driver, np.abs(effects["effect"]), len(peaks)))
+    names = list(
+        dict.fromkeys(peaks["driver"][np.argsort(-peaks["size"] / peaks.sums(peaks["size"])[peaks.series])])
+    )
+
+    parts = {name: rows["driver"] == name for name in names[:MOST_LINES]}
+    if len(names) > MOST_LINES:
+        parts["All others"] = ~is_baseline & ~np.any(list(parts.values()), axis=0)
+    for key, counted in enumerate([True, is_baseline, *parts.values()]):
+        periods = periods.with_column(str(key), np.bincount(period, effect * counted))
+    periods = blocks.thinned(periods, "0")
+    lines = [
+        _line(periods, "0", "Forecast", selection.colour(selection.model)),
+        _line(periods, "1", "With every driver at its usual value", MUTED, dashed=True),
+    ]
+    yield _chart(selection, "Forecast and baseline", periods, lines, wide=False)
+    if not names:
+        return
+    bars = [
+        Mark("bars", periods.per_series("time"), periods.per_series(str(key), blocks.coarse), name, colour)
+        for key, (name, colour) in enumerate(zip(parts, (*PALETTE[1:], MUTED), strict=False), 2)
+    ]
+    yield _chart(selection, "Effects", periods, bars, y_name="Effect", stacked=True, levels=[0], wide=False)
+    peaks = peaks.sorted_by(-peaks["size"])
+    like = peaks.typical("effect")
+    columns: dict[str, PerSeries | Numbers] = {
+        "Driver": peaks.per_series("driver"),
+        "Summed over the horizon": Numbers(peaks.per_series("sum"), like, signed=True),
+        "Largest effect": Numbers(peaks.per_series("effect"), like, signed=True),
+        "When": _labels(selection, peaks),
+    }
+    yield TableBlock.by_series(columns, selection.opening, first_rows=6)
+
+
+def _changes(blocks: ForecastBlocks) -> Iterator[Block]:
+    selection = blocks.selection
+    colour = selection.colour(selection.model)
+    if len(rows := blocks.thinned(selection.rows("changes.csv"))):
+        marks = [_line(rows, "before", "Before", MUTED, dashed=True), _line(rows, "forecast", "Now", colour)]
+        yield _chart(selection, "The forecast, before and now,", rows, marks, wide=False)
+    if len(rows := blocks.thinned(selection.rows("last_forecast.csv"))):
+        marks = [*fan(rows, "Last forecast", colour), _line(rows, "actual", "Actual", INK)]
+        yield _chart(selection, "How the last forecast did", rows, marks, wide=False)
