@@ -140,6 +140,29 @@ def score(run: Place | Run | Sequence[Place | Run], data: "Place | DataFrame | N
     return rescore(_load_runs(run), _new_data(data))
 
 
+def update(
+    run: Place | Run,
+    data: "Place | DataFrame | None" = None,
+    out: Place | None = None,
+    cache: Place | None = None,
+    *,
+    plugins: Sequence[type] = (),
+    jobs: int | None = None,
+    report: bool = True,
+    observer: Observer | None = None,
+) -> Run:
+    """Fit a run's chosen model again on today's data and look ahead, with no backtest.
+
+    `data` is the run's own file as it is now, another file, or a DataFrame. It must hold the history too.
+    """
+    earlier, data, folder = load_run(run), _new_data(data), None if out is None else Path(out)
+    check_unused(folder)
+    from tsflow.routine.update import update_run
+
+    with closing(_executor(cache, jobs, None, observer)) as executor:
+        return update_run(earlier, data, folder, listed(plugins), executor, _report_run if report else None)
+
+
 def export(run: Place | Run, path: Place, *, wide: bool = False, force: bool = False) -> Path:
     """Write a run's forecast as .xlsx or .csv. `wide` gives a column a period; `force` replaces a file."""
     from tsflow.routine.export import export_run

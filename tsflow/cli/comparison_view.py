@@ -22,19 +22,26 @@ def show_comparison(comparison: Comparison) -> None:
         return
     for row in comparison.forecasts:
         say(f"\nThe forecast of {numbers[row['run']]} ({row['model']}) against that of #1:")
-        show_changes(row["points"], row, row["largest"])
+        show_changes(row)
     say(f"\n{comparison.verdict}")
 
 
-def show_changes(points: int, overall: dict[str, Any], largest: list[dict[str, Any]]) -> None:
-    if not largest:
-        say(f"All {points:,} points that both have are the same.")
+def show_changes(changes: dict[str, Any]) -> None:
+    """`changes` is from `describe_changes`."""
+    if not changes["largest"]:
+        say(
+            f"All {changes['points']:,} shared points are the same."
+            if changes["points"]
+            else "They share no point."
+        )
         return
-    say(
-        f"The {points:,} points that both have moved by {overall['moved_percent']:.1f}% on average, "
-        f"and their sum by {overall['percent']:+.1f}%. Summed by series, the furthest moved first:"
-    )
-    show_rows(largest, ["series", "before", "forecast", "change", "percent"])
+    if changes["percent"] is not None:
+        say(
+            f"The {changes['points']:,} shared points moved by {changes['moved_percent']:.1f}% "
+            f"on average, and their sum by {changes['percent']:+.1f}%."
+        )
+    say("Summed by series, the furthest moved first:")
+    show_rows(changes["largest"], ["series", "before", "forecast", "change", "percent"])
 
 
 def _show_summary(comparison: Comparison) -> None:

@@ -1,13 +1,12 @@
-"""Later scores and updates on the terminal."""
+"""Later scores on the terminal."""
 
-from tsflow.cli.run_view import _show_scores
-from tsflow.cli.terminal import say, show_rows
+from tsflow.cli.terminal import say, show_rows, show_scores
 from tsflow.routine.rescore import Rescored
 
 
 def show_rescored(rescored: Rescored) -> None:
     metric, rows = rescored.rank_by, rescored.rows
-    _show_scores(rows, [metric], [f"backtest_{metric}"])
+    show_scores(rows, [metric], [f"backtest_{metric}"])
     runs = f" of {len(rescored.runs):,} runs" * (len(rescored.runs) > 1)
     say(f"\n{rescored.points:,} forecast points{runs} have an actual, and {rescored.pending:,} do not yet.")
     if len(rows) > 1:
@@ -21,10 +20,4 @@ def show_rescored(rescored: Rescored) -> None:
         say("\nDrifted, with actuals above or below the forecasts, or erratic:")
         by_name = {row["series"]: row for row in rescored.by_series}
         show_rows([by_name[name] for name in rescored.drifted], ["series", "drift", "points", *columns[:2]])
-    say(f"\n{advice(rescored.choose_again, len(rescored.drifted))}")
-
-
-def advice(reasons: list[str], drifted: int) -> str:
-    if reasons:
-        return f"Choose the model again with `tsflow run`: {'; '.join(reasons)}."
-    return f"{'' if drifted else 'No series has drifted. '}Nothing calls for a new choice of model."
+    say(f"\n{rescored.advice}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tsflow.cli.options import AsJson, RunName
+from tsflow.cli.options import AsJson, CacheFolder, Jobs, NoReport, Out, Quiet, RunName
 from tsflow.cli.terminal import say, show_json
 
 app = typer.Typer()
@@ -26,6 +26,26 @@ def compare(
 
     comparison = api.compare(runs, html=html)
     show_json(comparison.to_dict()) if as_json else show_comparison(comparison)
+
+
+@app.command()
+def update(
+    run: RunName,
+    data: NewData = None,
+    cache: CacheFolder = None,
+    jobs: Jobs = None,
+    out: Out = None,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+) -> None:
+    """Forecast from today's data with a run's chosen model, and no backtest."""
+    from tsflow import api
+    from tsflow.cli.progress import TerminalObserver
+    from tsflow.cli.run_view import show_run
+
+    show_run(
+        api.update(run, data, out, cache, jobs=jobs, report=not no_report, observer=TerminalObserver(quiet))
+    )
 
 
 @app.command()

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 
 WIDTH = 80
 MOST_ROWS = 20  # with its header, a table then fits one screen
+WIDEST_LABEL = 30  # a longer one folds
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -84,3 +85,17 @@ def show_rows(rows: Sequence[dict[str, Any]], columns: Sequence[str], highlight:
     show_table(columns, ([row.get(name) for name in columns] for row in rows[:MOST_ROWS]), highlight)
     if len(rows) > MOST_ROWS:
         say(f"... and {len(rows) - MOST_ROWS:,} more")
+
+
+def show_scores(rows: list[dict[str, Any]], asked: list[str], last: list[str]) -> None:
+    """The ranking metric, which is first in `asked`, then as many others as there is room for."""
+
+    def width(name: str) -> int:
+        return 2 + min(WIDEST_LABEL, max(len(name), *(len(cell(row[name])) for row in rows[:MOST_ROWS])))
+
+    widest_interval = [name for name in rows[0] if name.startswith("coverage_")][-1:]
+    columns = ["rank", "model", asked[0]]
+    for name in (f"test_{asked[0]}", *asked, "mape", "mase", "rmse", *widest_interval, "smape"):
+        if name in rows[0] and name not in columns and sum(map(width, [*columns, name, *last])) <= WIDTH:
+            columns.append(name)
+    show_rows(rows, [*columns, *last], highlight=0)

@@ -21,3 +21,10 @@ class Observer:
 
     def finish(self) -> None:
         pass
+
+
+class Silent(Observer):
+    """For work whose messages are not the user's concern."""
+
+    def note(self, message: str) -> None:
+        pass

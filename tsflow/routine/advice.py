@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsflow.routine.reading import choice_of
+from tsflow.rundir.run import Run
 from tsflow.scoring.significance import LEAST_SERIES, diebold_mariano, holm
 
 SIGNIFICANCE = 0.05
@@ -13,13 +15,17 @@ SIGNIFICANCE = 0.05
 MOST_DRIFTED_SHARE = 0.1
 MOST_DECLINE = 1.5
 LEAST_SERIES_FOR_DECLINE = 20
+MOST_GROWTH = 1.5  # of the series' length: a third of the data has then had no say in the choice
 
 
 def reasons_to_choose_again(
-    rows: Sequence[dict[str, Any]], chosen: str, metric: str, losses: pd.DataFrame, drifted: int
+    run: Run, rows: Sequence[dict[str, Any]], chosen: str, metric: str, losses: pd.DataFrame, drifted: int
 ) -> Iterator[str]:
     """`rows` is the leaderboard on the new points, and `losses` has a row a series and a column a model."""
     own = next(row for row in rows if row["model"] == chosen)
+    choice = choice_of(run)
+    if run.info["values"] / run.info["series"] > MOST_GROWTH * choice["length"]:
+        yield f"the series have grown by over half since {choice['last']}"
     if drifted >= max(1, MOST_DRIFTED_SHARE * len(losses)):
         yield (
             f"{drifted:,} of {len(losses):,} series have drifted"

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tsflow.backtest.actuals import naive_scales
+from tsflow.backtest.actuals import naive_scales, without_tiny
 from tsflow.backtest.events import masked, place_events
 from tsflow.combine.hierarchy import add_aggregates
 from tsflow.config.experiment import Experiment
-from tsflow.core.arrays import offsets_of
+from tsflow.core.arrays import Floats, offsets_of
 from tsflow.core.errors import InputError
 from tsflow.core.panel import Panel
 from tsflow.data.calendars.grid import change_from
@@ -45,7 +45,7 @@ def with_actuals(run: Run, actuals: pd.DataFrame) -> pd.DataFrame:
     is_total = points["series"].isin(actuals.loc[actuals["is_total"], "series"].unique())
     incomplete = points.loc[~is_total & points["actual"].isna(), "period"]
     points.loc[is_total & points["period"].isin(incomplete), "actual"] = np.nan
-    return points.drop(columns="is_total").join(_scales(run), "series")
+    return points.drop(columns="is_total").join(_scales(run, points), "series")
 
 
 def _derived(levels: Panel, kind: str, run: Run) -> Panel:
@@ -85,17 +85,25 @@ def _with_leading_zeros(panel: Panel) -> Panel:
     )
 
 
-def _scales(run: Run) -> pd.DataFrame:
+def _scales(run: Run, points: pd.DataFrame) -> pd.DataFrame:
     """By series, from the data that the forecasts were fitted on."""
     history = run.data
     values = history["value"].to_numpy(copy=True)
     if "masked" in history:
         values[history["masked"]] = np.nan
-    else:  # format 1 has only its events to say so
-        for event in run.info["events"]:
-            if event["treat"] == "mask":
-                ends = np.array([event["start"], event["end"]]).astype(history["time"].dtype)
-                values[history["time"].between(*ends)] = np.nan
-    lengths = history.groupby("series", sort=False).size()
-    offsets, lag = offsets_of(lengths.to_numpy()), run.config["validation"]["mase_period"] or 1
-    return pd.DataFrame(naive_scales(values, offsets[:-1], offsets[1:], lag), lengths.index)
+    for event in run.info["events"] if run.info["format"] == 1 else ():  # it has only its events to say so
+        if event["treat"] == "mask":
+            ends = np.array([event["start"], event["end"]]).astype(history["time"].dtype)
+            values[history["time"].between(*ends)] = np.nan
+    history, lag = history[["series"]].assign(actual=values), run.config["validation"]["mase_period"] or 1
+
+    def scales_of(table: pd.DataFrame) -> dict[str, Floats]:
+        table = table.sort_values("series", kind="stable")
+        offsets = offsets_of(table.groupby("series").size().to_numpy())
+        return naive_scales(table["actual"].to_numpy(), offsets[:-1], offsets[1:], lag)
+
+    scales, names = scales_of(history), history.groupby("series").size().index
+    if len(names) > 1:
+        arrived = points.loc[points["model"] == run.info["forecast_model"], ["series", "actual"]]
+        scales = without_tiny(scales, scales_of(pd.concat([history.groupby("series").tail(lag), arrived])))
+    return pd.DataFrame(scales, names)

@@ -39,7 +39,7 @@ def export_run(run: Run, path: Path, wide: bool, force: bool) -> None:
         header = [name if isinstance(name, str) else time_label(name) for name in sheets[0].header]
         write_table(path, pa.table(list(map(pa.Array.from_pandas, sheets[0].columns)), header))
         return
-    if run.has("leaderboard.csv"):
+    if run.info["folds"]:
         board = run.leaderboard.drop(columns="seconds").dropna(axis=1, how="all")
         sheets.append(Sheet("Leaderboard", list(board), [board[name] for name in board], labels=2))
     topics, notes = zip(*_notes(run, list(tables), wide), strict=True)
@@ -83,7 +83,9 @@ def _ids(run: Run) -> pd.DataFrame:
     """The id columns, by series. An aggregate reads `Total` in those that it sums over."""
     if run.has("series.parquet"):
         ids = run.series.set_index("series").drop(columns=["first", "last", "state"])
-        ids = ids.fillna(TOTAL)
+        ids = ids.fillna(TOTAL).rename(
+            columns={f"{name} (id)": name for name in run.config["dataset"]["id"] or ()}
+        )
     else:
         ids = _ids_of_format_1(run)
     return ids if ids.columns.size or len(ids) == 1 else ids.assign(series=ids.index)

@@ -1,5 +1,7 @@
 """What a run's backtest promised of its forecasts. An updated run, which has no backtest, keeps a copy."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from tsflow.rundir.run import Run
 PROMISE_FILE = "backtest_scores.parquet"
 
 
+@lru_cache(maxsize=1)
 def promise_of(run: Run) -> pd.DataFrame:
     """Scores: a row for each model and, for the model in forecast.csv, one for each `lead` and `series`.
 

@@ -30,7 +30,7 @@ def target_only(run: Run, data: NewData) -> Experiment:
     config["dataset"] |= {key: value for key, value in unneeded.items() if key in config["dataset"]}
     if config["resample"]:
         config["resample"]["columns"] = {}
-    sections = ("dataset", "resample", "validation", "metrics", "forecast", "events", "hierarchy")
+    sections = ("dataset", "resample", "events", "hierarchy")
     return Experiment.model_validate({name: config[name] for name in sections})
 
 
@@ -63,7 +63,8 @@ def require_same_frequency(dataset: Dataset, run: Run) -> None:
         raise InputError(problem, "Name data of the same frequency.", key="--data")
 
 
-def choice_of(run: Run) -> dict[str, str]:
-    """The run whose backtest chose this one's model: its name, when it was made, and its data's last time."""
+def choice_of(run: Run) -> dict[str, Any]:
+    """The run whose backtest chose this one's model, with its data's last time and mean length."""
     own = {"run": run.path.name, "created": run.info["created"], "last": run.info["last"]}
+    own["length"] = run.info["values"] / run.info["series"]
     return run.info.get("chosen_by") or own

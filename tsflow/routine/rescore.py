@@ -10,6 +10,7 @@ import pandas as pd
 from tsflow.backtest.options import ForecastOptions
 from tsflow.core.calendar import time_label
 from tsflow.core.errors import InputError, TsflowError, listing
+from tsflow.core.notices import MOST_STORED
 from tsflow.data.dataset import Dataset
 from tsflow.routine.advice import reasons_to_choose_again
 from tsflow.routine.arrivals import actuals_in, with_actuals
@@ -53,6 +54,35 @@ class Rescored:
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "rows"} | {"models": self.rows}
+
+    def brief(self) -> Row:
+        """The choice's own scores, without the long lists."""
+        own = next(row for row in self.rows if row["model"] == self.chosen)
+        counts = {"rank_by": self.rank_by, "points": self.points, "pending": self.pending}
+        return counts | {
+            "scores": own,
+            "drifted": self.drifted[:MOST_STORED],
+            "choose_again": self.choose_again,
+        }
+
+    def sentences(self) -> Iterator[str]:
+        own, metric = self.brief()["scores"], self.rank_by
+        promise = own[f"backtest_{metric}"]
+        yield (
+            f"On the {self.points:,} actuals that have arrived, the last forecast has "
+            f"{metric.upper()} {own[metric]:.4g}"
+            + ("." if np.isnan(promise) else f"; the backtest had {promise:.4g} over all leads.")
+        )
+        if self.drifted:
+            yield f"Drifted: {listing(self.drifted)}."
+        if self.choose_again:
+            yield self.advice
+
+    @property
+    def advice(self) -> str:
+        if self.choose_again:
+            return f"Choose the model again with `tsflow run`: {'; '.join(self.choose_again)}."
+        return f"{'' if self.drifted else 'No series has drifted. '}Nothing calls for a new choice of model."
 
     def __repr__(self) -> str:
         return f"<Rescored: {self.points:,} points, {len(self.drifted):,} series drifted>"
@@ -161,7 +191,7 @@ def score_runs(runs: Sequence[Run], forecasts: Sequence[pd.DataFrame]) -> Rescor
         _rows(*_tally(metrics, points, "lead"), promised(promise, "lead"), shown),
         series_rows,
         drift.index.tolist(),
-        list(reasons_to_choose_again(rows, chosen, rank_by, pd.DataFrame(losses), len(drift))),
+        list(reasons_to_choose_again(latest, rows, chosen, rank_by, pd.DataFrame(losses), len(drift))),
         warnings,
     )
 

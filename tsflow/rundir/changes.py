@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 POINT = ["series", "period", "turn"]
+MOST_SERIES = 10  # named in a description of changes; changes.csv has them all
 
 
 def with_point_keys(points: "DataFrame", unit: str) -> "DataFrame":
@@ -35,18 +36,15 @@ def forecast_changes(before: Run, after: Run) -> "DataFrame":
     return both[["series", "time", "before", "forecast"]].assign(change=both["forecast"] - both["before"])
 
 
-def largest_changes(changes: "DataFrame", count: int) -> list[dict[str, Any]]:
-    """The series whose forecasts moved furthest, point by point, each with its sums and their `percent`."""
-    sums = changes.assign(moved=changes["change"].abs()).drop(columns="time").groupby("series").sum()
-    sums = sums[sums["moved"] > 0].nlargest(count, "moved").reset_index()
-    size = sums["before"].abs()
-    return sums.assign(percent=100 * sums["change"] / size.where(size > 0)).to_dict("records")
-
-
-def overall_change(changes: "DataFrame") -> dict[str, float]:
-    """In percent of the earlier forecasts' size: the net change, and the changes without their signs."""
-    size = float(changes["before"].abs().sum()) or float("nan")
+def describe_changes(changes: "DataFrame") -> dict[str, Any]:
+    """The change with and without signs, in percent of the earlier forecasts, and the series most moved."""
+    changes = changes.drop(columns="time").assign(moved=changes["change"].abs())
+    sums = changes.groupby("series").sum().query("moved > 0").nlargest(MOST_SERIES, "moved").reset_index()
+    sums["percent"] = 100 * sums["change"] / sums["before"].abs().where(sums["before"] != 0)
+    size = float(changes["before"].abs().sum())
     return {
-        "percent": 100 * float(changes["change"].sum()) / size,
-        "moved_percent": 100 * float(changes["change"].abs().sum()) / size,
+        "points": len(changes),
+        "percent": 100 * float(changes["change"].sum()) / size if size else None,
+        "moved_percent": 100 * float(changes["moved"].sum()) / size if size else None,
+        "largest": sums.to_dict("records"),
     }

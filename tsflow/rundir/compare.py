@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tsflow.core.errors import InputError, listing
 from tsflow.core.options import compact
-from tsflow.rundir.changes import forecast_changes, largest_changes, overall_change
+from tsflow.rundir.changes import describe_changes, forecast_changes
 from tsflow.rundir.run import Run, html_table
 from tsflow.rundir.summary import summarise
 from tsflow.scoring.metrics import DENOMINATORS, badness
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 ABSENT = "(absent)"
 IDENTICAL = "The runs are identical: the same config, data, versions and scores."
 DATA_KEYS = ("data_digest", "series", "values", "first", "last")
-MOST_CHANGES = 5  # series named for each pair of runs
 Row = dict[str, Any]
 
 
@@ -65,11 +64,7 @@ class Comparison:
             if self.swept or not (is_alike and run.info["forecast_model"] and first.info["forecast_model"]):
                 continue
             if not (changes := forecast_changes(first, run)).empty:
-                rows.append(
-                    {"run": name, "model": run.info["forecast_model"], "points": len(changes)}
-                    | overall_change(changes)
-                    | {"largest": largest_changes(changes, MOST_CHANGES)}
-                )
+                rows.append({"run": name, "model": run.info["forecast_model"], **describe_changes(changes)})
         return rows
 
     def to_dict(self) -> dict[str, Any]:
@@ -114,7 +109,7 @@ def compare_runs(given: Sequence[Run]) -> Comparison:
     """A sweep stands for its runs."""
     runs = [run for one in given for run in one.runs]
     # An updated run has no backtest, but its forecasts still compare.
-    boards = [run.table("leaderboard.csv").to_pylist() if run.has("leaderboard.csv") else [] for run in runs]
+    boards = [run.table("leaderboard.csv").to_pylist() if run.info.get("folds") else [] for run in runs]
     if others := [run.path.name for run in runs if "forecast_model" not in run.info]:
         raise InputError(f"{listing(others)} has no results to compare.", "Name runs that have finished.")
     if not runs:
@@ -158,7 +153,7 @@ def _common_metric(runs: Sequence[Run], boards: list[list[Row]]) -> str:
 
 def _what_was_scored(run: Run, metric: str) -> str:
     """The points, and whatever else the metric measures against."""
-    if not run.has("leaderboard.csv"):
+    if not run.info["folds"]:
         return str(run.path)
     settings = {"brier": ["threshold"], "pinball": ["levels", "quantiles"], "msis": ["levels"]}.get(
         metric, []
@@ -208,9 +203,10 @@ def _verdict(rows: list[Row], names: list[str], groups: list[int], metric: str) 
         return (
             f"The runs scored the same points. Best of all: {bests[0]}." if bests else "No model has a rank."
         )
+    more = f"; and {len(bests) - 5:,} more" if len(bests) > 5 else ""
     apart = "The runs did not score the same points, so they are not ranked against each other"
     return (
-        f"{apart}, except in groups that did. Each group's best: {'; '.join(bests[:5])}{'; ...' * (len(bests) > 5)}."
+        f"{apart}, except in groups that did. Each group's best: {'; '.join(bests[:5])}{more}."
         if bests
         else f"{apart}."
     )

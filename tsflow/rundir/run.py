@@ -139,7 +139,7 @@ class Run:
             parts.append(html_table(self.summary))
         elif self.has("changes.csv"):
             parts.append(html_table(self.changes))
-        elif self.has("leaderboard.csv") or self.has("sweep.csv"):
+        elif self.has("sweep.csv") or (self.has("leaderboard.csv") and self.info["folds"]):
             parts.append(html_table(self.leaderboard))
         return "\n".join(parts)
 

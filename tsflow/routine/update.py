@@ -1,0 +1,121 @@
+"""Looks ahead from today's data with an earlier run's model, and with what that run's backtest taught."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tsflow.config.loading import Config, load_configs
+from tsflow.core.calendar import time_label
+from tsflow.core.errors import InputError
+from tsflow.data.dataset import Dataset
+from tsflow.engine.executor import Executor
+from tsflow.engine.observer import Silent
+from tsflow.pipeline.runner import PlannedRun, execute, located, plan_runs
+from tsflow.pipeline.taught import Taught
+from tsflow.routine.arrivals import actuals_in, with_actuals
+from tsflow.routine.history import read_today
+from tsflow.routine.promise import PROMISE_FILE, promise_of
+from tsflow.routine.reading import NewData, choice_of, config_for, require_forecast
+from tsflow.routine.rescore import score_runs
+from tsflow.rundir.changes import describe_changes, forecast_changes
+from tsflow.rundir.folder import RunFolder
+from tsflow.rundir.run import Run
+from tsflow.rundir.tables import write_table
+
+
+def update_run(
+    run: Run,
+    data: NewData,
+    out: Path | None,
+    classes: Sequence[type],
+    executor: Executor,
+    report: Callable[[Path], None] | None,
+) -> Run:
+    require_forecast(run)
+    frame = data if isinstance(data, pd.DataFrame) else None
+    try:
+        (config,) = load_configs(_settings(run, data), (), frame is not None, classes)
+    except InputError:  # a model that was not chosen may need a plugin that is not at hand
+        (config,) = load_configs(_chosen_only(_settings(run, data), run), (), frame is not None, classes)
+    with located(config):
+        dataset, notices = read_today(run, config.experiment, data)
+    taught = Taught.read(run.path) or _teach_again(run, data, dataset, executor)
+    with located(config):
+        planned = PlannedUpdate(run, config, dataset, executor, frame, taught)
+    planned.warnings[:0] = notices
+    return execute([planned], out, report, None)
+
+
+class PlannedUpdate(PlannedRun):
+    """A look ahead alone, which also records what has changed since the run before it."""
+
+    def __init__(self, before: Run, config: Config, dataset: Dataset, *arguments: Any) -> None:
+        super().__init__(config, dataset, *arguments)
+        self.before, self.dataset = before, dataset
+
+    def extend(self, folder: RunFolder) -> None:
+        before, now = self.before, Run(folder.path)
+        changes, promise = forecast_changes(before, now), promise_of(before)
+        write_table(folder.path / "changes.csv", pa.Table.from_pandas(changes, preserve_index=False))
+        write_table(folder.path / PROMISE_FILE, pa.Table.from_pandas(promise, preserve_index=False))
+        arrived = with_actuals(before, actuals_in(self.dataset, self.config.experiment, before))
+        scored, choice = score_runs([before], [arrived]), choice_of(before)
+        sentences = [
+            f"{now.info['forecast_model']} was fitted again on data up to {now.info['last']}, "
+            f"as chosen by {choice['run']} on data up to {choice['last']}."
+        ]
+        folder.save(
+            chosen_by=choice,
+            update={
+                "of": before.path.name,
+                "changes": describe_changes(changes),
+                "last_forecast": scored and scored.brief(),
+            },
+            verdict_sentences=[*sentences, *(scored.sentences() if scored else ())],
+        )
+
+
+def _settings(run: Run, data: NewData) -> dict[str, Any]:
+    settings = config_for(run, data)
+    settings["forecast"]["model"] = run.info["forecast_model"]
+    if run.info["format"] == 1 and settings["forecast"]["bounds"] == [None, None]:
+        settings["forecast"]["bounds"] = "auto"  # that pair was the default then, not a wish for no floor
+    return settings
+
+
+def _chosen_only(settings: dict[str, Any], run: Run) -> dict[str, Any]:
+    models, chosen = settings["models"], run.info["forecast_model"]
+    needed = (chosen, *(models[chosen].get("members") or ()))
+    return settings | {"models": {label: options for label, options in models.items() if label in needed}}
+
+
+def _teach_again(run: Run, data: NewData, today: Dataset, executor: Executor) -> Taught:
+    """A format-1 run did not keep what it learned, so its model's backtest is run again."""
+    executor.observer.note(f"{run.path.name} is from an earlier release, so its backtest runs once more.")
+    calendar = today.panel.calendar
+    stop = calendar.bounds()[1][calendar.span(run.info["last"])[1] - 1]
+    last = stop - (1 if calendar.unit == "step" else np.timedelta64(1, "s"))
+    end = {"dataset.end": run.config["dataset"]["end"] or time_label(last)}
+
+    def plan(source: NewData) -> list[PlannedRun]:
+        frame = source if isinstance(source, pd.DataFrame) else None
+        configs = load_configs(_chosen_only(_settings(run, source), run), end, frame is not None)
+        return plan_runs(configs, executor, frame)
+
+    try:
+        planned = plan(None)
+    except InputError:  # its own file has gone
+        planned = plan(data)
+    observer, executor.observer = executor.observer, Silent()
+    try:
+        with TemporaryDirectory(prefix="tsflow-") as folder:
+            taught = Taught.read(execute(planned, Path(folder), None, None).path)
+    finally:
+        executor.observer = observer
+    assert taught
+    return taught
