@@ -103,6 +103,8 @@ def explore(
     out: Place | None = None,
     *,
     overrides: Overrides = (),
+    cache: Place | None = None,
+    jobs: int | None = None,
     report: bool = True,
     observer: Observer | None = None,
 ) -> Run:
@@ -110,12 +112,11 @@ def explore(
     if isinstance(config, str | PathLike) and Path(config).suffix.lower() not in CONFIG_SUFFIXES:
         config = {"name": Path(config).name.partition(".")[0] or "data", "dataset": {"path": config}}
     configs, folder = _start(config or {}, data, overrides, out)
-    from tsflow.explore.runner import run_exploration
+    from tsflow.exploration.runner import run_exploration
     from tsflow.report.explore import write_explore_report
 
-    return run_exploration(
-        configs[0], data, folder, write_explore_report if report else None, observer or Observer()
-    )
+    with closing(_executor(cache, jobs, None, observer)) as executor:
+        return run_exploration(configs[0], data, folder, write_explore_report if report else None, executor)
 
 
 def compare(*runs: Place | Run | Sequence[Place | Run], html: Place | None = None) -> "Comparison":

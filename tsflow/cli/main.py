@@ -151,19 +151,16 @@ def explore(
     from tsflow.cli.progress import TerminalObserver
     from tsflow.cli.run_view import show_run
 
-    if cache or jobs:
-        say(
-            "explore runs in one process and caches nothing, so --jobs and --cache have no effect.",
-            error=True,
-        )
     show_run(
         api.explore(
             config,
             None,
             out,
             overrides=settings or (),
+            cache=cache,
+            jobs=jobs,
             report=not no_report,
-            observer=TerminalObserver(quiet),
+            observer=TerminalObserver(quiet, "series"),
         )
     )
 

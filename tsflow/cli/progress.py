@@ -17,8 +17,8 @@ LINE_EVERY_SECONDS = 30  # keeps an hour's log to about a hundred lines
 class TerminalObserver(Observer):
     """Prints what a run reads, its progress and its warnings."""
 
-    def __init__(self, quiet: bool) -> None:
-        self.quiet = quiet
+    def __init__(self, quiet: bool, unit: str = "fits") -> None:
+        self.quiet, self.unit = quiet, unit
         self._bar: Any = None
 
     def describe(self, lines: Sequence[str]) -> None:
@@ -38,7 +38,8 @@ class TerminalObserver(Observer):
             return
         rate = self._done / (now - self._started)
         left = timedelta(seconds=round((self._units - self._done) / rate))
-        text = f"{self._done:,}/{self._units:,} fits, {rate:,.1f}/s, {left} left, {self._failed:,} failed"
+        text = f"{self._done:,}/{self._units:,} {self.unit}, {rate:,.1f}/s, {left} left"
+        text += f", {self._failed:,} failed" if self._failed else ""
         if sys.stderr.isatty():
             self._bar = self._bar or self._new_bar()
             self._bar.update(self._bar.task_ids[0], completed=self._done, description=text)
