@@ -21,7 +21,7 @@ def test_the_config_runs(config, tmp_path):
     tsflow.run(config, out=tmp_path / "run", cache=tmp_path / "cache", jobs=1, report=False)
 
     runs = [tsflow.load_run(path.parent) for path in (tmp_path / "run").rglob("leaderboard.csv")]
-    assert len(runs) == (4 if config.stem == "sweep" else 1)
+    assert len(runs) == {"sweep": 4, "many_data_sets": 5}.get(config.stem, 1)
     for run in runs:
         assert run.leaderboard["rank"].notna().all()
         assert run.fits.query("status == 'failed'")["message"].tolist() == []

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from tsflow.api import Plan, compare, explore, export, plan, run, score, update
+    from tsflow.api import Plan, compare, explore, export, plan, run, score, update, write_report
     from tsflow.core.context import Context
     from tsflow.core.errors import FitError, InputError, TsflowError
     from tsflow.core.forecast import Forecast, Mapped, Normal, Sampled
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Context", "FitError", "Fitted", "FittedTransform", "Forecast", "InputError", "Mapped", "Model", "Normal",
     "Plan", "Run", "Sampled", "Summary", "Transform", "TsflowError",
-    "compare", "explore", "export", "load_run", "plan", "run", "score", "update",
+    "compare", "explore", "export", "load_run", "plan", "run", "score", "update", "write_report",
 ]  # fmt: skip
 
 _HOMES = ("core.errors", "core.context", "core.forecast", "transforms.base", "models.base", "api")

@@ -76,8 +76,8 @@ def run(
     from tsflow.pipeline.runner import execute, plan_runs
 
     with closing(_executor(cache, jobs, dask, observer)) as executor:
-        reporters = (_report_run, _report_sweep) if report else (None, None)
-        return execute(plan_runs(configs, executor, data), folder, *reporters)
+        reporter = _own_report if report else None
+        return execute(plan_runs(configs, executor, data), folder, reporter, reporter)
 
 
 def plan(
@@ -113,10 +113,9 @@ def explore(
         config = {"name": Path(config).name.partition(".")[0] or "data", "dataset": {"path": config}}
     configs, folder = _start(config or {}, data, overrides, out)
     from tsflow.exploration.runner import run_exploration
-    from tsflow.report.explore import write_explore_report
 
     with closing(_executor(cache, jobs, None, observer)) as executor:
-        return run_exploration(configs[0], data, folder, write_explore_report if report else None, executor)
+        return run_exploration(configs[0], data, folder, _own_report if report else None, executor)
 
 
 def compare(*runs: Place | Run | Sequence[Place | Run], html: Place | None = None) -> "Comparison":
@@ -161,7 +160,7 @@ def update(
     from tsflow.routine.update import update_run
 
     with closing(_executor(cache, jobs, None, observer)) as executor:
-        return update_run(earlier, data, folder, listed(plugins), executor, _report_run if report else None)
+        return update_run(earlier, data, folder, listed(plugins), executor, _own_report if report else None)
 
 
 def export(run: Place | Run, path: Place, *, wide: bool = False, force: bool = False) -> Path:
@@ -170,6 +169,16 @@ def export(run: Place | Run, path: Place, *, wide: bool = False, force: bool = F
 
     export_run(load_run(run), Path(path), wide, force)
     return Path(path)
+
+
+def write_report(run: Place | Run, path: Place | None = None, series: str | Sequence[str] = ()) -> Path:
+    """Write a run's report again, by default as NAME.html here. `series` are shown in full."""
+    from tsflow.report import writing
+
+    run = load_run(run)
+    path = Path(path or f"{run.path.name}.html")
+    writing.write_report(run, path, listed(series))
+    return path
 
 
 def _load_runs(runs: Place | Run | Sequence[Place | Run]) -> list[Run]:
@@ -216,11 +225,5 @@ def _executor(
     return Executor(Cache(Path(cache or CACHE).absolute()), pool, observer or Observer())
 
 
-def _report_run(folder: Path) -> None:
-    from tsflow.report.run import write_run_report
-
-    write_run_report(folder)
-
-
-def _report_sweep(folder: Path) -> None:
-    compare(folder, html=folder / "report.html")
+def _own_report(folder: Path) -> None:
+    write_report(folder, folder / "report.html")

@@ -30,7 +30,7 @@ def test_a_run_prints_its_leaderboard_in_80_columns_and_leaves_every_file(cli):
         "config.yaml", "run.json", "requirements.txt", "data.parquet",
         "leaderboard.csv", "leaderboard_aic.csv",
         "scores.parquet", "scores_by_fold.csv", "scores_by_lead.csv", "backtest.parquet", "forecast.parquet",
-        "forecast.csv", "fits.parquet", "fitted.parquet", "report.html",
+        "forecast.csv", "fits.parquet", "fitted.parquet", "series.parquet", "learned.json", "report.html",
     }  # fmt: skip
     chosen = pd.read_csv(run.path / "forecast.csv")
     assert chosen.columns.tolist() == [
@@ -103,9 +103,7 @@ def test_plan_fits_nothing(cli):
     assert not Path("runs").exists()
     cli("run", "a.yaml", "--no-report")
     planned = json.loads(cli("plan", "a.yaml", "--json", "--set", "models.drift=").out)
-    assert [step["model"] for step in planned["steps"] if step["kind"] == "fit" and not step["cached"]] == [
-        "drift"
-    ]
+    assert {step["model"] for step in planned["steps"] if not step["cached"]} == {"drift"}
 
 
 def test_list_show_and_prune(cli):
@@ -188,3 +186,32 @@ def test_json_is_utf8_whatever_the_locale_and_yaml_needs_no_c_library(cli):
     command = [sys.executable, "-c", script, "plan", "a.yaml", "--json"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert json.loads(printed)["name"] == "Z\xfcrich \U0001f4c8"
+
+
+def test_report_writes_the_page_again_and_no_command_replaces_a_file_of_another_kind(cli):
+    pd.concat([series(seasonal(40, i), id=name) for i, name in enumerate(["a", "b"])]).to_csv(
+        "sales.csv", index=False
+    )
+    cli(
+        "run",
+        write("a.yaml", "dataset: {path: sales.csv, id: id}\nmodels: [naive]"),
+        "--out",
+        "a",
+        "--no-report",
+    )
+    assert [cli("report", "a", *more).status for more in ([], ["--series", "b"], ["--series", "c"])] == [
+        0,
+        0,
+        2,
+    ]
+    assert Path("a.html").exists() and not Path("a/report.html").exists()
+    before = Path("sales.csv").read_bytes()
+    for command in (
+        ["report", "a", "-o"],
+        ["compare", "a", "a", "--html"],
+        ["export", "a", "--force", "-o"],
+        ["init", "sales.csv", "-o"],
+        ["update", "a", "--out"],
+    ):
+        assert cli(*command, "sales.csv").status == 2
+    assert Path("sales.csv").read_bytes() == before

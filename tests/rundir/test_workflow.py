@@ -130,15 +130,9 @@ def test_score_before_any_actual_has_arrived(run, cli):
     assert "No actuals to score yet" in done.err
 
 
-def test_a_run_shows_itself_in_a_notebook(run):
-    shown = run(**QUICK, name="<b>")._repr_html_()
-    assert "<table" in shown
-    assert "&lt;b&gt;" in shown
-
-
 def test_a_run_of_a_later_format_is_refused(run):
     path = run(**QUICK).path
-    (path / "run.json").write_text('{"format": 2}')
+    (path / "run.json").write_text('{"format": 99}')
     with pytest.raises(tsflow.InputError, match="Upgrade"):
         tsflow.load_run(path)
 

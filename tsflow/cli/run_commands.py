@@ -77,6 +77,23 @@ def export(
     say(f"Wrote {api.export(run, output, wide=wide, force=force)}.", wrap=False)
 
 
+@app.command()
+def report(
+    run: RunName,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: the run's name, with .html."),
+    ] = None,
+    series: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Show this series in full. Repeatable.")
+    ] = None,
+) -> None:
+    """Write a run's report again."""
+    from tsflow import api
+
+    say(f"Wrote {api.write_report(run, output, series or ())}.", wrap=False)
+
+
 @app.command("list")
 def list_command() -> None:
     """List the runs under runs/, oldest first."""

@@ -1,7 +1,7 @@
 """Reads data again, the way that a finished run read its own."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from tsflow.core.errors import InputError
 from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.rundir.run import Run
 
-NewData = Path | pd.DataFrame | None  # None is the run's own file, as it is now
+NewData: TypeAlias = Path | pd.DataFrame | None  # None is the run's own file, as it is now
 
 
 def config_for(run: Run, data: NewData) -> dict[str, Any]:
@@ -26,7 +26,13 @@ def config_for(run: Run, data: NewData) -> dict[str, Any]:
 def target_only(run: Run, data: NewData) -> Experiment:
     """The sections that decide the target's values before `derive`. No plugin is loaded."""
     config = config_for(run, data)
-    unneeded = {"future": None, "derive": None, "regressors": [], "past_regressors": [], "static": []}
+    unneeded: dict[str, Any] = {
+        "future": None,
+        "derive": None,
+        "regressors": [],
+        "past_regressors": [],
+        "static": [],
+    }
     config["dataset"] |= {key: value for key, value in unneeded.items() if key in config["dataset"]}
     if config["resample"]:
         config["resample"]["columns"] = {}

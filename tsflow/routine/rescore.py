@@ -1,5 +1,6 @@
 """Scores past runs' forecasts against the actuals that have arrived since, beside their backtests' scores."""
 
+import html
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,7 @@ from tsflow.routine.reading import (
     require_same_frequency,
     target_only,
 )
-from tsflow.rundir.run import Run, html_table
+from tsflow.rundir.run import Run, html_block, html_table
 from tsflow.scoring.metrics import Metric, Tally, badness, chosen_metrics
 from tsflow.scoring.points import score_points
 
@@ -88,7 +89,7 @@ class Rescored:
         return f"<Rescored: {self.points:,} points, {len(self.drifted):,} series drifted>"
 
     def _repr_html_(self) -> str:
-        return html_table(self.leaderboard)
+        return html_block([html_table(self.rows), f"<p>{html.escape(self.advice)}</p>"])
 
 
 def rescore(given: Sequence[Run], data: NewData) -> Rescored:

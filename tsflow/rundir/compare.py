@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tsflow.core.errors import InputError, listing
 from tsflow.core.options import compact
 from tsflow.rundir.changes import describe_changes, forecast_changes
-from tsflow.rundir.run import Run, html_table
+from tsflow.rundir.run import Run, html_block, html_table
 from tsflow.rundir.summary import summarise
 from tsflow.scoring.metrics import DENOMINATORS, badness
 
@@ -98,18 +98,20 @@ class Comparison:
                 | {key: list(map(compact, values)) for key, values in differences.items()}
             ),
             "Over all data sets": pd.DataFrame(self.summary),
-            "Scores": self.scores.reindex(columns=shown).dropna(axis=1, how="all"),
+            "Scores": self.scores.reindex(columns=shown),
             "Forecasts against #1": pd.DataFrame(self.forecasts).drop(columns="largest", errors="ignore"),
         }
         parts = (f"<h4>{title}</h4>{html_table(table)}" for title, table in tables.items() if not table.empty)
-        return "\n".join([f"<p>{html.escape(self.verdict)}</p>", *parts])
+        return html_block([f"<p>{html.escape(self.verdict)}</p>", *parts])
 
 
 def compare_runs(given: Sequence[Run]) -> Comparison:
     """A sweep stands for its runs."""
     runs = [run for one in given for run in one.runs]
     # An updated run has no backtest, but its forecasts still compare.
-    boards = [run.table("leaderboard.csv").to_pylist() if run.info.get("folds") else [] for run in runs]
+    boards: list[list[Row]] = [
+        run.table("leaderboard.csv").to_pylist() if run.info.get("folds") else [] for run in runs
+    ]
     if others := [run.path.name for run in runs if "forecast_model" not in run.info]:
         raise InputError(f"{listing(others)} has no results to compare.", "Name runs that have finished.")
     if not runs:

@@ -2,6 +2,7 @@
 
 import html
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
@@ -14,6 +15,7 @@ from tsflow.rundir.folder import FORMAT, RUNS
 if TYPE_CHECKING:
     import pyarrow as pa
     from pandas import DataFrame
+    from plotly.graph_objects import Figure
 
     from tsflow.rundir.facts import RunFacts
 
@@ -123,31 +125,44 @@ class Run:
             return pyarrow.parquet.read_table(self._file(name), partitioning=None, **parquet_options)
         return read_csv(self._file(name), self.info.get("swept_keys", ()))
 
+    def plot(self, series: str | None = None) -> "Figure":
+        """The report's chart of one series' history and forecast; by default the largest series'."""
+        from tsflow.report.plot import forecast_figure
+
+        return forecast_figure(self, series)
+
     def __repr__(self) -> str:
         return f"<Run {self.path} ({self.status}) {self.info.get('verdict', self.info['kind'])}>"
 
     def _repr_html_(self) -> str:
-        lines = [
-            f"{self.info['name']} ({self.status}): {self.path}",
-            self.info.get("verdict", ""),
-            *self.warnings,
-        ]
+        lines = f"{self.info['name']} ({self.status}): {self.path}", self.info.get("verdict")
         parts = [f"<p>{html.escape(line)}</p>" for line in lines if line]
         if "findings" in self.info:
             parts.append(f"<pre>{html.escape(self.info['findings'])}</pre>")
         if self.has("summary.csv"):
             parts.append(html_table(self.summary))
-        elif self.has("changes.csv"):
-            parts.append(html_table(self.changes))
+        elif "update" in self.info:
+            parts.append(html_table(self.info["update"]["changes"]["largest"]))
         elif self.has("sweep.csv") or (self.has("leaderboard.csv") and self.info["folds"]):
             parts.append(html_table(self.leaderboard))
-        return "\n".join(parts)
+        parts += [f"<p>Warning: {html.escape(warning)}</p>" for warning in self.warnings]
+        return html_block(parts)
 
 
-def html_table(table: "DataFrame") -> str:
-    """For a notebook. Jupyter would otherwise set text between two dollar signs as mathematics."""
-    classes = ["tex2jax_ignore", "mathjax_ignore"]
-    return table.to_html(index=False, na_rep="", float_format="{:.5g}".format, max_rows=30, classes=classes)
+def html_block(parts: Iterable[str]) -> str:
+    """For a notebook, which would otherwise set text between two dollar signs as mathematics."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def html_table(rows: "DataFrame | list[dict[str, Any]]") -> str:
+    """Without its empty columns, and with a note where it is cut."""
+    import pandas as pd
+
+    table = pd.DataFrame(rows).dropna(axis=1, how="all")
+    shown = table.to_html(
+        index=False, na_rep="", float_format="{:.5g}".format, max_rows=30, show_dimensions="truncate"
+    )
+    return "" if table.empty else shown
 
 
 def list_runs() -> list[Run]:
