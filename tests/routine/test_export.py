@@ -104,3 +104,22 @@ def test_too_many_rows_are_refused_with_the_ways_out(shops, cli, monkeypatch):
     assert (refused.status, Path("plan.xlsx").exists()) == (2, False)
     assert "12 rows" in refused.err and "--wide" in refused.err
     assert cli("export", path, "-o", "plan.xlsx", "--wide").status == 0
+
+
+def test_totals_and_scenarios_follow_the_forecast_and_a_scenarios_file_is_found_from_anywhere(cli):
+    x = np.random.default_rng(0).normal(size=66)
+    Path("project").mkdir()
+    data = series(np.where(np.arange(66) < 60, 50 + 10 * x + np.sin(np.arange(66) ** 2) / 10, np.nan), x=x)
+    data.to_csv("project/sales.csv", index=False)
+    data[["date"]][60:].assign(x=2.0).to_csv("project/b.csv", index=False)
+    Path("project/a.yaml").write_text(
+        "dataset: {path: sales.csv, target: y, regressors: x}\nmodels: [regression]\n"
+        "forecast: {totals: quarter}\nscenarios: {b: {future: b.csv}}"
+    )
+    assert cli("run", "project/a.yaml", "--no-report").status == 0
+    assert tsflow.load_run("latest").config["scenarios"]["b"]["future"] == "../../project/b.csv"
+    assert cli("update", "latest", "--no-report").status == 0
+    book = openpyxl.load_workbook(tsflow.export("latest", "plan.xlsx", wide=True))
+    assert book.sheetnames == ["Forecast", "Totals", "Scenarios", "Scenario totals", "Notes"]
+    assert rows(book["Totals"])[1][:3] == ("quarter", datetime(2005, 1, 1), datetime(2005, 3, 31))
+    assert rows(book["Scenarios"])[1] == ("b", "y", *[pytest.approx(70, abs=0.2)] * 6)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from tsflow.config.parsing import Key, parse_yaml, plain
 from tsflow.core.errors import InputError
 
 MOST_BYTES = 10_000_000  # anything larger is a data file given by mistake
-PATH_KEYS = ("dataset.path", "dataset.future", "plugins", "extends")
+PATH_KEYS = ("dataset.path", "dataset.future", "scenarios.*.future", "plugins", "extends")
 
 
 class GridPoint(NamedTuple):
@@ -115,10 +116,11 @@ def absolute_paths(dotted: str, value: Any, folder: Path) -> Any:
     if not isinstance(value, str) or not value.strip():
         return value
     path = os.path.normpath(folder.resolve() / os.path.expanduser(value))  # noqa: PTH111 - that one can raise
-    names_weights = (
-        dotted.startswith("models.") and dotted.endswith(".model") and Path(path, "config.json").exists()
+    # A model's option of these names may also be a name on a hub, or anything that a plugin means by it.
+    is_models_file = (fnmatchcase(dotted, "models*.model") and Path(path, "config.json").exists()) or (
+        fnmatchcase(dotted, "models*.path") and Path(path).exists()
     )
-    return path if dotted in PATH_KEYS or names_weights else value
+    return path if is_models_file or any(fnmatchcase(dotted, key) for key in PATH_KEYS) else value
 
 
 def _completed(document: Document, folder: Path, chain: tuple[Path, ...]) -> Document:

@@ -23,7 +23,7 @@ from tsflow.engine.files import replacing, write_text
 from tsflow.engine.step import digest
 from tsflow.models.base import Model
 from tsflow.pipeline.fingerprints import model_versions
-from tsflow.rundir.run import Run
+from tsflow.rundir.run import Run, data_files
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -77,10 +77,9 @@ def save_inputs(
 ) -> None:
     described = experiment.describe()
     dataset = described["dataset"]
-    for key in ("path", "future"):
-        if dataset[key]:
-            with suppress(ValueError):  # another drive has no relative path
-                dataset[key] = Path(os.path.relpath(dataset[key], folder.resolve())).as_posix()
+    for section, key in data_files(described):
+        with suppress(ValueError):  # another drive has no relative path
+            section[key] = Path(os.path.relpath(section[key], folder.resolve())).as_posix()
     if frame is not None:
         dataset |= {"path": FRAME_FILE, "example": None}
         with replacing(folder / FRAME_FILE) as temporary:

@@ -1,6 +1,5 @@
 """A run's forecast as one file to pass on: a workbook, or a CSV file."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +13,10 @@ from tsflow.core.errors import InputError
 from tsflow.routine.reading import config_for, read_again, require_forecast, target_only
 from tsflow.routine.workbook import MOST_COLUMNS, MOST_ROWS, Sheet, write_workbook
 from tsflow.rundir.changes import chosen_forecast, with_point_keys
-from tsflow.rundir.run import Run
+from tsflow.rundir.run import Run, data_files
 from tsflow.rundir.tables import write_table
+
+PLANS = {"Totals": "totals.csv", "Scenarios": "scenarios.parquet", "Scenario totals": "scenario_totals.csv"}
 
 
 def export_run(run: Run, path: Path, wide: bool, force: bool) -> None:
@@ -24,10 +25,9 @@ def export_run(run: Run, path: Path, wide: bool, force: bool) -> None:
     ids, forecast = _ids(run), chosen_forecast(run).drop(columns="model")
     unit, is_csv = run.info["unit"], path.suffix.lower() == ".csv"
     tables = {"Forecast": forecast}
-    if not is_csv and run.has("totals.csv"):
-        tables["Totals"] = run.totals
-    if not is_csv and run.has("scenarios.parquet"):
-        tables["Scenarios"] = run.scenarios
+    tables |= {
+        name: run.table(file).to_pandas() for name, file in PLANS.items() if not is_csv and run.has(file)
+    }
     sheets = [
         _by_period(name, table, ids, unit) if wide and "time" in table else _by_point(name, table, ids)
         for name, table in tables.items()
@@ -55,11 +55,8 @@ def _check_target(run: Run, path: Path, force: bool) -> None:
         )
     if not path.exists():
         return
-    inputs = [config_for(run, None)["dataset"][key] for key in ("path", "future")]
-    is_data = any(
-        name and (path.resolve().match(name) or path.resolve() == Path(os.path.realpath(name)))
-        for name in inputs
-    )
+    inputs = [section[key] for section, key in data_files(config_for(run, None))]
+    is_data = any(path.resolve().match(name) or path.resolve() == Path(name).resolve() for name in inputs)
     if is_data or path.is_dir() or path.resolve().with_name("run.json").exists():
         kind = "the run's data" if is_data else "a directory" if path.is_dir() else "part of a run"
         raise InputError(f"{path} is {kind}.", "Name another file.", key="--output")

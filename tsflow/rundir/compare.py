@@ -4,6 +4,7 @@ import html
 import math
 import os
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from tsflow.core.errors import InputError, listing
 from tsflow.core.options import compact
 from tsflow.rundir.changes import describe_changes, forecast_changes
-from tsflow.rundir.run import Run, html_block, html_table
+from tsflow.rundir.run import Run, data_files, html_block, html_table
 from tsflow.rundir.summary import summarise
 from tsflow.scoring.metrics import DENOMINATORS, badness
 
@@ -216,13 +217,11 @@ def _verdict(rows: list[Row], names: list[str], groups: list[int], metric: str) 
 
 def _settings(run: Run) -> dict[str, Any]:
     """Its config, with paths that mean the same from any run directory."""
-    dataset = {
-        key: os.path.normpath(run.path.resolve() / value)
-        if key in ("path", "future") and str(value).startswith("..")
-        else value
-        for key, value in run.config["dataset"].items()
-    }
-    return run.config | {"dataset": dataset}
+    config = deepcopy(run.config)
+    for section, key in data_files(config):
+        if section[key].startswith(".."):
+            section[key] = os.path.normpath(run.path.resolve() / section[key])
+    return config
 
 
 def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

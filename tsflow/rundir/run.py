@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
@@ -147,6 +147,14 @@ class Run:
             parts.append(html_table(self.leaderboard))
         parts += [f"<p>Warning: {html.escape(warning)}</p>" for warning in self.warnings]
         return html_block(parts)
+
+
+def data_files(config: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each section of a resolved config that names a data file, with the key that does."""
+    places = [(config["dataset"], "path"), (config["dataset"], "future")]
+    places += [(scenario, "future") for scenario in config.get("scenarios", {}).values()]
+    places += [(model, "path") for model in (config["models"] or {}).values() if model["type"] == "given"]
+    return ((section, key) for section, key in places if section.get(key))
 
 
 def html_block(parts: Iterable[str]) -> str:
