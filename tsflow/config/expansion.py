@@ -66,8 +66,8 @@ def expand_grids(document: Document) -> None:
         for values in _product(grids.get(label, {})):
             candidates[label].append(_add_candidate(document, label, deepcopy(options), values))
     for options in filter(is_ensemble, document.data["models"].values()):
-        if members := options.get("members"):
-            options["members"] = [name for one in listed(members) for name in candidates.get(str(one), [one])]
+        for key in filter(options.get, ("members", "add")):
+            options[key] = [name for one in listed(options[key]) for name in candidates.get(str(one), [one])]
 
 
 def is_ensemble(options: Any) -> bool:
