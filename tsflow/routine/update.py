@@ -64,6 +64,10 @@ class PlannedUpdate(PlannedRun):
         write_table(folder.path / "changes.csv", pa.Table.from_pandas(changes, preserve_index=False))
         write_table(folder.path / PROMISE_FILE, pa.Table.from_pandas(promise, preserve_index=False))
         arrived = with_actuals(before, actuals_in(self.dataset, self.config.experiment, before))
+        chosen = arrived[arrived["model"] == before.info["forecast_model"]]
+        shown = chosen.filter(regex="^(series|time|forecast|actual|lo_.*|hi_.*)$")
+        shown = shown[shown["actual"].notna()]
+        write_table(folder.path / "last_forecast.parquet", pa.Table.from_pandas(shown, preserve_index=False))
         scored, choice = score_runs([before], [arrived]), choice_of(before)
         sentences = [
             f"{now.info['forecast_model']} was fitted again on data up to {now.info['last']}, "
