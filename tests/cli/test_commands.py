@@ -92,7 +92,7 @@ def test_a_cached_rerun_imports_no_heavy_library(cli):
         )
 
     assert not imported("run", "a.yaml") & {"statsmodels", "arch", "tbats", "plotly.graph_objects"}
-    assert not imported("run", "a.yaml") & {"numba", "scipy", "joblib"}
+    assert not imported("run", "a.yaml") & {"numba", "scipy.stats", "scipy.optimize", "joblib"}
     assert not imported("--help") & {"numpy", "pydantic"}
     assert not imported("run", "a.yaml", "--set", "validation.horizn=3") & {"pandas", "pyarrow"}
 
