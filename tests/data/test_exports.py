@@ -64,12 +64,14 @@ def test_equal_rows_of_two_shops_all_count(read, tmp_path):
     assert not dataset.warnings
 
 
-def test_an_overlap_with_a_corrected_row_is_named(read, tmp_path):
+def test_an_overlap_with_a_corrected_row_is_refused(refusal, tmp_path):
     table = orders(0)
     table[:200].to_csv(tmp_path / "0.csv", index=False)
     table.loc[150, "amount"] = 99
     table[120:].to_csv(tmp_path / "1.csv", index=False)
-    assert "79 rows of 1.csv that 0.csv also holds" in read(tmp_path / "*.csv", MONTHLY).warnings[0].text
+    assert "1.csv:2: dataset.path: two exports overlap from 2024-01-31" in refusal(
+        tmp_path / "*.csv", MONTHLY
+    )
 
 
 def test_a_footer_does_not_send_a_large_file_through_python(read, refusal, monkeypatch):
@@ -195,12 +197,6 @@ def test_fiscal_years_keep_their_months_in_order(read, refusal, layout):
         panel = read(written(lambda year: f"{year}/{year - 1999}")).panel
         np.testing.assert_array_equal(panel.calendar.times, months)
         assert panel.values.tolist() == list(range(36))
-
-
-@pytest.mark.parametrize("marker", [-200, 9999, -999])
-def test_a_likely_missing_marker_is_named(read, marker):
-    values = [marker if day % 7 == 3 else day for day in range(60)]
-    assert f"holds {marker}" in read((pd.date_range("2023", periods=60), values)).warnings[0].text
 
 
 def test_a_series_that_starts_in_april_makes_no_fiscal_year(read):

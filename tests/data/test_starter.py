@@ -77,3 +77,47 @@ def test_a_tidy_file_needs_no_heavy_import():
         "print({'pandas', 'charset_normalizer', 'python_calamine'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Meter", [10_000_042] * 40),
+        ("decimal date", 2020 + np.arange(40) / 366),
+        ("when", 2020 + np.arange(40) / 366),
+        ("Invoice", range(1990, 2030)),
+        ("Order", [f"#{number}" for number in range(1990, 2030)]),
+        ("customer_id", np.arange(40) * 7919 % 101),
+        ("Discount Amount", np.arange(40) % 7),
+    ],
+)
+def test_a_key_a_date_or_a_discount_is_not_the_target(start, name, cells):
+    table = pd.DataFrame({name: cells, "Day": pd.date_range("2020", periods=40), "Gas": np.arange(40) % 9})
+    dataset = start(table.to_csv(index=False))[1]["dataset"]
+    assert (dataset["time"], dataset["target"]) == ("Day", "Gas")
+
+
+@pytest.mark.parametrize("future", [0, 5])
+def test_it_proposes_drivers(start, future):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "Store": np.repeat([*"abc"], 30),
+            "Date": np.tile(pd.date_range("2024", periods=30), 3),
+            "Sales": np.where(np.arange(90) % 30 < 30 - future, rng.random(90), np.nan),
+            "Customers": rng.integers(50, 90, 90),
+            "Promo": rng.choice(["tv", "none"], 90),
+            "Temperature": rng.random(90),
+            "Country": np.repeat(["US", "US", "DE"], 30),
+            "OutOfStock": rng.random(90) < 0.1,
+        }
+    )
+    text, config = start(table.to_csv(index=False))
+    assert config["dataset"]["static"] == "Country"
+    assert config["dataset"].get("regressors") == (["Promo", "Temperature"] if future else None)
+    offers = (
+        ["past_regressors: Customers"]
+        if future
+        else ["regressors: Promo", "past_regressors: [Customers, Temperature]"]
+    )
+    assert all(f"# {offer}\n" in text for offer in (*offers, "mask: OutOfStock", "holidays: {by: Country}"))

@@ -285,3 +285,63 @@ def test_a_frame_and_its_parquet_copy_agree(tmp_path, read, points, kind):
 def test_a_named_range_of_years_is_a_time(read, points):
     frame = pd.DataFrame({"y": np.float32([1, 2])}, pd.RangeIndex(1990, 1992, name="year"))
     assert points(read(frame)) == {"1990": 1, "1991": 2}
+
+
+def table_of(head, times, start=0):
+    return [head, *([time, start + row] for row, time in enumerate(times))]
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_tables_under_each_other(tmp_path, read, refusal, kind):
+    months = [f"2020-{month:02}" for month in range(1, 13)]
+    rows = [
+        *([["Sales report"], []]),
+        *table_of(["Month", "Sales"], months),
+        *([[], ["Costs, all shops"], []]),
+        *table_of(["Month", "Costs"], months[3:], 100),
+        *([[], ["By shop"]]),
+        *table_of(["Shop", "Sales"], "ABCDEF"),
+        *([[]]),
+        *table_of(["Year", "Sales"], [2019, 2020]),
+    ]
+    path = tmp_path / f"report.{kind}"
+    if kind == "csv":
+        path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    else:
+        workbook(path, Report=rows)
+    assert read(path, target="Sales").panel.values.tolist() == [*range(12)]
+    assert read(path, target="Costs").panel.values.tolist() == [*range(100, 109)]
+    assert "several tables" in refusal(path)
+
+
+def test_tables_side_by_side(read):
+    text = "Month,Sales,,Day,Visits\n2020-01,1,,2021-01-01,7\n2020-02,2,,2021-01-02,8\n,,,2021-01-03,9\n"
+    assert [read(text, target=name).panel.values.tolist() for name in ("Sales", "Visits")] == [
+        [1, 2],
+        [7, 8, 9],
+    ]
+
+
+def test_days_counted_from_a_start_date(read, points):
+    text = "# Start date: 20240228\n# End date: 20240301\nNth day,Users\n0000,5\n0001,6\n0002,7\n"
+    assert points(read(text)) == {"2024-02-28": 5, "2024-02-29": 6, "2024-03-01": 7}
+
+
+@pytest.mark.parametrize("flag", ["", "Flags"])
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_flags_between_periods_and_a_legend(read, flag, gap):
+    text = f"Geo,2019,{flag},2020,{flag},2021,{flag}\nAT,1,,2,e,3,p\nBE,4,b,:,,6,\n{gap}"
+    panel = read(text + "Special value\n:,not available\ne,estimated\np,provisional\nb,break\n").panel
+    assert (panel.names, np.nan_to_num(panel.values).tolist()) == (["AT", "BE"], [1, 2, 3, 4, 0, 6])
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.parquet"])
+def test_a_partitioned_folder(tmp_path, read, pattern):
+    times = pd.date_range("2019-11", periods=4, freq="MS")
+    table = pd.DataFrame(
+        {"shop": np.repeat(["007", "a/b c"], 4), "date": np.tile(times, 2), "sold": range(8)}
+    )
+    table.assign(year=table.date.dt.year).to_parquet(tmp_path, partition_cols=["shop", "year"], index=False)
+    (tmp_path / "_SUCCESS").touch()
+    panel = read(tmp_path / pattern, id="shop").panel
+    assert (panel.names, panel.values.tolist()) == (["007", "a/b c"], [*range(8)])

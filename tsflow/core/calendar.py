@@ -3,18 +3,48 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tsflow.core.arrays import Ints, Times
 from tsflow.core.clock import to_instants, to_local
 from tsflow.core.errors import InputError
-from tsflow.core.frequency import DAY, MINUTE, WEEK, Frequency
+from tsflow.core.frequency import DAY, MINUTE, WEEK, YEAR, Frequency
 
 TIME = "datetime64[us]"
 MONTH_END = 31
 WORKING_WEEK = "1111100"
+
+
+class HalfMonths(NamedTuple):
+    """Two days of each month, such as the 15th and the last."""
+
+    days: tuple[int, int]
+
+    def times(self, counts: Ints) -> Ints:
+        months = (counts // 2).astype("datetime64[M]")
+        return _on_day(months, np.array(self.days)[counts % 2]).astype(TIME).view(np.int64)
+
+
+class FiscalPeriods(NamedTuple):
+    """Periods of whole weeks, such as 4, 4 and 5, in years that take a 53rd week to keep up with the sun."""
+
+    first: int  # the time of one year's first period
+    lead: int  # how far the solar year is ahead of that time: under a week
+    weeks: tuple[int, ...]  # from a year's first time to each of its times
+
+    def times(self, counts: Ints) -> Ints:
+        years, periods = np.divmod(counts, len(self.weeks))
+        return self.first + ((years * YEAR + self.lead) // WEEK + np.array(self.weeks)[periods]) * WEEK
+
+
+def nearest_counts(rule: HalfMonths | FiscalPeriods, ticks: Ints, length: int) -> Ints:
+    """The count whose time under the rule is nearest to each of these. `length` is that of a mean period."""
+    rough = (ticks - rule.times(np.zeros(1, np.int64))) // length
+    counts = np.arange(rough.min() - 2, rough.max() + 4)
+    times = rule.times(counts)
+    return counts[np.searchsorted((times[1:] + times[:-1]) // 2, ticks, "right")]
 
 
 @dataclass(frozen=True)
@@ -22,7 +52,7 @@ class Calendar:
     """The time of each position, and the rule that continues them."""
 
     times: Times  # the time at each position, ascending; local clock, so a clock change may repeat one
-    unit: str  # second, minute, hour, day, business day, week, month, quarter, year or step
+    unit: str  # second, minute, hour, day, business day, week, month, quarter, year, step, or one of UNEVEN
     count: int  # units from one position to the next
     periods: tuple[float, ...]  # seasonal periods in positions, ascending; empty without a season
     day: int = 1  # the day of the month of a calendar counted in months; 31 is its last day
@@ -31,6 +61,8 @@ class Calendar:
     timezone: str | None = None  # whose clock changes a calendar finer than days follows
     skips: bool = False  # times without data, such as nights and holidays, have no position
     upcoming: Times | None = None  # the next times, where future rows state them and no rule does
+    rule: HalfMonths | FiscalPeriods | None = None  # places periods of uneven length
+    dated_by_end: bool = False  # a week or an uneven period ends on its date, instead of starting there
 
     @classmethod
     def regular(cls, start: str, unit: str, length: int, count: int = 1) -> "Calendar":
@@ -68,6 +100,9 @@ class Calendar:
     def _away(self, position: int, steps: Ints) -> Times:
         """The times these many steps from a position's."""
         origin, step = self.times[position], self.step
+        if self.rule:
+            here = nearest_counts(self.rule, self.times[[position]].view(np.int64), step.length)
+            return self.rule.times(here + steps).view(TIME)
         if step.months:
             return self.in_months(later(origin.astype("datetime64[M]"), steps * step.months)) + time_of_day(
                 origin
@@ -89,18 +124,21 @@ class Calendar:
         return span > DAY and self.times.size * self.step.length < 0.9 * span
 
     def _away_in_open_hours(self, position: int, steps: Ints) -> Times:
-        """Repeat the hours of the nearest four weeks, or of the days so far if there is less than a week."""
+        """Repeat the hours of the nearest four weeks. With less than a week, all days have the same."""
         ticks = self.times.view(np.int64)
         origin = ticks[position]
-        cycle = WEEK if ticks[-1] - ticks[0] >= WEEK - DAY else DAY
-        slots = np.unique(ticks[np.abs(ticks - origin) < 4 * WEEK] % cycle)
-        laps, slot = np.divmod(np.searchsorted(slots, origin % cycle) + steps, slots.size)
-        return ((origin // cycle + laps) * cycle + slots[slot]).view(TIME)
+        slots = np.unique(ticks[np.abs(ticks - origin) < 4 * WEEK] % WEEK)
+        if ticks[-1] - ticks[0] < WEEK - DAY:
+            days = np.arange(7).astype("datetime64[D]")
+            if np.is_busday(self.times.astype(days.dtype)).all():
+                days = days[np.is_busday(days)]
+            slots = np.unique(days.view(np.int64)[:, None] * DAY + slots % DAY)
+        laps, slot = np.divmod(np.searchsorted(slots, origin % WEEK) + steps, slots.size)
+        return ((origin // WEEK + laps) * WEEK + slots[slot]).view(TIME)
 
     def in_months(self, months: Times) -> Times:
         """This calendar's day in each of these months."""
-        first, following = months.astype("datetime64[D]"), later(months, 1).astype("datetime64[D]")
-        days = later(np.minimum(later(first, self.day), following), -1)
+        days = _on_day(months, self.day)
         if self.on_business_days:
             return np.busday_offset(days, 0, "modifiedfollowing", self.weekmask).astype(TIME)
         return days.astype(TIME)
@@ -121,6 +159,11 @@ class Calendar:
             return first.astype(TIME), later(first, step.months).astype(TIME)
         whole_days = self.unit != "step" and not step.within_day
         starts = self.times - time_of_day(self.times) if whole_days else self.times
+        if self.rule:
+            edges = self.padded().times
+            return (later(edges[:-2], DAY), later(starts, DAY)) if self.dated_by_end else (starts, edges[2:])
+        if self.dated_by_end:
+            starts = later(starts, DAY - step.length)
         return starts, later(starts, step.length)
 
     def span(self, moment: object) -> tuple[int, int]:
@@ -145,6 +188,12 @@ class Calendar:
 def later(times: Any, count: Ints | int) -> Any:
     """Times, or steps, moved by a count of their own unit. NumPy is ending the addition of bare integers."""
     return (times.astype(np.int64) + count).astype(times.dtype)
+
+
+def _on_day(months: Times, day: Ints | int) -> Times:
+    """That day of each month, or the last of a shorter one."""
+    first, following = months.astype("datetime64[D]"), later(months, 1).astype("datetime64[D]")
+    return later(np.minimum(later(first, day), following), -1)
 
 
 def time_of_day(times: Times) -> Times:

@@ -13,6 +13,8 @@ YEAR = int(365.25 * DAY)
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
+# Periods of varying length that a rule of the calendar places, and how many a year has.
+UNEVEN = {"half month": 24, "fiscal period": 13, "fiscal month": 12, "fiscal quarter": 4}
 _LENGTHS = {
     "second": SECOND,
     "minute": MINUTE,
@@ -21,6 +23,7 @@ _LENGTHS = {
     "business day": DAY,
     "week": WEEK,
     **{unit: YEAR * months // 12 for unit, months in _MONTHS.items()},
+    **{unit: YEAR // count for unit, count in UNEVEN.items()},
     "step": 1,
 }
 _SPELLINGS = {
@@ -33,6 +36,8 @@ _SPELLINGS = {
     "month": "m me ms bm bme bms mo monthly",
     "quarter": "q qe qs bq bqe bqs quarterly",
     "year": "a y as ye ys ba by bye bys yearly annual annually",
+    **{unit: unit.replace(" ", "") for unit in UNEVEN},
+    "half month": "halfmonth semimonthly twiceamonth sm sme sms",
     "step": "",
 }
 _UNITS = {name: unit for unit, names in _SPELLINGS.items() for name in (unit, f"{unit}s", *names.split())}
@@ -48,12 +53,14 @@ class Frequency(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Frequency | None":
         """From words ("15 minutes", "monthly") or a pandas alias, old or new. None if it is neither."""
-        folded = re.sub(r"[\s_]|(?<=half)-", "", text.lower())
+        folded = re.sub(r"[\s_]|(?<=half)-|(?<=semi)-", "", text.lower())
         pattern = r"([1-9][0-9]{0,5})?([a-z]+)(?:-(mon|tue|wed|thu|fri|sat|sun|dec|jan))?"
         match = re.fullmatch(pattern, _PHRASES.get(folded, folded))
         if not match or match[2] not in _UNITS or text.strip().lstrip("0123456789 ") == "ms":  # milliseconds
             return None
         unit, size = _UNITS[match[2]], int(match[1] or 1)
+        if unit in UNEVEN:
+            return cls(unit) if size == 1 else None
         if unit in _MONTHS:
             return cls.of_months(size * _MONTHS[unit])
         return cls(unit, size) if unit in ("step", "business day") else cls.of_length(size * _LENGTHS[unit])

@@ -21,6 +21,12 @@ def check_expansion(label: str, packed: int, unpacked: int) -> None:
         )
 
 
+def check_rows(label: str, rows: int) -> None:
+    if rows > ROWS:
+        problem = f"{label} has {rows:,} rows; the limit is {ROWS:,}."
+        raise InputError(problem, "Split it into several runs.", key="dataset.path")
+
+
 def check_calendar(positions: int, times: int, frequency: object) -> None:
     if positions > max(SPARSENESS * times, CALENDAR_FLOOR):
         raise InputError(

@@ -17,6 +17,7 @@ from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.result import Dataset
 from tsflow.data.sources.source import TableSource
 from tsflow.data.tables.columns import Columns, choose_columns
+from tsflow.data.tables.misreads import refuse_split_thousands
 from tsflow.data.tables.rows import Rows, read_rows
 from tsflow.data.tables.table import read_table
 
@@ -44,6 +45,7 @@ def read_dataset(source: TableSource, options: DatasetOptions, resample: Resampl
         _require_values(grid, f"no {resample.every} is complete.", repair, "resample")
     elif arranged.absent == "zero":
         grid = with_zeros(grid, int(grid.observed_extents()[1].max()), [0])
+    transactions = arranged.transactions
     del arranged
     if options.derive:
         grid = derived(grid, options.derive, bool(columns.mask))
@@ -62,7 +64,9 @@ def read_dataset(source: TableSource, options: DatasetOptions, resample: Resampl
     ids = {name: [texts[series] for series in kept.tolist()] for name, texts in described.ids.items()}
     static = {name: values[kept] for name, values in described.static.items()}
     given = options.periods
-    periods = default_periods(panel.calendar) if given is None else tuple(sorted({*given} - {1}))
+    periods = (
+        default_periods(panel.calendar, options.absent) if given is None else tuple(sorted({*given} - {1}))
+    )
     panel = replace(
         panel,
         ids=ids,
@@ -72,7 +76,7 @@ def read_dataset(source: TableSource, options: DatasetOptions, resample: Resampl
     )
     options = options.model_copy(update={"periods": periods})
     reading = _describe(source, columns, options, panel, log, interpolation)
-    return Dataset(panel, options, resample, interpolation, reading, log.warnings, shared)
+    return Dataset(panel, options, resample, interpolation, reading, log.warnings, transactions, shared)
 
 
 def _arranged(
@@ -84,10 +88,13 @@ def _arranged(
 ) -> tuple[Arranged, Rows, list[int | None]]:
     """Also the series' description, as `Rows` without any, and where `start` and `end` cut the data."""
     counts = resample is not None and resample.how == "count"
+    summed = resample is not None and resample.how in (None, "sum")
+    if columns.headers != "times" and not counts:
+        refuse_split_thousands(source, columns.values[-1])
     table = read_table(source, columns, options.date_format, log)
     if columns.headers == "times" and options.target:
         table = table.labelled(str(options.target), log)
-    rows, stamps, cuts = read_rows(table.as_events() if counts else table, options, log)
+    rows, stamps, cuts = read_rows(table.as_events() if counts else table, options, log, summed)
     del table
     pa.default_memory_pool().release_unused()
     if np.isnan(rows.columns[0]).all():
@@ -97,9 +104,13 @@ def _arranged(
         )
     if columns.headers == "times" and not rows.ids and options.target:
         rows = replace(rows, names=[str(options.target)])
-    moments = settle_clock(rows, stamps, options.timezone, log)
+    rows, moments = settle_clock(rows, stamps, options.timezone, log)
     del stamps
-    return arrange(rows, moments, options, resample, log), rows.take(np.empty(0, np.int64)), cuts
+    return (
+        arrange(rows, moments, options, resample, source.title(columns.values[0]), log),
+        rows.take(np.empty(0, np.int64)),
+        cuts,
+    )
 
 
 def _require_values(grid: Grid, problem: str, repair: str, key: str) -> None:
@@ -162,7 +173,11 @@ def _describe(
         parts.append(f"{int(panel.mask.sum()):,} masked by {titles(columns.mask)}")
     calendar, gaps = panel.calendar, int(np.isnan(panel.values).sum())
     periods = ", ".join(f"{period:g}" for period in calendar.periods)
-    absent = {"zero": "; a period with no row is 0", "skip": "; times with no row are skipped"}
+    absent = {
+        "zero": "; a period with no row is 0",
+        "skip": "; times with no row are skipped",
+        "closed": "; hours that never have a row are skipped",
+    }
     span = [
         f"{calendar.label(0)} to {calendar.label(-1)} by {calendar.frequency}",
         counted(panel.values.size - gaps, "value"),

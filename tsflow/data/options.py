@@ -57,7 +57,9 @@ class DatasetOptions(Options):
     """Where the data is and how to read it."""
 
     path: str | None = Field(
-        None, min_length=1, description="A csv, tsv, txt (also .gz), xlsx or parquet file, or a glob of them."
+        None,
+        min_length=1,
+        description="A csv, tsv, txt (also .gz), xlsx or parquet file, a glob of them, or a Parquet folder.",
     )
     example: str | None = Field(None, description=f"A bundled data set: {', '.join(EXAMPLES)}.")
     time: OneOrMore[Column] | None = Field(
@@ -97,10 +99,12 @@ class DatasetOptions(Options):
     periods: OneOrMore[Annotated[float, Field(ge=1, le=1e7)]] | None = Field(
         None, description="Seasonal periods, after any resampling; [] for none. Default: from the frequency."
     )
-    absent: Literal["missing", "zero", "skip"] | None = Field(
+    absent: Literal["missing", "zero", "skip", "closed"] | None = Field(
         None,
-        description="What a period with no row means; skip takes the rows as consecutive. "
-        "Default: zero for transactions, skip for trading days, else missing.",
+        description="What a period with no row means; skip takes the rows as consecutive, and closed "
+        "skips only the times of the week that never have one. "
+        "Default: zero for transactions and counts of events, "
+        "skip for trading days, closed for opening hours, else missing.",
     )
     derive: Literal["log_return", "pct_change", "diff"] | None = Field(
         None, description="Makes this change from one value to the next, unscaled, the target."
@@ -121,12 +125,17 @@ class DatasetOptions(Options):
         None, description="A workbook's sheet, by name or 0-based position. Default: the one with data."
     )
     encoding: str | None = Field(
-        None, description="The text encoding. Default: UTF-8, UTF-16 or Windows-1252, whichever fits."
+        None,
+        description="The text encoding. Default: UTF-8, UTF-16, or a common Windows one that fits.",
     )
     timezone: str | None = Field(
         None, description="The zone of the local clock, such as Europe/Berlin. UTC offsets are moved to it."
     )
-    missing: OneOrMore[Text] = Field((), description="More cell values that mean missing, such as -200.")
+    missing: OneOrMore[Text] | None = Field(
+        None,
+        description="More cell values that mean missing, such as -200. "
+        "A marker such as -999 far from all other values is found unasked, unless this is [].",
+    )
 
     @field_validator("path", "future", mode="before")
     @classmethod

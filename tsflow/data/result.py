@@ -17,8 +17,5 @@ class Dataset:
     interpolation: str | None  # after upward resampling: the `impute` method that each fold must run
     reading: list[str]  # a few lines for the user: rows, span, frequency, periods, gaps, what was dropped
     warnings: list[Notice]
+    transactions: bool = False  # the rows were events, gathered into periods
     shared_future: bool = False  # future rows serve several series, so they do not show that one is live
-
-    @property
-    def ids(self) -> dict[str, list[str]]:
-        return self.panel.ids

@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +17,39 @@ from tsflow.core.frequency import DAY
 from tsflow.data.calendars.arranging import IrregularTimesError
 from tsflow.data.calendars.repeats import RepeatedTimesError
 from tsflow.data.cells.numerals import UnreadCellsError
+from tsflow.data.cells.times import read_times
 from tsflow.data.coded import coded, combine
 from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.data.examples import EXAMPLES
 from tsflow.data.options import DatasetOptions, ResampleOptions
+from tsflow.data.proposals import PROPOSED, propose_drivers, target_merit, time_merit
 from tsflow.data.sources.files import open_path
 from tsflow.data.sources.source import TableSource
+from tsflow.data.sources.stacked_tables import SeveralTablesError
 from tsflow.data.sources.workbook import SeveralSheetsError
 from tsflow.data.tables.columns import UndecidedError, choose_columns, label_candidates
 from tsflow.data.tables.table import telling_apart, tidy_labels
 
-_ORDER = ("path", "example", "sheet", "layout", "time", "target", "id", "missing", "date_format", "decimal")
-_LIKELY_TARGETS = ("sales|revenue|umsatz|amount|demand|adj close", "close|value|total|quantity|qty|units")
+_ORDER = (
+    "path",
+    "example",
+    "sheet",
+    "layout",
+    "time",
+    "target",
+    "id",
+    *PROPOSED,
+    "missing",
+    "date_format",
+    "decimal",
+)
 _LEVELS = re.compile(r"temp|price|rate|level|speed|humid|pressure|weight|percent|%|close|index|score", re.I)
 _CHOICES = {
     "dataset.date_format": ("date_format: day first", "date_format: month first"),
     "dataset.decimal": ('decimal: "."', 'decimal: ","'),
 }
 _REST = """
-# Without `models`, it compares naive, seasonal_naive, ets, arima, theta and an ensemble.
+# Without `models`, it compares the default ones and their ensemble.
 # models: [seasonal_naive, ets, arima]
 # validation: {horizon: 12, folds: 3}
 """
@@ -48,6 +62,7 @@ class _Draft:
     dataset: dict[str, Any]
     resample: dict[str, str] | None = None
     comments: dict[str, str] = field(default_factory=dict)
+    optional: dict[str, Any] = field(default_factory=dict)  # keys that are written as comments
 
     @property
     def options(self) -> DatasetOptions:
@@ -86,6 +101,7 @@ def starter_config(
     outcome = _settle(draft)
     if isinstance(outcome, Dataset):
         _record(draft, outcome)
+        outcome = _propose_drivers(draft, outcome)
     if data is not None:
         with suppress(ValueError):  # no relative path leads to another drive
             draft.dataset["path"] = Path(
@@ -99,7 +115,7 @@ def _take_arguments(draft: _Draft, typed: dict[str, list[str]]) -> None:
     if "path" in draft.dataset and any(
         re.search(r",|^\d+$", text) for texts in typed.values() for text in texts
     ):
-        with suppress(SeveralSheetsError):
+        with suppress(SeveralSheetsError, SeveralTablesError):
             source = draft.source()
 
     def columns(text: str) -> list[str | int]:
@@ -121,6 +137,11 @@ def _settle(draft: _Draft) -> Dataset | InputError:
         except SeveralSheetsError as error:
             draft.dataset["sheet"] = error.sheets[0]
             draft.comments["sheet"] = f"a guess; or {listing(error.sheets[1:], 20)}"
+        except SeveralTablesError as error:
+            if "target" in draft.dataset or not error.targets:
+                raise
+            draft.dataset["target"] = error.targets[0]
+            draft.comments["target"] = f"a guess; other tables hold {listing(error.targets[1:], 20)}"
         except UndecidedError as error:
             _guess_column(draft, error)
         except UnreadCellsError as error:
@@ -141,16 +162,11 @@ def _settle(draft: _Draft) -> Dataset | InputError:
 
 
 def _guess_column(draft: _Draft, error: UndecidedError) -> None:
-    candidates, guess = error.candidates, error.candidates[0]
-    if error.part == "target":
-        names = [str(columns[0]) for columns in candidates]
-        likely = (
-            i for words in _LIKELY_TARGETS for i, name in enumerate(names) if re.search(words, name, re.I)
-        )
-        unlike_keys = (
-            i for i, name in enumerate(names) if not re.search(r"(\b|_)(id|code|no|zip)\b", name, re.I)
-        )
-        guess = candidates[next(likely, next(unlike_keys, 0))]
+    source, merit = draft.source(), target_merit if error.part == "target" else time_merit
+    candidates = sorted(
+        error.candidates, key=lambda columns: merit(source, source.find(columns[0], "")), reverse=True
+    )
+    guess = candidates[0]
     draft.dataset[error.part] = guess if error.part == "time" else guess[0]
     others = listing([_flow(columns) for columns in candidates if columns != guess], 20)
     draft.comments[error.part] = f"a guess; the other candidates: {others}"
@@ -174,7 +190,15 @@ def _group_rows(draft: _Draft, error: InputError) -> None:
     # An id has a row at most times, which an order number or a customer does not.
     labels = {column: each for column, each in labels.items() if 1 < len(each.labels) <= 4 * height / times}
 
-    if "id" not in draft.dataset and (ids := telling_apart(labels, keys)):
+    time = columns.time[0]
+    ticks = (
+        np.unique(read_times(cells[time], source.title(time), draft.options.date_format).ticks)
+        if len(columns.time) == 1
+        else np.zeros(1)
+    )
+    gaps = np.unique(np.diff(ticks), return_counts=True)[1]
+    are_events = gaps.size > max(0.5 * gaps.sum(), 12)  # hardly two gaps between times are alike
+    if "id" not in draft.dataset and not are_events and (ids := telling_apart(labels, keys)):
         chosen = [labels[column] for column in ids]
         is_unique = combine([*keys, *chosen])[0].max() + 1 >= 0.99 * height
         if is_unique and (combine(chosen)[0].max() + 1) * times <= 4 * height:
@@ -208,10 +232,26 @@ def _record(draft: _Draft, dataset: Dataset) -> None:
         draft.dataset["layout"] = "wide"
 
 
+def _propose_drivers(draft: _Draft, dataset: Dataset) -> Dataset:
+    """Sets the keys that the file bears out, and offers the others. Returns the reading with them."""
+    if "example" in draft.dataset:
+        return dataset
+    for proposal in propose_drivers(draft.source(), dataset):
+        draft.comments[proposal.key] = proposal.comment
+        draft.optional[proposal.key] = proposal.value
+        if proposal.is_safe:
+            with suppress(InputError):  # it stays an offer
+                dataset = replace(draft, dataset=draft.dataset | {proposal.key: proposal.value}).load()
+                draft.dataset[proposal.key] = draft.optional.pop(proposal.key)
+    return dataset
+
+
 def _flow(value: Any) -> str:
     """A value as YAML on one line. Text is quoted unless it is plainly a name."""
     if isinstance(value, list | tuple):
         return _flow(value[0]) if len(value) == 1 else f"[{', '.join(map(_flow, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(each)}" for key, each in value.items()) + "}"
     if not isinstance(value, str):
         return str(value)
     is_plain = re.fullmatch(r"([^\W\d]|\.\./)([\w./ -]*\w)?", value) and yaml.safe_load(value) == value
@@ -231,8 +271,13 @@ def _render(draft: _Draft, outcome: Dataset | InputError) -> str:
     found = [*outcome.reading, *map(str, outcome.warnings)] if isinstance(outcome, Dataset) else []
     lines = [*(line for text in found for line in _comment(text)), "dataset:"]
     for key in _ORDER:
-        lines += _comment(f"{key}: {draft.comments[key]}", "  ") if key in draft.comments else []
+        lines += (
+            _comment(draft.comments[key] if key in PROPOSED else f"{key}: {draft.comments[key]}", "  ")
+            if key in draft.comments
+            else []
+        )
         lines += [f"  {key}: {_flow(draft.dataset[key])}"] if key in draft.dataset else []
+        lines += [f"  # {key}: {_flow(draft.optional[key])}"] if key in draft.optional else []
     if isinstance(outcome, InputError):
         lines += _comment(f"Choose one before running, since {outcome.problem}", "  ")
         lines += [f"  # {choice}" for choice in _CHOICES[outcome.key]]
@@ -240,4 +285,10 @@ def _render(draft: _Draft, outcome: Dataset | InputError) -> str:
         lines += ["", "# The rows are not one a period, so they are gathered into periods.", "resample:"]
         lines += [f"  every: {draft.resample['every']}  # hour, day, week, month, quarter or year"]
         lines += [f"  how: {draft.resample['how']}  # sum, mean, median, min, max, first, last or count"]
+    if "holidays" in draft.optional:
+        lines += [
+            "",
+            *_comment(draft.comments["holidays"]),
+            f"# holidays: {_flow(draft.optional['holidays'])}",
+        ]
     return "\n".join(lines) + "\n" + _REST

@@ -9,14 +9,15 @@ from tsflow.core.arrays import Ints
 from tsflow.core.calendar import TIME, Calendar
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
-from tsflow.data.calendars import spacing
+from tsflow.data.calendars import absence, spacing
 from tsflow.data.calendars.grid import Grid
-from tsflow.data.calendars.placing import Placement, period_starts, place
+from tsflow.data.calendars.placing import Placement, period_starts, place, without_closed_times
 from tsflow.data.calendars.repeats import Repeats, merge_repeats, without_subtotals
+from tsflow.data.calendars.strays import refuse_stray_times
 from tsflow.data.calendars.zones import RowTimes
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.reading_log import ReadingLog, counted
-from tsflow.data.tables.overlaps import without_overlaps
+from tsflow.data.tables.overlaps import without_overlaps, without_superseded
 from tsflow.data.tables.rows import Rows
 
 
@@ -34,14 +35,23 @@ class Arranged(NamedTuple):
 
 
 def arrange(
-    rows: Rows, moments: RowTimes, options: DatasetOptions, resample: ResampleOptions | None, log: ReadingLog
+    rows: Rows,
+    moments: RowTimes,
+    options: DatasetOptions,
+    resample: ResampleOptions | None,
+    target: str,
+    log: ReadingLog,
 ) -> Arranged:
-    spacing.refuse_stray_time(rows, moments)
+    refuse_stray_times(rows, moments, options)
+    counts = options.absent is None and absence.counts_events(rows, moments, target)
     is_sparse = options.absent == "zero" and resample is None
     pairs = spacing.neighbours(rows, moments, pooled=is_sparse)
     step, share = Frequency.parse(options.frequency or ""), 1.0
     if step is None:
         step, share = spacing.infer_spacing(moments, *pairs, sparse=is_sparse)
+    if counts and share < spacing.REGULAR and resample is None:
+        pairs = spacing.neighbours(rows, moments, pooled=True)
+        step, share = spacing.infer_spacing(moments, *pairs, sparse=True)
     for given, key in (
         (step, "dataset.frequency"),
         (resample and Frequency.parse(resample.every), "resample.every"),
@@ -49,16 +59,18 @@ def arrange(
         if given and (given.unit == "step") != moments.steps:
             has = "steps, not dates" if moments.steps else "dates, not steps"
             raise InputError(f"the data has {has}.", "Remove it, or set dataset.date_format.", key=key)
-    repeats = Repeats(rows, moments.codes)
-    if repeats and resample and (lines := without_subtotals(rows, log)) is not None:
-        rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])
-        repeats = Repeats(rows, moments.codes)
-    if repeats and resample and (lines := without_overlaps(rows, moments.codes, repeats, log)) is not None:
-        rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])
-        repeats = Repeats(rows, moments.codes)
     is_series = (
         step is not None and share >= spacing.REGULAR and (resample is None or resample.how != "count")
     )
+    repeats = Repeats(rows, moments.codes)
+    for thinned, applies in (
+        (without_subtotals, resample),
+        (without_superseded, is_series),
+        (without_overlaps, resample),
+    ):
+        if repeats and applies and (lines := thinned(rows, moments, repeats, log)) is not None:
+            rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])
+            repeats = Repeats(rows, moments.codes)
     if repeats and (resample is None or (is_series and repeats.are_copies())):
         rows, moments = merge_repeats(rows, moments, repeats, log)
     elif resample and repeats and (repeats.share > 0.05 or resample.how == "count"):
@@ -69,8 +81,12 @@ def arrange(
         return Arranged(_consecutive(rows, moments, log), "skip")
     if step is None:
         raise _irregular(moments, *pairs)
-    absent = options.absent or ("skip" if _keeps_opening_times(moments, step) else "missing")
-    placement = place(moments.ticks, step, moments.zone, skip=absent == "skip")
+    absent = options.absent or absence.closure(rows, moments, step, keeps_weeks=resample is None) or "missing"
+    if counts and absent != "skip":
+        absent = "zero"
+    placement = place(moments.ticks, step, moments.zone, absent == "skip", moments.dated_by_end)
+    if absent == "closed" and step.within_day:
+        placement = without_closed_times(placement)
     if placement.strays.any() and resample is None:
         _refuse_strays(rows, moments, placement, pairs)
     _note_moves(moments, placement, log)
@@ -82,12 +98,6 @@ def arrange(
     return Arranged(
         Grid(placement.calendar, rows.names, rows.series, positions[moments.codes], rows.columns), absent
     )
-
-
-def _keeps_opening_times(moments: RowTimes, step: Frequency) -> bool:
-    if step == Frequency("business day"):
-        return spacing.trades_on_weekdays(moments.local().view(TIME))
-    return step.within_day and spacing.opening_slots(moments.local(), step) is not None
 
 
 def _irregular(moments: RowTimes, earlier: Ints, later: Ints) -> InputError:
@@ -146,11 +156,6 @@ def _note_moves(moments: RowTimes, placement: Placement, log: ReadingLog) -> Non
     if moved.size:
         example = f"{moments.label(moved[0])} to {calendar.label(int(placement.positions[moved[0]]))}"
         log.notes.append(f"Moved {counted(moved.size, 'time')} onto the calendar, such as {example}.")
-        clocks = np.unique(moments.ticks % DAY)
-        if not (moments.steps or calendar.step.within_day) and clocks.size == 2 and np.ptp(clocks) == HOUR:
-            log.warn(
-                "utc_midnights", "The times look like local midnights written in UTC: set dataset.timezone."
-            )
 
 
 def _as_transactions(
@@ -177,7 +182,7 @@ def _as_transactions(
         and ticks[-1] - ticks[0] > 3 * WEEK
     ):
         step = Frequency("business day")  # a month that ends on a closed day is complete without it
-    placement = place(ticks, step, zone)
+    placement = place(ticks, step, zone, dated_by_end=moments.dated_by_end)
     grid = Grid(placement.calendar, rows.names, rows.series, placement.positions[moments.codes], rows.columns)
     absent = options.absent or ("zero" if resample.how in (None, "sum", "count") else "missing")
     return Arranged(grid, absent, True, cut_short)
@@ -193,16 +198,20 @@ def _cut_short(elapsed: Ints, starts: Ints, length: int) -> tuple[bool, bool]:
     return bool(elapsed[0] > opens.max() + spread[0]), bool(elapsed[-1] < closes.min() - spread[1])
 
 
-def default_periods(calendar: Calendar) -> tuple[float, ...]:
+def default_periods(calendar: Calendar, absent: str | None) -> tuple[float, ...]:
     """The frequency's usual periods, as far as skipped times leave them in phase."""
     step, open_count = calendar.step, calendar.weekmask.count("1")
     usual = step.usual_periods(open_count)
     if not calendar.skips or calendar.times.size < 2:
         return usual
+    if absent == "closed" and step.within_day:
+        daily = np.unique(np.unique(calendar.times.view(np.int64) % WEEK) // DAY, return_counts=True)[1]
+        cycles = {daily.sum(), *([daily[0]] if np.ptp(daily) == 0 else [])}
+        return tuple(float(cycle) for cycle in sorted(cycles) if cycle > 1)
     unbroken = replace(calendar, times=calendar.times[:1], skips=False, upcoming=None).extended(
         calendar.times.size
     )
     if unbroken.times[-1] == calendar.times[-1]:
         return usual
-    slots = spacing.opening_slots(calendar.times.view(np.int64), step) if step.within_day else None
+    slots = absence.opening_slots(calendar.times.view(np.int64), step) if step.within_day else None
     return (float(slots),) if slots else ()

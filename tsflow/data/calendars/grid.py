@@ -33,13 +33,13 @@ class Grid:
         return extents(self.series[rows], self.positions[rows], len(self.names))
 
 
-def with_zeros(grid: Grid, until: int, zeroed: list[int]) -> Grid:
+def with_zeros(grid: Grid, until: Ints | int, zeroed: list[int]) -> Grid:
     """With a row for every position from a series' first row to `until`: 0 in the `zeroed` columns."""
     first, _ = extents(grid.series, grid.positions, len(grid.names))
     lengths = np.maximum(until + 1 - first, 0)
     offsets = offsets_of(lengths)
     limits.check_panel(int(offsets[-1]), grid.series.size)
-    inside = grid.positions <= until
+    inside = grid.positions < (first + lengths)[grid.series]
     cells = (offsets[:-1] - first)[grid.series[inside]] + grid.positions[inside]
     columns = []
     for index, column in enumerate(grid.columns):

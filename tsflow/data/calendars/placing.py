@@ -6,11 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Bools, Ints
-from tsflow.core.calendar import MONTH_END, TIME, WORKING_WEEK, Calendar, day_of_month, later
+from tsflow.core.calendar import (
+    MONTH_END,
+    TIME,
+    WORKING_WEEK,
+    Calendar,
+    HalfMonths,
+    day_of_month,
+    later,
+    nearest_counts,
+)
 from tsflow.core.clock import to_local
-from tsflow.core.frequency import DAY, HOUR, Frequency
+from tsflow.core.errors import InputError
+from tsflow.core.frequency import DAY, HOUR, UNEVEN, WEEK, Frequency
 from tsflow.data import limits
 from tsflow.data.calendars.spacing import REGULAR, commonest, open_days, tolerance
+from tsflow.data.calendars.uneven import MOVED_BY, fit_rule
 from tsflow.data.grouping import Integers, blocks
 
 
@@ -22,17 +33,24 @@ class Placement(NamedTuple):
     strays: Bools  # the times that are too far from their position's to belong there
 
 
-def place(ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = False) -> Placement:
+def place(
+    ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = False, dated_by_end: bool = False
+) -> Placement:
     """`ticks` ascend, and are instants if there is a `zone`. With `skip`, only used positions exist."""
     if zone and not step.within_day:
         ticks, zone = to_local(ticks, zone), None
-    rules = Calendar(ticks[:0], *step, (), timezone=zone)
+    rules = Calendar(ticks[:0], *step, (), timezone=zone, dated_by_end=dated_by_end and step.unit == "week")
     # Each kind of calendar counts along its own axis: months, business days, days, or the ticks themselves.
     size, slack, closed = step.size, 0, np.array(False)
     if step.unit == "step":
         axis = ticks
     elif step.within_day:
         axis, size, slack = ticks, step.length, tolerance(step.length)
+    elif step.unit in UNEVEN:
+        rules = _ruled(rules, ticks, dated_by_end)
+        assert rules.rule
+        axis = nearest_counts(rules.rule, ticks, step.length)
+        closed = np.abs(rules.rule.times(axis) - ticks // DAY * DAY) > MOVED_BY
     elif step.months:
         axis, size = ticks.view(TIME).astype("datetime64[M]").view(np.int64), step.months
         rules = _anchored(rules, (ticks // DAY * DAY).view(TIME))
@@ -45,6 +63,9 @@ def place(ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = Fa
         axis, size, slack = ticks // DAY, step.length // DAY, tolerance(step.length) // DAY
     phase = _phase(axis, size, slack)
     rounding = size // 2 if slack else 0
+    if step == Frequency("week"):
+        # A week that is dated by its first or last trading day keeps any of its other trading days.
+        rounding, slack = {0: (2, 4), 3: (4, 4), 4: (4, 4)}.get((phase + 3) % 7, (rounding, slack))
     origin = (int(axis[0]) - phase + rounding) // size * size + phase
     count = (int(axis[-1]) - origin + rounding) // size + 1
     if not skip:
@@ -62,6 +83,28 @@ def place(ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = Fa
         used = np.arange(origin, origin + count * size, size)
     times = _times(used, ticks, rules)
     return Placement(replace(rules, times=times, skips=skip), positions, strays | closed)
+
+
+def without_closed_times(placement: Placement) -> Placement:
+    """Without the times of the week that never have a row. Other times without one stay, as gaps."""
+    calendar, positions, strays = placement
+    slots = calendar.times.view(np.int64) % WEEK
+    is_open = np.isin(slots, slots[positions])
+    calendar = replace(calendar, times=calendar.times[is_open], skips=not is_open.all())
+    return Placement(calendar, (np.cumsum(is_open) - 1)[positions], strays)
+
+
+def _ruled(rules: Calendar, ticks: Ints, dated_by_end: bool) -> Calendar:
+    rule = fit_rule(ticks, rules.unit)
+    if rule is None:
+        raise InputError(
+            f"the times keep no calendar by {rules.unit}.",
+            "Check them, or remove it.",
+            key="dataset.frequency",
+        )
+    # Weeks start on Sunday or Monday, and half months on the 1st.
+    starts = rule.days[0] == 1 if isinstance(rule, HalfMonths) else (rule.first // DAY + 3) % 7 in (0, 6)
+    return replace(rules, rule=rule, dated_by_end=dated_by_end or not starts)
 
 
 def _working_week_with(days: np.ndarray) -> str:
@@ -93,6 +136,8 @@ def _times(axis: Ints, ticks: Ints, rules: Calendar) -> np.ndarray:
     step = rules.step
     if step.unit == "step":
         return axis
+    if rules.rule:
+        return rules.rule.times(axis).view(TIME)
     if step.within_day:
         return (to_local(axis, rules.timezone) if rules.timezone else axis).view(TIME)
     if step.months:

@@ -50,8 +50,12 @@ class Repeats:
             self.share > 0.1 and np.unique(self._all.columns[0]).size <= 2
         ):  # an event log, whose rows are all alike
             return False
+        return self.agree_in(self._all.origin.source.shared_columns())
+
+    def agree_in(self, columns: list[int]) -> bool:
+        """Whether the rows of each group have the same cells in these columns of the file."""
         source, lines = self._all.origin.source, self._all.origin.of(self.rows)
-        for column in source.read(dict.fromkeys(source.shared_columns(), "text")).values():
+        for column in source.read(dict.fromkeys(columns, "text")).values() if columns else ():
             codes = coded(take(column, lines)).codes
             if (codes != np.repeat(codes[self.starts], self.sizes)).any():
                 return False
@@ -86,7 +90,7 @@ def merge_repeats(rows: Rows, moments: RowTimes, repeats: Repeats, log: ReadingL
     return rows, moments._replace(codes=moments.codes[staying])
 
 
-def without_subtotals(rows: Rows, log: ReadingLog) -> Ints | None:
+def without_subtotals(rows: Rows, moments: RowTimes, repeats: Repeats, log: ReadingLog) -> Ints | None:
     """The rows to keep, where others are labelled as totals in some column and do add up to the rest."""
     source = rows.origin.source
     for column in source.columns_of(CellKind.TEXT):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import get_args
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from tsflow.core.arrays import Floats, Ints, ranges
 from tsflow.core.calendar import TIME, Calendar, day_of_month
 from tsflow.core.errors import InputError, listing, suggest
-from tsflow.core.frequency import DAY, WEEKDAYS, Frequency
+from tsflow.core.frequency import DAY, UNEVEN, WEEK, WEEKDAYS, Frequency
 from tsflow.data import limits
+from tsflow.data.calendars.absence import late_reporters
 from tsflow.data.calendars.arranging import Arranged
 from tsflow.data.calendars.grid import Grid, with_zeros
 from tsflow.data.calendars.placing import period_starts, place
@@ -21,6 +23,7 @@ from tsflow.data.options import Interpolation, ResampleOptions
 from tsflow.data.reading_log import ReadingLog
 
 INTERPOLATIONS = get_args(Interpolation)
+_LATE_PERIODS = 2  # a report is seldom later; a longer silence in transactions is a series that has stopped
 
 
 def resolve(
@@ -29,6 +32,9 @@ def resolve(
     """With every default filled in. `texts` are the regressors that hold categories."""
     own, every = arranged.grid.calendar, _every(options)
     is_upward = every.length < own.step.length
+    if every.unit in UNEVEN and every != own.step:
+        repair = "Choose a period such as week or month."
+        raise InputError(f"nothing says on which days a {every} starts.", repair, key="resample.every")
     how = options.how or ("linear" if is_upward else "sum")
     if is_upward and how not in INTERPOLATIONS:
         repair = f"Choose a longer period, or interpolate with one of: {', '.join(INTERPOLATIONS)}."
@@ -67,6 +73,17 @@ def resample_grid(
     arranged: Arranged, options: ResampleOptions, cuts: Sequence[int | None], log: ReadingLog
 ) -> Grid:
     """`options` are resolved. `cuts` are the times at which `start` and `end` cut the data."""
+    own = arranged.grid.calendar
+    if options.how == "sum" and _every(options).months and (own.unit == "week" or own.unit in UNEVEN):
+        arranged = arranged._replace(grid=_by_day(arranged.grid, [options.how, *options.columns.values()]))
+        template = "A {period} that straddles two {longer}s is shared by its days; its date is its {day} day."
+        log.warn(
+            "shared_weeks",
+            template,
+            period=own.unit,
+            longer=_every(options).unit,
+            day="last" if own.dated_by_end else "first",
+        )
     grid = arranged.grid
     calendar, period_of = _periods(grid.calendar, options, arranged)
     interpolates = options.how in INTERPOLATIONS
@@ -75,13 +92,10 @@ def resample_grid(
     periods = _aggregated(arranged, calendar, period_of, aggregates, options.coverage, log)
     if interpolates:
         return _held(periods, np.unique(period_of))
-    if grid.calendar.unit == "week" and calendar.step.months:
-        log.warn(
-            "whole_weeks",
-            "Weeks count in the {unit} of their date, so their number varies.",
-            unit=calendar.unit,
-        )
     first, last = _complete_periods(arranged, calendar, period_of, options.coverage, cuts, log)
+    until = np.full_like(last, last.max())
+    if arranged.transactions and arranged.absent == "zero" and cuts[1] is None:
+        until = last = np.minimum(last, _last_reported(grid, calendar, period_of, log))
     is_whole = (periods.positions >= first[periods.series]) & (periods.positions <= last[periods.series])
     periods.columns[0][~is_whole] = np.nan
     if options.how == "sum" and (nulls := int(np.isnan(periods.columns[0][is_whole]).sum())):
@@ -92,13 +106,46 @@ def resample_grid(
         )
     if arranged.absent == "zero":
         summed = [index for index, how in enumerate(aggregates) if how in ("sum", "count")]
-        return with_zeros(periods, int(last.max()), [0, *summed])
+        return with_zeros(periods, until, [0, *summed])
     if arranged.absent == "skip" and arranged.transactions:
         used, positions = np.unique(periods.positions, return_inverse=True)
         return replace(
             periods, calendar=replace(calendar, times=calendar.times[used], skips=True), positions=positions
         )
     return periods
+
+
+def _by_day(grid: Grid, hows: list[str]) -> Grid:
+    """Each row on every day of its period; what is to be summed, in equal shares."""
+    begins, ends = (edge.astype("datetime64[D]").view(np.int64) for edge in grid.calendar.bounds())
+    lengths = (ends - begins)[grid.positions]
+    limits.check_panel(int(lengths.sum()), lengths.size)
+    shares = [column / lengths if how == "sum" else column for column, how in zip_longest(grid.columns, hows)]
+    return Grid(
+        Calendar((np.arange(begins[0], ends[-1]) * DAY).view(TIME), "day", 1, ()),
+        grid.names,
+        np.repeat(grid.series, lengths),
+        ranges(begins[grid.positions] - begins[0], lengths),
+        [np.repeat(column, lengths) for column in shares],
+    )
+
+
+def _last_reported(grid: Grid, calendar: Calendar, period_of: Ints, log: ReadingLog) -> Ints:
+    """Each series' last new period. A steady series that has only just fallen silent is late, not at zero."""
+    valued = ~np.isnan(grid.columns[0])
+    last, usual = late_reporters(grid.series[valued], grid.positions[valued], len(grid.names))
+    reported = period_of[(last + usual + 2).clip(0, period_of.size - 1)] - 1
+    end = period_of[last.max() + 2] - 1
+    is_recent = (end - reported <= _LATE_PERIODS) | ((last.max() - last) * grid.calendar.step.length <= WEEK)
+    is_late = (usual >= 0) & is_recent & (reported < end)
+    if is_late.any():
+        template = (
+            "These series always had rows until lately, so they are taken as late, not as zero: {series}."
+        )
+        log.warn(
+            "late_reporters", template, series=[grid.names[series] for series in np.flatnonzero(is_late)]
+        )
+    return np.where(is_late, reported, calendar.times.size)
 
 
 def _periods(own: Calendar, options: ResampleOptions, arranged: Arranged) -> tuple[Calendar, Ints]:

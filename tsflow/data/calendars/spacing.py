@@ -6,8 +6,8 @@ import numpy as np
 
 from tsflow.core.arrays import Ints
 from tsflow.core.calendar import TIME, WORKING_WEEK, day_of_month, later
-from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
+from tsflow.data.calendars.uneven import uneven_frequency
 from tsflow.data.calendars.zones import RowTimes
 from tsflow.data.grouping import cell_keys
 from tsflow.data.tables.rows import Rows
@@ -56,25 +56,6 @@ def neighbours(rows: Rows, moments: RowTimes, pooled: bool) -> tuple[Ints, Ints]
     return earlier, earlier + 1
 
 
-def refuse_stray_time(rows: Rows, moments: RowTimes) -> None:
-    """A time or two that lie further from the rest than the rest spans are mistyped."""
-    ticks, most = moments.ticks, max(2, moments.ticks.size // 1000)
-    if ticks.size < 6:
-        return
-    for cut in (*range(1, most + 1), *range(ticks.size - most, ticks.size)):
-        is_early = cut <= most
-        rest = ticks[cut:] if is_early else ticks[:cut]
-        gap, span = int(ticks[cut] - ticks[cut - 1]), int(rest[-1] - rest[0])
-        if gap > span and gap > 100 * span // rest.size:
-            code, nearest = (cut - 1, cut) if is_early else (cut, cut - 1)
-            raise InputError(
-                f"{moments.label(code)} lies far from the nearest other time, {moments.label(nearest)}.",
-                f"Correct it, or leave it out with dataset.{'start' if is_early else 'end'}.",
-                key="dataset.time",
-                where=rows.origin.locate(moments.first_row(code)),
-            )
-
-
 def infer_spacing(moments: RowTimes, earlier: Ints, later: Ints, sparse: bool) -> Spacing:
     """With `sparse`, most periods may have no row."""
     before, after = moments.ticks[earlier], moments.ticks[later]
@@ -84,6 +65,8 @@ def infer_spacing(moments: RowTimes, earlier: Ints, later: Ints, sparse: bool) -
     if moments.steps:
         size = _common_step(gaps, sparse)
         return Spacing(Frequency("step", size), float(np.mean(gaps == size)))
+    if uneven := uneven_frequency(moments.ticks):
+        return Spacing(uneven, float(np.mean(gaps < 1.5 * uneven.length)))
     if np.mean(gaps >= 25 * DAY) > 0.75 and (
         spacing := _in_months(before.view(TIME), after.view(TIME), sparse)
     ):
@@ -141,24 +124,3 @@ def open_days(ticks: Ints) -> str | None:
     if days == WORKING_WEEK and span >= WEEK - 2 * DAY:
         return days
     return days if 1 < days.count("1") < 7 and span >= 3 * WEEK else None
-
-
-def trades_on_weekdays(times: np.ndarray) -> bool:
-    """Whether a few weekdays are absent, among them every New Year's Day or Christmas Day."""
-    days = times.astype("datetime64[D]")
-    weekdays = np.arange(days[0], later(days[-1], 1))
-    weekdays = weekdays[np.is_busday(weekdays)]
-    years = np.arange(days[0].astype("datetime64[Y]"), later(days[-1].astype("datetime64[Y]"), 2)).astype(
-        days.dtype
-    )
-    closed = any(not np.isin(later(years, -before), days).any() for before in (0, 7))
-    return closed and bool(np.is_busday(days).all()) and 0.9 * weekdays.size <= days.size < weekdays.size
-
-
-def opening_slots(local: Ints, step: Frequency) -> int | None:
-    """How many times a day has, where every day has the same ones and they leave part of it out."""
-    if DAY % step.length or local.size * step.length > 0.95 * (local[-1] - local[0]):
-        return None
-    slots, (_, daily) = np.unique(local % DAY).size, np.unique(local // DAY, return_counts=True)
-    is_even = daily.size >= 3 and (daily[1:-1] == slots).all()
-    return slots if is_even and 1 < slots < DAY // step.length else None

@@ -1,15 +1,15 @@
 """Clock changes: which zone the data follows, and the instants behind its local times."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.calendar import TIME, time_label
-from tsflow.core.clock import SKIPPED, to_instants, to_local
+from tsflow.core.clock import COMMON_ZONES, SKIPPED, to_instants, to_local, zone_with_offsets
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR
 from tsflow.data.cells.stamps import Stamps
@@ -17,14 +17,6 @@ from tsflow.data.coded import Codes, distinct
 from tsflow.data.grouping import blocks, cell_keys, repeated_rows
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.tables.rows import Rows
-
-# One zone for each widespread pair of rule and offset.
-_COMMON = (
-    *(f"Europe/{city}" for city in ("Berlin", "London", "Helsinki")),
-    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles")),
-    "Australia/Sydney",
-    "Pacific/Auckland",
-)
 
 
 class RowTimes(NamedTuple):
@@ -34,6 +26,7 @@ class RowTimes(NamedTuple):
     codes: Codes  # each row's index into `ticks`
     steps: bool = False
     zone: str | None = None
+    dated_by_end: bool = False
 
     def local(self) -> Ints:
         return to_local(self.ticks, self.zone) if self.zone else self.ticks
@@ -46,24 +39,33 @@ class RowTimes(NamedTuple):
         return int(np.argmax(self.codes == code))
 
 
-def settle_clock(rows: Rows, stamps: Stamps, timezone: str | None, log: ReadingLog) -> RowTimes:
-    local = RowTimes(*distinct(stamps.ticks), stamps.steps)
-    zone = timezone or stamps.zone
+def settle_clock(rows: Rows, stamps: Stamps, timezone: str | None, log: ReadingLog) -> tuple[Rows, RowTimes]:
+    """Also the rows, without empty ones for the hour that never happened."""
+    local = RowTimes(*distinct(stamps.ticks), stamps.steps, dated_by_end=stamps.dated_by_end)
+    zone, back = timezone or stamps.zone, 0
     gap = int(np.median(np.diff(local.ticks[:100_000]))) if local.ticks.size > 1 else DAY
     if stamps.steps or gap >= DAY - HOUR:
-        return local
-    if not zone and stamps.offsets is None and gap <= HOUR:
-        zone = _zone_of_pattern(rows, local, gap)
+        return rows, local
+    if stamps.offsets is None and gap <= HOUR and (stamps.moved_back or not zone):
+        found = _zone_of_pattern(rows, local, gap, all if stamps.moved_back else any)
+        if not found and stamps.moved_back:  # the ends may follow the clock, where the starts do not
+            ends = local._replace(ticks=local.ticks + stamps.moved_back)
+            if found := _zone_of_pattern(rows, ends, gap, all):
+                local, back = ends, stamps.moved_back
+        zone = zone or found
     elif not zone and stamps.offsets is not None and np.ptp(stamps.offsets):
-        zone = _zone_of_offsets(stamps.ticks - stamps.offsets, stamps.offsets)
+        zone = _zone_of_offsets(stamps, stamps.offsets)
     if not zone or (stamps.offsets is None and gap > HOUR):
-        return local
+        return rows, local
     instants = _localized(rows, local, zone) if stamps.offsets is None else stamps.ticks - stamps.offsets
-    moments = RowTimes(*distinct(instants), zone=zone)
+    if (instants == SKIPPED).any():
+        happened = np.flatnonzero(instants != SKIPPED)
+        rows, instants = rows.take(happened), instants[happened]
+    moments = RowTimes(*distinct(instants - back), zone=zone)
     log.settled["timezone"] = zone
     log.facts.append(f"clock changes as in {zone}")
     # Readings at 06:00, 12:00 and 18:00 keep to the local clock; those every six hours keep to instants.
-    return moments if gap <= HOUR or not (np.diff(moments.ticks) % gap).any() else local
+    return rows, moments if gap <= HOUR or not (np.diff(moments.ticks) % gap).any() else local
 
 
 def _offsets(zone: str, tick: int) -> tuple[timedelta, timedelta]:
@@ -90,24 +92,28 @@ def repeats_at_clock_change(ticks: Ints) -> Bools:
     """Whether each local time may come twice somewhere, be it the start or the end of its period."""
     found = _on_sunday_night(ticks)
     found[found] = [
-        any(_happens_twice(zone, tick - back) for zone in _COMMON for back in (0, 1))
+        any(_happens_twice(zone, tick - back) for zone in COMMON_ZONES for back in (0, 1))
         for tick in ticks[found].tolist()
     ]
     return found
 
 
-def _zone_of_pattern(rows: Rows, local: RowTimes, gap: int) -> str | None:
-    """The zone whose changes explain an hour that comes twice, or one that is absent."""
-    ticks = local.ticks
+def _zone_of_pattern(
+    rows: Rows, local: RowTimes, gap: int, enough: Callable[[Iterable[bool]], bool]
+) -> str | None:
+    """The zone whose changes explain an hour that is absent, or `enough` of the times that come twice."""
+    ticks, blank = local.ticks, np.isnan(rows.columns[0])
     repeated = ticks[np.unique(local.codes[repeated_rows(rows.series, local.codes)])]
+    if blank.any():  # some exports keep an empty row for the absent hour
+        ticks = ticks[np.bincount(local.codes[~blank], minlength=ticks.size) > 0]
     twice = repeated[_on_sunday_night(repeated)]
     stretches = (ticks[block.start : block.stop + 1] for block in blocks(ticks.size))
     absent = np.concatenate([each[:-1][np.diff(each) == HOUR + gap] + gap for each in stretches])
     absent = absent[_on_sunday_night(absent)]
     if repeated.size > 2 * twice.size + ticks.size // 20 or not twice.size + absent.size:
         return None
-    for zone in _COMMON:
-        has_repeat = any(_happens_twice(zone, tick) for tick in twice.tolist())
+    for zone in COMMON_ZONES:
+        has_repeat = bool(twice.size) and enough(_happens_twice(zone, tick) for tick in twice.tolist())
         if has_repeat or any(_never_happens(zone, tick) for tick in absent.tolist()):
             first, second = (to_instants(ticks, zone, second_pass) for second_pass in (False, True))
             if (first != SKIPPED).all() and (has_repeat or (first == second).all()):
@@ -115,19 +121,9 @@ def _zone_of_pattern(rows: Rows, local: RowTimes, gap: int) -> str | None:
     return None
 
 
-def _zone_of_offsets(instants: Ints, offsets: Ints) -> str:
-    def zones() -> Iterator[str]:
-        yield from _COMMON
-        yield from sorted(zone for zone in available_timezones() if "/" in zone)
-
-    _, examples = np.unique(offsets, return_index=True)
-    epoch = datetime.fromtimestamp(0, UTC)
-    probes = [(epoch + timedelta(microseconds=int(instants[row])), int(offsets[row])) for row in examples]
-    for zone in zones():
-        fits = all(
-            at.astimezone(ZoneInfo(zone)).utcoffset() == timedelta(microseconds=by) for at, by in probes
-        )
-        if fits and (to_local(instants, zone) - instants == offsets).all():
+def _zone_of_offsets(stamps: Stamps, offsets: Ints) -> str:
+    for written in {0, stamps.moved_back}:  # an interval's end may have the offset of either side of a change
+        if zone := zone_with_offsets(stamps.ticks - offsets + written, offsets):
             return zone
     raise InputError(
         "the times have UTC offsets that no one time zone explains.",
@@ -138,9 +134,9 @@ def _zone_of_offsets(instants: Ints, offsets: Ints) -> str:
 
 def _localized(rows: Rows, local: RowTimes, zone: str) -> Ints:
     """Each row's instant. Two rows for a time that came twice follow the file's direction."""
-    first, second = (to_instants(local.ticks, zone, second_pass, shift=True) for second_pass in (False, True))
+    first, second = (to_instants(local.ticks, zone, second_pass) for second_pass in (False, True))
     instants = first[local.codes]
-    skipped = (to_instants(local.ticks, zone) == SKIPPED)[local.codes] & ~np.isnan(rows.columns[0])
+    skipped = (instants == SKIPPED) & ~np.isnan(rows.columns[0])
     if skipped.any():
         row = int(skipped.argmax())
         raise InputError(

@@ -33,6 +33,9 @@ class Dates(NamedTuple):
     def found(self) -> int:
         return int(np.count_nonzero(self.ticks != NO_TIME))
 
+    def mixed_grains(self) -> Ints | None:
+        return self.grains if np.unique(self.grains[self.ticks != NO_TIME]).size > 1 else None
+
 
 def read_dates(texts: Sequence[str], date_format: str | None, name: str) -> Dates:
     """`texts` are distinct, in the order of the file."""

@@ -17,6 +17,7 @@ _FORMULA_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #num! #null! #name?"
 MARKERS = frozenset(f"{_WORDS} {_FORMULA_ERRORS}".split())
 _PUNCTUATION = re.compile(r"[-.…:?*_/ ]*|: [a-z]{1,3}")
 FLAGS = {"true": "1", "yes": "1", "wahr": "1", "false": "0", "no": "0", "falsch": "0"}
+UNSAVED_FORMULA = "=(a formula with no saved value)"  # stands for such a cell of a workbook
 _POWERS = {"K": "e3", "M": "e6", "B": "e9"}
 
 _PLAIN = str.maketrans(
@@ -28,6 +29,7 @@ _PLAIN = str.maketrans(
 )
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|RUB|TRY|KRW|SGD|HKD"
 _CURRENCY = rf"[A-Z]{{0,2}}\$|[¢-¥₠-₿￥円元]|{_CODES}|kr\.?|zł|Kč|Ft|Fr\.|Rs\.?"
+_CURRENCY_CODES = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "zł": "PLN", "Fr.": "CHF"}
 _FORMATTED = re.compile(
     rf"(?P<before>(?:[-+( ]|{_CURRENCY})*)(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '](?=[0-9]{{3}}(?![0-9])))*)"
     rf"(?P<power>[eE][-+]?[0-9]+|[KMB])?(?P<after>(?:[-) %]|{_CURRENCY})*)"
@@ -75,6 +77,12 @@ def bare_number(cell: str) -> str:
         return text
     power = match["power"] or ""
     return "-" * minuses + re.sub("[ ']", "", match["digits"]) + _POWERS.get(power, power)
+
+
+def currency_of(cell: str) -> str:
+    """The currency that an amount is written in, by its code where the sign has one; empty without any."""
+    found = re.search(_CURRENCY, plain(cell)) if is_number(bare_number(cell)) else None
+    return _CURRENCY_CODES.get(found[0], found[0].rstrip(".")) if found else ""
 
 
 def is_number(bare: str) -> bool:

@@ -115,7 +115,13 @@ def split_clock(cell: str) -> tuple[str, str]:
 
 def read_clock(text: str) -> tuple[int, int | None] | None:
     """The microseconds since midnight and any UTC offset. None if this is no clock time."""
-    match = _CLOCK.fullmatch(re.split(r" - |(?<=^\d\d:\d\d)-(?=\d\d:\d\d$)", plain(text))[0].upper())
+    # DST or * marks the hour that comes twice, which the order of the rows tells too.
+    match = _CLOCK.fullmatch(
+        re.split(r" - |(?<=^\d\d:\d\d)-(?=\d\d:\d\d$)", plain(text))[0]
+        .upper()
+        .removesuffix("DST")
+        .rstrip(" *")
+    )
     if not match or (match["zone"] and match["zone"] not in _ZONE_HOURS):
         return None
     hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
@@ -132,7 +138,7 @@ def read_clock(text: str) -> tuple[int, int | None] | None:
 
 def tokenize(text: str) -> Tokens:
     """The runs of digits and the words that carry meaning."""
-    if len(text) > _LONGEST or re.search(r"[<>=%$€£+?]|^-", text):
+    if len(text) > _LONGEST or re.search(r"[<>=%$€£+?]|^-|^\s*#\d+\s*$", text):
         return ()
     found = re.findall(r"[0-9]+|[^\W0-9_]+", re.sub(r"(?<=\d)t$|^week (?=[a-z])|^w/[ec] ", "", fold(text)))
     return tuple(_UNIT_LETTERS.get(token, token) for token in found if token not in _FILLERS)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsflow.core.arrays import Ints
+from tsflow.core.frequency import DAY
 from tsflow.data.cells import spelling
 from tsflow.data.cells.dates import NO_TIME
 from tsflow.data.coded import Coded
@@ -21,6 +22,9 @@ class Stamps:
     zone: str | None = None
     grains: Ints | None = None  # where years or quarters stand among finer times
     date_format: str | None = None  # what was inferred, where there was a choice
+    has_24_00: bool = False  # midnight is written as the end of a day, never as its start
+    dated_by_end: bool = False  # a day or longer, such as a week, is dated by its last day
+    moved_back: int = 0  # from the end of each interval, as written, to its start
 
     def take(self, rows: np.ndarray) -> "Stamps":
         offsets = self.offsets if self.offsets is None or not self.offsets.ndim else self.offsets[rows]
@@ -44,6 +48,8 @@ def with_clocks(stamps: Stamps, clocks: Coded) -> Stamps:
     ticks, unread = stamps.ticks, (stamps.ticks == NO_TIME) | (of_day == NO_TIME)[clocks.codes]
     ticks += of_day[clocks.codes]
     ticks[unread] = NO_TIME
+    written = of_day[[bool(label) for label in clocks.labels]]
+    stamps = replace(stamps, has_24_00=DAY in written and 0 not in written)
     if not known.size:
         return stamps
     return replace(stamps, offsets=offsets[clocks.codes] if known.size > 1 else np.array(known[0]))

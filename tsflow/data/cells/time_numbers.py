@@ -130,7 +130,7 @@ def _from_digits(values: Floats, name: str, date_format: str | None) -> Stamps:
         return Stamps(read_dates([text.zfill(width) for text in texts], date_format, name).ticks)
     days = Coded(np.arange(len(texts), dtype=np.int32), texts).relabelled([text[:8] for text in texts])
     dates = read_dates(days.labels, date_format, name)
-    stamps = Stamps(dates.ticks, date_format=dates.order).take(days.codes)
+    stamps = Stamps(dates.ticks, grains=dates.mixed_grains(), date_format=dates.order).take(days.codes)
     return with_clocks(
         stamps, Coded(np.arange(len(texts), dtype=np.int32), texts).relabelled([text[8:] for text in texts])
     )

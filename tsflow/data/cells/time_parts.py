@@ -7,10 +7,11 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
+from tsflow.core.calendar import later
 from tsflow.data.cells import spelling
 from tsflow.data.cells.fiscal import calendar_years
 from tsflow.data.cells.numerals import plain
-from tsflow.data.cells.words import PARTS, part_named
+from tsflow.data.cells.words import PARTS, name_key, part_named
 from tsflow.data.coded import Coded, coded, combine
 
 _FOLLOWS = {"year": "month", "month": "day", "hour": "minute"} | dict.fromkeys(
@@ -96,3 +97,15 @@ def _spell(part: str, cell: str, parts: Sequence[str]) -> str:
         return f":{cell:0>2}"
     alone = part == "month" and "day" not in parts
     return {"quarter": "Q", "week": "W"}.get(part, "M" * alone) + cell
+
+
+def from_start_date(column: pa.ChunkedArray, name: str, preamble: str) -> pa.ChunkedArray:
+    """A count such as "Nth day", from 0 at the start date that stands above the table, as dates."""
+    unit = re.fullmatch(r"nth (hour|day|week|month)|(hour|day|week|month) index", name_key(name))
+    start = re.search(r"(?:start date\W+|#\s*(?=\d{8}-))(\d{4})-?(\d\d)-?(\d\d)", preamble, re.I)
+    if not unit or not start or not spelling.is_date(day := "-".join(start.groups())):
+        return column
+    code, size = {"hour": ("h", 1), "day": ("D", 1), "week": ("D", 7), "month": ("M", 1)}[unit[1] or unit[2]]
+    first, counts = np.datetime64(day).astype(f"datetime64[{code}]"), coded(column)
+    dates = [str(later(first, size * int(n))) if re.fullmatch("[0-9]{1,6}", n) else n for n in counts.labels]
+    return Coded(counts.codes, dates).column()

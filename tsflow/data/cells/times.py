@@ -84,10 +84,7 @@ def _from_text(column: pa.ChunkedArray, name: str, date_format: str | None) -> S
     dates = read_dates([day for day, _ in halves], date_format, name)
     loose, _ = read_clocks([clock for _, clock in halves])
     day_ticks = np.where((dates.ticks == NO_TIME) | (loose == NO_TIME), NO_TIME, dates.ticks + loose)
-    mixed = np.unique(dates.grains[dates.ticks != NO_TIME]).size > 1
-    stamps = Stamps(day_ticks, grains=dates.grains if mixed else None, date_format=dates.order).take(
-        days.codes
-    )
+    stamps = Stamps(day_ticks, grains=dates.mixed_grains(), date_format=dates.order).take(days.codes)
     return with_clocks(stamps, clocks) if any(clocks.labels) else stamps
 
 

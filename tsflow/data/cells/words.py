@@ -25,6 +25,11 @@ _TOTAL = re.compile(
     r"\b((sub|grand ?)?totals?|totale|totaal|totaux|sum|summe|somme|gesamt\w*|insgesamt|\w*ergebnis"
     r"|average|avg|mean|mittelwert|annual|ytd|overall)\b|合計|合计"
 )
+_END = re.compile(r"ending\b|\b(end(ed|e|time|date)?|he|w ?e|bis|(hour|period|interval)end)\b")
+_COUNT = re.compile(
+    r"\b((event|session|order|visit(or)?|call|click|(page)?view|user|ticket|transaction|sign ?up|arrival"
+    r"|request|trip|ride|case|booking|purchase|download|incident|sale|unit)s|counts?|anzahl|qty|quantity|sold|n)\b"
+)
 
 
 def part_named(name: str) -> str | None:
@@ -34,6 +39,22 @@ def part_named(name: str) -> str | None:
 
 def mentions_time(name: str) -> bool:
     return bool(part_named(name) or re.search(r"date|datum|time|period|month|year|week|\bday", fold(name)))
+
+
+def words_of(name: str) -> str:
+    """A header as lower-case words with spaces between, however they were joined."""
+    return re.sub(r"[\W_]+", " ", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).strip()
+
+
+def names_period_end(name: str) -> bool:
+    """Whether a time column's header says that it holds the ends of periods, as Hour Ending does."""
+    words = words_of(name)
+    return bool(_END.search(words)) and not re.search(r"start|begin|\b(from|von)\b", words)
+
+
+def names_count(name: str) -> bool:
+    """Whether a header says that its column counts events, or things sold."""
+    return bool(_COUNT.search(words_of(name)))
 
 
 def mentions_total(cell: str) -> bool:

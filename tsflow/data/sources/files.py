@@ -17,26 +17,50 @@ from tsflow.data import limits
 from tsflow.data.coded import is_text
 from tsflow.data.options import DatasetOptions
 from tsflow.data.sources.source import Role, TableSource
-from tsflow.data.sources.text import HEAD_BYTES, TextSource, decode
-from tsflow.data.sources.typed import open_parquet
+from tsflow.data.sources.stacked_tables import SeveralTablesError, likeliest, open_tables
+from tsflow.data.sources.text import HEAD_BYTES, TextSource, decode, find_separator
+from tsflow.data.sources.typed import open_parquet, open_partitioned
+
+_SEPARATORS = {
+    mark: f"separated by {name}"
+    for mark, name in zip(";\t| ", ("semicolons", "tabs", "bars", "spaces"), strict=True)
+}
 
 
 def open_path(pattern: str, options: DatasetOptions) -> TableSource:
     key = "dataset.path"
     try:
-        sources = [_open_file(path, options) for path in _paths(pattern, options, key)]
+        root, paths = _paths(pattern, options, key)
+        if (
+            (Path(pattern).is_dir() or any("=" in str(path.relative_to(root).parent) for path in paths))
+            and paths
+            and all(map(_is_parquet, paths))
+        ):
+            return open_partitioned(root, paths, options)
+        if Path(pattern).is_dir():
+            raise InputError(f"{pattern} is a folder.", f"Name its files, as in {root / '*.csv'}.", key=key)
+        sources = [_open_file(path, options) for path in paths]
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {pattern}: {reason}.", "Check the file.", key=key) from None
     return sources[0] if len(sources) == 1 else StackedSource(sources)
 
 
-def _paths(pattern: str, options: DatasetOptions, key: str) -> list[Path]:
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _paths(pattern: str, options: DatasetOptions, key: str) -> tuple[Path, list[Path]]:
+    """The folder that the pattern starts from, and the files that it names."""
     path = Path(pattern)
     if path.is_file():
-        return [path]
-    if path.is_dir():
-        raise InputError(f"{pattern} is a folder.", f"Name its files, as in {path / '*.csv'}.", key=key)
+        return path.parent, [path]
+    if path.is_dir():  # without the markers and checksums that Spark leaves
+        inside = (file for file in sorted(path.rglob("*")) if file.is_file())
+        return path, [
+            file for file in inside if not any(part[0] in "._" for part in file.relative_to(path).parts)
+        ]
     # Folders that exist are taken as they are, even with brackets in their names.
     root = next((parent for parent in path.parents if parent.is_dir()), Path())
     matches = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
@@ -45,7 +69,7 @@ def _paths(pattern: str, options: DatasetOptions, key: str) -> list[Path]:
     if files := [
         file for file in found if file.is_file() and file != plan and not file.name.startswith("~$")
     ]:
-        return files
+        return root, files
     nearby = sorted(file.name for file in root.iterdir() if file.is_file()) if root == path.parent else []
     repair = suggest(path.name, nearby, 8) if nearby else "Paths are relative to the config that names them."
     raise InputError(f"there is no file {pattern}.", repair, key=key)
@@ -65,13 +89,20 @@ def _open_file(path: Path, options: DatasetOptions) -> TableSource:
     elif (
         len(head) == HEAD_BYTES and options.encoding is None and _streams(lines := head[: head.rfind(b"\n")])
     ):
-        return TextSource(path.name, path, lines.decode("utf-8-sig"), options)
+        text = lines.decode("utf-8-sig")
+        return _described(TextSource(path.name, path, text, options, find_separator(text)), "utf-8")
     else:
         data = path.read_bytes()
     text, encoding = decode(data, path.name, options.encoding)
-    source = TextSource(path.name, text.encode(errors="replace"), text[:HEAD_BYTES], options)
-    if encoding != "utf-8":
-        source.facts.insert(0, encoding)
+    best = likeliest(open_tables(path.name, text, options, find_separator(text)), options)
+    if best[1:]:
+        raise SeveralTablesError(best)
+    return _described(best[0], encoding)
+
+
+def _described(source: TextSource, encoding: str) -> TextSource:
+    facts = ("" if encoding == "utf-8" else encoding, _SEPARATORS.get(source.style.separator))
+    source.facts[:0] = filter(None, facts)
     return source
 
 
@@ -97,6 +128,7 @@ class StackedSource(TableSource):
         self.label = f"{first.label} and {len(sources) - 1} more"
         self.names, self.aliases, self.sample = first.names, first.aliases, first.sample
         self.style, self.facts = first.style, first.facts
+        self.has_formulas = any(source.has_formulas for source in sources)
         self.settled = first.settled if all(each.settled == first.settled for each in sources) else {}
         self._sources, self._starts = sources, [0]
 

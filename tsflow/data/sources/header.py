@@ -9,7 +9,7 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from tsflow.data.cells import spelling
-from tsflow.data.cells.numerals import bare_number, is_number
+from tsflow.data.cells.numerals import UNSAVED_FORMULA, bare_number, is_number
 from tsflow.data.cells.words import mentions_time, name_key, part_named
 
 Row = Sequence[str]
@@ -42,7 +42,7 @@ def kind_of(cell: str) -> CellKind:
     bare = bare_number(cell)
     if not bare:
         return CellKind.EMPTY
-    if is_number(bare):
+    if is_number(bare) or cell == UNSAVED_FORMULA:
         return CellKind.NUMBER
     is_date = spelling.is_date(cell)
     if spelling.is_clock(cell) and (not is_date or ":" in cell):

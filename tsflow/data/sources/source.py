@@ -25,6 +25,8 @@ class TableSource(ABC):
     aliases: list[set[str]]
     sample: list[list[str]]  # some cells of each column
     style: NumberStyle
+    has_formulas = False  # some cells stand for formulas that were never calculated
+    preamble = ""  # the text above the data
     facts: list[str]  # what was inferred about the file, for the user
     settled: dict[str, object]  # the same as dataset options
 

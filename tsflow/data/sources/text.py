@@ -21,12 +21,16 @@ from tsflow.data.sources.source import SAMPLE_ROWS, Role, TableSource
 
 HEAD_BYTES = 1 << 21  # a larger file is streamed, and judged by this much of its start
 _HEAD_CELLS = 30_000  # keeps the search for the header quick in a very wide file
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _ARROW_TIMES = {
     r"\d{4}-\d\d-\d\d": pa.date32(),
     r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?": pa.timestamp("us"),
     r"0|[1-9]\d{0,17}": pa.int64(),
 }
+# Added to the library's measure of mess, which is made for prose: to it a column of euros looks garbled.
+# With 0.5, short Western names such as "ÖL" stay Western; Cyrillic or Chinese read as Western scores over 1.
+_PRIORS = {"utf_8": -100.0, "utf_16": -50.0, "cp1252": 0.0} | dict.fromkeys(
+    ("cp1251", "gb18030", "cp932", "cp949"), 0.5
+)
 _FIGURES = (CellKind.NUMBER, CellKind.DATE)
 _NULLS = ["", *(spell(marker) for marker in MARKERS for spell in (str.lower, str.upper)), "NaN"]
 
@@ -40,24 +44,37 @@ def decode(data: bytes, label: str, encoding: str | None) -> tuple[str, str]:
     if encoding is None and not data.isascii():
         from charset_normalizer import from_bytes
 
-        # The library ranks by likeness to prose, and a column of euros looks more like it garbled.
-        matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf"))
-        found = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-        encoding = found.encoding.replace("_", "-") if found else None
+        # Only the words that leave ASCII say anything, and other scripts write whole words outside it.
+        words = dict.fromkeys(re.findall(rb'[\x80-\xff][^\s,;"]*', data))
+        has_script = b"\0" not in data and any(re.search(rb"[\x80-\xff]{3}", word) for word in words)
+        sample = b" ".join([*words] * (1 + 50 // len(words))) + b" " if has_script else data
+        considered = [name for name, prior in _PRIORS.items() if prior <= 0 or has_script]
+        ranked = sorted(
+            (match.chaos - match.coherence + _PRIORS[name], name, match.coherence)
+            for match in from_bytes(sample, cp_isolation=considered, threshold=float("inf"))
+            for name in {*match.could_be_from_charset} & {*considered}
+        )
+        encoding = ranked[0][1].replace("_", "-") if ranked else None
+        if ranked and _PRIORS[ranked[0][1]] > 0 and not ranked[0][2]:
+            raise InputError(
+                f"{label} is not in UTF-8, and no language shows which encoding it has.",
+                f"Save it as UTF-8, or set dataset.encoding: perhaps {listing([e[1] for e in ranked])}.",
+                key="dataset.encoding",
+            )
     try:
         text = data.decode(encoding or "utf-8")
         if text.count("\0", 0, 1000) > len(text[:1000]) // 10:
             raise UnicodeError
     except UnicodeError:
         raise InputError(
-            f"{label} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}.",
+            f"{label} is not text in {encoding or 'any usual encoding'}.",
             "If it is text, name its encoding in dataset.encoding, such as utf-16-le or shift_jis.",
             key="dataset.encoding",
         ) from None
     return text.removeprefix("\ufeff"), encoding or "utf-8"
 
 
-def _find_separator(text: str) -> str:
+def find_separator(text: str) -> str:
     """Of the marks that part most lines evenly, the one least likely to stand inside a cell."""
     unquoted = re.sub(r'"[^"]{0,1000}"', "", text[: HEAD_BYTES // 8])
     lines = [line for line in unquoted.splitlines()[:SAMPLE_ROWS] if line[:1] not in "#"]
@@ -79,10 +96,11 @@ class TextSource(TableSource):
         content: bytes | Path,
         head: str,
         options: DatasetOptions,
-        separator: str | None = None,
+        separator: str,
+        lines_above: int = 0,
     ) -> None:
         self.label, self._content, self._options = label, content, options
-        self._separator = separator or _find_separator(head)
+        self._separator, self._lines_above = separator, lines_above
         self._padded = self._separator == " " or f'{self._separator} "' in head
         lines, rows = self._first_records(head)
         header = find_header(rows, options.column_names())
@@ -104,17 +122,16 @@ class TextSource(TableSource):
         ]
         marks = {evident_mark(cells) for cells in numeric[:50]} - {None}
         self.style = NumberStyle(
-            options.decimal, marks.pop() if len(marks) == 1 else None, self._separator, options.missing
+            options.decimal, marks.pop() if len(marks) == 1 else None, self._separator, options.missing or ()
         )
         self.settled = {}
         self._notes: list[str] = []  # ragged lines that Arrow skipped
-        self.facts = [f"separated by {_SEPARATORS[self._separator]}"] * (
-            self._separator != "," and not separator
-        )
+        self.preamble = "\n".join(" ".join(row) for row in rows[: header.body])
+        self.facts = []
         if not header.names:
             self.facts.append("no header")
-        if self._skipped > bool(header.names):
-            self.facts.append(f"data from line {self._skipped + 1}")
+        if lines_above + self._skipped > bool(header.names):
+            self.facts.append(f"data from line {lines_above + self._skipped + 1}")
 
     def _first_records(self, head: str) -> tuple[list[int], list[list[str]]]:
         lines, rows, cells = [], [], 0
@@ -148,7 +165,7 @@ class TextSource(TableSource):
             "a quotation mark opens a cell that does not end on this line.",
             "Remove it, or close it.",
             key="dataset.path",
-            where=f"{self.label}:{line}",
+            where=self._place(line),
         )
 
     def _squared(self, line: int, row: list[str]) -> list[str]:
@@ -167,7 +184,7 @@ class TextSource(TableSource):
                     f"this row has {len(row)} cells, but there are {named} columns.",
                     f"Put quotation marks round any cell that holds {self._separator!r}.",
                     key="dataset.path",
-                    where=f"{self.label}:{line}",
+                    where=self._place(line),
                 )
         return row[:width] + [""] * (width - len(row))
 
@@ -179,7 +196,10 @@ class TextSource(TableSource):
     def locate(self, row: int) -> str:
         records = self._records(self._text(), self._skipped)
         lines = (line for line, cells in records if (len(cells) == self._usual if self._notes else cells))
-        return f"{self.label}:{next(islice(lines, row, None), '?')}"
+        return self._place(next(islice(lines, row, None), self._skipped + 1))
+
+    def _place(self, line: int) -> str:
+        return f"{self.label}:{self._lines_above + line}"
 
     def read(self, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
         table = None if self._padded or max(roles) >= self._usual else self._parse(roles)

@@ -1,8 +1,10 @@
 """Parquet files and DataFrames, whose columns have types already."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +41,7 @@ class TypedSource(TableSource):
         self.names += [str(index["name"]) for index in self._ranges]
         self.sample = [_texts(self._column(i, head.column)[:SAMPLE_ROWS]) for i in range(len(self.names))]
         self.aliases, self.facts, self.settled = [], [], {}
-        self.style = NumberStyle(options.decimal, missing=options.missing)
+        self.style = NumberStyle(options.decimal, missing=options.missing or ())
 
     def _column(self, column: int, load: Callable[[int], pa.ChunkedArray]) -> pa.ChunkedArray:
         if column >= len(self._fields):
@@ -82,27 +84,49 @@ def _period_starts(ordinals: pa.ChunkedArray, dtype: str) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(pd.PeriodIndex.from_ordinals(counts, freq=dtype[7:-1]).start_time)])
 
 
+@contextmanager
+def _as_parquet(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        problem = f"{label} cannot be read as Parquet: {str(error).strip()}"
+        raise InputError(problem, "Export it again.", key="dataset.path") from None
+
+
 def open_parquet(path: Path, options: DatasetOptions) -> TypedSource:
     import pyarrow.parquet as pq
 
-    def guarded(read: Callable[[], Any]) -> Any:
-        try:
-            return read()
-        except (pa.ArrowException, OSError) as error:
-            problem = f"{path.name} cannot be read as Parquet: {str(error).strip()}"
-            raise InputError(problem, "Export it again.", key="dataset.path") from None
+    with _as_parquet(path.name):
+        schema = pq.read_schema(path)
+        texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+        file = pq.ParquetFile(path, read_dictionary=texts)
+        limits.check_rows(path.name, file.metadata.num_rows)
+        head = pa.Table.from_batches(list(islice(file.iter_batches(SAMPLE_ROWS), 1)), file.schema_arrow)
+    load = _as_parquet(path.name)(lambda column: file.read([schema.names[column]]).column(0))
+    return TypedSource(path.name, head, load, options)
 
-    schema = guarded(lambda: pq.read_schema(path))
-    texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
-    file = guarded(lambda: pq.ParquetFile(path, read_dictionary=texts))
-    if file.metadata.num_rows > limits.ROWS:
-        problem = f"{path.name} has {file.metadata.num_rows:,} rows; the limit is {limits.ROWS:,}."
-        raise InputError(problem, "Split it into several runs.", key="dataset.path")
-    first = guarded(lambda: next(file.iter_batches(SAMPLE_ROWS), None))
-    head = pa.Table.from_batches([first] if first else [], file.schema_arrow)
-    return TypedSource(
-        path.name, head, lambda column: guarded(lambda: file.read([schema.names[column]]).column(0)), options
-    )
+
+def open_partitioned(folder: Path, paths: list[Path], options: DatasetOptions) -> TypedSource:
+    """Parquet files as one table. Folders named like store=007 give a column of text."""
+    import pyarrow.dataset as ds
+    import pyarrow.parquet as pq
+
+    folders = (part for path in paths for part in path.relative_to(folder).parent.parts)
+    keys = dict.fromkeys(part.partition("=")[0] for part in folders if "=" in part)
+    with _as_parquet(folder.name):
+        stored = pa.unify_schemas([pq.read_schema(path) for path in paths], promote_options="permissive")
+        added = pa.schema([(key, pa.string()) for key in keys if key not in stored.names])
+        schema = pa.schema([*stored, *added], stored.metadata)
+        partitioning = ds.partitioning(added, flavor="hive")
+        files = ds.dataset(
+            [*map(str, paths)], schema, "parquet", partitioning=partitioning, partition_base_dir=str(folder)
+        )
+        limits.check_rows(folder.name, rows := files.count_rows())
+        head = files.take(
+            np.arange(0, rows, rows // SAMPLE_ROWS + 1)
+        )  # from every partition, so that keys vary
+    load = _as_parquet(folder.name)(lambda column: files.to_table([schema.names[column]]).column(0))
+    return TypedSource(folder.name, head, load, options)
 
 
 def open_frame(frame: "pd.DataFrame", options: DatasetOptions) -> TypedSource:

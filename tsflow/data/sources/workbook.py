@@ -5,20 +5,24 @@ import io
 import re
 import warnings
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, time, timedelta
 from pathlib import Path
+from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.data import limits
+from tsflow.data.cells.numerals import UNSAVED_FORMULA
 from tsflow.data.cells.words import name_key
 from tsflow.data.options import DatasetOptions
-from tsflow.data.sources.header import CellKind, dated_columns
-from tsflow.data.sources.text import HEAD_BYTES, NoTableError, TextSource
+from tsflow.data.sources.stacked_tables import SeveralTablesError, likeliest, open_tables
+from tsflow.data.sources.text import NoTableError, TextSource
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+_FORMULA = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"([^>]*)><f[^>]*?(?:/>|>[^<]*</f>)(?:<v>([^<]*))?')
 
 
 def open_workbook(path: Path, options: DatasetOptions) -> TextSource:
@@ -26,21 +30,27 @@ def open_workbook(path: Path, options: DatasetOptions) -> TextSource:
         _check_size(path)
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheets = {name: _open_sheet(book, name, path.name, options) for name in _sheet_names(book, options)}
-    except (CalamineError, zipfile.BadZipFile) as error:
+        unsaved = _unsaved_formulas(path)
+        sheets = {
+            name: _open_sheet(book, name, path.name, options, unsaved.get(name, []))
+            for name in _sheet_names(book, options)
+        }
+    except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise InputError(
             f"{path.name} cannot be read as a workbook: {error}.",
             "Save it again as xlsx without a password or, if it is an archive, unpack it.",
             key="dataset.path",
         ) from None
-    merits = {name: _merit(sheet, options) for name, sheet in sheets.items() if sheet}
-    best = [name for name, merit in merits.items() if merit == max(merits.values())]
-    if len(best) > 1:
-        raise SeveralSheetsError(path.name, best)
-    if not best or (source := sheets[best[0]]) is None:
+    sheet_of = {table: name for name, tables in sheets.items() for table in tables}
+    if not sheet_of:
         raise InputError(f"{path.name} has no rows of data in {listing(list(sheets))}.", key="dataset.path")
-    source.settled["sheet"] = best[0]
-    return source
+    best = likeliest([*sheet_of], options)
+    if len(names := [*dict.fromkeys(map(sheet_of.__getitem__, best))]) > 1:
+        raise SeveralSheetsError(path.name, names)
+    if best[1:]:
+        raise SeveralTablesError(best)
+    best[0].settled["sheet"] = names[0]
+    return best[0]
 
 
 class SeveralSheetsError(InputError):
@@ -64,8 +74,8 @@ def _check_size(path: Path) -> None:
             for cell in _FILLED_CELL.finditer(archive.read(name) if "worksheets/" in name else b""):
                 letters.add(cell[1])
                 rows = max(rows, int(cell[2]))
-            last = max(letters, key=lambda column: (len(column), column))
-            columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(last[::-1]))
+            last = max(letters, key=_column_number)
+            columns = _column_number(last)
             if rows * columns > limits.SHEET_CELLS:
                 raise InputError(
                     f"a sheet of {path.name} reaches {last.decode()}{rows}; "
@@ -73,6 +83,32 @@ def _check_size(path: Path) -> None:
                     "Clear the stray cells far from the data.",
                     key="dataset.path",
                 )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
+
+
+def _unsaved_formulas(path: Path) -> dict[str, list[tuple[int, int]]]:
+    """Each sheet's formulas that were never calculated, by row and column. Calamine gives them as empty."""
+    if not zipfile.is_zipfile(path):
+        return {}
+    found = {}
+    with zipfile.ZipFile(path) as archive, suppress(KeyError):  # other formats have other parts
+        book = archive.read("xl/workbook.xml")
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        parts = {link.get("Id"): "xl/" + link.get("Target", "").removeprefix("/xl/") for link in links}
+        for sheet in ElementTree.fromstring(book).iterfind("{*}sheets/{*}sheet"):
+            part = parts[next((value for key, value in sheet.items() if key.endswith("}id")), None)]
+            cells = _FORMULA.findall(archive.read(part))
+            # Some writers save 0 for every formula, and ask for all to be calculated on opening.
+            is_stub = b'fullCalcOnLoad="1"' in book and all(value in (b"0", b"") for *_, value in cells)
+            found[sheet.attrib["name"]] = [
+                (int(row) - 1, _column_number(letters) - 1)
+                for letters, row, attributes, value in cells
+                if is_stub or not (value or b't="str"' in attributes)
+            ]
+    return found
 
 
 def _sheet_names(book: CalamineWorkbook, options: DatasetOptions) -> list[str]:
@@ -87,21 +123,30 @@ def _sheet_names(book: CalamineWorkbook, options: DatasetOptions) -> list[str]:
     raise InputError(f"there is no sheet {wanted!r}.", suggest(str(wanted), names), key="dataset.sheet")
 
 
-def _open_sheet(book: CalamineWorkbook, name: str, file: str, options: DatasetOptions) -> TextSource | None:
+def _open_sheet(
+    book: CalamineWorkbook, name: str, file: str, options: DatasetOptions, unsaved: list[tuple[int, int]]
+) -> list[TextSource]:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about merged cells
         rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    for row, column in unsaved:
+        rows += [[] for _ in range(row + 1 - len(rows))]
+        rows[row] += [""] * (column + 1 - len(rows[row]))
+        rows[row][column] = UNSAVED_FORMULA
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(
         [_as_text(cell, options.decimal) for cell in row] for row in rows
     )
-    content = text.getvalue()
     try:
-        source = TextSource(f"{file}[{name}]", content.encode(), content[:HEAD_BYTES], options, "\t")
+        tables = open_tables(f"{file}[{name}]", text.getvalue(), options, "\t")
     except NoTableError:
-        return None
-    if source.style.elsewhere == ".":  # it may come from number cells, which say nothing of how text is typed
-        source.style = replace(source.style, elsewhere=None)
-    return source
+        return []
+    for table in tables:
+        table.has_formulas = bool(unsaved)
+        if (
+            table.style.elsewhere == "."
+        ):  # it may come from number cells, which say nothing of how text is typed
+            table.style = replace(table.style, elsewhere=None)
+    return tables
 
 
 def _as_text(cell: object, decimal: str | None) -> str:
@@ -116,10 +161,3 @@ def _as_text(cell: object, decimal: str | None) -> str:
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return re.sub(r"[\r\n]+", " ", str(cell))
-
-
-def _merit(sheet: TextSource, options: DatasetOptions) -> tuple[bool, ...]:
-    """Cover pages and notes lose to sheets with the named columns, times and numbers."""
-    has_numbers = CellKind.NUMBER in sheet.kinds
-    is_long = len(sheet.sample[0]) >= 5 or bool(dated_columns(sheet.names))
-    return all(sheet.matches(name) for name in options.column_names()), has_numbers, is_long

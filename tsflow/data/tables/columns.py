@@ -1,5 +1,6 @@
 """Which column plays which part: as the config says, or else the only one that can."""
 
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -87,8 +88,18 @@ def choose_columns(source: TableSource, options: DatasetOptions) -> Columns:
     return columns
 
 
+def time_names(source: TableSource) -> list[str]:
+    """The headers that are times, or else those of the first columns that could hold them."""
+    found = _headed_by_times(source) or next(iter(_time_candidates(source, Columns().free(source))), [])
+    return [name_key(source.title(column)) for column in found]
+
+
 def choose_time(source: TableSource, columns: Columns) -> list[int]:
-    return _only(source, "time", _time_candidates(source, columns.free(source)))
+    """Of tables side by side, with an empty column between them, the target's own comes first."""
+    free = columns.free(source)
+    edges = [c for c in source.columns_of(CellKind.EMPTY) if not source.names[c]]
+    own = [c for c in free if columns.values and bisect(edges, c) == bisect(edges, columns.values[0])]
+    return _only(source, "time", _time_candidates(source, own) or _time_candidates(source, free))
 
 
 def _only(source: TableSource, part: str, candidates: list[list[int]]) -> list[int]:
@@ -130,9 +141,14 @@ def _mostly(source: TableSource, column: int, test: Callable[[str], bool]) -> bo
     return 2 * sum(map(test, cells)) > len(cells)
 
 
+def _has_numbers(source: TableSource, column: int) -> bool:
+    return any(kind_of(cell) is CellKind.NUMBER for cell in source.sample[column])
+
+
 def label_candidates(source: TableSource, columns: Columns) -> list[int]:
     """The free columns that could name a series: text first, then whole numbers."""
-    free = columns.free(source)
+    flags = range(columns.values[0], columns.values[-1] + 2) if columns.headers == "times" else ()
+    free = [c for c in columns.free(source) if c not in flags or (c > columns.values[-1] and source.names[c])]
     codes = [c for c in free if source.kinds[c] is CellKind.NUMBER and _mostly(source, c, str.isdecimal)]
     codes = [column for column in codes if not mentions_total(source.names[column])]
     return [column for column in free if source.kinds[column] is CellKind.TEXT] + codes
@@ -143,7 +159,7 @@ def _headed_by_times(source: TableSource) -> list[int]:
     kinds = zip(source.names, source.kinds, strict=True)
     has_time = any(kind is CellKind.DATE and part_named(name) == "date" for name, kind in kinds)
     if (dated := dated_columns(source.names)) and not has_time:
-        return [column for column in dated if source.kinds[column] in (CellKind.NUMBER, CellKind.EMPTY)]
+        return [c for c in dated if source.kinds[c] is CellKind.EMPTY or _has_numbers(source, c)]
     parts = [column for column, name in enumerate(source.names) if spelling.is_part_of_year(name)]
     months = [column for column in parts if spelling.tokenize(source.names[column])[0] != "q"]
     clocks = [column for column, name in enumerate(source.names) if spelling.is_clock(name)]
@@ -225,7 +241,7 @@ def _could_be_times(source: TableSource, column: int) -> bool:
     return others and bool(is_even or is_dated)
 
 
-def _is_bookkeeping(source: TableSource, column: int) -> bool:
+def is_bookkeeping(source: TableSource, column: int) -> bool:
     """Row numbers, and parts of the date beside the date itself."""
     if name_key(source.names[column]) not in _ROW_NUMBER_NAMES:
         return part_named(source.names[column]) in _DATE_PARTS
@@ -240,9 +256,9 @@ def _target_candidates(source: TableSource, columns: Columns) -> list[list[int]]
     conventional = "y" if [source.names[column] for column in columns.time] == ["ds"] else "OBS_VALUE"
     chosen = (
         [column for column in free if source.names[column] == conventional]
-        or [column for column in numeric if not _is_bookkeeping(source, column)]
+        or [column for column in numeric if not is_bookkeeping(source, column)]
         or numeric
-        or [c for c in free if any(kind_of(cell) is CellKind.NUMBER for cell in source.sample[c])]
+        or [c for c in free if _has_numbers(source, c)]
         or [column for column in free if source.kinds[column] is CellKind.EMPTY and source.names[column]]
     )
     return [[column] for column in chosen]
@@ -252,7 +268,7 @@ def _series_columns(source: TableSource, columns: Columns) -> list[int]:
     found = [
         column
         for column in columns.free(source)
-        if (source.kinds[column] is CellKind.NUMBER and not _is_bookkeeping(source, column))
+        if (source.kinds[column] is CellKind.NUMBER and not is_bookkeeping(source, column))
         or (source.kinds[column] is CellKind.EMPTY and source.names[column])
     ]
     if len(found) > 2 and is_total(source.names[found[-1]]):

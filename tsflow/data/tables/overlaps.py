@@ -1,72 +1,135 @@
-"""Exports that cover some of the same days, so that a glob holds those days' transactions twice."""
+"""Exports that cover some of the same days: files of one glob, or blocks pasted under each other."""
 
 import numpy as np
 
 from tsflow.core.arrays import Ints
+from tsflow.core.errors import InputError
 from tsflow.data.calendars.repeats import Repeats
-from tsflow.data.coded import Codes, coded, distinct, take
+from tsflow.data.calendars.zones import RowTimes
+from tsflow.data.coded import coded, distinct, take
 from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.sources.files import StackedSource
+from tsflow.data.sources.header import CellKind
 from tsflow.data.tables.rows import Rows
 
+_MOST_PASTED = 20  # blocks in one file; where time turns back more often, the rows are just not sorted
+_LEAST_PASTED = 5  # rows; fewer may be equal by chance
 
-def without_overlaps(rows: Rows, times: Codes, repeats: Repeats, log: ReadingLog) -> Ints | None:
-    """The rows to keep, where two files hold the same rows throughout the time that both cover.
 
-    Equal rows in files that otherwise differ there, as those of two shops do, are separate transactions.
-    """
-    stack = rows.origin.source
-    if not isinstance(stack, StackedSource):
+def without_superseded(rows: Rows, moments: RowTimes, repeats: Repeats, log: ReadingLog) -> Ints | None:
+    """The rows to keep, where each export has one row a period: the one that runs later wins."""
+    exports = _exports(rows, moments)
+    shared, group = exports[repeats.rows], np.repeat(np.arange(repeats.sizes.size), repeats.sizes)
+    if ((np.diff(shared) == 0) & (np.diff(group) == 0)).any():
         return None
-    files = stack.files_of(rows.origin.of(np.arange(times.size)))
-    shared = files[repeats.rows]
+    if not repeats.agree_in(
+        [c for c in rows.origin.source.shared_columns() if rows.origin.source.kinds[c] is CellKind.TEXT]
+    ):
+        return None  # such as two shops
+    reach = np.zeros(exports.max() + 1, np.int64)
+    np.maximum.at(reach, exports, moments.codes + 1)
+    latest = reach[shared] == np.maximum.reduceat(reach[shared], repeats.starts)[group]
+    differing = repeats.differing()
+    if not differing.any() or latest.sum() > repeats.starts.size:
+        return None
+    same = np.count_nonzero(~differing & (rows.columns[0][repeats.rows[repeats.starts]] != 0))
+    first = repeats.rows[repeats.starts[differing.argmax()] :][:2]
+    is_glob = isinstance(rows.origin.source, StackedSource)
+    if same < max(differing.sum(), 0 if is_glob else _LEAST_PASTED):
+        if is_glob and repeats.share < 0.5:
+            raise _overlap(rows, moments, int(first[1]), int(first[0]))
+        return None
+    template = "The exports overlap, and differ at {count:,} of their times, from {time}; the later was read."
+    log.warn(
+        "overlap", template, count=int(differing.sum()), time=moments.label(int(moments.codes[first[0]]))
+    )
+    return np.delete(np.arange(exports.size), repeats.rows[~latest])
+
+
+def without_overlaps(rows: Rows, moments: RowTimes, repeats: Repeats, log: ReadingLog) -> Ints | None:
+    """The rows to keep, where two exports hold the same transactions throughout the time that both cover.
+
+    Equal rows in exports that otherwise differ there, as those of two shops do, are separate transactions.
+    """
+    exports, times = _exports(rows, moments), moments.codes
+    shared = exports[repeats.rows]
     if (np.minimum.reduceat(shared, repeats.starts) == np.maximum.reduceat(shared, repeats.starts)).all():
         return None
-    copies, originals = _copies(stack, rows, repeats, files)
-    by_file = np.split(times[np.lexsort((times, files))], np.cumsum(np.bincount(files))[:-1])
-    pairs = files[originals] * len(by_file) + files[copies]
-    order = np.argsort(pairs, kind="stable")
-    found, starts = np.unique(pairs[order], return_index=True)
+    copies, originals = _copies(rows, repeats, exports)
+    spans = np.split(times[np.lexsort((times, exports))], np.cumsum(np.bincount(exports))[:-1])
+    pairs = exports[originals] * len(spans) + exports[copies]
+    order = np.lexsort((copies, pairs))
     kept, doubts = np.ones(times.size, bool), []
-    for pair, twice in zip(found.tolist(), np.split(copies[order], starts)[1:], strict=True):
-        first, second = divmod(pair, len(by_file))
-        both = by_file[first], by_file[second]
+    for matched in np.split(order, np.unique(pairs[order], return_index=True)[1])[1:]:
+        twice, once = copies[matched], originals[matched]
+        both = spans[exports[once[0]]], spans[exports[twice[0]]]
         start, end = max(each[0] for each in both), min(each[-1] for each in both)
         # Either export may stop partway through the first or the last time that they share.
         covered = [int(each.searchsorted(end, "right") - each.searchsorted(start)) for each in both]
         inside = [max(int(each.searchsorted(end) - each.searchsorted(start, "right")), 0) for each in both]
-        earlier, later = stack.label_of(first), stack.label_of(second)
-        what = f"{counted(twice.size, 'row')} of {later} that {earlier} also holds"
+        is_varied = np.unique(rows.columns[0][twice]).size > 2
+        could_be_chance = twice.size < _LEAST_PASTED or not (is_varied or len(rows.origin.source.names) > 2)
+        if could_be_chance and not isinstance(rows.origin.source, StackedSource):
+            continue
         if inside[0] == inside[1] == ((times[twice] > start) & (times[twice] < end)).sum() and (
             inside[0] or twice.size == min(covered)
         ):
             kept[twice] = False
-            log.notes.append(f"Left out {what}.")
-        elif 2 * twice.size > max(covered):
-            doubts.append((twice, what))
-    if doubted := [what for twice, what in doubts if kept[twice].any()]:
-        log.warn(
-            "overlap",
-            "Counted {rows}, since the files differ in other rows of the same days. "
-            "If the exports overlap, take those days out of one.",
-            rows=doubted[0],
-        )
+            here, there = (rows.origin.locate(int(each[0])) for each in (twice, once))
+            log.notes.append(
+                f"Left out {counted(twice.size, 'row')} from {here} on: copies of those from {there} on."
+            )
+        elif is_varied and 2 * twice.size > max(covered) and np.mean(np.abs(np.diff(once)) == 1) > 0.7:
+            doubts.append((twice, once))  # most rows come again, and in the same order
+    for twice, once in doubts:
+        if kept[twice].any():
+            raise _overlap(rows, moments, int(twice[0]), int(once[0]))
     return None if kept.all() else np.flatnonzero(kept)
 
 
-def _copies(stack: StackedSource, rows: Rows, repeats: Repeats, files: Ints) -> tuple[Ints, Ints]:
-    """The rows that an earlier file holds too, and the latest such row for each, matched one to one."""
+def _overlap(rows: Rows, moments: RowTimes, row: int, earlier: int) -> InputError:
+    return InputError(
+        f"two exports overlap from {moments.label(int(moments.codes[row]))}, "
+        f"here and at {rows.origin.locate(earlier)}, "
+        "but differ in some rows, so those days would count twice.",
+        "Take the shared days out of one or, if they are different sources, add a column that says which.",
+        key="dataset.path",
+        where=rows.origin.locate(row),
+    )
+
+
+def _exports(rows: Rows, moments: RowTimes) -> Ints:
+    """The export that each row came in. In one file, another starts where time turns back."""
+    times, source = moments.codes, rows.origin.source
+    if isinstance(source, StackedSource):
+        return source.files_of(rows.origin.of(np.arange(times.size)))
+    starts = min(np.flatnonzero(np.diff(times) < 0), np.flatnonzero(np.diff(times) > 0), key=len) + 1
+    if starts.size > _MOST_PASTED:  # or else where the first rows come again
+        head = slice(0, 4 * _LEAST_PASTED)
+        starts = np.flatnonzero((times[1:] == times[0]) & (times[:-1] != times[0])) + 1
+        for column in (times, rows.series, np.nan_to_num(rows.columns[0])):
+            starts = (
+                starts[[np.array_equal(column[at:][head], column[head]) for at in starts]]
+                if starts.size
+                else starts
+            )
+    return np.searchsorted(starts, np.arange(times.size), "right")
+
+
+def _copies(rows: Rows, repeats: Repeats, exports: Ints) -> tuple[Ints, Ints]:
+    """The rows that an earlier export holds too, and the latest such row for each, matched one to one."""
     order = np.argsort(repeats.rows)
     candidates, content = repeats.rows[order], np.repeat(np.arange(repeats.sizes.size), repeats.sizes)[order]
     content = content * candidates.size + distinct(rows.columns[0][candidates].view(np.int64))[1]
     content = distinct(content)[1].astype(np.int64)
-    for column in stack.read(dict.fromkeys(stack.shared_columns(), "text")).values():
+    source = rows.origin.source
+    for column in source.read(dict.fromkeys(source.shared_columns(), "text")).values():
         codes, labels = coded(take(column, rows.origin.of(candidates)))
         content = distinct(content * len(labels) + codes)[1].astype(np.int64)
     order = np.argsort(content, kind="stable")
     candidates, content = candidates[order], content[order]
     positions = np.arange(content.size)
-    opens = (np.diff(content, prepend=-1) != 0) | (np.diff(files[candidates], prepend=-1) != 0)
+    opens = (np.diff(content, prepend=-1) != 0) | (np.diff(exports[candidates], prepend=-1) != 0)
     occurrence = positions - np.maximum.accumulate(np.where(opens, positions, 0))
     order = np.lexsort((occurrence, content))
     same = (np.diff(content[order]) == 0) & (np.diff(occurrence[order]) == 0)

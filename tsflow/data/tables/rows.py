@@ -14,6 +14,7 @@ from tsflow.core.frequency import Frequency
 from tsflow.core.notices import Notice
 from tsflow.data.cells.dates import NO_TIME
 from tsflow.data.cells.numerals import parse_numbers
+from tsflow.data.cells.period_labels import as_local_days, as_period_starts
 from tsflow.data.cells.spelling import Grain
 from tsflow.data.cells.stamps import Stamps
 from tsflow.data.cells.times import read_times
@@ -45,7 +46,7 @@ class Rows:
 
 
 def read_rows(
-    table: LongTable, options: DatasetOptions, log: ReadingLog
+    table: LongTable, options: DatasetOptions, log: ReadingLog, summed: bool = False
 ) -> tuple[Rows, Stamps, list[int | None]]:
     """Also the times at which `start` and `end` cut the data, where they did."""
     stamps = read_times(table.time, table.time_name, options.date_format)
@@ -54,6 +55,9 @@ def read_rows(
         instants = np.where(stamps.ticks == NO_TIME, NO_TIME, stamps.ticks - stamps.offsets)
         local = to_local(instants, options.timezone)
         stamps = replace(stamps, ticks=local, offsets=local - instants)
+    elif options.timezone != "UTC":
+        stamps = as_local_days(stamps, log)
+    stamps = as_period_starts(stamps, table.time_name, log)
     kept = stamps.ticks != NO_TIME
     if not kept.all():
         _explain_undated(table, kept, options, log)
@@ -66,7 +70,7 @@ def read_rows(
         rows = np.flatnonzero(kept)
         table, stamps, late = table.take(rows), stamps.take(rows), late[rows]
     series, names, ids = _series(table)
-    columns, categories, static = read_values(table, series, names, stamps.ticks, log)
+    columns, categories, static = read_values(table, series, names, stamps.ticks, options, summed, log)
     columns[0][late] = np.nan  # the regressors of these rows still serve as future values
     return Rows(table.origin, series, names, ids, columns, categories, static), stamps, cuts
 
@@ -114,18 +118,29 @@ def _explain_undated(table: LongTable, dated: Bools, options: DatasetOptions, lo
     suspects = valued & ~totals & ~comments
     too_many = np.unique(lines[suspects]).size > _MOST_UNDATED
     faulty = (mistyped & ~totals) | (suspects & (inside | too_many | _matching(texts, r".*\d")[codes]))
+    if (unlabelled := suspects & _matching(texts, r"\s*$")[codes]).any():
+        faulty |= unlabelled & _like_the_data(table, dated)[rows]
     if faulty.any():
         first = np.flatnonzero(faulty)[lines[faulty].argmin()]
         raise _unreadable(table, int(rows[first]), texts[codes[first]], options)
     _refuse_second_table(table, rows, inside & unread, Coded(codes, texts), Coded(value_codes, value_texts))
     if suspects.any():
         places = [table.origin.source.locate(line) for line in np.unique(lines[suspects]).tolist()]
-        log.warn(
-            "undated_values", "Left out as totals or notes, with a value but no time: {rows}.", rows=places
-        )
+        log.notes.append(f"Left out as totals, with a value but no time: {listing(places)}.")
     if said := [repr(text.strip()[:40]) for text in texts if text.strip()]:
         count = np.unique(lines[~_matching(texts, r"\s*$")[codes]]).size
         log.notes.append(f"Left out {counted(count, 'row')} without a time: {listing(said, 3)}.")
+
+
+def _like_the_data(table: LongTable, dated: Bools) -> Bools:
+    """The rows whose value is within the range of the dated ones, and neither their sum nor their mean."""
+    name, cells = table.numbers[0]
+    values = parse_numbers(cells, table.origin.source.style, name, table.origin.locate)[0]
+    data = values[dated & ~np.isnan(values)]
+    if not data.size or "column" in table.ids:  # a total of a small column is like a value of a large one
+        return np.zeros(dated.size, bool)
+    is_summary = np.isclose(values[:, None], [data.sum(), data.mean()], rtol=1e-3).any(axis=1)
+    return (values >= data.min()) & (values <= data.max()) & ~is_summary
 
 
 def _refuse_second_table(table: LongTable, rows: Ints, worded: Bools, times: Coded, values: Coded) -> None:

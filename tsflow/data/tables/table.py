@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +13,16 @@ import pyarrow as pa
 from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.data.cells.numerals import bare_number, plain
-from tsflow.data.cells.time_parts import join_parts
+from tsflow.data.cells.time_parts import from_start_date, join_parts
 from tsflow.data.cells.words import is_total, name_key
 from tsflow.data.coded import Coded, coded, combine, from_numpy, is_text, take
 from tsflow.data.reading_log import ReadingLog, counted
-from tsflow.data.sources.header import CellKind
+from tsflow.data.sources.header import CellKind, kind_of
 from tsflow.data.sources.source import Role, TableSource
 from tsflow.data.tables.columns import Columns, label_candidates
 from tsflow.data.tables.outline import filled_groups
+
+_LONGEST_LEGEND = 100  # rows
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,9 @@ def read_table(source: TableSource, columns: Columns, date_format: str | None, l
     log.facts.insert(0, counted(len(cells[numeric[0]]), "row"))
     cells |= filled_groups(source, cells, columns, labelling, log)
     origin = SourceRows(source)
+    if columns.headers == "times" and (legend := _legend_rows([cells[column] for column in columns.values])):
+        cells = {column: values[:-legend] for column, values in cells.items()}
+        log.notes.append(f"Left out the last {counted(legend, 'row')}, a legend.")
     if columns.where:
         origin = origin.take(kept := _filtered(source, cells, columns))
         cells = {column: take(values, kept) for column, values in cells.items()}
@@ -104,6 +110,8 @@ def read_table(source: TableSource, columns: Columns, date_format: str | None, l
         columns.ids = _labels_of_rows(source, ids, [coded(cells[column]) for column in columns.time])
     time_names = [source.title(column) for column in columns.time]
     times = [cells[column] for column in columns.time]
+    if len(times) == 1 and not date_format:
+        times = [from_start_date(times[0], time_names[0], source.preamble)]
     if len(times) > 1 and columns.headers != "times":
         times[0] = _filled_down(times[0], times[1])
     table = LongTable(
@@ -128,6 +136,16 @@ def read_table(source: TableSource, columns: Columns, date_format: str | None, l
     if len(times) > 1:
         table = replace(table, time=join_parts(times, time_names, "%" in (date_format or "")))
     return _without_total_row(table, log) if columns.headers == "times" else table
+
+
+def _legend_rows(spread: list[pa.ChunkedArray]) -> int:
+    """How many rows lie below the last number, if they hold words where the numbers would be."""
+    if not is_text(spread[0]):
+        return 0
+    rows = zip(*(column[-_LONGEST_LEGEND:].to_pylist()[::-1] for column in spread), strict=True)
+    kinds = ({kind_of(cell or "") for cell in row} for row in rows)
+    below = list(takewhile(lambda row: CellKind.NUMBER not in row, kinds))
+    return len(below) if len(below) < len(spread[0]) and any(row - {CellKind.EMPTY} for row in below) else 0
 
 
 def tidy_labels(column: pa.ChunkedArray) -> Coded:

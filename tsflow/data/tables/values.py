@@ -8,21 +8,34 @@ from tsflow.data import limits
 from tsflow.data.cells.categories import BLANK, BLANK_SHARE, as_categories, read_categories, read_flags
 from tsflow.data.cells.numerals import read_numbers
 from tsflow.data.coded import Codes, coded
+from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog
+from tsflow.data.tables.misreads import (
+    find_marker,
+    is_certain_marker,
+    refuse_mixed_currencies,
+    refuse_unsaved_formulas,
+)
 from tsflow.data.tables.table import LongTable, SourceRows
-
-_SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -99.99, -999.99, -9999.9)
 
 
 def read_values(
-    table: LongTable, series: Codes, names: list[str], ticks: Ints, log: ReadingLog
+    table: LongTable,
+    series: Codes,
+    names: list[str],
+    ticks: Ints,
+    options: DatasetOptions,
+    summed: bool,
+    log: ReadingLog,
 ) -> tuple[list[Floats], dict[int, tuple[str, ...]], dict[str, np.ndarray]]:
-    """The columns, categories and static values of `Rows`."""
+    """The columns, categories and static values of `Rows`. `summed` says that the target is to be summed."""
     style, locate = table.origin.source.style, table.origin.locate
     columns: list[Floats] = []
     categories, static, marks = {}, {}, set()
     for (name, cells), part in zip(table.numbers, table.parts, strict=True):
         labels: tuple[str, ...] = ()
+        if table.origin.source.has_formulas:
+            refuse_unsaved_formulas(cells, name, locate)
         if part == "mask":
             values = read_flags(cells, name, locate)
         elif table.categories and (known := table.categories.get(len(columns))):
@@ -36,13 +49,10 @@ def read_values(
         else:
             values, mark = read_numbers(cells, style, name, locate)
             marks.add(mark)
-            if (marker := _likely_marker(values)) is not None:
-                log.warn(
-                    "likely_marker",
-                    "Column {column!r} holds {value:g}, read as a value; see dataset.missing.",
-                    column=name,
-                    value=marker,
-                )
+            if options.missing != () and part != "static":
+                _blank_markers(values, series, name, part == "target", summed, table.origin, log)
+        if part == "target":
+            refuse_mixed_currencies(table, series, names, ~np.isnan(values))
         if part == "regressor" and not labels and table.categories is None:
             values = _ticked(values)
         if part == "static":
@@ -63,6 +73,28 @@ def read_values(
     if mark := marks.pop() if len(marks) == 1 else None if marks else style.elsewhere:
         log.settled["decimal"] = mark
     return columns, categories, static
+
+
+def _blank_markers(
+    values: Floats,
+    series: Codes,
+    name: str,
+    is_target: bool,
+    summed: bool,
+    origin: SourceRows,
+    log: ReadingLog,
+) -> None:
+    while (marker := find_marker(values, series)) and is_certain_marker(marker, summed):
+        values[values == marker] = np.nan
+        template = "Read {value:g} in {column!r} as no value; `missing: []` keeps it."
+        log.warn("missing_marker", template, value=marker, column=name)
+    if marker and is_target:
+        raise InputError(
+            f"{marker:g} recurs in column {name!r}, far from all other values.",
+            f"Set dataset.missing: [{marker:g}] if it means no value, or dataset.missing: [] if it is one.",
+            key="dataset.missing",
+            where=origin.locate(int(np.argmax(values == marker))),
+        )
 
 
 def _ticked(values: Floats) -> Floats:
@@ -92,18 +124,3 @@ def _one_a_series(
             where=origin.locate(row),
         )
     return np.array([*labels, ""], object)[np.nan_to_num(own, nan=-1).astype(int)] if labels else own
-
-
-def _likely_marker(values: Floats) -> float | None:
-    """An extreme such as -999 or 9999, or a negative whole number that recurs, far from all other values."""
-    lowest, highest = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    recurs = lowest <= -99 and lowest % 1 == 0 and np.count_nonzero(values == lowest) >= 5
-    if (lowest in _SENTINELS or recurs) and not ((values > lowest) & (values < lowest / 2)).any():
-        return lowest if lowest in _SENTINELS or highest > lowest else None
-    if (
-        -highest in _SENTINELS
-        and lowest < highest
-        and not ((values < highest) & (values > highest / 2)).any()
-    ):
-        return highest
-    return None

@@ -1,0 +1,122 @@
+"""What a period without a row means, where the config does not say."""
+
+import numpy as np
+
+from tsflow.core.arrays import Floats, Ints
+from tsflow.core.calendar import TIME, later
+from tsflow.core.frequency import DAY, WEEK, Frequency
+from tsflow.data.calendars.zones import RowTimes
+from tsflow.data.cells.words import names_count
+from tsflow.data.grouping import Integers, aggregate, cell_keys, extents, run_starts
+from tsflow.data.tables.rows import Rows
+
+_ONES = 0.05  # of the counts: where 1 is this common, 0 would occur too if it were written
+_SILENCES = 5  # fewer runs of absent periods may be outages
+_STEADY = 30  # periods with rows; after so many, chance rarely brings a silence twice the longest before
+_CHANCE = 20.0  # a Kruskal-Wallis statistic that chance exceeds under 3 times in 1,000, for up to 7 days
+_EXPLAINED = 0.03  # the share of the ranks' variance below which a cycle is not worth gaps
+
+
+def counts_events(rows: Rows, moments: RowTimes, name: str) -> bool:
+    """Whether the target is a count that goes down to 1, is never 0, and is often absent instead."""
+    if not names_count(name):
+        return False
+    counts = rows.columns[0][~np.isnan(rows.columns[0])]
+    if counts.min() != 1 or (counts % 1).any() or np.mean(counts == 1) < _ONES:
+        return False
+    sampled = rows.series % (rows.series.size // 200_000 + 1) == 0
+    order = np.argsort(cell_keys(rows.series[sampled], moments.codes[sampled]))
+    gaps = np.diff(moments.ticks[moments.codes[sampled][order]])[np.diff(rows.series[sampled][order]) == 0]
+    gaps = gaps[gaps > 0]
+    return bool(gaps.size and np.count_nonzero(gaps > 1.5 * gaps.min()) >= _SILENCES)
+
+
+def closure(rows: Rows, moments: RowTimes, step: Frequency, keeps_weeks: bool) -> str | None:
+    """`skip` or `closed`, for data with opening times. Skipping a holiday would shift a weekly cycle."""
+    local = moments.local()
+    if step == Frequency("business day"):
+        skips = trades_on_weekdays(local.view(TIME))
+        return (
+            "skip" if skips and not (keeps_weeks and _has_weekly_cycle(rows, local[moments.codes])) else None
+        )
+    if not step.within_day:
+        return None
+    is_weekly = _keeps_weekly_hours(local, step)
+    if opening_slots(local, step) is None:
+        return "closed" if is_weekly else None
+    return "closed" if is_weekly and keeps_weeks and _has_weekly_cycle(rows, local[moments.codes]) else "skip"
+
+
+def _keeps_weekly_hours(local: Ints, step: Frequency) -> bool:
+    """Whether part of the week never has a row, and the rest nearly always has."""
+    span = int(local[-1] - local[0])
+    if DAY % step.length or span < WEEK or local.size * step.length > 0.9 * span:
+        return False
+    slots = np.unique(local // step.length % (WEEK // step.length))
+    has_saturday = (local // DAY % 7 == 2).any()
+    return bool(
+        (span >= 2 * WEEK or not has_saturday)  # else one outage looks the same
+        and slots.size * step.length < 0.85 * WEEK
+        and local.size >= 0.8 * slots.size * span / WEEK
+    )
+
+
+def _has_weekly_cycle(rows: Rows, local: Ints) -> bool:
+    """By the changes from day to day: the earlier ones only, so that no fold's actuals decide."""
+    days = (local - local.min() // DAY * DAY) // DAY
+    early = np.flatnonzero((days <= max(days.max() // 2, 42)) & ~np.isnan(rows.columns[0]))
+    early = early[np.argsort(keys := cell_keys(rows.series[early], days[early]), kind="stable")]
+    starts = run_starts(np.sort(keys))
+    means, leaders = aggregate(rows.columns[0][early], starts, "mean"), early[starts]
+    follows = np.diff(rows.series[leaders]) == 0
+    changes = (np.diff(means) / np.maximum(np.abs(means[1:]) + np.abs(means[:-1]), 1e-300))[follows]
+    found, day_of = np.unique(days[leaders][1:][follows], return_inverse=True)
+    statistic = (
+        _kruskal_wallis(np.bincount(day_of, changes) / np.bincount(day_of), found % 7)
+        if found.size > 9
+        else 0
+    )
+    return statistic > max(min(_CHANCE, 0.6 * found.size), _EXPLAINED * found.size)
+
+
+def _kruskal_wallis(values: Floats, groups: Ints) -> float:
+    """As scipy.stats.kruskal, which would take longer to import than most files to read."""
+    _, tied, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(sizes) - (sizes + values.size) / 2)[tied]
+    between = np.sum(np.bincount(groups, ranks) ** 2 / np.maximum(np.bincount(groups), 1))
+    return float((values.size - 1) * between / max(float(ranks @ ranks), 1))
+
+
+def trades_on_weekdays(times: np.ndarray) -> bool:
+    """Whether a few weekdays are absent, among them every New Year's Day or Christmas Day."""
+    days = times.astype("datetime64[D]")
+    weekdays = np.arange(days[0], later(days[-1], 1))
+    weekdays = weekdays[np.is_busday(weekdays)]
+    years = np.arange(days[0].astype("datetime64[Y]"), later(days[-1].astype("datetime64[Y]"), 2)).astype(
+        days.dtype
+    )
+    closed = any(not np.isin(later(years, -before), days).any() for before in (0, 7))
+    return closed and bool(np.is_busday(days).all()) and 0.9 * weekdays.size <= days.size < weekdays.size
+
+
+def opening_slots(local: Ints, step: Frequency) -> int | None:
+    """How many times a day has, where every day has the same ones and they leave part of it out."""
+    if DAY % step.length or local.size * step.length > 0.95 * (local[-1] - local[0]):
+        return None
+    slots, (_, daily) = np.unique(local % DAY).size, np.unique(local // DAY, return_counts=True)
+    is_even = daily.size >= 3 and (daily[1:-1] == slots).all()
+    return slots if is_even and 1 < slots < DAY // step.length else None
+
+
+def late_reporters(series: Integers, positions: Integers, count: int) -> tuple[Ints, Ints]:
+    """For rows of transactions: each series' last position, and the longest silence that it came back from.
+
+    That silence is -1 for a series whose present one is nothing unusual, or that has too few rows to tell.
+    """
+    last = extents(series, positions, count)[1]
+    width, silent = int(positions.max()) + 1, last[series] < last.max() - 1
+    owners, active = np.divmod(np.unique(series[silent].astype(np.int64) * width + positions[silent]), width)
+    longest = np.zeros(count, np.int64)
+    np.maximum.at(longest, owners[1:], np.where(np.diff(owners) == 0, np.diff(active) - 1, 0))
+    is_unusual = (np.bincount(owners, minlength=count) >= _STEADY) & (last.max() - last > 2 * longest + 1)
+    return last, np.where(is_unusual, longest, -1)

@@ -1,0 +1,200 @@
+"""What `tsflow init` takes each column for, by its name and its cells."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsflow.core.arrays import Bools
+from tsflow.core.errors import listing
+from tsflow.core.frequency import YEAR
+from tsflow.data import limits
+from tsflow.data.cells.numerals import bare_number
+from tsflow.data.cells.words import mentions_time, part_named, words_of
+from tsflow.data.coded import Coded, Codes, combine
+from tsflow.data.reading_log import ReadingLog
+from tsflow.data.result import Dataset
+from tsflow.data.sources.header import CellKind
+from tsflow.data.sources.source import TableSource
+from tsflow.data.tables.columns import choose_columns, is_bookkeeping
+from tsflow.data.tables.rows import read_rows
+from tsflow.data.tables.table import read_table, tidy_labels
+
+PROPOSED = ("regressors", "past_regressors", "static", "mask")
+
+
+def _words(*alternatives: str) -> re.Pattern[str]:
+    return re.compile(rf"\b({'|'.join(alternatives)})s?\b")
+
+
+_KEYS = _words("id|code|no|nr|num|number|nummer|zip|postcode|sku|ean|upc|mpan|mprn|serial|phone|key|ref")
+_ADJUSTMENTS = _words(
+    r"discount\w*|rabatt|tax|taxe|vat|shipping|freight|fee|refund\w*|tip|return|cost|margin|price|rate",
+    "forecast|plan|budget|target|lat|latitude|lon|long|longitude|flag|status|sdev|unc|error",
+)
+_TARGETS = (  # the likeliest first
+    _words("y|sale|revenue|umsatz|demand|consumption|verbrauch|usage|load|adj close|actual"),
+    _words("total|amount|close|betrag|cnt"),
+    _words("value|quantity|qty|unit|sold|count|kwh|mwh|average|mean|order|volume"),
+)
+# What happens because of the target, or with it. Only its past is ever known.
+_OUTCOMES = _words(
+    r"customer|kunden|client|guest|visit\w*|footfall|traffic|transaction|order|basket|receipt|session|user",
+    r"click|impression|view|conversion|sale|sold|revenue|umsatz|turnover|profit|margin|cost|cogs|unit|qty",
+    r"quantity|volume|amount|total|subtotal|tax|taxe|return\w*|refund\w*|stock|inventory|actual|casual|registered",
+    "passenger|call|booking|demand|load|consumption",
+)
+_FORESEEN = _words(r"forecast\w*|plan|planned|budget|scheduled|expected|day ahead")
+_PLANNED = _words(
+    r"promo\w*|price|preis|discount|markdown|campaign|display|feature|coupon|deal|offer|on sale|advert\w*|ad",
+    r"\w*holiday|feiertag|event|open|closed|working ?day|school|payday|snap",
+)
+_STOCKOUTS = _words("out of stock|stock ?out|oos|sold out|outage|censored")
+_NOTES = _words("note|comment|remark|description|email|name")
+
+
+class Proposal(NamedTuple):
+    """A config key that `init` suggests, and what the user must know of it."""
+
+    key: str
+    value: Any
+    comment: str
+    is_safe: bool = False  # the file bears it out, so it is set and not just offered
+
+
+def target_merit(source: TableSource, column: int) -> tuple[object, ...]:
+    """Higher for a measurement than for a key, a date in disguise, or an adjustment to the amount."""
+    name, cells = words_of(source.names[column]), [bare_number(cell) for cell in source.sample[column]]
+    cells = [cell for cell in cells if cell]
+    is_key = _KEYS.search(re.sub(r"\b(no|number|num) of\b", "", name)) or _counts_up(cells)
+    is_time = part_named(name) or (mentions_time(name) and not any(words.search(name) for words in _TARGETS))
+    return (
+        len({*cells}) > 1 or len(cells) == 1,
+        not is_key and not is_time,
+        not _ADJUSTMENTS.search(name),
+        *(bool(words.search(name)) for words in _TARGETS),
+        any(words.fullmatch(name) for words in _TARGETS),
+        len({*cells}) > 2,
+    )
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Whether numbers advance by one small step, as order numbers do, or like a decimal date."""
+    try:
+        numbers = np.array(cells, float)
+    except ValueError:
+        return False
+    steps = np.diff(numbers)
+    if steps.size < 5 or not (steps := steps[steps != 0]).size or np.ptp(np.sign(steps)):
+        return False
+    is_years = numbers.min() >= 1800 and numbers.max() < 2100 and np.abs(steps).max() <= 1
+    return bool(is_years or np.mean(np.abs(steps) == 1) > 0.8)
+
+
+def time_merit(source: TableSource, column: int) -> tuple[object, ...]:
+    """Higher for when a thing happened than for when it was paid, sent or changed."""
+    name, cells = words_of(source.names[column]), source.sample[column]
+    follows = re.search(r"paid|ship|deliver|fulfil|updat|modif|cancel|due|clos|export|\b(end|to|bis)\b", name)
+    return round(np.mean([bool(cell.strip()) for cell in cells]), 1), not follows
+
+
+def propose_drivers(source: TableSource, dataset: Dataset) -> Iterator[Proposal]:
+    found = _sort_columns(source, dataset)
+
+    def names(part: str) -> list[str | int]:
+        return [source.reference(column) for column in found.get(part, ())]
+
+    if names("ahead"):
+        others = f" Add {listing(names('planned'))} too, once those rows hold them." * bool(names("planned"))
+        comment = "Regressors must be known ahead. These have values in the rows after the last target value."
+        yield Proposal("regressors", names("ahead"), comment + others, is_safe=True)
+    elif names("planned"):
+        comment = (
+            "Regressors must be known ahead, as these may be. To use them, give their future values: "
+            "in rows with an empty target, or in a file named in `future`."
+        )
+        yield Proposal("regressors", names("planned"), comment)
+    if names("past"):
+        comment = (
+            "These seem to be known only afterwards, so only their values up to each cutoff may be used."
+        )
+        yield Proposal("past_regressors", names("past"), comment)
+    if names("static"):
+        comment = (
+            "Static columns must never change within a series. Series that are alike learn from each other."
+        )
+        yield Proposal("static", names("static"), comment, is_safe=True)
+    if names("mask"):
+        comment = (
+            "A mask must be true or false. Where it is true, the value is left out of training and of scores."
+        )
+        yield Proposal("mask", names("mask")[0], comment)
+    step = dataset.panel.calendar.step
+    if step.unit != "step" and step.length <= YEAR / 12:
+        labels = [*dataset.panel.ids, *(source.title(column) for column in found.get("static", ()))]
+        country = [name for name in labels if re.fullmatch("country( code)?|iso|land", words_of(name))]
+        comment = "Holidays need a country code such as US, a region such as DE-BY, or a list of them."
+        by_series = "Each series can take its own country's holidays, if this column holds codes such as US."
+        yield Proposal("holidays", {"by": country[0]} if country else "US", by_series if country else comment)
+
+
+def _sort_columns(source: TableSource, dataset: Dataset) -> dict[str, list[int]]:
+    """The unused columns by what they could be: static, mask, ahead, planned or past."""
+    options = dataset.options
+    columns = choose_columns(source, options)
+    free = [
+        column
+        for column in columns.free(source)
+        if source.names[column]
+        and source.kinds[column] in (CellKind.NUMBER, CellKind.TEXT, CellKind.EMPTY)
+        and not is_bookkeeping(source, column)
+    ]
+    if not free or columns.headers == "series":
+        return {}
+    table = read_table(source, columns, options.date_format, ReadingLog())
+    rows, stamps, _ = read_rows(table, options, ReadingLog())
+    last = np.full(len(rows.names), np.iinfo(np.int64).min)
+    np.maximum.at(last, rows.series[valued := ~np.isnan(rows.columns[0])], stamps.ticks[valued])
+    is_future = (stamps.ticks > last[rows.series]) & (stamps.ticks > last.max())
+    lines, found = rows.origin.of(np.arange(rows.series.size)), dict[str, list[int]]()
+    for column, cells in source.read(dict.fromkeys(free, "text")).items():
+        codes, labels = tidy_labels(cells)
+        part = _part_of(source, column, Coded(codes[lines], labels).pruned(), rows.series, is_future)
+        if part == "static" or (part and not columns.headers and not dataset.transactions):
+            found.setdefault(part, []).append(column)
+    return found
+
+
+def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_future: Bools) -> str | None:
+    name, is_text = words_of(source.names[column]), source.kinds[column] is not CellKind.NUMBER
+    written = np.array([bool(text if is_text else bare_number(text)) for text in cells.labels])
+    filled, count = written[cells.codes], int(series.max()) + 1
+    if not written.any() or (written.sum() == 1 and filled.mean() > 0.75):
+        return None
+    pairs = combine([Coded(series[filled], [""] * count), Coded(cells.codes[filled], cells.labels)])[0]
+    if count > 1 and filled.mean() > 0.75 and pairs.max() + 1 == np.unique(series[filled]).size:
+        is_alias = written.sum() == count and (_KEYS.search(name) or (is_text and count > 8))
+        return None if is_alias else "static"
+    if _STOCKOUTS.search(name) and len(cells.labels) <= 3:
+        return "mask"
+    is_calendar = re.fullmatch(r"(day of week|week ?day|dow|(day|month) name|week of year|season)", name)
+    if (
+        is_calendar
+        or (is_text and written.sum() > limits.CATEGORIES)
+        or (
+            not _PLANNED.search(name)
+            and (_KEYS.search(name) or _NOTES.search(name))
+            and not _OUTCOMES.search(name)
+        )
+    ):
+        return None
+    if _OUTCOMES.search(name) and not _FORESEEN.search(name) and not _PLANNED.search(name):
+        return "past"
+    # Future rows that are all 0 are more often padding than a plan.
+    ahead = {cells.labels[code] for code in np.unique(cells.codes[is_future & filled]).tolist()}
+    is_named = bool(_PLANNED.search(name) or _FORESEEN.search(name))
+    if ahead - {"0", "0.0"} or (is_future.any() and is_named and (ahead or filled.mean() < 0.75)):
+        return "ahead"
+    is_quote = name == "open" and len(cells.labels) > 3  # a market's opening price
+    return "planned" if is_named and not is_quote else "past"

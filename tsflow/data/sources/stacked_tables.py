@@ -1,0 +1,108 @@
+"""Several tables under each other in one file or sheet, and which of them is the data."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from tsflow.core.errors import InputError, listing
+from tsflow.data.cells.words import name_key
+from tsflow.data.options import DatasetOptions
+from tsflow.data.sources.header import CellKind, dated_columns, find_header, kind_of
+from tsflow.data.sources.text import HEAD_BYTES, NoTableError, TextSource
+from tsflow.data.tables.columns import time_names
+
+_BREAK = re.compile(r'\n(?:(?:[,;\t| "]*|#[- ].*|#)\r?\n)+')  # blank lines and comments
+_LEAST_ROWS = 5  # a shorter table above the data is a preamble
+
+
+class SeveralTablesError(InputError):
+    """Several tables of one file or sheet could be the data."""
+
+    def __init__(self, tables: Sequence[TextSource]) -> None:
+        shared = set.intersection(*({*table.names} for table in tables))
+        names = (table.names[column] for table in tables for column in table.columns_of(CellKind.NUMBER))
+        self.targets = [name for name in names if name not in shared]
+        super().__init__(
+            f"there are several tables, with data from {listing([table.locate(0) for table in tables])}.",
+            f"Keep one, or name a column that only one has in dataset.target: {listing(self.targets, 12)}.",
+            key="dataset.target",
+        )
+
+
+def open_tables(label: str, text: str, options: DatasetOptions, separator: str) -> list[TextSource]:
+    """Raises NoTableError if there is none."""
+
+    def opened(start: int, stop: int) -> TextSource:
+        part, above = text[start:stop], text.count("\n", 0, start)
+        return TextSource(label, part.encode(errors="replace"), part[:HEAD_BYTES], options, separator, above)
+
+    starts, tables = [0, *_table_starts(text, separator)], []
+    for start, stop in zip(starts, [*starts[1:], len(text)], strict=True) if starts[1:] else ():
+        with suppress(NoTableError):
+            tables.append(opened(start, stop))
+    while tables and not _is_long(tables[0]):
+        del tables[0]
+    return tables or [opened(0, len(text))]
+
+
+def _table_starts(text: str, separator: str) -> Iterator[int]:
+    """Where the rows before another header end. A header that comes again continues its table."""
+    breaks = [match.span() for match in _BREAK.finditer(text)]
+    current, data_end = None, 0
+    for start, stop in zip(
+        [0, *(end for _, end in breaks)], [*(at for at, _ in breaks), len(text)], strict=True
+    ):
+        lines = text[start:stop].split("\n", 30)[:30]
+        if lines[2:] and not (current and lines[0][:1].isdigit()):
+            names = _header_of(lines, separator)
+            if names is None:  # titles and notes go with the table below them
+                continue
+            if names and current is not None and names != current:
+                yield data_end
+            current = names or current or set()
+        if current is not None and (lines[2:] or (re.search(r"\d\W*$", lines[0]) and separator in lines[0])):
+            data_end = stop + 1
+
+
+def _header_of(lines: list[str], separator: str) -> set[str] | None:
+    """The names that head these lines: none if they are only data, and None if they hold no data."""
+    try:
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return set()
+    if (header := find_header(rows, ())) is None:
+        return None
+    words = sum(kind_of(name) is CellKind.TEXT for name in header.names[1:])
+    cells = sum(bool(cell.strip()) for cell in rows[-1][1:])
+    is_header = dated_columns(header.names) or words >= max(0.7 * cells, 1)
+    return {name_key(name) for name in header.names if name and is_header}
+
+
+def _is_long(table: TextSource) -> bool:
+    return len(table.sample[0]) >= _LEAST_ROWS or bool(dated_columns(table.names))
+
+
+def likeliest(tables: Sequence[TextSource], options: DatasetOptions) -> list[TextSource]:
+    """Covers, notes and summaries lose to tables with the named columns, times and numbers."""
+    if len(tables) == 1:
+        return [*tables]
+    long_ones = {table.label for table in tables if _is_long(table)}
+    merits = [
+        (
+            sum(bool(table.matches(name)) for name in options.column_names()),
+            CellKind.NUMBER in table.kinds,
+            table.label in long_ones,
+            bool(time_names(table)),
+        )
+        for table in tables
+    ]
+    best = [table for table, merit in zip(tables, merits, strict=True) if merit == max(merits)]
+    longest = max(best, key=lambda table: len(table.sample[0]))
+    return [table for table in best if not _summarises(table, longest)]
+
+
+def _summarises(table: TextSource, longest: TextSource) -> bool:
+    """As years do beside months: in the same sheet, under another name of the time, and far fewer."""
+    is_short = 3 * len(table.sample[0]) <= len(longest.sample[0])
+    return is_short and table.label == longest.label and time_names(table) != time_names(longest)
