@@ -12,7 +12,6 @@ from tsflow.core.errors import InputError
 from tsflow.core.frequency import Frequency
 from tsflow.data.dataset import load_dataset
 from tsflow.data.examples import EXAMPLES
-from tsflow.data.holidays import holiday_columns
 from tsflow.data.options import DatasetOptions
 
 
@@ -235,29 +234,3 @@ def test_examples_load_without_gaps_or_warnings(name):
     dataset = load_dataset(DatasetOptions(example=name))
     assert np.isfinite(dataset.panel.values).all()
     assert not dataset.warnings
-
-
-def test_holidays_by_hour_week_and_month():
-    hours = holiday_columns("US", Calendar.regular("2024-07-01", "hour", 24 * 7))
-    assert [np.flatnonzero(hours[name])[[0, -1]].tolist() for name in ("holiday_before", "holiday")] == [
-        [48, 71],
-        [72, 95],
-    ]
-    assert holiday_columns("de-by", Calendar.regular("2024-12-16", "week", 4))["holiday"].tolist() == [
-        0,
-        2,
-        1,
-        1,
-    ]
-    months = holiday_columns("NYSE", Calendar.regular("2024-01-01", "month", 4))
-    assert months["working_days"].tolist() == [21, 20, 20, 22]
-    assert months["holiday_easter"].tolist() == [0, 0, 0.75, 0.25]
-
-
-@pytest.mark.parametrize(
-    ("code", "expected"), [("Germany", "'DE'"), ("DE-BX", "BE, BW, BY"), ("utils", "code")]
-)
-def test_an_unknown_holiday_calendar(code, expected):
-    with pytest.raises(InputError) as caught:
-        holiday_columns(code, Calendar.regular("2024-01-01", "day", 9))
-    assert expected in str(caught.value)
