@@ -111,7 +111,7 @@ def test_past_its_limit_a_page_holds_the_largest_the_worst_and_those_asked_for(r
     data.loc[data.index[-48 * 2 - 3], "y"] /= 50
     done = run(data, dataset=MANY, models=QUICK, rank_by="mape", forecast=OWN_INTERVALS)
     monkeypatch.setattr("tsflow.report.holding.MOST_SERIES", 10)
-    monkeypatch.setattr("tsflow.report.overview.MOST_FLAGGED", 2)
+    monkeypatch.setattr("tsflow.report.run.overview.MOST_FLAGGED", 2)
 
     page = written(run_page(done, ["s41"]))
 

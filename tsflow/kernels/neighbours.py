@@ -1,10 +1,12 @@
 """Predicts each point from the others, so that a spike cannot explain itself."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tsflow.core.arrays import Bools
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats
+from tsflow.kernels.linear import Floats, matrix, vector
+
+Bools = NDArray[np.bool_]
 
 REACHES = (1, 3, 8, 20, 50)  # of the trend: a random walk picks the first, and white noise the last
 NEAR_CYCLES = (5, 2)  # either side: the memories tried for a season, besides that of all its cycles
@@ -22,7 +24,7 @@ def local_line(y: Floats, trusted: Bools, reach: int, leave_out: bool) -> Floats
     """
     n, count = y.size, 0
     # Running sums over the trusted points. Those of times are integers, so their differences stay exact.
-    times, values, result = np.zeros((2, n + 1), np.int64), np.zeros((2, n + 1)), np.zeros((2, n))
+    times, values, result = np.zeros((2, n + 1), np.int64), matrix(2, n + 1), matrix(2, n)
     for t in range(n):
         if trusted[t]:
             times[0, count + 1], times[1, count + 1] = times[0, count] + t, times[1, count] + t * t
@@ -66,14 +68,14 @@ def _select(values: Floats, count: int, rank: int) -> float:
 @kernel()
 def _spread(errors: Floats, counted: Bools) -> float:
     """The standard deviation of the counted errors, without those far beyond the bulk of them."""
-    sizes, count = np.zeros(errors.size), 0
+    sizes, count = vector(errors.size), 0
     for t in range(errors.size):
         if counted[t]:
             sizes[count], count = abs(errors[t]), count + 1
     bulk, total, usual = _select(sizes, count, int(BULK * count)) / BULK_SCORE, 0.0, 0
     for i in range(count):
         if sizes[i] <= FAR_OUT * bulk or bulk < ROUNDING:
-            total, usual = total + sizes[i] ** 2, usual + 1
+            total, usual = total + sizes[i] * sizes[i], usual + 1
     return max(np.sqrt(total / usual), ROUNDING)
 
 
@@ -81,7 +83,7 @@ def _spread(errors: Floats, counted: Bools) -> float:
 def _detrended(y: Floats, trusted: Bools, length: int) -> Floats:
     """Less the mean over one cycle around each point. Straight lines bridge the points not trusted."""
     n, half, previous = y.size, length // 2, -1
-    running, trend = np.zeros(n + 1), np.zeros(n)
+    running, trend = vector(n + 1), vector(n)
     for t in range(n + 1):
         if t == n or trusted[t]:
             left, right = y[previous if previous >= 0 else t], y[t if t < n else previous]
@@ -103,8 +105,8 @@ def _detrended(y: Floats, trusted: Bools, length: int) -> Floats:
 def _without_season(y: Floats, trusted: Bools, period: float) -> Floats:
     """Less each point's seasonal effect in other cycles: a row for all of them, and one for each memory."""
     n, cycles = y.size, int(np.ceil(y.size / period))
-    detrended, adjusted = _detrended(y, trusted, round(period)), np.zeros((1 + len(NEAR_CYCLES), n))
-    totals, counts = np.zeros(cycles + 1), np.zeros(cycles + 1)
+    detrended, adjusted = _detrended(y, trusted, round(period)), matrix(1 + len(NEAR_CYCLES), n)
+    totals, counts = vector(cycles + 1), vector(cycles + 1)
     for phase in range(int(np.ceil(period)) - 1, -1, -1):  # where two cycles overlap, the later one wins
         for cycle in range(cycles):
             t = round(cycle * period) + phase
@@ -152,7 +154,7 @@ def scores(y: Floats, trusted: Bools, counted: Bools, periods: Floats) -> Floats
                 roughness = _roughness(options[row], trusted)
                 if roughness < least:
                     adjusted, longest, least = options[row], period, roughness
-    result, errors, judges, near, least = np.zeros((2, n)), np.zeros(n), np.zeros(n, np.bool_), 0, np.inf
+    result, errors, judges, near, least = matrix(2, n), vector(n), np.empty(n, np.bool_), 0, np.inf
     for reach in REACHES:
         line = local_line(adjusted, trusted, reach, True)
         for t in range(n):

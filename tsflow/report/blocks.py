@@ -21,7 +21,7 @@ class PerSeries:
 
     values: NDArray[Any]
     offsets: Ints
-    coarse: bool = False  # stored only as finely as a chart shows it
+    coarse: Bools | None = None  # the series whose numbers are stored only as finely as a chart shows them
 
     @classmethod
     def where(cls, present: Bools, *values: Any) -> "PerSeries":

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Times
+from tsflow.core.arrays import Floats, Ints, Times
 from tsflow.core.calendar import TIME, moment_bounds
 from tsflow.report import text
 from tsflow.report.blocks import INK, MUTED, Block, Bullets, Chart, Code, Mark, Section
@@ -22,10 +22,9 @@ def line(times: Times, values: Floats, most: int, name: str = "", colour: str = 
     return Mark("line", times[rows], values[rows], name, colour, **style)
 
 
-def thinning_note(points: int, most: int) -> str:
-    if points <= most:
-        return ""
-    return f"The last {most // 2:,} points are all drawn, and before them only highs and lows."
+def thinning_note(points: Ints | int, most: Ints | int) -> str:
+    note = "Of a long series the latest points are all drawn, and before them only highs and lows."
+    return note if np.any(points > most) else ""
 
 
 def correlation_chart(

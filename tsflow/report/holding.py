@@ -1,15 +1,18 @@
 """Which series go into a page, and how many points of each."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
+from tsflow.core.arrays import Bools, Ints
 from tsflow.core.errors import InputError, suggest
 from tsflow.report.blocks import Bullets, PerSeries, Picker
+from tsflow.report.reading import SeriesRows
 
 MOST_SERIES = 2500  # 2,000 and a hierarchy's aggregates
-MOST_VALUES = 3_600_000  # of all series together: about 9 MB once packed
+MOST_VALUES = 2_600_000  # of all series together: about 8 MB once packed
 MOST_POINTS = 5000  # on one line; a chart is about a thousand pixels wide
 POINTS_IN_FULL = 30_000  # of one kind of line, shared by all the charts of the series in full
 COMMAND = "tsflow report RUN -o FILE --series NAME"
@@ -44,16 +47,16 @@ class Holding:
         return Picker("series", "Series", self.names, self.opening)
 
     @property
-    def is_brief(self) -> np.ndarray:
+    def is_brief(self) -> Bools:
         return ~np.isin(np.arange(self.held.size), self.in_full)
 
-    @property
-    def is_coarse(self) -> bool:
-        """Whether there are so many series that their long lines must be stored coarsely."""
-        return self.held.size > MOST_SERIES // 10
+    def coarse(self, rows: SeriesRows) -> SeriesRows:
+        return replace(rows, coarse=self.is_brief)
 
-    def values_each(self, share: float) -> int:
-        return int(share * MOST_VALUES / self.held.size)
+    def room(self, share: float) -> Ints:
+        """How many numbers each series may have. Those in full share a tenth of the page on top."""
+        each = share * MOST_VALUES / self.held.size
+        return (each + ~self.is_brief * share * MOST_VALUES / 10 / self.in_full.size).astype(np.int64)
 
     def points_in_full(self, charts_each: int, share: float) -> int:
         return max(int(share * min(POINTS_IN_FULL / (self.in_full.size * charts_each), MOST_POINTS)), 250)

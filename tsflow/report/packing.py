@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from markupsafe import Markup
 
-from tsflow.core.arrays import Floats
+from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.report.blocks import Block, Bullets, Chart, PerSeries, TableBlock
 
 FINE_BITS = 26  # about eight digits, so that rounding again to the four on show almost never differs
@@ -27,7 +27,7 @@ class PageData:
         self._numbers: dict[bytes, int] = {}  # where each starts in the stream
         self._size = 0
         self._arrays: list[dict[str, Any]] = []
-        self._known: dict[tuple[int, bool], tuple[Any, int]] = {}  # by identity, keeping each array alive
+        self._known: dict[int, tuple[Any, int]] = {}  # by identity, keeping each array alive
 
     def add(self, block: Block) -> int:
         fields = vars(block) if isinstance(block, Chart | TableBlock) else {"needs": block.needs}
@@ -39,7 +39,7 @@ class PageData:
     def _plain(self, value: Any) -> Any:
         """As JSON, with each array's number in its place, and without the fields that are empty."""
         if isinstance(value, PerSeries):
-            return {"array": self._array(value.values, value.coarse), "offsets": self._array(value.offsets)}
+            return {"array": self._array(value.values, value), "offsets": self._array(value.offsets)}
         if isinstance(value, np.ndarray):
             return {"array": self._array(value)}
         if dataclasses.is_dataclass(value):
@@ -55,14 +55,15 @@ class PageData:
             return None
         return value.item() if isinstance(value, np.generic) else value
 
-    def _array(self, array: np.ndarray, coarse: bool = False) -> int:
-        if (id(array), coarse) not in self._known:
+    def _array(self, array: np.ndarray, of: PerSeries | None = None) -> int:
+        if id(array) not in self._known:
+            coarse = of is not None and of.coarse is not None and of.coarse.repeat(np.diff(of.offsets))
             numbers, entry = _as_numbers(array, coarse)
             start = self._numbers.setdefault(numbers.astype("<f8").tobytes(), self._size)
             self._size = max(self._size, start + numbers.size)
-            self._known[id(array), coarse] = array, len(self._arrays)
+            self._known[id(array)] = array, len(self._arrays)
             self._arrays.append(entry | {"start": start, "size": numbers.size})
-        return self._known[id(array), coarse][1]
+        return self._known[id(array)][1]
 
     def script_text(self, **facts: Any) -> Markup:
         # The first byte of every number, then the second...: zeros and exponents then lie in long runs.
@@ -74,11 +75,11 @@ class PageData:
         return Markup(f'{described[:-1]},"stream":"{base64.b64encode(stream).decode()}"}}')
 
 
-def _as_numbers(array: np.ndarray, coarse: bool) -> tuple[Floats, dict[str, Any]]:
+def _as_numbers(array: np.ndarray, coarse: Bools | bool) -> tuple[Floats, dict[str, Any]]:
     """Times, counts and the codes of texts go as steps from one to the next, which mostly repeat."""
     entry: dict[str, Any] = {"steps": True}
     if array.dtype.kind == "f":
-        return _rounded(array, COARSE_BITS if coarse else FINE_BITS), {}
+        return _rounded(array, np.where(coarse, COARSE_BITS, FINE_BITS)), {}
     if array.dtype.kind == "M":
         array, entry["dated"] = array.astype("datetime64[s]"), True
     elif array.dtype.kind in "OU":
@@ -87,7 +88,7 @@ def _as_numbers(array: np.ndarray, coarse: bool) -> tuple[Floats, dict[str, Any]
     return np.diff(array.astype(np.int64), prepend=0).astype(np.float64), entry
 
 
-def _rounded(values: Floats, bits: int) -> Floats:
+def _rounded(values: Floats, bits: Ints) -> Floats:
     """To `bits` binary digits, or more where a high level hides small moves, and never past whole units."""
     finite = values[np.isfinite(values)]
     if finite.size and (spread := np.ptp(finite)) > 0:

@@ -11,9 +11,10 @@ from plotly.colors import hex_to_rgb
 
 from tsflow.core.errors import InputError
 from tsflow.report.blocks import Mark, values_of
-from tsflow.report.forecasts import ForecastBlocks
 from tsflow.report.page import ASSETS
-from tsflow.report.selection import Selection
+from tsflow.report.run.forecasts import backtest_chart, forecast_chart
+from tsflow.report.run.lines import SeriesLines
+from tsflow.report.run.selection import Selection
 from tsflow.rundir.run import Run
 
 
@@ -24,8 +25,9 @@ def forecast_figure(run: Run, series: str | None = None) -> go.Figure:
             f"this is no single run (kind: {run.info['kind']}).", "For a sweep, plot one of `.runs`."
         )
     selection = Selection(run, () if series is None else [str(series)], alone=True)
-    blocks, model = ForecastBlocks(selection), selection.model
-    chart = blocks.forecast_chart(model) if run.info.get("forecast_model") else blocks.backtest_chart(model)
+    chart = (forecast_chart if run.info["forecast_model"] else backtest_chart)(
+        SeriesLines(selection), selection.model
+    )
     # The style sheet names each colour for light paper first.
     styles = re.findall(r"--([\w-]+): (#\w{6})", (ASSETS / "report.css").read_text(encoding="utf-8"))
     figure = go.Figure([trace for mark in chart.marks for trace in _traces(mark, dict(styles[::-1]))])

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of
+from tsflow.report import text
 from tsflow.report.blocks import PerSeries
 from tsflow.rundir.run import Run
 
@@ -27,6 +28,7 @@ class SeriesRows:
     series: Ints
     columns: Columns
     count: int
+    coarse: Bools | None = None  # the series whose numbers need only be as exact as a chart shows them
 
     @cached_property
     def lengths(self) -> Ints:
@@ -53,12 +55,12 @@ class SeriesRows:
         return {name: values[rows] for name, values in self.columns.items() if self.lengths[series]}
 
     def take(self, rows: Ints | Bools) -> "SeriesRows":
-        return SeriesRows(
-            self.series[rows], {name: one[rows] for name, one in self.columns.items()}, self.count
+        return replace(
+            self, series=self.series[rows], columns={name: one[rows] for name, one in self.columns.items()}
         )
 
     def with_column(self, name: str, values: NDArray[Any]) -> "SeriesRows":
-        return SeriesRows(self.series, self.columns | {name: values}, self.count)
+        return replace(self, columns=self.columns | {name: values})
 
     def where(self, column: str, value: str) -> "SeriesRows":
         return self.take(self[column] == value) if len(self) else self
@@ -72,12 +74,13 @@ class SeriesRows:
         _, firsts, groups = np.unique(self.series * (len(self) + 1) + codes, True, True)
         return self.take(firsts), groups
 
-    def thinned(self, choose: Callable[[Columns], Ints], most: int) -> "SeriesRows":
-        """With only the chosen rows of each series that has more than `most`."""
-        kept = self.lengths[self.series] <= most
+    def chosen(self, choose: Callable[[Floats, int], Ints], column: str, most: Ints) -> Bools:
+        """The rows to keep. Where a series has over its `most`, `choose` picks them by a column."""
+        kept = (self.lengths <= most)[self.series]
         for series in np.flatnonzero(self.lengths > most).tolist():
-            kept[self.offsets[series] + choose(self.of(series))] = True
-        return self if kept.all() else self.take(kept)
+            start, stop = self.offsets[series : series + 2]
+            kept[start + choose(self[column][start:stop], int(most[series]))] = True
+        return kept
 
     def sums(self, values: Floats) -> Floats:
         """For each series; NaN for one without a value."""
@@ -92,18 +95,22 @@ class SeriesRows:
         """For each series, the size that sets a column's decimals. Ten `times` as much drops a digit."""
         return PerSeries(times * np.nan_to_num(self.means(np.abs(self[column]))), np.arange(self.count + 1))
 
-    def per_series(self, values: str | NDArray[Any], coarse: bool = False) -> PerSeries:
+    def per_series(self, values: str | NDArray[Any]) -> PerSeries:
         """A column, or a value for each row, in the form that blocks take."""
-        return PerSeries(self[values] if isinstance(values, str) else values, self.offsets, coarse)
+        return PerSeries(self[values] if isinstance(values, str) else values, self.offsets, self.coarse)
+
+    def labels(self, column: str, unit: str) -> PerSeries:
+        """A column of times as text."""
+        return self.per_series(text.time_labels(self[column], unit))
 
 
 def read_rows(run: Run, file: str, names: Sequence[str], only: Any = None, **options: Any) -> SeriesRows:
     """The named series' rows, in the file's order; none of a missing file. `only` filters Parquet."""
-    if not (run.path / file).is_file():
+    if not run.has(file):
         return SeriesRows(np.empty(0, np.int64), defaultdict(lambda: np.empty(0)), len(names))
     wanted = pa.array(names, pa.string())
     if file.endswith(".parquet"):
-        is_named = pc.field("series").isin(wanted)
+        is_named = pc.scalar(True) if len(names) >= run.info["series"] else pc.field("series").isin(wanted)
         filters = is_named if only is None else is_named & only
         options |= {"filters": filters, "read_dictionary": ["series", "model"]}
     table = run.table(file, **options)
@@ -119,7 +126,7 @@ def _as_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
 
 
 def optional_rows(run: Run, file: str) -> list[Row]:
-    return run.table(file).to_pylist() if (run.path / file).is_file() else []
+    return run.table(file).to_pylist() if run.has(file) else []
 
 
 def largest_first(run: Run) -> list[str]:

@@ -1,8 +1,7 @@
 """Charts of scores: by lead, by fold, of intervals' coverage, and against a parameter."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,13 +10,11 @@ from tsflow.core.arrays import Floats
 from tsflow.report import text
 from tsflow.report.blocks import Chart, Mark, Span
 from tsflow.report.common import periods_named
-from tsflow.report.selection import Selection
-from tsflow.scoring.metrics import badness
+from tsflow.report.parameters import MOST_PARAMETERS, ParameterScore, parameter_chart
+from tsflow.report.run.selection import Selection
 
 MOST_POINTS = 60  # on a line of scores; more folds or leads are averaged in runs
 LEAST_FOR_COVERAGE = 20  # points at each lead; with fewer the chart is noise
-MOST_DOTS = 1000  # of one model on one chart: the best
-MOST_PARAMETERS = 12
 
 
 def _run_means(values: Floats) -> Floats:
@@ -113,70 +110,6 @@ def coverage_charts(selection: Selection) -> Iterator[Chart]:
             note=note,
             wide=False,
         )
-
-
-class ParameterScore(NamedTuple):
-    """The score at one value of a grid's or a sweep's parameter."""
-
-    value: str  # of the parameter
-    score: float
-    line: str
-    colour: str
-    label: str
-
-
-def parameter_chart(
-    title: str,
-    parameter: str,
-    metric: str,
-    trials: Sequence[ParameterScore],
-    note: str = "",
-    joins: bool = True,
-) -> Chart:
-    """A line through the best score at each value, and dots for the rest. Without `joins`, only dots."""
-    places: dict[str, Any] = {trial.value: trial.value for trial in trials}
-    try:
-        places = dict(sorted(((value, float(value)) for value in places), key=lambda pair: pair[1]))
-    except ValueError:
-        places = dict(zip(sorted(places), text.short_names(sorted(places)), strict=True))
-
-    def drawn(some: list[ParameterScore]) -> dict[str, Any]:
-        rows = [(places[trial.value], trial.score, trial.label) for trial in some]
-        return dict(zip(("x", "y", "labels"), map(list, zip(*rows, strict=True)), strict=True))
-
-    marks, is_numeric = [], isinstance(next(iter(places.values())), float)
-    for name, colour in dict.fromkeys((trial.line, trial.colour) for trial in trials):
-        own = sorted(
-            (trial for trial in trials if trial.line == name), key=lambda trial: badness(metric, trial.score)
-        )
-        best = {trial.value: trial for trial in reversed(own)}
-        leaders = [best[value] for value in places if value in best]
-        others = [trial for trial in own[:MOST_DOTS] if trial is not best[trial.value]]
-        marks.append(
-            Mark(
-                "line" if joins else "points",
-                **drawn(leaders),
-                name=name,
-                colour=colour,
-                dotted=True,
-                dashed=not is_numeric,
-            )
-        )
-        if others:
-            marks.append(Mark("points", **drawn(others), name=name, colour=colour, opacity=0.35, width=1.3))
-    scores = [trial.score for trial in trials]
-    if joins and len(marks) > len({mark.name for mark in marks}):
-        note = f"The line joins the best score at each value; dots are the rest. {note}".strip()
-    return Chart(
-        title=title,
-        x_name=parameter,
-        y_name=text.metric_axis(metric),
-        marks=marks,
-        levels=[0] if metric == "bias" else [],
-        log_y=min(scores) > 0 and max(scores) > 20 * min(scores),
-        note=note,
-        wide=False,
-    )
 
 
 def grid_charts(selection: Selection) -> Iterator[Chart]:

@@ -59,7 +59,7 @@ class AnomalyBlocks:
         rows, counts = self._held(holding), self.rows.lengths[holding.held]
         like = rows.typical("expected")
         columns: dict[str, PerSeries | Numbers] = {
-            text.time_axis(self.unit): rows.per_series(text.time_labels(rows["time"], self.unit)),
+            text.time_axis(self.unit): rows.labels("time", self.unit),
             **{key.title(): Numbers(rows.per_series(key), like) for key in ("value", "expected")},
             "Score": Numbers(rows.per_series("score"), 100.0, signed=True),
         }
@@ -78,19 +78,19 @@ class AnomalyBlocks:
     def brief_chart(self, holding: Holding, share: float) -> Chart:
         """The values as read of any series that is not in full."""
         data, odd = read_rows(self.run, "data.parquet", holding.names), self._held(holding)
-        most = int(np.clip(holding.values_each(share) // 2, 100, MOST_POINTS))
+        most = np.clip(holding.room(share) // 2, 100, MOST_POINTS)
         data = data.take(holding.is_brief[data.series])
-        shown = data.thinned(lambda own: recent_in_full(own["value"], most), most)
+        shown = holding.coarse(data.take(data.chosen(recent_in_full, "value", most)))
         return Chart(
             title="Values as read",
             names_series=True,
             x_name=text.time_axis(self.unit),
             y_name=text.shortened(self.run.info["target"], 32),
             marks=[
-                Mark("line", shown.per_series("time"), shown.per_series("value", holding.is_coarse), "Value"),
+                Mark("line", shown.per_series("time"), shown.per_series("value"), "Value"),
                 Mark("points", odd.per_series("time"), odd.per_series("value"), "Anomaly", ALERT, width=2),
             ],
             size="tall",
-            note=thinning_note(data.lengths.max(), most),
+            note=thinning_note(data.lengths, most),
             needs=shown.per_series("time"),
         )

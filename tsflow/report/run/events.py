@@ -8,7 +8,7 @@ from tsflow.report import text
 from tsflow.report.blocks import Block, Chart, Headline, Mark, Numbers, PerSeries, Section, TableBlock
 from tsflow.report.common import line
 from tsflow.report.reading import Columns, SeriesRows
-from tsflow.report.selection import Selection
+from tsflow.report.run.selection import Selection
 from tsflow.report.thinning import extremes
 
 MOST_CHARTED_EVENTS = 4  # of one series: those with the largest effects

@@ -6,15 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from tsflow.report import errors, leaderboards, text
+from tsflow.report import text
 from tsflow.report.blocks import Block, Headline, Page, Picker, Section
 from tsflow.report.common import run_facts, setup_section, warnings_section
-from tsflow.report.events import event_headlines, events_section
-from tsflow.report.forecasts import ForecastBlocks
 from tsflow.report.page import write_page
-from tsflow.report.plans import plan_sections
-from tsflow.report.residuals import fit_blocks, volatility_charts
-from tsflow.report.selection import Selection
+from tsflow.report.run import errors, forecasts, leaderboards
+from tsflow.report.run.events import event_headlines, events_section
+from tsflow.report.run.lines import SeriesLines
+from tsflow.report.run.plans import plan_sections
+from tsflow.report.run.residuals import fit_blocks, volatility_charts
+from tsflow.report.run.selection import Selection
+from tsflow.report.run.update import changes_section, update_headlines
 from tsflow.rundir.run import Run
 from tsflow.scoring.leaderboard import SIGNIFICANT
 from tsflow.scoring.verdict import margin
@@ -27,27 +29,31 @@ def write_run_report(folder: Path) -> None:
 
 def run_page(run: Run, series: Sequence[str] = (), share: float = 1.0) -> Page:
     selection, info = Selection(run, series, share), run.info
-    blocks, holding = ForecastBlocks(selection), selection.holding
+    lines, holding = SeriesLines(selection), selection.holding
     answer, *detail = info.get("verdict_sentences") or [info["verdict"]]
-    counts = {"model": len(selection.board), "fold": len(info.get("folds", ()))}
+    counts = {"model": len(selection.board) * selection.is_tested, "fold": len(info.get("folds", ()))}
     backtests = [
-        *blocks.backtests(),
+        *forecasts.backtest_blocks(lines),
         *leaderboards.series_scores(selection),
         *(chart for fit in selection.fits for chart in volatility_charts(selection, fit)),
     ]
-    fits = [block for fit in selection.fits for block in fit_blocks(blocks, fit)]
+    fits = [block for fit in selection.fits for block in fit_blocks(lines, fit)]
     return Page(
         kind="Forecast report",
         title=info["name"],
         facts=[*run_facts(run), *(text.count(count, noun) for noun, count in counts.items() if count)],
         answer=answer,
         detail=text.sentences(*detail, _why_not_the_winner(selection)),
-        headlines=[*_headlines(selection), *event_headlines(selection)],
+        headlines=[*_headlines(selection), *update_headlines(selection), *event_headlines(selection)],
         sections=[
             Section("Needs attention", selection.overview.attention_tables()),
             Section("Series", list(_series_table(selection))),
-            Section("Forecast", [selection.overview.state_remarks(holding.held), *blocks.forecasts()]),
-            *plan_sections(blocks),
+            Section(
+                "Forecast",
+                [selection.overview.state_remarks(holding.held), *forecasts.forecast_blocks(lines)],
+            ),
+            changes_section(lines),
+            *plan_sections(lines),
             events_section(selection),
             Section("Backtests", backtests),
             Section("Leaderboard", list(_ranking(selection))),
@@ -68,10 +74,11 @@ def _series_table(selection: Selection) -> Iterator[Block]:
     if selection.holding.total == 1:
         return
     data, ahead = selection.data, selection.forecasts[selection.model]
-    horizon = ahead.lengths.max()
+    horizon = selection.horizon
     recent = data.lengths[data.series] - data.places <= (horizon or data.lengths.max())
     means = {"Recent mean" if horizon else "Mean": data.means(np.where(recent, data["value"], np.nan))}
-    means |= {"Forecast mean": ahead.means(ahead["forecast"])} if horizon else {}
+    coming = ahead.lengths[ahead.series] - ahead.places <= horizon
+    means |= {"Forecast mean": ahead.means(np.where(coming, ahead["forecast"], np.nan))} if horizon else {}
     over = f"Means are over {text.count(horizon, selection.period)}." if horizon else ""
     yield selection.overview.table(
         selection.holding.held,

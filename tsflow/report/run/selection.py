@@ -12,8 +12,8 @@ from tsflow.report import text
 from tsflow.report.blocks import MUTED, PALETTE, Span
 from tsflow.report.common import label_times
 from tsflow.report.holding import Holding
-from tsflow.report.overview import Overview
 from tsflow.report.reading import Columns, Row, SeriesRows, optional_rows, read_rows
+from tsflow.report.run.overview import Overview
 from tsflow.rundir.run import Run
 
 ALL_IN_FULL_UP_TO = 12  # series; the checks of each model's fit on one cost about 50 kB and 30 ms
@@ -96,6 +96,12 @@ class Selection:
     @cached_property
     def forecasts(self) -> dict[str, SeriesRows]:
         return self._by_model("forecast.parquet")
+
+    @cached_property
+    def horizon(self) -> int:
+        """Periods ahead. A late series has more rows, for the periods that it lacks."""
+        lengths = self.forecasts[self.model].lengths
+        return int(lengths[lengths > 0].min()) if lengths.any() else 0
 
     @cached_property
     def backtests(self) -> dict[str, SeriesRows]:

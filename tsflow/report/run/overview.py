@@ -40,6 +40,7 @@ class Overview:
         self.metric: str = run.info["rank_by"]
         self.scores = read_rows(run, "scores.parquet", self.names, pc.field("model") == model)
         self.described = read_rows(run, "series.parquet", self.names)
+        self._ids = [name for name in self.described.columns if name not in ("first", "last", "state")]
 
     def score(self, metric: str) -> Floats:
         return self.scores.sums(self.scores[metric])
@@ -60,7 +61,11 @@ class Overview:
 
     @cached_property
     def flagged(self) -> list[Flagged]:
-        lists = [*self._changes(), *self._errors(), *self._states()] if len(self.names) > 1 else []
+        lists = (
+            [*self._changes(), *self._misses(), *self._errors(), *self._states()]
+            if len(self.names) > 1
+            else []
+        )
         return [one for one in lists if one.series.size]
 
     def _errors(self) -> Iterator[Flagged]:
@@ -70,13 +75,13 @@ class Overview:
             ("Largest errors", "mae", f"Of {self.model} in the backtests, in the target's units."),
             ("Largest errors for their size", relative, f"By {text.metric_name(relative)}."),
         ):
-            series = _highest(self.score(metric))
+            series = self._highest(self.score(metric))
             yield Flagged(title, series, self.score_columns(series, ["mae", relative]), note)
 
     def _changes(self) -> Iterator[Flagged]:
         changes = read_rows(self.run, "changes.csv", self.names)
         before, now = changes.sums(changes["before"]), changes.sums(changes["forecast"])
-        series = _highest(np.abs(now - before))
+        series = self._highest(np.abs(now - before))
         change = (now - before)[series]
         share = 100 * change / np.where(before[series], np.abs(before[series]), np.nan)
         columns: TextColumns = {
@@ -86,6 +91,39 @@ class Overview:
             "In %": [text.percent(one, signed=True) for one in share.tolist()],
         }
         yield Flagged("Biggest changes", series, columns, "Summed over the periods that both runs forecast.")
+
+    def _misses(self) -> Iterator[Flagged]:
+        """Of the forecast before an update, on the actuals that have arrived."""
+        last = read_rows(self.run, "last_forecast.parquet", self.names)
+        errors = np.abs(last["forecast"] - last["actual"])
+        arrived = last.take(~np.isnan(errors))
+        means = {
+            "Forecast": arrived.means(arrived["forecast"]),
+            "Actual": last.means(last["actual"]),
+            "MAE": last.means(errors),
+        }
+        drifted = ((self.run.info.get("update") or {}).get("last_forecast") or {}).get("drifted", [])
+        for title, series, note in (
+            (
+                "Drifted",
+                np.flatnonzero(np.isin(self.names, drifted)),
+                "Their errors are far beyond the backtest's.",
+            ),
+            (
+                "Largest errors of the last forecast",
+                self._highest(means["MAE"]),
+                "Means of what has arrived.",
+            ),
+        ):
+            columns: TextColumns = {name: text.column(one[series].tolist(), 3) for name, one in means.items()}
+            yield Flagged(title, series, columns, note)
+
+    def _highest(self, values: Floats) -> Ints:
+        """The series with the highest values above zero; aggregates would only repeat their parts."""
+        for name in self._ids:
+            values = np.where(np.equal(self.described[name], None), np.nan, values)
+        series = np.argsort(-values, kind="stable")[: min(max(values.size // 5, 3), MOST_FLAGGED)]
+        return series[values[series] > 0]
 
     def _states(self) -> Iterator[Flagged]:
         for state, meaning in STATES.items() if len(self.described) else ():
@@ -121,8 +159,7 @@ class Overview:
         """Of these series, with more columns of `numbers`."""
         texts: list[tuple[str, Sequence[str | Cell]]] = [("Series", self.links(series))]
         if len(self.described):
-            ids = [name for name in self.described.columns if name not in ("first", "last", "state")]
-            for name in ids if len(ids) > 1 else ():  # a lone id is the series' name
+            for name in self._ids if len(self._ids) > 1 else ():  # a lone id is the series' name
                 texts.append((name, [value or text.BLANK for value in self.described[name][series]]))
             texts += [("State", list(self.described["state"][series]))]
             texts += [("Last value", list(self.dates("last", series)))]
@@ -141,8 +178,3 @@ class Overview:
             is_index=True,
             note=text.sentences(f"Scores are those of {self.model}." if len(self.scores) else "", note),
         )
-
-
-def _highest(values: Floats) -> Ints:
-    series = np.argsort(-values, kind="stable")[:MOST_FLAGGED]
-    return series[values[series] > 0]

@@ -16,8 +16,7 @@ from tsflow.exploration import wording
 from tsflow.exploration.clock import at_rows, clock_rows
 from tsflow.exploration.decomposition import methods_for
 from tsflow.exploration.diagnosis import diagnose
-from tsflow.report import diagnostics, text
-from tsflow.report.anomalies import AnomalyBlocks
+from tsflow.report import text
 from tsflow.report.blocks import (
     PALETTE,
     Block,
@@ -31,7 +30,9 @@ from tsflow.report.blocks import (
     TableBlock,
 )
 from tsflow.report.common import run_facts, setup_section, warnings_section
-from tsflow.report.diagnostics import METHODS, ExploredSeries
+from tsflow.report.explore import diagnostics
+from tsflow.report.explore.anomalies import AnomalyBlocks
+from tsflow.report.explore.diagnostics import METHODS, ExploredSeries
 from tsflow.report.holding import Holding
 from tsflow.report.page import write_page
 from tsflow.report.reading import largest_first, read_rows

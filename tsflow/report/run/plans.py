@@ -1,4 +1,4 @@
-"""The run report's blocks for planners: totals, scenarios, drivers, and what changed since the last run."""
+"""The run report's blocks for planners: totals, scenarios and drivers."""
 
 from collections.abc import Iterator
 
@@ -6,57 +6,38 @@ import numpy as np
 
 from tsflow.report import text
 from tsflow.report.blocks import (
-    INK,
     MUTED,
     PALETTE,
     Block,
-    Chart,
     Mark,
     Numbers,
     PerSeries,
     Section,
     TableBlock,
 )
-from tsflow.report.forecasts import ForecastBlocks, fan, forecast_columns
-from tsflow.report.reading import SeriesRows
-from tsflow.report.selection import Selection
+from tsflow.report.run.forecasts import forecast_columns
+from tsflow.report.run.lines import SeriesLines, fan, line_of
+from tsflow.report.run.selection import Selection
 
 MOST_TOTALS = 80  # rows of one series: a year of weeks, months and quarters
 MOST_LINES = len(PALETTE) - 1  # scenarios or drivers with a colour of their own
 
 
-def plan_sections(blocks: ForecastBlocks) -> list[Section]:
-    of = f"Of {blocks.selection.model}."
+def plan_sections(lines: SeriesLines) -> list[Section]:
+    of = f"Of {lines.selection.model}."
     return [
-        Section("Changes", list(_changes(blocks)), of),
-        Section("Totals", list(_totals(blocks.selection, "totals.csv")), of),
+        Section("Totals", list(_totals(lines.selection, "totals.csv")), of),
         Section(
             "Scenarios",
-            list(_scenarios(blocks)),
+            list(_scenarios(lines)),
             f"{of} Each forecasts again from the same fit, with other future values of the regressors.",
         ),
         Section(
             "Drivers",
-            list(_drivers(blocks)),
+            list(_drivers(lines)),
             f"{of} These effects are what the model learned from the past. They are no proof of cause.",
         ),
     ]
-
-
-def _labels(selection: Selection, rows: SeriesRows, column: str = "time") -> PerSeries:
-    return rows.per_series(text.time_labels(rows[column], selection.unit))
-
-
-def _line(rows: SeriesRows, values: str, name: str, colour: str, dashed: bool = False) -> Mark:
-    x, y = rows.per_series("time"), rows.per_series(values)
-    return Mark("line", x, y, name, colour, dashed=dashed, dotted=bool(rows.lengths.max() < 4))
-
-
-def _chart(selection: Selection, title: str, rows: SeriesRows, marks: list[Mark], **chart: object) -> Chart:
-    settings: dict = {"y_name": selection.target, "needs": rows.per_series("time"), **chart}
-    return Chart(
-        title=title, names_series=True, x_name=text.time_axis(selection.unit), marks=marks, **settings
-    )
 
 
 def _totals(selection: Selection, file: str) -> Iterator[Block]:
@@ -67,8 +48,8 @@ def _totals(selection: Selection, file: str) -> Iterator[Block]:
     columns: dict[str, PerSeries | Numbers] = {} if is_plain else {"Scenario": rows.per_series("scenario")}
     columns |= {
         "Period": rows.per_series(np.where(rows["period"] == "all", "whole horizon", rows["period"])),
-        "From": _labels(selection, rows, "start"),
-        "To": _labels(selection, rows, "end"),
+        "From": rows.labels("start", selection.unit),
+        "To": rows.labels("end", selection.unit),
     }
     if under_way := bool(np.nan_to_num(rows["actual"]).any()):
         columns["Actual so far"] = Numbers(rows.per_series("actual"), like)
@@ -84,18 +65,18 @@ def _totals(selection: Selection, file: str) -> Iterator[Block]:
     yield TableBlock.by_series(columns, selection.opening, title=title, names_series=True, note=note)
 
 
-def _scenarios(blocks: ForecastBlocks) -> Iterator[Block]:
-    selection = blocks.selection
+def _scenarios(lines: SeriesLines) -> Iterator[Block]:
+    selection = lines.selection
     if not len(rows := selection.rows("scenarios.parquet")):
         return
     names, own = list(dict.fromkeys(rows["scenario"])), selection.colour(selection.model)
-    plain = blocks.thinned(selection.forecasts[selection.model])
+    plain = lines.thinned(selection.forecasts[selection.model])
     marks = fan(plain, "Plain forecast", own) + [
-        _line(blocks.thinned(rows.where("scenario", name)), "forecast", name, colour)
+        line_of(lines.thinned(rows.where("scenario", name)), "forecast", name, colour)
         for name, colour in zip(names, (colour for colour in PALETTE if colour != own), strict=False)
     ]
     note = text.cut_note(min(len(names), MOST_LINES), len(names), "scenarios", "the table")
-    yield _chart(selection, "Scenarios", plain, marks, note=note)
+    yield lines.alone("Scenarios", plain, marks, note=note)
     sums, groups = rows.grouped(rows["scenario"])
     forecast, change = (np.bincount(groups, rows[column]) for column in ("forecast", "change"))
     like, base = sums.with_column("sum", forecast).typical("sum"), np.abs(forecast - change)
@@ -111,8 +92,8 @@ def _scenarios(blocks: ForecastBlocks) -> Iterator[Block]:
     yield from _totals(selection, "scenario_totals.csv")
 
 
-def _drivers(blocks: ForecastBlocks) -> Iterator[Block]:
-    selection = blocks.selection
+def _drivers(lines: SeriesLines) -> Iterator[Block]:
+    selection = lines.selection
     if not len(rows := selection.rows("drivers.parquet")):
         return
     is_baseline, effect = rows["driver"] == "baseline", rows["effect"]
@@ -132,36 +113,25 @@ def _drivers(blocks: ForecastBlocks) -> Iterator[Block]:
         parts["All others"] = ~is_baseline & ~np.any(list(parts.values()), axis=0)
     for key, counted in enumerate([True, is_baseline, *parts.values()]):
         periods = periods.with_column(str(key), np.bincount(period, effect * counted))
-    periods = blocks.thinned(periods, "0")
-    lines = [
-        _line(periods, "0", "Forecast", selection.colour(selection.model)),
-        _line(periods, "1", "With every driver at its usual value", MUTED, dashed=True),
+    periods = selection.holding.coarse(lines.thinned(periods, "0"))
+    marks = [
+        line_of(periods, "0", "Forecast", selection.colour(selection.model)),
+        line_of(periods, "1", "With every driver at its usual value", MUTED, dashed=True),
     ]
-    yield _chart(selection, "Forecast and baseline", periods, lines, wide=False)
+    yield lines.alone("Forecast and baseline", periods, marks, wide=False)
     if not names:
         return
     bars = [
-        Mark("bars", periods.per_series("time"), periods.per_series(str(key), blocks.coarse), name, colour)
+        Mark("bars", periods.per_series("time"), periods.per_series(str(key)), name, colour)
         for key, (name, colour) in enumerate(zip(parts, (*PALETTE[1:], MUTED), strict=False), 2)
     ]
-    yield _chart(selection, "Effects", periods, bars, y_name="Effect", stacked=True, levels=[0], wide=False)
+    yield lines.alone("Effects", periods, bars, y_name="Effect", stacked=True, levels=[0], wide=False)
     peaks = peaks.sorted_by(-peaks["size"])
     like = peaks.typical("effect")
     columns: dict[str, PerSeries | Numbers] = {
         "Driver": peaks.per_series("driver"),
         "Summed over the horizon": Numbers(peaks.per_series("sum"), like, signed=True),
         "Largest effect": Numbers(peaks.per_series("effect"), like, signed=True),
-        "When": _labels(selection, peaks),
+        "When": peaks.labels("time", selection.unit),
     }
     yield TableBlock.by_series(columns, selection.opening, first_rows=6)
-
-
-def _changes(blocks: ForecastBlocks) -> Iterator[Block]:
-    selection = blocks.selection
-    colour = selection.colour(selection.model)
-    if len(rows := blocks.thinned(selection.rows("changes.csv"))):
-        marks = [_line(rows, "before", "Before", MUTED, dashed=True), _line(rows, "forecast", "Now", colour)]
-        yield _chart(selection, "The forecast, before and now,", rows, marks, wide=False)
-    if len(rows := blocks.thinned(selection.rows("last_forecast.csv"))):
-        marks = [*fan(rows, "Last forecast", colour), _line(rows, "actual", "Actual", INK)]
-        yield _chart(selection, "How the last forecast did", rows, marks, wide=False)

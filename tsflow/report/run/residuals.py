@@ -12,8 +12,8 @@ from tsflow.exploration.correlation import correlogram, default_lags, ljung_box,
 from tsflow.report import text
 from tsflow.report.blocks import INK, MUTED, Block, Bullets, Chart, Mark, TableBlock
 from tsflow.report.common import correlation_chart, line
-from tsflow.report.forecasts import ForecastBlocks
-from tsflow.report.selection import Fit, Selection
+from tsflow.report.run.lines import SeriesLines
+from tsflow.report.run.selection import Fit, Selection
 from tsflow.report.thinning import extremes, recent_in_full
 from tsflow.scoring.leaderboard import SIGNIFICANT
 
@@ -23,11 +23,11 @@ MOST_COEFFICIENTS = 40
 _ARMA = re.compile(r"s?(ar|ma)\d+")
 
 
-def fit_blocks(blocks: ForecastBlocks, fit: Fit) -> Iterator[Block]:
+def fit_blocks(lines: SeriesLines, fit: Fit) -> Iterator[Block]:
     """Of the fit on all the data or, where the run made none, of the last fold's."""
     if not fit.fits:
         return
-    selection = blocks.selection
+    selection = lines.selection
     last = int(fit.fits["cutoff"].argmax())
     row = {name: values[last : last + 1].tolist()[0] for name, values in fit.fits.items()}
     params, errors = json.loads(row["params"] or "{}"), json.loads(row["std_errors"] or "{}")
@@ -70,7 +70,7 @@ def fit_blocks(blocks: ForecastBlocks, fit: Fit) -> Iterator[Block]:
     if params:
         yield _coefficients(params, errors, fit, selection.info["models"][fit.model] == "ensemble")
     if fit.fitted and not np.isnan(fit.fitted["fitted"]).all():
-        yield _fitted_chart(blocks, fit)
+        yield _fitted_chart(lines, fit)
     if checkable:
         yield from _residual_charts(selection, fit, every)
 
@@ -83,10 +83,10 @@ def _why_unchecked(selection: Selection, fit: Fit) -> str:
     return "The run has no residuals for this model."
 
 
-def _fitted_chart(blocks: ForecastBlocks, fit: Fit) -> Chart:
-    selection, times = blocks.selection, fit.fitted["time"]
+def _fitted_chart(lines: SeriesLines, fit: Fit) -> Chart:
+    selection, times = lines.selection, fit.fitted["time"]
     rows = recent_in_full(fit.data["value"][-times.size :], selection.points)
-    return blocks.over_actuals(
+    return lines.over_actuals(
         [
             Mark(
                 "line", times[rows], fit.fitted["fitted"][rows], f"{fit.model}, fitted", fit.colour, width=1.6
