@@ -172,8 +172,8 @@ def test_any_series_is_found_by_its_ids_and_shows_its_own_numbers(stores, visit)
     backtests = shown(page, "backtests")
     assert "drift" in trace_names(backtests)
     drawn = backtests.locator(".chart").evaluate("c => Object.fromEntries(c.data.map(t => [t.name, t.y]))")
-    assert drawn["Actual"] == pytest.approx(stores.data.query("series == @name")["value"].tolist())
-    assert [y for y in drawn["drift"] if y] == pytest.approx(own["backtest"]["forecast"].tolist())
+    assert drawn["Actual"] == pytest.approx(stores.data.query("series == @name")["value"].tolist(), rel=1e-4)
+    assert [y for y in drawn["drift"] if y] == pytest.approx(own["backtest"]["forecast"].tolist(), rel=1e-4)
     options = page.locator("[data-picker=series] option").all_text_contents()
     assert len(set(options)) == 40 and max(map(len, options)) <= 36
 

@@ -308,6 +308,43 @@ def test_a_sweep_shows_a_tie_an_unranked_run_and_bias_for_what_they_are(run):
     assert mark(chart, "drift").y == [min(biased.leaderboard["bias"], key=abs)] * 2
 
 
+def test_an_update_shows_what_moved_and_how_the_last_forecast_did(run, tmp_path):
+    data = panel(4)
+    before = run(data[data["date"] < "2003-10"], dataset=MANY, models=QUICK)
+    data.loc[data.index[-3:], "y"] += 80
+    updated = tsflow.update(before, data, tmp_path / "updated", tmp_path / "cache", jobs=1, report=False)
+
+    page = written(run_page(updated, ["s3"]))
+
+    own, series = updated.changes.query("series == 's3'"), page.pickers[0].chosen
+    assert "Leaderboard" not in [section.title for section in page.sections]
+    assert cells(blocks(page, "errors of the last forecast")[0])["Series"][0] == "s3"
+    np.testing.assert_array_equal(mark(blocks(page, "What moved")[0], "Before", series).y, own["before"])
+    np.testing.assert_array_equal(mark(blocks(page, "How the last")[0], "Actual", series).y, data["y"][-3:])
+    assert blocks(written(comparison_page(tsflow.compare(before, updated))), "against #1")
+
+
+def test_new_and_ended_series_are_flagged_and_a_lone_short_one_is_untested(run):
+    data = panel(6).drop(index=[*range(20, 48), *range(48, 93)])
+
+    page = written(run_page(run(data, dataset=MANY, models=QUICK)))
+    untested = written(run_page(run(series([3, 5, 4]), models=["naive", "mean"])))
+
+    assert cells(blocks(page, "1 ended series")[0]).iloc[0].tolist() == ["s0", "2000-01", "2001-08"]
+    assert "gets no forecast" in remarks(page, "s0") and "is untested" in remarks(page, "s1")
+    assert "untested" in untested.answer and blocks(untested, "Forecast of") and not untested.headlines
+
+
+def test_a_sweep_over_data_sets_opens_with_its_summary(run):
+    sweep = run(dataset=AIR, models=QUICK, sweep={"dataset.end": [1956, 1958, 1960]}, forecast=False)
+
+    page = written(comparison_page(tsflow.compare(sweep)))
+
+    table = cells(page.sections[0].blocks[0])
+    assert page.answer.startswith(f"{sweep.summary['model'][0]} has the best mean rank over 3 data sets")
+    assert table["Skill"].tolist() == [f"{skill:z.1%}" for skill in sweep.summary["skill"]]
+
+
 @given(st.integers(1, 50_000), st.integers(0, 100))
 def test_thinning_keeps_the_extremes_the_end_and_long_gaps(size, seed):
     values = np.random.default_rng(seed).standard_cauchy(size)

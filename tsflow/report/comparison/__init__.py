@@ -55,7 +55,7 @@ def comparison_page(comparison: Comparison) -> Page:
 
 def _answer(ranking: RunRanking) -> tuple[str, str]:
     comparison, by = ranking.comparison, f"All runs are compared by {text.metric_name(ranking.metric)}."
-    if comparison.summary:
+    if comparison.summary and comparison.data:
         return summary.answer(comparison.summary)
     if len(ranking.winners) < len(comparison.runs):
         return "Not every run has a backtest, so their forecasts are compared.", comparison.verdict * bool(

@@ -26,7 +26,7 @@ def answer(summary: Sequence[Row]) -> tuple[str, str]:
 
 
 def headlines(ranking: RunRanking) -> Iterator[Headline]:
-    for best in ranking.comparison.summary[:1]:
+    for best in ranking.comparison.summary[:1] if ranking.comparison.data else ():
         for key, name in (("skill", "Skill"), ("win_rate", "Win rate")):
             interval = f"95%: {_share(best[f'{key}_lo'])} to {_share(best[f'{key}_hi'])}"
             yield Headline(f"{name} of {best['model']}", _share(best[key]), interval)
