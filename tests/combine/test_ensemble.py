@@ -1,11 +1,11 @@
 import numpy as np
-import pandas as pd
 import pytest
 from runner_support import AIR, MANY, OWN_INTERVALS, board, fit_steps, panel, seasonal, series
 from scipy.stats import trim_mean
 
 from tsflow.core.calendar import Calendar
-from tsflow.models.recipe import default_members, taking_part
+from tsflow.core.panel import Panel
+from tsflow.models.recipe import members_for, taking_part
 
 MEMBERS = ["naive", "seasonal_naive", "drift", "mean", "theta"]
 
@@ -87,26 +87,22 @@ def test_the_default_uses_regressors(run, transforms):
     assert scores[1] < 0.4 * scores[0]
 
 
-def members_for(y, unit):
-    calendar = Calendar.regular("2020-01-06", unit, len(y))
-    labels = pd.Index(list(default_members(calendar, False)))
-    return set(
-        labels[taking_part(labels, np.array(y, float), np.array([0]), np.array([len(y)]), calendar)[:, 0]]
-    )
+def taking(y, unit, seen=None):
+    one = Panel.of({"a": np.array(y, float)}, Calendar.regular("2020-01-06", unit, len(y)))
+    labels, first = list(members_for(one, False)), np.array([0])
+    return set(np.array(labels)[taking_part(labels, one, first, first, np.array([seen or len(y)]))[:, 0]])
 
 
 def test_members_follow_the_calendar_and_the_training_part():
     rng = np.random.default_rng(0)
-    assert "log direct" in members_for(rng.random(99), "hour")
-    assert members_for(rng.random(9), "month") == {"arima", "theta", "adjusted ets"}
-    assert "slow level" in members_for(rng.poisson(0.5, 99), "day")
+    assert "log direct" in taking(rng.random(99), "hour")
+    assert taking(rng.random(9), "month") == {"arima", "theta", "adjusted ets"}
+    assert "slow level" in taking(rng.poisson(0.5, 99), "day")
     closed_at_weekends, launched_late = np.resize([5, 6, 4, 7, 5, 0, 0], 99), [0] * 50 + [9] * 49
-    assert "slow level" not in members_for(closed_at_weekends, "day") | members_for(launched_late, "day")
+    assert "slow level" not in taking(closed_at_weekends, "day") | taking(launched_late, "day")
 
 
 def test_later_values_do_not_change_who_takes_part():
-    calendar = Calendar.regular("2020-01-01", "month", 200)
-    labels, values = list(default_members(calendar, False)), np.random.default_rng(0).poisson(0.5, 200) * 1.0
-    values[:40] += 1
-    chosen = [taking_part(labels, y, np.array([0]), np.array([40]), calendar) for y in (values, values[:40])]
-    np.testing.assert_array_equal(*chosen)
+    values = np.random.default_rng(0).poisson(0.5, 900) + 1.0 * (np.arange(900) < 40)
+    for unit in ("month", "day"):
+        assert taking(values, unit, seen=40) == taking(values[:40], unit)

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,16 +13,17 @@ import numpy as np
 from tsflow.backtest.cases import Cutter, TrainingData
 from tsflow.backtest.folds import FINAL, INNER
 from tsflow.backtest.marginals import KNOTS
-from tsflow.backtest.origins import Layout, Origin, Origins
+from tsflow.backtest.origins import Origin, Origins
 from tsflow.backtest.predictions import NO_VALUES, Record
+from tsflow.backtest.rounds import arrange as arrange
+from tsflow.backtest.rounds import estimates_due, keeps_estimates
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.errors import FitError, attempt, causes
 from tsflow.core.forecast import Forecast, Normal, Sampled
-from tsflow.models.assemble import Assembled
-from tsflow.models.base import Case, Fitted, Model, Summary
+from tsflow.models.assemble import Assembled, FittedAssembly
+from tsflow.models.base import Case, Fitted, Summary
 from tsflow.models.baselines.seasonal_naive import SeasonalNaive
 
-BATCH_SERIES = 256  # given at once to a model that takes batches; bounds its memory
 THINNING = 4  # a model that cannot refilter takes one in so many inner origins
 TRANSIENT = (MemoryError, OSError, ImportError)  # faults of the machine, and not of the series
 RECENT_FITTED = 200  # one-step predictions kept at each origin, where reconciliation needs errors
@@ -39,25 +41,6 @@ class FitSettings(NamedTuple):
     is_shown: bool  # false for a member whose fits no table lists
 
 
-def arrange(model: Model, layout: Layout) -> tuple[Ints, Ints, Ints]:
-    """The order in which to take the origins, where in it each round starts, and where a task may start."""
-    origins = layout.origins
-    if model.learns_across:
-        rounds = np.where(origins.fold == FINAL, 0, layout.cutoffs)
-    elif model.batched:
-        turn = np.arange(len(origins)) - np.searchsorted(origins.series, origins.series)
-        rounds = origins.series // BATCH_SERIES * (turn.max() + 1) + turn
-    else:
-        rounds = np.arange(len(origins))
-    order = np.argsort(rounds, kind="stable")
-    round_starts = np.flatnonzero(np.diff(rounds[order], prepend=-1))
-    # A task may not start between an origin that only refilters and the one before it.
-    place, followers = np.argsort(order), np.flatnonzero(~origins.estimates)
-    opened = np.bincount(place[followers - 1] + 1, minlength=order.size + 1)
-    closed = np.bincount(place[followers] + 1, minlength=order.size + 1)
-    return order, round_starts, round_starts[np.cumsum(opened - closed)[round_starts] == 0]
-
-
 class Backtest:
     """Fits one model at a run of origins."""
 
@@ -68,12 +51,20 @@ class Backtest:
         self.origins, self.cutter = origins.each(), Cutter(training, settings.salt)
         self.latest: dict[int, tuple[Fitted, int]] = {}  # by series: its last fit, and where that fit starts
         self._spare_origins: Counter[int] = Counter()  # by series, since its last estimate
+        self._origin_arrays = origins
+        self._keeping: Assembled | None = None  # forecasts any series with the last estimate across series
 
     def rounds(self, bounds: Sequence[int]) -> Iterator[list[Record]]:
         """The records of each round of origins, from `bounds[i]` up to `bounds[i + 1]`."""
+        is_due = None
+        if keeps_estimates(self.assembled.model):
+            origins = self._origin_arrays.take(np.arange(bounds[0], bounds[-1]))
+            starts = np.array(bounds[:-1]) - bounds[0]
+            is_due = estimates_due(self.training.panel, origins, starts, self.settings.window)
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            for first, stop in pairwise(bounds):
-                yield self._round(self.origins[first:stop])
+            for index, (first, stop) in enumerate(pairwise(bounds)):
+                own = self.origins[first:stop]
+                yield self._round(own) if is_due is None else self._estimate(own, is_due[index])
 
     def stand_ins(self, first: int, stop: int, failure: str) -> list[Record]:
         return [
@@ -103,13 +94,22 @@ class Backtest:
     def _case(self, origin: Origin, start: int) -> Case:
         return self.cutter.case(origin.series, start, origin.end, origin.gap + origin.steps)
 
-    def _estimate(self, origins: list[Origin]) -> list[Record]:
+    def _estimate(self, origins: list[Origin], is_due: bool = True) -> list[Record]:
+        self.latest = {} if self._keeping else self.latest  # a cohort's fits hold all its data
         cases = [self._case(origin, origin.start) for origin in origins]
         for origin in origins if self._spare_origins else ():
             del self._spare_origins[origin.series]
-        if self.assembled.model.learns_across:
-            cases += self._bystanders(origins)
-        fits = self.assembled.fit_batch(cases)
+        if self._keeping and not is_due:
+            fits = self._keeping.fit_batch(cases)
+        else:
+            model = self.assembled.model
+            fits = self.assembled.fit_batch(
+                cases + (self._bystanders(origins) if model.learns_across else [])
+            )
+            if keeps_estimates(model):
+                fit = next((fit for fit in fits if isinstance(fit, Fitted)), None)
+                bare = fit.stages[0] if isinstance(fit, FittedAssembly) else fit
+                self._keeping = replace(self.assembled, model=model.keeping(bare)) if bare else None
         return [self._keep(origin, fit, origin.start) for origin, fit in zip(origins, fits, strict=False)]
 
     def _refilter(self, origins: list[Origin]) -> list[Record]:

@@ -19,10 +19,10 @@ class LearnedCalibration(_Stored):
 
 
 class LearnedLosses(_Stored):
-    """An ensemble's evidence for its weights: each list has a loss for each of `members`."""
+    """An ensemble's evidence for its weights: `by_series` has a loss for each of `members`."""
 
     members: list[str]
-    pooled: list[float] = []
+    mix: dict[str, float] = {}  # the default ensemble's weight for each part
     by_series: dict[str, list[float]] = {}
 
 

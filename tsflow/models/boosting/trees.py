@@ -1,6 +1,8 @@
-"""Trains LightGBM on a table of lag features."""
+"""Trains LightGBM on a table of lag features, or on the direct learner's rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,8 @@ import numpy as np
 from tsflow.core.arrays import Floats
 from tsflow.core.errors import FitError
 from tsflow.models.boosting.lag_features import LagFeatures, LagTable
+from tsflow.models.learner.examples import Examples
+from tsflow.models.learner.features import Matrix
 
 _RIDGE = 20.0  # for each column, in squared recent steps
 _HUBER = 0.6  # in recent steps
@@ -23,6 +27,8 @@ _SETTINGS = {
     "num_threads": 1,
     "verbosity": -1,
 }
+# Its rows and features repeat each other, so each tree does as well on a sample of both.
+_DIRECT_SETTINGS = {"extra_trees": False, "feature_fraction": 0.4, "bagging_fraction": 0.3, "bagging_freq": 1}
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class Trees:
     booster: Any  # None without a row to learn from
     rows: int
 
+    @property
+    def spec(self) -> str:
+        return f"LightGBM({self.booster.num_feature() if self.booster else 0} features, {self.rows} rows)"
+
     def predict(self, matrix: Floats) -> Floats:
         if self.booster is None:
             return np.zeros(len(matrix))
@@ -43,12 +53,7 @@ class Trees:
 
 
 def train(table: LagTable, settings: dict[str, Any]) -> Trees:
-    try:
-        import lightgbm
-    except OSError as error:
-        raise FitError(
-            f"LightGBM needs OpenMP: apt install libgomp1, or brew install libomp. ({error})"
-        ) from None
+    lightgbm = _library()
     matrix, targets = table.training_rows()
     if not targets.size:
         return Trees(table.features, np.empty(0), None, 0)
@@ -66,6 +71,27 @@ def train(table: LagTable, settings: dict[str, Any]) -> Trees:
     dataset = lightgbm.Dataset(matrix, rest)
     booster = lightgbm.train(_SETTINGS | sizes | settings, dataset, keep_training_booster=True)
     return Trees(table.features, weights, booster.free_dataset(), rows)
+
+
+def train_direct(examples: Examples, settings: dict[str, Any]) -> Callable[[Matrix], Floats]:
+    """Trees on the direct learner's rows."""
+    lightgbm, (matrix, targets, weights, _) = _library(), examples
+    leaf_size = int(np.clip(targets.size // 400, 5, 100))  # a target is in several rows, one for each origin
+    booster = lightgbm.train(
+        _SETTINGS | _DIRECT_SETTINGS | {"min_data_in_leaf": leaf_size} | settings,
+        lightgbm.Dataset(matrix, targets, weight=weights),
+    )
+    return partial(booster.predict, num_threads=1)
+
+
+def _library() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise FitError(
+            f"LightGBM needs OpenMP: apt install libgomp1, or brew install libomp. ({error})"
+        ) from None
+    return lightgbm
 
 
 def _linear_columns(matrix: Floats, features: LagFeatures) -> Floats:

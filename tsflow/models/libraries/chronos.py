@@ -12,9 +12,9 @@ from pydantic import Field, model_validator
 
 from tsflow.core.arrays import Floats
 from tsflow.core.errors import FitError, InputError
-from tsflow.core.forecast import Forecast, Normal
 from tsflow.core.options import reject
 from tsflow.models.base import Case, Fitted, Model, Summary
+from tsflow.models.learner.tabulated import Tabulated
 from tsflow.models.libraries.quiet import quiet
 
 _PATCH = 16  # the models read a series in pieces of this length, so padding up to one changes nothing
@@ -66,6 +66,8 @@ class Chronos(Model):
         for (horizon, (variables, length), known), members in by_shape.items():
             size = int(np.clip(_BATCH_POINTS // (variables * length), 1, _BATCH_SERIES))
             spec = f"Chronos({Path(self.model).name}{' with regressors' if variables > 1 else ''})"
+            if horizon > pipeline.model_prediction_length:
+                spec += f", past the {pipeline.model_prediction_length} steps that it was trained for"
             for first in range(0, len(members), size):
                 batch = members[first : first + size]
                 filled = np.stack([inputs[i][0] for i in np.resize(batch, size)])
@@ -171,32 +173,8 @@ class FittedChronos(Fitted):
     scores: Floats
     grid: Floats  # (horizon, scores)
 
-    def forecast(self, horizon: int) -> "Tabulated":
+    def forecast(self, horizon: int) -> Tabulated:
         return Tabulated(self.scores, self.grid[:horizon])
 
     def summary(self) -> Summary:
         return Summary(self.spec, {})
-
-
-class Tabulated(Forecast):
-    """Quantiles at a few normal scores, linear between them and beyond, with a Gaussian dependence."""
-
-    def __init__(self, scores: Floats, grid: Floats) -> None:
-        self.scores, self.grid = scores, grid
-        self.point = self.quantiles(np.zeros(1))[:, 0]
-
-    def quantiles(self, z: Floats) -> Floats:
-        return self._at(np.tile(z[:, None], len(self.grid))).T
-
-    def paths(self, count: int, rng: np.random.Generator) -> Floats:
-        width = np.maximum(np.ptp(self.grid, axis=1), np.finfo(np.float32).tiny)
-        return self._at(Normal(np.zeros_like(width), width).paths(count, rng) / width)
-
-    def _at(self, z: Floats) -> Floats:
-        """`z` has a column for each step."""
-        upper, steps = (
-            np.clip(np.searchsorted(self.scores, z), 1, self.scores.size - 1),
-            np.arange(len(self.grid)),
-        )
-        low, high = self.grid[steps, upper - 1], self.grid[steps, upper]
-        return low + (high - low) * (z - self.scores[upper - 1]) / np.diff(self.scores)[upper - 1]

@@ -1,0 +1,1 @@
+"""The direct learner: one model for every series and lead, on features made at the origin."""
