@@ -64,7 +64,7 @@ def test_it_reads_the_file_anew_and_says_what_moved_and_how_the_last_forecast_di
     assert changes["time"].unique().tolist() == pd.date_range("2005-01", "2005-09", freq="MS").tolist()
     np.testing.assert_allclose(changes["change"], np.repeat(y[:, -1] - y[:, -4], 9))
     mae = np.abs(y[:, -3:] - y[:, [-4]]).mean()
-    assert f"12 actuals that have arrived, the last forecast has MAE {mae:.4g}" in " ".join(done.out.split())
+    assert f"(12 of 48 points), the last forecast has MAE {mae:.4g}" in " ".join(done.out.split())
     assert (
         updated.info["update"]["changes"]["largest"][0]["series"] == f"s{abs(y[:, -1] - y[:, -4]).argmax()}"
     )

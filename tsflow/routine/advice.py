@@ -11,6 +11,7 @@ from tsflow.rundir.run import Run
 from tsflow.scoring.significance import LEAST_SERIES, diebold_mariano, holm
 
 SIGNIFICANCE = 0.05
+LEAST_GAIN = 0.05  # over hundreds of series even 1% is significant, and changes sign from year to year
 # A new backtest costs little, so these only have to lie beyond what a stable panel shows by chance.
 MOST_DRIFTED_SHARE = 0.1
 MOST_DECLINE = 1.5
@@ -43,6 +44,6 @@ def reasons_to_choose_again(
             np.array([diebold_mariano((losses[row["model"]] - losses[chosen]).to_numpy()) for row in others])
         )
         for row, p_value in zip(others, p_values, strict=True):
-            if row[metric] < score and p_value < SIGNIFICANCE:
+            if row[metric] < (1 - LEAST_GAIN) * score and p_value < SIGNIFICANCE:
                 yield f"{row['model']} did better than {chosen} (p = {p_value:.2g})"
                 return

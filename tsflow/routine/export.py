@@ -115,7 +115,11 @@ def _by_point(name: str, table: pd.DataFrame, ids: pd.DataFrame) -> Sheet:
         *(labels[name] for name in labels),
         *(table[name] for name in table.columns[at + 1 :]),
     ]
-    return Sheet(name, [column.name for column in columns], columns, labels=at + ids.columns.size + 1)
+    header, labelled = [column.name for column in columns], at + ids.columns.size
+    amounts = [
+        at for at in range(labelled, len(header)) if columns[at].dtype == float and header[at] != "p_above"
+    ]
+    return Sheet(name, header, columns, labelled + 1, amounts)
 
 
 def _by_period(name: str, table: pd.DataFrame, ids: pd.DataFrame, unit: str) -> Sheet:
@@ -125,9 +129,9 @@ def _by_period(name: str, table: pd.DataFrame, ids: pd.DataFrame, unit: str) -> 
     rows = table[keys].drop_duplicates()
     grid = grid.sort_index(axis=1).reindex(rows.set_index(keys).index)
     labels = _by_point(name, rows, ids if ids.columns.size else ids.assign(series=ids.index))
-    times = grid.columns.get_level_values("time").to_numpy()
+    header, count = [*labels.header, *grid.columns.get_level_values("time").to_numpy()], len(labels.header)
     return Sheet(
-        name, [*labels.header, *times], [*labels.columns, *(grid[key] for key in grid)], len(labels.header)
+        name, header, [*labels.columns, *(grid[key] for key in grid)], count, range(count, len(header))
     )
 
 
@@ -135,7 +139,8 @@ def _notes(run: Run, sheets: list[str], wide: bool) -> Iterator[tuple[str, str]]
     info = run.info
     yield "Run", f"{info['name']}, made by tsflow {info['versions']['tsflow']} on {info['created'][:10]}."
     yield "Forecast", f"Of {info['target']} by {info['frequency']}, from data up to {info['last']}."
-    yield "Model", f"{info['forecast_model']}. {info.get('verdict', '')}".strip()
+    yield "Model", info["forecast_model"]
+    yield "Why", info["verdict"]
     options = run.config["forecast"]
     for level in options["levels"] if "Totals" in sheets or not wide else ():
         yield (

@@ -70,7 +70,8 @@ class Rescored:
         own, metric = self.brief()["scores"], self.rank_by
         promise = own[f"backtest_{metric}"]
         yield (
-            f"On the {self.points:,} actuals that have arrived, the last forecast has "
+            f"On what has arrived ({self.points:,} of {self.points + self.pending:,} points), "
+            f"the last forecast has "
             f"{metric.upper()} {own[metric]:.4g}"
             + ("." if np.isnan(promise) else f"; the backtest had {promise:.4g} over all leads.")
         )

@@ -16,6 +16,7 @@ from tsflow.engine.files import replacing
 MOST_ROWS = 2**20 - 1
 MOST_COLUMNS = 2**14
 FIRST_DATE = np.datetime64("1900-03-01")
+MOST_DECIMALS = 6  # smaller numbers read better with an exponent
 WIDEST_COLUMN = 100  # characters; longer text wraps
 
 
@@ -26,6 +27,7 @@ class Sheet(NamedTuple):
     header: list[Any]
     columns: list[pd.Series]
     labels: int
+    amounts: Sequence[int] = ()  # the columns in the target's unit, which share one format
 
 
 class Cells(NamedTuple):
@@ -51,9 +53,10 @@ def _write_sheet(book: Any, sheet: Sheet) -> None:
     names = [name for name in sheet.header if isinstance(name, str)]
     times = _cells(np.array(sheet.header[len(names) :]))
     columns = [_cells(column.to_numpy()) for column in sheet.columns]
-    if times.values:  # the periods of a wide sheet are one quantity, and share one format
-        shared = _cells(np.concatenate(sheet.columns[len(names) :]))
-        columns[len(names) :] = [shared._replace(values=cells.values) for cells in columns[len(names) :]]
+    if sheet.amounts:
+        shared = _cells(np.concatenate([sheet.columns[index] for index in sheet.amounts]))
+        for index in sheet.amounts:
+            columns[index] = shared._replace(values=columns[index].values)
     styles = []
     for index, (title, cells) in enumerate(zip([*names, *times.values], columns, strict=True)):
         is_text = cells.number_format == "@"
@@ -69,7 +72,7 @@ def _write_sheet(book: Any, sheet: Sheet) -> None:
     page.freeze_panes(1, sheet.labels)
     page.autofilter(0, 0, len(columns[0].values), len(columns) - 1)
     page.repeat_rows(0)
-    page.fit_to_pages(1 if len(columns) < 15 else 0, 0)
+    page.fit_to_pages(0 if times.values else 1, 0)
     writers = [_writer(page, cells.number_format) for cells in columns]
     for row, values in enumerate(zip(*(cells.values for cells in columns), strict=True), 1):
         for index, value in enumerate(values):
@@ -93,9 +96,10 @@ def _cells(values: np.ndarray) -> Cells:
         sizes = np.abs(values[is_known & (values != 0)])
         # Three digits for all but the smallest tenth of the values, and no decimals for whole numbers.
         decimals = max(0, 2 - math.floor(math.log10(np.quantile(sizes, 0.1)))) if (sizes % 1).any() else 0
-        decimals = min(decimals, 8)
-        style = "#,##0" + "." * bool(decimals) + "0" * decimals
-        width = len(f"-{sizes.max(initial=0):,.{decimals}f}")
+        style, width = "General", 11  # Excel then shows at most that many characters
+        if decimals <= MOST_DECIMALS:
+            style = "#,##0" + "." * bool(decimals) + "0" * decimals
+            width = len(f"-{sizes.max(initial=0):,.{decimals}f}")
         return Cells(np.where(is_known, values, np.array(None)).tolist(), style, width)
     texts = [
         time_label(value) if values.dtype.kind == "M" else None if pd.isna(value) else str(value)
