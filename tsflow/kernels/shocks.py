@@ -2,9 +2,6 @@
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, vector
 
@@ -13,7 +10,7 @@ SHOCK = 6.0  # chosen on holdouts inside the training parts of M3 and M4
 BACK = 2.0  # this near to the old level, a series has come back
 SPIKE_POINTS = 3
 # Setting aside a milder stretch, or a milder last value, made forecasts worse there. These are logarithms.
-COLLAPSE, BOOM, LAST = 0.5, 1.0, 1.0
+COLLAPSE, BOOM, LAST, STEP = 0.5, 1.0, 1.0, 0.25
 STEPS_A_LOG = 20.0  # standard deviations that stand for a logarithm of 1, where there are no logarithms
 LEFT_OVER = 0.25  # the share of a shock's depth that may remain once it is over
 ECHO = 0.4  # a jump is seasonal if one of this share of its size lies a cycle away
@@ -46,10 +43,25 @@ def _middle(a: float, b: float, c: float) -> float:
 
 
 @kernel(cold=True)
+def _around(values: Floats, first: int) -> float:
+    """The median of three values from `first` on."""
+    return _middle(values[first], values[first + 1], values[first + 2])
+
+
+@kernel(cold=True)
+def _reaches(values: Floats, start: int, stop: int, level: float, other: float) -> bool:
+    """Whether the values between `start` and `stop` ever get half way from `level` to `other`."""
+    for first in range(start if start > 0 else 0, (stop if stop < values.size else values.size) - 2):
+        if (_around(values, first) - level) / (other - level) > 0.5:
+            return True
+    return False
+
+
+@kernel(cold=True)
 def _adjust(y: Floats, season: int, has_true_zero: bool, adjusted: Floats) -> tuple[float, float]:
     """Fills `adjusted`: even in spread, without its season, and held through gaps.
 
-    Returns the usual step, and what a logarithm of 1 comes to.
+    Returns the usual step, and what was added before taking logarithms: 0 if none were taken.
     """
     n, total, count, zeros, may_log = y.size, 0.0, 0, 0, has_true_zero
     for value in y:
@@ -91,9 +103,8 @@ def _adjust(y: Floats, season: int, has_true_zero: bool, adjusted: Floats) -> tu
     # A high quantile of the steps stays true to heavy tails, and lumpy demand has heavier ones still.
     spread = _ranked(scratch, moves, int(0.85 * (moves - 1))) / 1.44 * (2.0 if is_sparse else 1.0)
     if may_log and not is_sparse:
-        return spread + LEAST_STEP, 1.0
-    spread += 1e-9 * abs(total / count)
-    return spread, STEPS_A_LOG * spread
+        return spread + LEAST_STEP, LOG_OFFSET * total / count
+    return spread + 1e-9 * abs(total / count), 0.0
 
 
 @kernel(cold=True)
@@ -103,8 +114,7 @@ def _is_echoed(adjusted: Floats, t: int, jump: float, cycle: float) -> bool:
         centre = t + side * int(cycle + 0.5)
         for at in range(centre - slack, centre + slack + 1):
             if 0 <= at < adjusted.size:
-                first = at - 3 if at >= 3 else at + 1
-                level = _middle(adjusted[first], adjusted[first + 1], adjusted[first + 2])
+                level = _around(adjusted, at - 3 if at >= 3 else at + 1)
                 if (adjusted[at] - level) / jump > ECHO:
                     return True
     return False
@@ -129,33 +139,54 @@ def _end(
         if sign * (adjusted[at] - level) >= depth:
             trough, depth = at, sign * (adjusted[at] - level)
     # A recovery may settle short of the old level.
-    left = sign * (_middle(adjusted[stop - 3], adjusted[stop - 2], adjusted[stop - 1]) - level)
+    left = sign * (_around(adjusted, stop - 3) - level)
     left, depth = left if 0.0 < left < LEFT_OVER * depth and trough < stop - 3 else 0.0, 0.0
     for at in range(t, stop - 1):
         away, then = sign * (adjusted[at] - level), sign * (adjusted[at + 1] - level)
         depth = away if away > depth else depth
         if (away if away > then else then) < left + BACK * spread + 0.03 * depth:
-            if depth < unit * (BOOM if sign > 0.0 else COLLAPSE):
+            if depth < unit * (BOOM if sign > 0.0 else COLLAPSE) or at > 2 * t:
                 return t
             # The fall from a boom is no collapse: a shock goes where the series has not lately been.
-            for earlier in range(t - longest // 3 if t > longest // 3 else 0, t - SPIKE_POINTS):
-                usual = _middle(adjusted[earlier], adjusted[earlier + 1], adjusted[earlier + 2])
-                if sign * (usual - level) > depth / 2:
-                    return t
-            return at
+            if _reaches(adjusted, t - longest // 3, t - 1, level, _around(adjusted, t)):
+                return t
+            end = at  # the last of a slow recovery lies within the noise, and would pass for a trend
+            while (
+                end < stop - SPIKE_POINTS
+                and 4 * (end - at) < at - t
+                and sign * (adjusted[end] - level) > left
+            ):
+                end += 1
+            return end
     return t
 
 
-@kernel("i8(f8[::1], i8, f8, i8, b1, b1[::1])")
-def mark_shocks(
-    y: Floats, season: int, cycle: float, longest: int, has_true_zero: bool, marked: NDArray[np.bool_]
-) -> int:
-    """Marks shocks of up to `longest` points and counts those. `y` starts and ends with an observed value.
+@kernel(cold=True)
+def _new_level(adjusted: Floats, t: int, level: float, spread: float, cycle: float, longest: int) -> float:
+    """The level after a step at `t` that has lasted an eighth of a cycle; else the old `level`."""
+    n = adjusted.size
+    if t + SPIKE_POINTS + int(cycle / 8) > n or t < FEWEST_POINTS:
+        return level
+    new = _around(adjusted, t)
+    if abs(new - level) < STEP or abs(new - level) < SHOCK * spread:
+        return level
+    if _reaches(adjusted, t - longest // 2, t, level, new) or _reaches(adjusted, t, t + longest, new, level):
+        return level  # one side of a swing
+    return new
 
-    `season` is adjusted for. What recurs a `cycle` away is seasonal too.
+
+@kernel("i8(f8[::1], i8, f8, i8, b1, f8[::1])")
+def mark_shocks(
+    y: Floats, season: int, cycle: float, longest: int, has_true_zero: bool, factors: Floats
+) -> int:
+    """Counts the shocks of up to `longest` points, and the steps. `y` starts and ends with an observed value.
+
+    `factors` gets NaN during a shock, and a step's factor at its first point. `season` is adjusted for, and
+    what recurs a `cycle` away is seasonal too.
     """
     n, adjusted = y.size, vector(y.size)
-    spread, unit = _adjust(y, season, has_true_zero, adjusted)
+    spread, offset = _adjust(y, season, has_true_zero, adjusted)
+    unit = 1.0 if offset else STEPS_A_LOG * spread
     if spread == math.inf:
         return 0
     a, b, c, t, count = adjusted[2], adjusted[1], adjusted[0], 0, 0
@@ -167,8 +198,12 @@ def mark_shocks(
                 stop = _end(adjusted, t, level, 1.0 if jump > 0.0 else -1.0, spread, unit, longest)
             elif abs(jump) > LAST * unit:  # else it may well be the first of a new level
                 stop = n if abs(c - level) < abs(jump) / 2 else t
+            new = _new_level(adjusted, t, level, spread, cycle, longest)
+            if stop == t and offset and new != level:
+                factors[t], count = (math.exp(new) - offset) / (math.exp(level) - offset), count + 1
+                b = c = new
         if stop == t:
             a, b, c, t = b, c, adjusted[t], t + 1
         while t < stop:
-            marked[t], adjusted[t], t, count = True, level, t + 1, count + 1
+            factors[t], adjusted[t], t, count = math.nan, level, t + 1, count + 1
     return count

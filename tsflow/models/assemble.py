@@ -158,10 +158,11 @@ class Assembled:
         for index, options in enumerate(
             self._chains[self._takes_regressors and bool(context.regressor_names)]
         ):
-            if earlier is None or options.is_screen:
+            if earlier is None:
                 fitted = options.fit(y, context)
             else:
-                fitted = layer.transform if (layer := earlier.prepared.layers.get(index)) else UNCHANGED
+                layer = earlier.prepared.layers.get(index)
+                fitted = options.renew(layer.transform if layer else UNCHANGED, y, context)
             if fitted is not UNCHANGED:
                 layers[index] = Layer(options, fitted, y, context)
                 y, context = fitted.apply(y, context), fitted.apply_to_context(context)

@@ -18,16 +18,26 @@ class Transform(Options):
     kernels: ClassVar[tuple[str, ...]] = ()  # modules of tsflow.kernels to compile before workers start
     keeps_values: ClassVar[bool] = False  # it only drops or fills points, so the next one sees raw values
     takes_regressors: ClassVar[bool] = False  # it reads their future values
-    is_screen: ClassVar[bool] = False  # it only picks points, so it looks again at each refiltering
     domain_repair: ClassVar[str] = ""  # what to do about a value outside the domain
 
     def fit(self, y: Floats, context: Context) -> "FittedTransform":
         """Learn from the training part alone. `y` may have NaN anywhere."""
         raise NotImplementedError
 
+    def renew(self, earlier: "FittedTransform", y: Floats, context: Context) -> "FittedTransform":
+        """For the series of `earlier` with later points added. Parameters stay as they were."""
+        return earlier
+
     def outside_domain(self, values: Floats) -> Bools | None:
         """Marks values that this transform can never take, so that the planner refuses them up front."""
         return None
+
+
+class Screen(Transform):
+    """A transform that picks points and estimates nothing, so that it looks afresh at a longer series."""
+
+    def renew(self, earlier: "FittedTransform", y: Floats, context: Context) -> "FittedTransform":
+        return self.fit(y, context)
 
 
 class FittedTransform(ABC):

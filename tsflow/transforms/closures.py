@@ -9,7 +9,7 @@ from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
 from tsflow.core.frequency import DAY
-from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
+from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen
 
 _ALWAYS = 0.97  # of a group's values: one odd Sunday in a year does not make a shop open on Sundays
 _CYCLES = 52  # the latest, which tell whether a phase is closed now
@@ -18,11 +18,10 @@ _CHANCE, _PHASE_CHANCE = 0.001, 0.02
 _LEAST_STOP = {"day": 21, "business day": 15, "week": 4}  # periods; a shorter silence may be a stock-out
 
 
-class Closures(Transform):
+class Closures(Screen):
     """Forecasts zero where it has always been zero, and keeps those zeros from the model."""
 
     name = "closures"
-    is_screen = True
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
         if y.all():
@@ -38,11 +37,14 @@ class Closures(Transform):
         silent = _silence(zero[at[::-1]], at[::-1], context)
         launch = _silence(zero[at], at, context)
         judged[at[:launch]] = judged[at[at.size - silent :]] = False
-        for groups, first in _phases(y.size, context):
+        hidden = np.zeros(y.size, bool)
+        for groups, first, is_yearly in _phases(y.size, context):
             rows = _closed_groups(groups, zero, judged, first)
+            if is_yearly and rows.any():
+                rows, hidden = _whole_off_seasons(rows, groups, zero, judged)
             closed |= rows
             judged &= ~rows[: y.size]
-        hidden = closed[: y.size] & zero
+        hidden |= closed[: y.size] & zero
         hidden[at[:launch]] = True
         return FittedClosures(closed, hidden, silent) if silent or hidden.any() else UNCHANGED
 
@@ -88,18 +90,19 @@ def _closed_values(zero: Bools, judged: Bools, context: Context) -> Iterator[Boo
             yield groups[group]  # the caller takes these rows out of `judged`
 
 
-def _phases(n: int, context: Context) -> Iterator[tuple[Ints, int]]:
-    """Ways to group the rows by the calendar, each with the first row that counts. -1 is in no group."""
+def _phases(n: int, context: Context) -> Iterator[tuple[Ints, int, bool]]:
+    """Each row's group or -1, the first row that counts, and whether the groups are times of the year."""
     for period in context.seen_periods(n, 1):
         if period > 360 and context.unit == "day":  # by date, which leap years would shift
             days = context.times.astype("datetime64[D]")
             months = days.astype("datetime64[M]")
-            yield months.astype(np.int64) % 12 * 31 + (days - months).astype(np.int64), 0
+            yield months.astype(np.int64) % 12 * 31 + (days - months).astype(np.int64), 0, True
         else:
-            yield (np.arange(len(context.times)) % period).astype(np.int64), max(n - int(_CYCLES * period), 0)
+            phases = (np.arange(len(context.times)) % period).astype(np.int64)
+            yield phases, max(n - int(_CYCLES * period), 0), period >= 12 and not context.is_within_day
     if context.holidays is not None and context.step_length <= DAY:
         is_on = context.holidays == 0
-        yield np.where(is_on.any(axis=1), is_on.argmax(axis=1), -1), 0
+        yield np.where(is_on.any(axis=1), is_on.argmax(axis=1), -1), 0, False
 
 
 def _closed_groups(groups: Ints, zero: Bools, judged: Bools, first: int) -> Bools:
@@ -110,9 +113,20 @@ def _closed_groups(groups: Ints, zero: Bools, judged: Bools, first: int) -> Bool
     always = (zeros >= _ALWAYS * counts) & (zeros > 0)
     always[0] = False
     chances = _log_chance(zeros, counts, zeros[~always].sum(), counts[~always].sum())
-    # A phase that was seen only once is no sign of a rule, and so no test either.
-    tests = max(np.count_nonzero(counts >= 2), 1)
-    return (always & (zeros >= 2) & (chances < math.log(_PHASE_CHANCE / tests)))[groups + 1]
+    # Benjamini and Hochberg's allowance for many tests: the more groups look closed, the less it is chance.
+    always &= zeros >= 2
+    share = max(np.count_nonzero(always), 1) / max(np.count_nonzero(counts >= 2), 1)
+    return (always & (chances < math.log(_PHASE_CHANCE * share)))[groups + 1]
+
+
+def _whole_off_seasons(closed: Bools, groups: Ints, zero: Bools, judged: Bools) -> tuple[Bools, Bools]:
+    """The closed rows and the hidden ones. An off-season's ends move from year to year, or were seen once."""
+    runs = np.cumsum(judged & ~zero)
+    hidden = zero & np.isin(runs, runs[closed[: zero.size] & zero])
+    if (zero & judged & ~hidden).sum() > (1 - _ALWAYS) * judged.sum():  # zeros are common in season too
+        return closed, np.zeros(zero.size, bool)
+    past = groups[: zero.size]
+    return closed | np.isin(groups, past[hidden]) & ~np.isin(groups, past[judged & ~zero]), hidden
 
 
 def _silence(zero: Bools, at: Ints, context: Context) -> int:

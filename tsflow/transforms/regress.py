@@ -9,11 +9,12 @@ from tsflow.core.forecast import Forecast
 from tsflow.stats.stepwise import RATES, Design, Smoother, logarithms
 from tsflow.transforms.affine import ScaleAndShift, restoring
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
-from tsflow.transforms.terms import Curves, DayShapes, day_shapes, regressor_curves
+from tsflow.transforms.terms import MOST_DAY_TERMS, Curves, DayShapes, day_shapes, regressor_curves
 
 _ROWS = 10_000  # the latest points that the effects are estimated from
 _FEWEST_POINTS = 8
 _WAVES = 3  # harmonics of a long period: enough that a slow regressor cannot pass for its season
+_MORE_ROUNDS = 2
 _BEYOND = np.log(5)  # how far a factor may go past those of the training part
 
 
@@ -44,9 +45,17 @@ class Regress(Transform):
         design = background.joined(design)
         (rough,) = smoother.regress(design, targets[:1], careful=False)
         smoother, errors = smoother.tuned(targets[0] - design.columns @ rough.coefficients, rates)
-        days, day_design = day_shapes(context, rows, observed, errors)
+        days, day_design = day_shapes(context, rows, smoother, errors)
         if not curves.knots.size + days.anchors.size:
             return UNCHANGED
+        if days.anchors.size == MOST_DAY_TERMS:  # the strongest dates have crowded out the others
+            for _ in range(_MORE_ROUNDS):
+                (rough,) = smoother.regress(joined := design.joined(day_design), targets[:1], careful=False)
+                errors = smoother.errors((targets[0] - joined.columns @ rough.coefficients)[:, None])[:, 0]
+                kept = days.only(rough.coefficients[design.hurdles.size :] != 0)
+                days, day_design = day_shapes(context, rows, smoother, errors, kept)
+                if days.anchors.size < kept.anchors.size + MOST_DAY_TERMS:
+                    break
         design = design.joined(day_design)
         fits = smoother.regress(design, targets)
         # An error of the logarithms, times the geometric mean, is one of the values.

@@ -9,7 +9,7 @@ import numpy as np
 from tsflow.core.arrays import Bools, Floats, Ints, nearest
 from tsflow.core.context import Context
 from tsflow.core.frequency import DAY, season_length
-from tsflow.stats.stepwise import Design
+from tsflow.stats.stepwise import Design, Smoother
 
 # A hurdle is the squared t statistic that a term needs, plus twice the logarithm of how many like it are
 # tried. These were chosen by adding irrelevant regressors to M3's training parts.
@@ -17,7 +17,9 @@ _LINE_HURDLE, _CURVE_HURDLE, _DAY_HURDLE = 4.0, 8.0, 2.0
 _SLOW = 0.8  # a column that correlates so with its last value may follow any trend: it needs twice as much
 _ROWS_A_KNOT, _MOST_KNOTS = 25, 7
 _REACH = 31  # days: no shape reaches further from its date
-_MOST_DAY_TERMS = 96  # bounds the cost; a long feast takes about ten
+_OWN_DAY_HURDLE = 8.0  # a holiday is expected to move its own day
+_PROMISING = 0.8  # of the hurdle, for a date's best shape on its own: the full regression may sharpen it
+MOST_DAY_TERMS = 48  # tried at once, which bounds the cost; a long feast takes about ten
 _MONTH_ANCHORS = 4
 
 
@@ -109,40 +111,64 @@ class DayShapes(NamedTuple):
         return [names[anchor] for anchor in self.anchors.tolist()]
 
 
-def day_shapes(context: Context, rows: slice, observed: Bools, errors: Floats) -> tuple[DayShapes, Design]:
-    """Of all shapes around all dates, the few that `errors` show a sign of."""
-    days, none = max(round(context.step_length / DAY), 1), np.empty(0, np.int64)
-    found, hurdles = DayShapes(none, none, days), np.empty(0)
+def day_shapes(
+    context: Context, rows: slice, smoother: Smoother, errors: Floats, kept: DayShapes | None = None
+) -> tuple[DayShapes, Design]:
+    """Of all shapes around all dates, the few that the smoother's `errors` show a sign of, after `kept`."""
+    days, best, hurdle = max(round(context.step_length / DAY), 1), np.empty(0, np.int64), 0.0
+    shapes, observed = (
+        _smoothed_shapes(days, 0.0 if context.is_within_day else smoother.rate),
+        smoother.observed,
+    )
     if context.step_length and (distances := _distances(context, rows, days)[observed]).size:
-        shapes, errors = _shapes(days), errors[observed]
-        cells = (distances + len(shapes) * np.arange(distances.shape[1])).ravel()
+        errors, anchors = errors[observed], distances.shape[1]
+        cells = (distances + len(shapes) * np.arange(anchors)).ravel()
         sums, counts = (
-            np.bincount(cells, weights, len(shapes) * distances.shape[1]).reshape(-1, len(shapes))
-            for weights in (np.repeat(errors, distances.shape[1]), None)
+            np.bincount(cells, weights, len(shapes) * anchors).reshape(anchors, -1)
+            for weights in (np.repeat(errors, anchors), None)
         )
         sizes = counts @ shapes**2
-        variance = (1.25 * np.abs(errors).mean()) ** 2 + 1e-300
+        variance = math.pi / 2 * np.abs(errors).mean() ** 2 + 1e-300
         merits = (sums @ shapes) ** 2 / np.maximum(sizes, 1e-9) / variance
         hurdle = _hurdle(_DAY_HURDLE, np.count_nonzero(sizes))
-        merits *= merits.max(axis=1, keepdims=True) > 0.7 * hurdle  # the full regression may sharpen it
-        best = np.argsort(-merits, axis=None, kind="stable")[: min(_MOST_DAY_TERMS, (merits > 2).sum())]
-        found = DayShapes(*np.divmod(best, shapes.shape[1]), days)
-        is_own_day = (found.shapes == 0) & (found.anchors < len(context.holiday_names))
-        hurdles = np.where(is_own_day, _hurdle(_LINE_HURDLE, np.count_nonzero(sizes[:, 0])), hurdle)
-    return found, Design(found.matrix(context, rows), hurdles, np.zeros(hurdles.size, bool))
+        merits *= merits.max(axis=1, keepdims=True) > _PROMISING * hurdle
+        if kept is not None:
+            merits[kept.anchors, kept.shapes] = np.inf
+        count = min(MOST_DAY_TERMS + np.isinf(merits).sum(), np.count_nonzero(merits > 2))
+        best = np.argsort(-merits, axis=None, kind="stable")[:count] if count else best
+    anchors, kinds = np.divmod(best, shapes.shape[1])
+    found, is_own_day = DayShapes(anchors, kinds, days), (kinds == 0) & (anchors < len(context.holiday_names))
+    hurdles = np.where(is_own_day, min(_OWN_DAY_HURDLE, hurdle), hurdle)
+    initial = np.arange(best.size) < (0 if kept is None else kept.anchors.size)
+    return found, Design(found.matrix(context, rows), hurdles, initial)
+
+
+@cache
+def _smoothed_shapes(days: int, rate: float) -> Floats:
+    """What a smoothed level leaves of `_shapes`."""
+    errors, levels = _shapes(days).copy(), np.zeros((days, _shapes(days).shape[1]))
+    for row in range(len(errors) - 1):  # the last row stands for all that is far away
+        errors[row] -= levels[row % days]
+        levels[row % days] += rate * errors[row]
+    return errors
 
 
 @cache
 def _shapes(days: int) -> Floats:
     """(distances, shapes): the mean of each shape over a period of `days` that starts at that distance.
 
-    Shapes are the day itself, single days within a week of it, and triangles for rushes and slumps.
+    Shapes are the day itself, single days within a week of it, and triangles, ramps and blocks for
+    rushes, slumps and shutdowns.
     """
     offsets = np.arange(-_REACH - days, _REACH + days)[:, None]
     narrow = np.maximum(1 - np.abs(offsets - np.arange(-20, 21, 4)) / 4, 0)
     wide = np.maximum(1 - np.abs(offsets - np.arange(-12, 13, 6)) / 12, 0)
     rushes = np.where(offsets < 0, np.maximum(1 + offsets / np.array([8, 16, _REACH]), 0), 0)
-    daily = np.hstack((offsets == 0, offsets == np.r_[-7:0, 1:8], narrow, wide, rushes))
+    before, after = (
+        (offsets < 0) & (offsets >= -np.arange(2, 15)),
+        (offsets >= 0) & (offsets <= np.arange(1, 22)),
+    )
+    daily = np.hstack((offsets == 0, offsets == np.r_[-7:0, 1:8], narrow, wide, rushes, before, after))
     return np.lib.stride_tricks.sliding_window_view(daily, days, axis=0).mean(axis=2)
 
 
