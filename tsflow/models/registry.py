@@ -39,6 +39,8 @@ MODELS: Registry[Candidate] = Registry(
         "var": "linear.var:Var",
         "croston": "smoothing.croston:Croston",
         "lightgbm": "boosting.lightgbm:LightGbm",
+        "network": "learner.model:Network",
+        "lear": "linear.lear:Lear",
         "prophet": "libraries.prophet:Prophet",
         "chronos": "libraries.chronos:Chronos",
         "ensemble": "ensemble:Ensemble",
