@@ -43,6 +43,8 @@ MODELS: Registry[Candidate] = Registry(
         "lear": "linear.lear:Lear",
         "prophet": "libraries.prophet:Prophet",
         "chronos": "libraries.chronos:Chronos",
+        "sklearn": "libraries.sklearn:Sklearn",
+        "statsforecast": "libraries.statsforecast:Statsforecast",
         "ensemble": "ensemble:Ensemble",
     },
 )
