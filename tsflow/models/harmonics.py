@@ -1,19 +1,21 @@
 """Seasons as sums of sines and cosines, and how many of those a series supports."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tsflow.core.arrays import Floats
-from tsflow.stats.means import seasonal_mean
+from tsflow.core.arrays import Floats, Ints
+from tsflow.stats.means import fill_seasonal, seasonal_mean
 
 MOST_HARMONICS = 30
 _PENALTY = 5.0  # of a harmonic's two coefficients, in deviance: a little over AIC's
 _ENTRY = 4.0  # of having the season at all, since the best of many counts often beats none by chance
-_NOISE_ORDER = 8
-_FEWEST_CYCLES, _ENOUGH_POINTS = 6, 20_000  # the larger is how much of a long series is looked at
+_POINTS_PER_HARMONIC = 4  # observed ones: twice its coefficients
+_NOISE_ORDER = 8  # lags of the autoregression that stands for the noise: enough for a week of days
+_FEWEST_CYCLES, _ENOUGH_POINTS = 6, 5000  # the larger is how much of a long series is looked at
 
 
 class Wave(NamedTuple):
@@ -24,13 +26,27 @@ class Wave(NamedTuple):
 
     def columns(self, start: int, stop: int) -> Floats:
         """(2 harmonics, stop - start): the cosine, then the sine, of each harmonic at these positions."""
-        base = np.exp(2j * np.pi / self.period * (np.arange(start, stop) % self.period))
+        base = self._turns(start, stop)
         columns, power, reached = np.empty((2 * len(self.harmonics), base.size)), base, 1
         for row, harmonic in enumerate(self.harmonics):
             for _ in range(harmonic - reached):
                 power = power * base
             columns[2 * row], columns[2 * row + 1], reached = power.real, power.imag, harmonic
         return columns
+
+    def sum(self, coefficients: Floats, start: int, stop: int) -> Floats:
+        """`coefficients @ columns(start, stop)`, by Horner's rule and over no more than one whole cycle."""
+        amplitudes = np.zeros(self.harmonics[-1] + 1, np.complex128)
+        amplitudes[list(self.harmonics)] = coefficients[::2] - 1j * coefficients[1::2]
+        length = stop - start if self.period % 1 else min(stop - start, int(self.period))
+        base, total = self._turns(start, start + length), np.zeros(length, np.complex128)
+        for amplitude in amplitudes[:0:-1].tolist():
+            total += amplitude
+            total *= base
+        return np.resize(total.real, stop - start)
+
+    def _turns(self, start: int, stop: int) -> NDArray[np.complex128]:
+        return np.exp(2j * np.pi / self.period * (np.arange(start, stop) % self.period))
 
     def names(self) -> list[str]:
         return [f"{kind}{harmonic}_{self.period:g}" for harmonic in self.harmonics for kind in ("cos", "sin")]
@@ -48,47 +64,69 @@ def distinct_harmonics(period: float, count: int, others: Sequence[float]) -> tu
     )
 
 
-def choose_wave(
-    y: Floats, period: float, others: Sequence[float], most: int = MOST_HARMONICS
-) -> tuple[Wave, Floats]:
-    """The harmonics that stand out of the noise near their frequency, and rough coefficients for them.
+_distinct_harmonics = lru_cache(maxsize=256)(distinct_harmonics)
 
-    `y` has no gap and covers the period twice. The seasons of `others` are modelled elsewhere.
+
+def choose_waves(
+    y: Floats, periods: Sequence[float], covered: tuple[float, ...] = (), most: int = MOST_HARMONICS
+) -> tuple[tuple[Wave, ...], list[Floats]]:
+    """For each period, the first harmonics that stand out of the noise near them, and their coefficients.
+
+    `y` spans each period twice. The seasons of the `covered` periods are modelled elsewhere.
     """
-    cycles = min(int(y.size / period), max(_FEWEST_CYCLES, int(_ENOUGH_POINTS / period)))
-    start = y.size - round(cycles * period)  # whole cycles put each harmonic on a bin of the transform
-    recent = _without_line(y[start:])
-    for other in others:
-        if other < period:
-            recent = recent - seasonal_mean(recent, other)
-    harmonics = np.array(distinct_harmonics(period, most, others), np.int64)
-    transform = np.fft.rfft(recent)
-    bins = np.minimum(harmonics * cycles, transform.size - 1)
-    power = np.abs(transform) ** 2
-    gains = 2 * power[bins] / _noise_spectrum(power, cycles, recent.size)[bins]
-    count = int(np.argmax(np.concatenate(([0.0], np.cumsum(gains - _PENALTY) - _ENTRY))))
-    amplitudes = transform[bins] * np.exp(-2j * np.pi * harmonics * start / period) * 2 / recent.size
-    return Wave(period, tuple(harmonics[:count].tolist())), _as_coefficients(amplitudes[:count])
+    waves, coefficients, observed = [], [], int(np.count_nonzero(~np.isnan(y)))
+    # Filling a gap from only a few other cycles would copy their noise, which then passes for a season.
+    often_seen = sorted(period for period in (*covered, *periods) if 1 < period <= observed / _FEWEST_CYCLES)
+    filled, spare = fill_seasonal(y, often_seen), observed // _POINTS_PER_HARMONIC
+    for period in periods:
+        harmonics = _distinct_harmonics(period, most, covered)[:spare]
+        spectrum = Spectrum.of(filled, Wave(period, harmonics), covered)
+        gains = spectrum.gains() * observed / y.size
+        if count := int(np.argmax(np.concatenate(([0.0], np.cumsum(gains - _PENALTY) - _ENTRY)))):
+            waves.append(Wave(period, harmonics[:count]))
+            coefficients.append(spectrum.coefficients[: 2 * count])
+            covered, spare = (*covered, period), spare - count
+    return tuple(waves), coefficients
 
 
-def _without_line(y: Floats) -> Floats:
-    time = np.arange(y.size) - (y.size - 1) / 2
-    centred = y - y.mean()
-    return centred - time * (time @ centred) / (time @ time)
+class Spectrum(NamedTuple):
+    """The periodogram of a series' last whole cycles, which put each harmonic on one of its bins."""
 
+    power: Floats
+    cycles: int
+    length: int
+    bins: Ints
+    coefficients: Floats  # of the wave's columns. They can never make it larger than the series.
 
-def _noise_spectrum(power: Floats, cycles: int, n: int) -> Floats:
-    """The spectrum of an autoregression fitted to the periodogram between the seasonal peaks."""
-    between = np.flatnonzero(np.arange(power.size) % cycles)
-    # The floor stands for rounding, which is all the noise that an exact pattern has.
-    noise = np.interp(np.arange(power.size), between, power[between]) + 1e-12 * power.mean() + 1e-22
-    order = min(_NOISE_ORDER, n // 10 + 1)
-    covariances = np.fft.irfft(noise, n)[: order + 1]
-    lags = np.abs(np.subtract.outer(np.arange(order), np.arange(order)))
-    weights = np.linalg.solve(covariances[lags], covariances[1:])
-    response = np.fft.rfft(np.concatenate(([1.0], -weights)), n)
-    return (covariances[0] - weights @ covariances[1:]) / np.abs(response) ** 2
+    @classmethod
+    def of(cls, y: Floats, wave: Wave, others: Sequence[float]) -> "Spectrum":
+        """`y` has no gap. Its trend and the seasons of shorter `others` are taken out first."""
+        period, harmonics = wave.period, np.array(wave.harmonics, np.int64)
+        cycles = min(int(y.size / period), max(_FEWEST_CYCLES, int(_ENOUGH_POINTS / period)))
+        n, cycle = round(cycles * period), round(period)
+        # A least-squares line would take up part of the season; the means of whole cycles hold none of it.
+        slope = (y[-cycle:].sum() - y[-n:][:cycle].sum()) / (cycle * (n - cycle))
+        recent = y[-n:] - slope * np.arange(n)
+        recent -= recent.sum() / n
+        for other in others:
+            if 1 < other < period:
+                recent -= seasonal_mean(recent, other)
+        transform = np.fft.rfft(recent)
+        bins = np.minimum(harmonics * cycles, transform.size - 1)
+        # A bin and its harmonic, which differ a little where the period is fractional, agree at the middle.
+        turns = bins / n * (n - 1) / 2 - harmonics / period * (y.size - (n + 1) / 2)
+        sides = np.where(2 * harmonics == period, 1, 2)  # a wave that only alternates has no mirror image
+        amplitudes = transform[bins] * np.exp(2j * np.pi * turns) * sides / n
+        return cls(transform.real**2 + transform.imag**2, cycles, n, bins, amplitudes.conj().view(np.float64))
 
-
-def _as_coefficients(amplitudes: NDArray[np.complex128]) -> Floats:
-    return np.column_stack((amplitudes.real, -amplitudes.imag)).ravel()
+    def gains(self) -> Floats:
+        """The deviance that each harmonic saves, against an autoregression fitted between the peaks."""
+        power, n = self.power, self.length
+        between = np.flatnonzero(np.arange(power.size) % self.cycles)
+        # The floor stands for rounding, which is all the noise that an exact pattern has.
+        noise = np.interp(np.arange(power.size), between, power[between]) + 1e-12 * power.mean() + 1e-22
+        lags = np.arange(min(_NOISE_ORDER, n // 10 + 1))
+        covariances = np.fft.irfft(noise, n)[: lags.size + 1]
+        weights = np.linalg.solve(covariances[np.abs(lags - lags[:, None])], covariances[1:])
+        response = 1 - np.exp(np.outer(self.bins, lags + 1) * (-2j * np.pi / n)) @ weights
+        return 2 * power[self.bins] * np.abs(response) ** 2 / (covariances[0] - weights @ covariances[1:])

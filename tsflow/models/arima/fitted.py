@@ -15,7 +15,6 @@ from tsflow.models.arima.structure import Structure
 from tsflow.models.base import Fitted, Summary
 from tsflow.transforms.gaps import trailing_gap
 
-_CHUNK = 20_000  # points whose Fourier terms are held in memory at once
 _ROUNDING = 1e-27  # the least variance of the scaled series that a likelihood counts
 _NUDGE = 1e-4  # for second differences: about the fourth root of the rounding error
 
@@ -27,14 +26,11 @@ class FittedArima(Fitted):
         self, estimate: ArimaEstimate, y: Floats, context: Context, variance: float | None = None
     ) -> None:
         """`variance` is that of an earlier fit's shocks, which `apply` keeps."""
+        structure, start, y = estimate.structure, estimate.start, y[estimate.start :]
         self.estimate, self.n, self.context = estimate, y.size, context
-        structure = estimate.structure
         self.target = np.full(y.size + context.horizon, np.nan)
         self.target[: y.size] = (anchored(y, structure) - structure.shift) / structure.scale
-        effect = np.zeros(self.target.size)
-        for start in range(0, effect.size if estimate.slopes.size else 0, _CHUNK):
-            stop = min(start + _CHUNK, effect.size)
-            effect[start:stop] = estimate.slopes @ structure.terms(context, start, stop)
+        effect = structure.effect(estimate.slopes, context, start, start + self.target.size)
         likelihood = Likelihood((self.target - effect)[None], structure.period, structure.differences)
         predictions, self.variances, self.weights = likelihood.predict(estimate.form, estimate.coefficients)
         self.predictions = predictions[0] + effect
@@ -83,7 +79,8 @@ class FittedArima(Fitted):
     def fitted_values(self) -> Floats:
         structure = self.estimate.structure
         fitted = self.predictions[: self.n] * structure.scale + structure.shift
-        return np.where(np.isfinite(self.variances[: self.n]), fitted, np.nan)
+        fitted[~np.isfinite(self.variances[: self.n])] = np.nan
+        return np.concatenate((np.full(self.estimate.start, np.nan), fitted))
 
     def apply(self, y: Floats, context: Context) -> "FittedArima":
         return FittedArima(self.estimate, y, context, self.variance)
@@ -111,7 +108,12 @@ class FittedArima(Fitted):
         estimate, structure, window = self.estimate, self.estimate.structure, self.estimate.window
         terms = structure.terms(self.context, window.start, window.stop)
         rows = np.concatenate(
-            ((self.target[window] - estimate.slopes @ terms)[None], terms[estimate.estimated])
+            (
+                (self.target[window.start - estimate.start :][: terms.shape[1]] - estimate.slopes @ terms)[
+                    None
+                ],
+                terms[estimate.estimated],
+            )
         )
 
         def evaluate(nudge: Floats, rows: Floats) -> tuple[float, Floats]:
@@ -144,8 +146,11 @@ def anchored(y: Floats, structure: Structure) -> Floats:
     """
     if not structure.D or not (missing := np.isnan(y)).any():
         return y
-    period, filled, y = structure.period, fill_linear(y), y.copy()
+    period = structure.period
     lacking = structure.D - np.bincount(np.flatnonzero(~missing) % period, minlength=period)
+    if lacking.max() <= 0:
+        return y
+    filled, y = fill_linear(y), y.copy()
     for phase in np.flatnonzero(lacking > 0):
         latest = phase + period * np.flatnonzero(missing[phase::period])[-lacking[phase] :]
         y[latest] = filled[latest]

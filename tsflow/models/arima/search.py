@@ -1,4 +1,4 @@
-"""Choosing ARIMA orders: Hyndman and Khandakar's stepwise search, or every small form."""
+"""Choosing ARIMA orders: Hyndman and Khandakar's stepwise search, a leaner one, or every small form."""
 
 import itertools
 import math
@@ -22,6 +22,7 @@ _MOVES = (
     *((*pair, 0, 0, 0) for pair in _PAIRS),
     *((0, 0, 0, 0, step) for step in (-1, 1)),
 )
+_UPWARD_MOVES = ((0, 0, 1, 0, 0), (1, 0, 0, 0, 0), (0, 1, 0, 0, 0), (0, 0, 0, 1, 0), (0, 0, 0, 0, 1))
 _EVERY_FORM = tuple(
     form
     for form in itertools.product(range(6), range(6), range(3), range(3), (_ALL, 0))
@@ -36,25 +37,39 @@ class OrderSearch:
         self.likelihood, self.lowest, self.highest, self.criterion = likelihood, lowest, highest, criterion
         self.best = Peak((0,) * 5, np.empty(0), np.empty(0), math.inf, likelihood.data.shape[1], 0.0)
         self.score, self.tried = math.inf, set[Form]()
+        self.is_wary = True  # of roots near the unit circle, and of AR and MA roots that cancel
 
-    def run(self, exhaustive: bool) -> Peak:
-        for form in _within(self.lowest, _OPENINGS, self.lowest, self.highest):
-            self._improves(form)
-        while any(map(self._improves, _within(self.best.form, _MOVES, self.lowest, self.highest))):
-            pass
+    def stepwise(self, exhaustive: bool) -> Peak:
+        self._walk(_OPENINGS, _MOVES)
         for form in _within(self.lowest, _EVERY_FORM, self.lowest, self.highest) if exhaustive else ():
             self._improves(form)
         return self.best
+
+    def upwards(self, seasonal_d: int) -> Peak:
+        """For many cycles: add one parameter at a time to a form that suits most such series.
+
+        On so many points a spare parameter costs nothing, and a root near the circle is a slow level.
+        """
+        self.is_wary, terms = False, 0 if seasonal_d else _ALL
+        self._walk(((1, 1, 0, seasonal_d, terms), (0, 0, 0, seasonal_d, terms)), _UPWARD_MOVES)
+        return self.best
+
+    def _walk(self, openings: tuple[Form, ...], moves: tuple[Form, ...]) -> None:
+        for form in _within(self.lowest, openings, self.lowest, self.highest):
+            self._improves(form)
+        while any(map(self._improves, _within(self.best.form, moves, self.lowest, self.highest))):
+            pass
 
     def _improves(self, form: Form) -> bool:
         if form in self.tried:
             return False
         self.tried.add(form)
-        start = _carried_over(self.best, form)
+        known = [*self.best.partials.tolist(), 0.0]
+        start = np.array([known[position] for position in _shared(self.best.form, form, self.is_wary)])
         to_beat = self.score - self._cost(start.size + 1, self.best.n_errors) + _SLACK
         peak = self.likelihood.climb(form, start, _TOLERANCE, _ITERATIONS, to_beat)
         score = peak.deviance + self._cost(start.size + 1, peak.n_errors)
-        if score < self.score and _has_near_unit_root(peak):
+        if score < self.score and self.is_wary and _has_near_unit_root(peak):
             score += _REJECTED
         if not score < self.score:
             return False
@@ -75,17 +90,14 @@ def _within(origin: Form, moves: tuple[Form, ...], lowest: Form, highest: Form) 
     return tuple(dict.fromkeys(map(tuple, forms.tolist())))
 
 
-def _carried_over(earlier: Peak, form: Form) -> Floats:
-    """A start for `form`: the parameters that it shares with an earlier peak, and zero for the others."""
-    partials = [*earlier.partials.tolist(), 0.0]
-    return np.array([partials[position] for position in _shared_positions(earlier.form, form)])
-
-
 @lru_cache(maxsize=4096)
-def _shared_positions(earlier: Form, form: Form) -> list[int]:
-    """-1 for none. Plain AR and MA parts together start afresh: else they stall where their roots cancel."""
+def _shared(earlier: Form, form: Form, is_wary: bool) -> list[int]:
+    """Where each parameter of `form` lies in an earlier one, or -1 if it starts at zero."""
+    first = (
+        2 if is_wary and form[0] and form[1] else 0
+    )  # from a neighbour they stall where their roots cancel
     return [
-        sum(earlier[:block]) + i if i < earlier[block] and not (block < 2 and form[0] and form[1]) else -1
+        sum(earlier[:block]) + i if i < earlier[block] and block >= first else -1
         for block, size in enumerate(form)
         for i in range(size)
     ]

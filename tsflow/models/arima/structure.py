@@ -6,21 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.frequency import season_length
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.arima.likelihood import Likelihood
+from tsflow.models.arima.terms import given_waves, take_waves, without_regression
 from tsflow.models.decomposition import seasonal_strength
-from tsflow.models.harmonics import Wave, choose_wave, distinct_harmonics
-from tsflow.stats.means import fill_seasonal
+from tsflow.models.harmonics import Wave
+from tsflow.stats.means import fill_seasonal, seasonal_mean, trailing_mean
 
-RECENT = 1200  # points on which differences and orders are chosen
+RECENT = 1200  # points on which differences are chosen, and a searched form is estimated
 LONGEST_AUTOMATIC_PERIOD = 60  # a longer one would make the state large, and becomes Fourier terms
-LONGEST_FIXED_PERIOD = 400
-LONGEST_JOINT_PERIOD = 2500  # the Fourier terms of a longer one are estimated beforehand
+LONGEST_FIXED_PERIOD = 400  # a year of days; the filter's cost grows with its square
 SHORT = 40  # points below which tests and criteria have little power
+# From this many cycles and points on, as in daily and hourly data, even a weak season is plain to see.
+_MANY_CYCLES, _MANY_POINTS = 12, 150
+_STEADY_SEASON = 3.0  # an F ratio that noise passes about once in a hundred series, for a week of days
 _KPSS_AT_5_PERCENT, _KPSS_AT_1_PERCENT = 0.463, 0.739
 _ROUNDING = 1e-13  # of a series scaled to at most 1
 
@@ -70,14 +73,22 @@ class Structure(NamedTuple):
 
     def terms(self, context: Context, start: int, stop: int) -> Floats:
         """(terms, stop - start)."""
-        blocks = [context.regressors[start:stop].T] if self.regressors else []
-        blocks += [wave.columns(start, stop) for wave in self.waves]
-        if self.constant:
-            degree = self.d + self.D
-            blocks.append(np.arange(start + 1.0, stop + 1.0)[None] ** degree / math.factorial(degree))
-        if len(blocks) == 1:
-            return blocks[0]
-        return np.concatenate(blocks) if blocks else np.empty((0, stop - start))
+        waves = (wave.columns(start, stop) for wave in self.waves)
+        regressors = context.regressors[start:stop, : len(self.regressors)].T
+        return np.concatenate((regressors, *waves, self.constant_term(start, stop)))
+
+    def constant_term(self, start: int, stop: int) -> Floats:
+        """A row that differencing turns into a constant, or no row."""
+        degree = self.d + self.D
+        return (np.arange(start + 1.0, stop + 1.0)[None] ** degree / math.factorial(degree))[: self.constant]
+
+    def effect(self, slopes: Floats, context: Context, start: int, stop: int) -> Floats:
+        """`slopes @ terms(context, start, stop)`, without holding the terms in memory."""
+        first = len(self.regressors)
+        effect = context.regressors[start:stop] @ slopes[:first] if first else np.zeros(stop - start)
+        for wave in self.waves:
+            effect += wave.sum(slopes[first : (first := first + 2 * len(wave.harmonics))], start, stop)
+        return effect + slopes[-1] * self.constant_term(start, stop)[0] if self.constant else effect
 
     def term_names(self) -> list[str]:
         names = [*self.regressors, *(name for wave in self.waves for name in wave.names())]
@@ -87,6 +98,40 @@ class Structure(NamedTuple):
         for lag in (self.period,) * self.D + (1,) * self.d:
             rows = rows[..., lag:] - rows[..., :-lag]
         return rows
+
+    def likelihood(self, rows: Floats, gaps: bool) -> Likelihood:
+        if gaps:
+            return Likelihood(np.ascontiguousarray(rows), self.period, self.differences)
+        return Likelihood(np.ascontiguousarray(self.differenced(rows)), self.period)
+
+
+class Design(NamedTuple):
+    """A structure, with the series that it was chosen for."""
+
+    structure: Structure
+    rows: Floats  # y / scale, then each term to estimate but the constant; all without the automatic waves
+    wave_shares: Floats  # (rows, terms of those waves): the coefficients that were taken out
+    observed: int
+
+    @property
+    def has_many_cycles(self) -> bool:
+        return _has_many_cycles(self.structure.period, self.observed)
+
+    def start_of(self, count: int) -> int:
+        """Where the last `count` observed points start."""
+        return int(np.flatnonzero(~np.isnan(self.rows[0]))[-count]) if self.observed > count else 0
+
+    def window(self, start: int) -> Floats:
+        """The shifted series and all its terms to estimate, from `start` on."""
+        rows = np.concatenate((self.rows[:, start:], self.structure.constant_term(start, self.rows.shape[1])))
+        rows[0] -= self.structure.shift / self.structure.scale
+        return rows
+
+    def filled(self, values: Floats) -> Floats:
+        period = self.structure.period
+        return (
+            values if self.observed == self.rows.shape[1] else fill_seasonal(values, (period,) * (period > 1))
+        )
 
 
 @cache
@@ -114,33 +159,35 @@ def choose_period(orders: Orders, context: Context, n: int, observed: int) -> in
     return period
 
 
-def choose_waves(
-    orders: Orders, context: Context, filled: Floats, period: int
-) -> tuple[tuple[Wave, ...], list[float]]:
-    """Fourier terms for the other periods, and the coefficients of those last ones that are held fixed."""
-    waves, covered = [], [float(period)]
-    held: list[float] = []
-    for other in context.seen_periods(filled.size, 2 if orders.harmonics is None else 1):
-        if round(other) == period:
-            continue
-        if orders.harmonics is not None:
-            wave = Wave(other, distinct_harmonics(other, orders.harmonics, covered))
-        else:
-            wave, coefficients = choose_wave(filled, other, covered)
-            held += coefficients.tolist() if other > LONGEST_JOINT_PERIOD else []
-        if wave.harmonics:
-            waves.append(wave)
-            covered.append(other)
-    return tuple(waves), held
+def _has_many_cycles(period: int, observed: int) -> bool:
+    return period > 1 and observed >= max(_MANY_CYCLES * period, _MANY_POINTS)
 
 
-def choose_differences(orders: Orders, recent: Floats, period: int, observed: int) -> tuple[int, int]:
-    """D by the strength of the season, then d by KPSS tests. `recent` has no gap and no regression effect."""
+def _needs_seasonal_difference(recent: Floats, period: int, observed: int) -> bool:
+    if _has_many_cycles(period, observed):
+        # Seasonal lags alone would let a steady season die out within a few cycles of the forecast.
+        detrended = (recent - trailing_mean(recent, period))[period:]
+        season = seasonal_mean(detrended, period)
+        between, within = season.var() / (period - 1), (detrended - season).var() / (detrended.size - period)
+        if between > _STEADY_SEASON * within + _ROUNDING**2:
+            return True
+    # 0.64 is the threshold of R's forecast package. On two cycles the season fits half of any noise.
+    needed = 0.64 if min(recent.size, observed) >= 3 * period else 0.8
+    return recent.size >= 2 * period and seasonal_strength(recent, period) > needed
+
+
+def _choose_differences(orders: Orders, design: Design) -> tuple[int, int]:
+    """D by the strength of the season, then d by KPSS tests, on the last points less their regression."""
+    period, observed = design.structure.period, design.observed
     seasonal_d = orders.D if period > 1 else 0
+    if orders.d is not None and seasonal_d is not None:
+        return orders.d, seasonal_d
+    rows = design.rows[:, design.start_of(max(RECENT, 4 * period)) :]
+    recent = (
+        design.filled(rows[0]) if len(rows) == 1 else without_regression(design.filled(rows[0]), rows[1:])
+    )
     if seasonal_d is None:
-        # 0.64 is the threshold of R's forecast package. On two cycles the season fits half of any noise.
-        needed = 0.64 if min(recent.size, observed) >= 3 * period else 0.8
-        seasonal_d = int(recent.size >= 2 * period and seasonal_strength(recent, period) > needed)
+        seasonal_d = int(_needs_seasonal_difference(recent, period, observed))
     if orders.d is not None:
         return orders.d, seasonal_d
     for _ in range(seasonal_d):
@@ -164,55 +211,23 @@ def _overdifferenced(steps: Floats) -> bool:
     return bool(Likelihood(steps[None]).climb((0, 1, 0, 0, 0), np.zeros(1), 1e-3, 30).coefficients[0] < -0.9)
 
 
-def without_regression(y: Floats, terms: Floats) -> Floats:
-    """`y` less its least-squares fit on the terms, keeping its level and its linear trend."""
-    time = np.arange(y.size) / y.size
-    columns = np.vstack((terms, time))
-    columns -= columns.mean(axis=1, keepdims=True)
-    columns /= np.maximum(np.abs(columns).max(axis=1, keepdims=True), 1e-300)
-    if 2 * len(columns) > y.size:
-        return y
-    slopes = np.linalg.lstsq(columns @ columns.T, columns @ y, rcond=1e-12)[0]
-    return y - slopes[:-1] @ columns[:-1]
-
-
-def choose_structure(
-    y: Floats, context: Context, orders: Orders, observed: int
-) -> tuple[Structure, list[float]]:
-    """For a series that ends in an observed value. Also gives the held Fourier coefficients."""
+def choose_design(y: Floats, context: Context, orders: Orders, observed: int) -> Design:
+    """For a series that ends in an observed value."""
     scale = float(np.fmax.reduce(np.abs(y))) or 1.0
-    period = choose_period(orders, context, y.size, observed)
-    filled = (y if observed == y.size else fill_seasonal(y, context.periods)) / scale
-    waves, held = choose_waves(orders, context, filled, period) if orders.harmonics != 0 else ((), [])
-    names = context.regressor_names
-    start = max(y.size - max(RECENT, 3 * period), 0)
-    recent = filled[start:]
-    if names or waves:
-        terms = Structure(scale, 0.0, period, 0, 0, names, waves, False).terms(context, start, y.size)
-        recent = without_regression(recent, terms)
-    d, seasonal_d = choose_differences(orders, recent, period, observed)
+    period, names = choose_period(orders, context, y.size, observed), context.regressor_names
+    rows = np.empty((1 + len(names), y.size))
+    rows[0], rows[1:] = y / scale, context.regressors[: y.size].T
+    if orders.harmonics is None:
+        waves, shares = take_waves(rows, context, period)
+    else:
+        waves, shares = given_waves(orders.harmonics, context, y.size, period), np.empty(0)
+        rows = np.concatenate((rows, *(wave.columns(0, y.size) for wave in waves))) if waves else rows
+    design = Design(Structure(scale, 0.0, period, 0, 0, names, waves, False), rows, shares, observed)
+    d, seasonal_d = _choose_differences(orders, design)
     constant = orders.constant
     if constant is None:
         constant = d + seasonal_d <= (1 if orders.is_automatic else 0)
     shift = float(y[-1]) if d + seasonal_d else 0.0
-    return Structure(scale, shift, period, d, seasonal_d, names, waves, constant), held
-
-
-def independent_terms(errors: Floats, sizes: Floats, constant: bool, most: int) -> Ints:
-    """Up to `most` terms that are no combination of earlier ones, given their differenced values.
-
-    The constant, which is the last term, has first claim. `sizes` are the magnitudes before differencing.
-    """
-    order = np.roll(np.arange(len(errors)), int(constant)).tolist()
-    basis = np.empty_like(errors)
-    kept: list[int] = []
-    for term in order:
-        known = basis[: len(kept)]
-        fresh = errors[term] - (known @ errors[term]) @ known
-        fresh -= (known @ fresh) @ known
-        norm = np.linalg.norm(fresh)
-        rounding = 1e-11 * sizes[term] * math.sqrt(fresh.size)
-        if len(kept) < most and norm > max(2e-6 * np.linalg.norm(errors[term]), rounding):
-            basis[len(kept)] = fresh / norm
-            kept.append(term)
-    return np.sort(np.array(kept, np.int64))
+    return Design(
+        Structure(scale, shift, period, d, seasonal_d, names, waves, constant), rows, shares, observed
+    )

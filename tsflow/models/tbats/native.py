@@ -11,7 +11,7 @@ from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast, Mapped, Normal
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted, Summary
-from tsflow.models.harmonics import Wave, choose_wave
+from tsflow.models.harmonics import Wave, choose_waves
 from tsflow.stats.boxcox import boxcox, inverse_boxcox
 from tsflow.stats.means import fill_seasonal
 from tsflow.transforms.gaps import trailing_gap
@@ -74,11 +74,7 @@ class Harmonics(NamedTuple):
 
     @classmethod
     def choose(cls, y: Floats, periods: tuple[float, ...]) -> "Harmonics":
-        waves: list[Wave] = []
-        filled = fill_seasonal(y, periods) / (np.nanmax(np.abs(y)) or 1.0)
-        for period in periods:
-            wave, _ = choose_wave(filled, period, [wave.period for wave in waves], _MOST_HARMONICS)
-            waves += [wave] if wave.harmonics else []
+        waves, _ = choose_waves(y / (np.nanmax(np.abs(y)) or 1.0), periods, (), _MOST_HARMONICS)
         angles = [2 * math.pi * harmonic / wave.period for wave in waves for harmonic in wave.harmonics]
         owners = [index for index, wave in enumerate(waves) for _ in wave.harmonics]
         return cls(tuple(waves), np.array(angles, np.float64), np.array(owners, np.int64))
