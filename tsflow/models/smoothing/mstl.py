@@ -9,7 +9,7 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
 from tsflow.core.options import OneOrMore, reject
-from tsflow.models.assemble import Assembled, assemble
+from tsflow.models.assemble import Assembled, assemble_inner
 from tsflow.models.base import Fitted, Model, NestedModel, Summary
 from tsflow.models.decomposition import decompose
 from tsflow.transforms.gaps import trailing_gap
@@ -45,7 +45,7 @@ class Mstl(Model):
 
     @cached_property
     def _inner(self) -> Assembled:
-        return assemble(self.model)
+        return assemble_inner(self.model)
 
     def fit(self, y: Floats, context: Context) -> Fitted:
         periods = tuple(period for period in context.seen_periods(y.size - trailing_gap(y)) if period >= 2)
