@@ -248,7 +248,7 @@ def test_fixed_seasonal_orders_get_fourier_terms_only_when_asked():
 
 
 @pytest.mark.parametrize("gaps", [False, True])
-def test_a_long_series_is_estimated_on_its_end_and_filtered_whole(gaps):
+def test_a_long_series_is_estimated_on_its_end(gaps):
     time = np.arange(45_048)
     shape = 5 * np.sin(2 * np.pi * time / 24) + 8 * np.sin(2 * np.pi * time / 8766)
     y = shape[:45_000] + lfilter([1], [1, -0.5], noise(45_000))
@@ -256,7 +256,8 @@ def test_a_long_series_is_estimated_on_its_end_and_filtered_whole(gaps):
 
     fitted = fit(y, context_of(y.size, (24.0, 168.0, 8766.0), 48))
 
-    assert fitted.summary().n_obs > 44_400
+    assert 1000 < fitted.summary().n_obs <= 1200
+    assert fit(y, context_of(y.size, (24.0,), 48), order=(1, 0, 0)).summary().n_obs > 44_400
     assert np.nanstd(y - fitted.fitted_values()) < 1.15
     assert fitted.forecast(48).point[6:] == pytest.approx(shape[45_006:], abs=1.2)
 

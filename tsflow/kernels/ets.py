@@ -43,6 +43,8 @@ ALPHA, BETA_SHARE, GAMMA_SHARE, PHI, LEVEL, SLOPE, SEEDS = range(7)
 # One-step likelihoods overstate which form will forecast far ahead best, so Akaike weights are flattened.
 # Chosen on the training parts of the M1, M3 and Tourism competitions.
 TEMPERATURE = 4.0
+# Of relative errors. Beyond it one value in forty would be negative, so additive ones take over if allowed.
+NOISIEST_RATIO = 0.25
 
 
 @kernel(fastmath={"contract"})
@@ -151,6 +153,8 @@ def _fit_forms(y: Floats, forms: Floats, frees: Floats, average: bool) -> None:
                 copy_into(form[VALUES:], before[VALUES:])
             estimate(predict, y, form, frees[row], form[TOLERANCE])
             if form[LOGLIK] > -math.inf:
+                if form[RELATIVE] and form[VARIANCE] > NOISIEST_RATIO and not forms[0, RELATIVE]:
+                    break
                 # The priors already do what AICc's small-sample correction is for.
                 form[WEIGHT] = 2.0 * (form[N_PARAMS] - form[LOGLIK]) if average else corrected_aic(form)
                 any_fitted = True
@@ -190,7 +194,10 @@ def _project(form: Floats, state: Floats, first: int, moments: Floats) -> None:
         carried = by_level * by_level * of_level + by_season * (
             by_season * of_season[slot] + 2.0 * by_level * with_level[slot]
         )
-        fresh = form[VARIANCE] * (mean * mean + carried) if form[RELATIVE] else form[VARIANCE]
+        # Relative errors compound. Past a spread as large as the mean that only stretches a tail which a
+        # normal forecast cannot show, and exponentially, so the compounding stops there.
+        squared = mean * mean + (carried if carried < mean * mean else mean * mean)
+        fresh = form[VARIANCE] * (squared if form[RELATIVE] else 1.0)
         moments[MEAN, step], moments[SPREAD, step], moments[SHOCK, step] = mean, carried + fresh, fresh
 
         to_level, to_slope, to_season = alpha / by_level, beta / by_level, gamma / by_season

@@ -113,7 +113,7 @@ def _evaluate(problem: Any, trial: Floats, best: float, system: Floats) -> float
     return deviance
 
 
-@kernel("UniTuple(f8, 2)(f8[::1], f8, f8[::1], i8[::1], f8[::1], i8[::1], f8[:, ::1], f8, i8)")
+@kernel("UniTuple(f8, 2)(f8[::1], f8, f8[::1], i8[::1], f8[::1], i8[::1], f8[:, ::1], f8, i8, f8)")
 def estimate(
     data: Floats,
     unit: float,
@@ -124,6 +124,7 @@ def estimate(
     box: Floats,
     tolerance: float,
     iterations: int,
+    to_beat: float,
 ) -> tuple[float, float]:
     """Improve the `free` parameters in place. Returns the deviance and the gain that is left.
 
@@ -134,7 +135,7 @@ def estimate(
     for i in range(free.size):
         point[i] = parameters[free[i]]
     problem = data, unit, angles, owners, parameters, free, y, matrix(free.size + 1, data.size)
-    result = minimise(_evaluate, problem, point, box, tolerance, iterations, math.inf)
+    result = minimise(_evaluate, problem, point, box, tolerance, iterations, to_beat)
     for i in range(free.size):
         parameters[free[i]] = point[i]
     return result

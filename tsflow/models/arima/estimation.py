@@ -140,7 +140,7 @@ def _highest_orders(structure: Structure, count: int, exhaustive: bool, is_lean:
 def _abridge(
     likelihood: Likelihood, rows: Floats, design: Design, is_lean: bool
 ) -> tuple[Likelihood, Floats]:
-    """What forms are ranked on: the last points, with dear gaps filled and many terms held at these slopes."""
+    """What forms are ranked on: the last points, with dear gaps filled and many terms held at slopes."""
     structure, terms, gaps = design.structure, len(rows) - 1, likelihood.differences.size > 0
     length = max(RECENT, 4 * structure.period)
     length = min(max(_LEAN_CYCLES * structure.period, _LEAN_POINTS), length) if is_lean else length

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from tsflow.core.arrays import Floats
 from tsflow.models.arima.likelihood import Form, Likelihood, Peak
 
 ROOT_MARGIN = 1.01  # Hyndman and Khandakar's: a root nearer the unit circle makes a form unreliable

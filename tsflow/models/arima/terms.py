@@ -1,4 +1,4 @@
-"""ARIMA's regression terms: waves for the periods outside its seasonal part, and which terms can be estimated."""
+"""ARIMA's regression terms: waves for the periods outside its seasonal part, and which are estimable."""
 
 import math
 

@@ -12,7 +12,8 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Mapped
 from tsflow.models.base import Fitted, Summary
-from tsflow.models.tbats.native import TbatsChoices, after_gap, describe_form
+from tsflow.models.tbats.native import after_gap, describe_form
+from tsflow.models.tbats.search import TbatsChoices
 from tsflow.stats.boxcox import inverse_boxcox
 from tsflow.stats.means import fill_seasonal
 from tsflow.transforms.gaps import trailing_gap
