@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from runner_support import AIR, MANY, board, panel, series
+from runner_support import AIR, MANY, board, panel, seasonal, series
 
 import tsflow
 
@@ -51,3 +51,18 @@ def test_breach_tests_skip_forecasts_that_overlap_across_a_gap(run):
     validation, forecast = {"horizon": 1, "gap": 5, "folds": 700}, {"quantiles": [0.2], "intervals": "model"}
     scores = board(run(walk, models=["naive"], validation=validation, forecast=forecast))
     assert scores.loc["naive", "christoffersen_0.2"] > 0.01
+
+
+def test_a_collapse_since_recovered_neither_picks_the_winner_nor_widens_intervals(run):
+    y = seasonal(108)
+    dip = np.r_[np.ones(74), np.linspace(0.05, 0.9, 14), np.ones(20)]
+    plain, result = run(series(y)), run(series(y * dip))
+    assert result.winner not in ("naive", "seasonal_naive")
+    assert result.backtest["actual"].min() > 0.8 * y.min()
+    assert result.forecast["hi_95"].max() < 2 * y.max()
+    widths = [
+        (table["hi_95"] - table["lo_95"]).mean()
+        for table in (one.forecast.query("model == 'ensemble'") for one in (plain, result))
+    ]
+    assert widths[1] < 2 * widths[0]
+    assert any("collapsed and recovered" in warning for warning in result.warnings)

@@ -18,9 +18,10 @@ class Actuals:
     """The observed points of a backtest. `origin`, `series`, `lead` and `chooses` have a value for each."""
 
     layout: Layout
+    among: Bools | None = None  # the layout's rows that count, where not all do
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Actuals, (self.layout,)
+        return Actuals, (self.layout, self.among)
 
     @cached_property
     def rows(self) -> Ints:
@@ -31,7 +32,8 @@ class Actuals:
     @cached_property
     def observed(self) -> Ints:
         """Which of `rows` are scored."""
-        return np.flatnonzero(~np.isnan(self.layout.actual[self.rows]))
+        is_known = ~np.isnan(self.layout.actual[self.rows])
+        return np.flatnonzero(is_known if self.among is None else is_known & self.among[self.rows])
 
     @cached_property
     def origin(self) -> Ints:

@@ -32,7 +32,12 @@ def default_horizon(
 
 
 def resolve_validation(
-    options: ValidationOptions, panel: Panel, ahead: int | None, among: Bools | None, has_mask: bool
+    options: ValidationOptions,
+    panel: Panel,
+    ahead: int | None,
+    among: Bools | None,
+    has_mask: bool,
+    collapses: Bools | None,
 ) -> ValidationOptions:
     """With every default filled in but `align`, which must be. `panel` has gaps where it is masked."""
     horizon = default_horizon(options, panel, ahead, among)
@@ -48,9 +53,9 @@ def resolve_validation(
     folds = (
         1 if options.scheme == "holdout" else max(options.test_folds + 1, min(MOST_FOLDS, spare // step + 1))
     )
-    if options.align == "date" and np.isnan(panel.values).any():
+    if options.align == "date" and (collapses is not None or np.isnan(panel.values).any()):
         share = LEAST_SHARE_MASKED if has_mask else LEAST_SHARE
-        firsts = _scorable_folds(panel, horizon, step, least_training + options.gap, share)[:folds]
+        firsts = _scorable_folds(panel, horizon, step, options.gap, least_training, share, collapses)[:folds]
         usual = [panel.end - horizon - fold * step for fold in range(len(firsts))]
         if len(firsts) > options.test_folds and firsts != usual:
             cutoffs = tuple(panel.calendar.label(first - options.gap - 1) for first in reversed(firsts))
@@ -65,7 +70,9 @@ def _typical_length(panel: Panel, among: Bools | None) -> int:
     return int(lengths[np.searchsorted(np.cumsum(lengths), lengths.sum() / 2)])
 
 
-def _scorable_folds(panel: Panel, horizon: int, step: int, earliest: int, share: float) -> list[int]:
+def _scorable_folds(
+    panel: Panel, horizon: int, step: int, gap: int, earliest: int, share: float, collapses: Bools | None
+) -> list[int]:
     """The first positions of folds that have enough to score, from the latest back."""
     positions: Ints = panel.positions
     observed, due = (
@@ -73,10 +80,12 @@ def _scorable_folds(panel: Panel, horizon: int, step: int, earliest: int, share:
         for counted in (positions[~np.isnan(panel.values)], positions)
     )
     filled = (observed[horizon:] - observed[:-horizon]) / np.maximum(due[horizon:] - due[:-horizon], 1)
+    is_scorable = filled >= share * np.quantile(filled, 0.75) if filled.size else np.empty(0, bool)
+    if collapses is not None:  # in the fold, or at its cutoff
+        collapsed, starts = offsets_of(collapses), np.arange(filled.size)
+        is_scorable &= collapsed[starts + horizon] == collapsed[np.maximum(starts - gap - 1, 0)]
     firsts: list[int] = []
-    for first in (
-        np.flatnonzero(filled >= share * np.quantile(filled, 0.75))[::-1].tolist() if filled.size else ()
-    ):
-        if first >= panel.starts.min() + earliest and (not firsts or first <= firsts[-1] - step):
+    for first in np.flatnonzero(is_scorable)[::-1].tolist():
+        if first >= panel.starts.min() + earliest + gap and (not firsts or first <= firsts[-1] - step):
             firsts.append(first)
     return firsts

@@ -1,4 +1,4 @@
-"""The `validation`, `forecast` and `hierarchy` sections of a config."""
+"""The `validation`, `forecast`, `scenarios`, `hierarchy` and `events` sections of a config."""
 
 from typing import Annotated, Any, Literal
 
@@ -87,6 +87,13 @@ class ForecastOptions(Options):
         description="The least and greatest possible value, with null for none. "
         "auto floors a fit at 0 if its training part has no negative value.",
     )
+    totals: OneOrMore[Literal["week", "month", "quarter", "year", "all"]] = Field(
+        (), description="Periods to sum the forecast over, with ranges; all is the whole horizon."
+    )
+    explain: bool | None = Field(
+        None,
+        description="Writes drivers.parquet. Default: true where there are regressors, holidays or events.",
+    )
     threshold: float | None = Field(None, description="Adds p_above, the chance of exceeding this value.")
     intervals: Literal["calibrated", "model"] | None = Field(
         None,
@@ -116,6 +123,20 @@ class ForecastOptions(Options):
             reject(f"{least:g} is not below {greatest:g}.", "Write [least, greatest].", at="bounds")
         if self.until is not None and self.horizon is not None:
             reject("both horizon and until say how far to look.", "Keep one of them.", at="until")
+        return self
+
+
+class ScenarioOptions(Options):
+    """Other future values of the regressors. The file comes first, then `set`, then `scale`."""
+
+    future: str | None = Field(None, description="A file of future values, as in `dataset.future`.")
+    set: dict[Text, bool | float | str] = Field(default_factory=dict, description="Regressors' new values.")
+    scale: dict[Text, float] = Field(default_factory=dict, description="Factors for numeric regressors.")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> "ScenarioOptions":
+        if not (self.future or self.set or self.scale):
+            reject("the scenario changes nothing.", "Add set, scale or future.")
         return self
 
 

@@ -29,10 +29,12 @@ FITS = pa.schema(
         "message": pa.string(),
         "group": pa.string(),  # within a series, criteria compare only where this is equal
         "fitted": pa.large_list(pa.float64()),  # one-step predictions up to the cutoff, or none
+        "residuals": pa.large_list(pa.float64()),  # their errors on the model's own scale, or none
         "seconds": pa.float64(),
     }
 )
 NO_VALUES = np.empty(0)
+Steps = tuple[Floats, Floats, Floats | None]  # a forecast's points, deviations and grid
 
 
 class Record(NamedTuple):
@@ -46,6 +48,9 @@ class Record(NamedTuple):
     std_errors: dict[str, float] | None = None
     failure: str | None = None  # then the rest comes from the stand-in
     is_transient: bool = False  # the failure may not happen again
+    residuals: Floats = NO_VALUES  # like `fitted`
+    scenarios: tuple[Steps, ...] = ()
+    without: Floats | None = None  # (steps, drivers + 1): the points without each driver, and without any
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,9 @@ class Predictions:
 
     @classmethod
     def from_records(cls, records: Sequence[Record], seconds: float) -> "Predictions":
-        summaries, points, sds, grids, fitted, std_errors, failures, _ = zip(*records, strict=True)
+        summaries, points, sds, grids, fitted, std_errors, failures, _, residuals, *_ = zip(
+            *records, strict=True
+        )
         specs, params, *numbers, comparable, converged, log_jacobian = zip(*summaries, strict=True)
         loglik, k, n = (np.array(column, np.float64) for column in numbers)
         deviance = -2 * (loglik + np.array(log_jacobian))
@@ -90,12 +97,10 @@ class Predictions:
                 for family, count in zip(comparable, n.tolist(), strict=True)
             ],
             list_column(np.concatenate(fitted), np.array([values.size for values in fitted])),
+            list_column(np.concatenate(residuals), np.array([values.size for values in residuals])),
             np.full(len(records), seconds / len(records)),
         ]
-        has_grid = np.repeat([grid is not None for grid in grids], [point.size for point in points])
-        grid = np.concatenate([np.empty((0, KNOTS.size)), *(grid for grid in grids if grid is not None)])
-        marginals = Marginals(np.concatenate(points), np.concatenate(sds), has_grid, grid)
-        return cls(pa.table(columns, schema=FITS), marginals)
+        return cls(pa.table(columns, schema=FITS), stacked(list(zip(points, sds, grids, strict=True))))
 
     @cached_property
     def failed(self) -> Bools:
@@ -106,6 +111,13 @@ class Predictions:
         """All origins' one-step predictions end to end, and how many each has."""
         column = self.fits["fitted"].combine_chunks()
         return column.flatten().to_numpy(), np.diff(column.offsets)
+
+
+def stacked(forecasts: Sequence[Steps]) -> Marginals:
+    points, sds, grids = zip(*forecasts, strict=True)
+    has_grid = np.repeat([grid is not None for grid in grids], [point.size for point in points])
+    grid = np.concatenate([np.empty((0, KNOTS.size)), *(grid for grid in grids if grid is not None)])
+    return Marginals(np.concatenate(points), np.concatenate(sds), has_grid, grid)
 
 
 def take_places(tables: Tables, origins: Ints, rows: Ints) -> Tables:

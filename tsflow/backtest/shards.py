@@ -13,6 +13,7 @@ from tsflow.backtest.actuals import Actuals
 from tsflow.backtest.cases import TrainingData
 from tsflow.backtest.folds import Schedule
 from tsflow.backtest.origins import Layout
+from tsflow.backtest.what_ifs import WhatIfs
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.panel import Panel
 from tsflow.engine.step import digest
@@ -48,9 +49,11 @@ class Scope:
         shard_size: int,
         reconciles: bool = False,
         ended: Bools | None = None,
+        what_ifs: WhatIfs | None = None,
     ) -> None:
         self.name, self.training, self.schedule = name, training, schedule
         self.shard_size, self.reconciles, self.ended = shard_size, reconciles, ended
+        self.what_ifs = what_ifs
         self.load = lru_cache(maxsize=8)(self._load)
         self._shards: dict[str, Shard] = {}
 

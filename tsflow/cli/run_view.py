@@ -1,22 +1,19 @@
-"""A run on the terminal: its leaderboards, one model's coefficients, its later score, the list of runs."""
+"""A run on the terminal: its leaderboards, one model's coefficients, the list of runs."""
 
 import json
 import math
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tsflow.cli.comparison_view import show_comparison
-from tsflow.cli.terminal import MOST_ROWS, WIDTH, cell, say, show_rows, show_table
+from tsflow.cli.comparison_view import show_changes, show_comparison
+from tsflow.cli.terminal import cell, say, show_rows, show_scores, show_table
+from tsflow.combine.hierarchy import TOTAL
 from tsflow.core.errors import InputError, suggest
 from tsflow.rundir.compare import compare_runs
 from tsflow.rundir.run import Run
 
-if TYPE_CHECKING:
-    from tsflow.routine.rescore import Rescored
-
 Row = dict[str, Any]
-WIDEST_LABEL = 30  # a longer one folds
 
 
 def show_run(run: Run) -> None:
@@ -24,30 +21,21 @@ def show_run(run: Run) -> None:
         say(run.info["findings"], wrap=False)
     elif "runs" in run.info:
         show_comparison(compare_runs([run]))
+    elif "update" in run.info:
+        say(f"The forecast against that of {run.info['update']['of']}:")
+        show_changes(run.info["update"]["changes"])
+        say(f"\n{run.info['verdict']}")
     elif not run.info["folds"]:
         say(run.info["verdict"])
     else:
         rows = run.table("leaderboard.csv").to_pylist()
         last = ["p_vs_best", "failed"] if any(row["failed"] for row in rows) else ["p_vs_best"]
-        _show_scores(rows, [run.info["rank_by"], *run.config["metrics"]], last)
+        show_scores(rows, [run.info["rank_by"], *run.config["metrics"]], last)
         _show_details(run, rows)
         say(f"\n{run.info['verdict']}")
+    _show_totals(run)
     path = run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path
     say(f"\nRun directory: {path}", wrap=False)
-
-
-def _show_scores(rows: list[Row], asked: list[str], last: list[str]) -> None:
-    """The ranking metric, which is first in `asked`, then as many others as there is room for."""
-
-    def width(name: str) -> int:
-        return 2 + min(WIDEST_LABEL, max(len(name), *(len(cell(row[name])) for row in rows[:MOST_ROWS])))
-
-    widest_interval = [name for name in rows[0] if name.startswith("coverage_")][-1:]
-    columns = ["rank", "model", asked[0]]
-    for name in (f"test_{asked[0]}", *asked, "mape", "mase", "rmse", *widest_interval, "smape"):
-        if name in rows[0] and name not in columns and sum(map(width, [*columns, name, *last])) <= WIDTH:
-            columns.append(name)
-    show_rows(rows, [*columns, *last], highlight=0)
 
 
 def _show_details(run: Run, rows: list[Row]) -> None:
@@ -65,12 +53,37 @@ def _show_details(run: Run, rows: list[Row]) -> None:
         say(f"\n{run.winner} by level:")
         levels = [row for row in run.table("scores_by_level.csv").to_pylist() if row["model"] == run.winner]
         show_rows(levels, ["level", *dict.fromkeys([run.info["rank_by"], "mase", "rmse"])])
-    if (run.path / "impact.csv").exists():
+    if run.has("leaderboard_given.csv"):
+        for name, members in groupby(
+            run.table("leaderboard_given.csv").to_pylist(), lambda row: row["given"]
+        ):
+            ranked = list(members)
+            say(f"\nOn the {ranked[0]['points']:,.0f} points that {name} covers:")
+            show_scores(ranked, [run.info["rank_by"]], ["p_vs_best"])
+    if run.has("impact.csv"):
         say("\nEffects of events, with 95% intervals:")
         show_rows(
             run.table("impact.csv").to_pylist(),
             ["event", "series", "effect", "effect_lo", "effect_hi", "percent"],
         )
+
+
+def _show_totals(run: Run) -> None:
+    """Of one series, or of a hierarchy's total."""
+    if not run.has("totals.csv") or (run.info["series"] > 1 and not run.config["hierarchy"]):
+        return
+    for file, title in (("totals.csv", "Totals"), ("scenario_totals.csv", "Scenarios")):
+        if run.has(file) and (table := run.table(file)).num_rows:
+            rows = [
+                row
+                for row in table.to_pylist()
+                if run.info["series"] == 1 or row["series"] in (TOTAL, f"{TOTAL} (all)")
+            ]
+            interval = [name for name in table.column_names if name[:3] in ("lo_", "hi_")][:2]
+            columns = ["scenario", "period", "start", "end", "actual", "forecast", *interval, "change"]
+            hidden = ("end", "actual") if "scenario" in table.column_names else ()
+            say(f"\n{title}, by {run.info['forecast_model']}:")
+            show_rows(rows, [name for name in columns if name in table.column_names and name not in hidden])
 
 
 def show_coefficients(run: Run, model: str, series: str | None) -> None:
@@ -105,22 +118,13 @@ def _latest_fit(run: Run, model: str, series: str | None) -> Row:
             f"{model!r} is not a model of this run.", suggest(model, run.info["models"]), key="--model"
         )
     if series is None:
-        series = run.table("scores.parquet", columns=["series"])["series"][0].as_py()
+        series = run.table("fits.parquet", columns=["series"])["series"][0].as_py()
     fits = run.table("fits.parquet", filters=[("model", "=", model), ("series", "=", series)])
     if not fits.num_rows:
         raise InputError(
             f"{series!r} is not a series of this run.", "See its scores.parquet.", key="--series"
         )
     return fits.to_pylist()[-1]
-
-
-def show_rescored(rescored: "Rescored") -> None:
-    rows = rescored.rows
-    _show_scores(rows, [rescored.rank_by], [f"backtest_{rescored.rank_by}"])
-    say(f"\n{rescored.points:,} forecast points have an actual, and {rescored.pending:,} do not yet.")
-    for row in rows:
-        if row["model"] == rescored.chosen:
-            say(f"The run's choice, {rescored.chosen}, came {row['rank']} of {len(rows)}.")
 
 
 def show_runs(runs: list[Run]) -> None:
@@ -132,6 +136,8 @@ def show_runs(runs: list[Run]) -> None:
         outcome = (
             f"{run.winner}, {run.info['rank_by']} {cell(run.info['score'])}"
             if run.winner
+            else f"update, up to {run.info['last']}"
+            if "update" in run.info
             else run.info["kind"]
         )
         say(f"{run.path.name:{width}}  {run.status:11}  {outcome}", wrap=False)

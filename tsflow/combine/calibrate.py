@@ -14,7 +14,8 @@ from tsflow.backtest.marginals import Marginals, normal_score
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions
 from tsflow.combine.learned import LearnedCalibration
-from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of
+from tsflow.core.frequency import season_length
 from tsflow.engine.step import Tables
 
 COVERAGES = np.array([0.5, 0.8, 0.9, 0.95, 0.99])  # each gets its own factor, so heavy tails widen alone
@@ -23,7 +24,8 @@ CENTRAL, _WIDE = 1, 3  # the anchors of the 80% and 95% intervals
 LEAST_ERRORS = 12  # with fewer, even the 80% factor is mostly noise
 MOST_CHECKPOINTS = 512  # bounds the histograms' memory
 FACTOR_RANGE = (0.25, 6.0)  # beyond it the errors come from a break, not from a wrong spread
-_LOG_EDGES = np.linspace(np.log(0.05), np.log(50.0), 97)  # of the histograms' bins
+BINS = 96
+_LOG_EDGES = np.linspace(np.log(0.05), np.log(50.0), BINS + 1)  # of the histograms' bins
 
 # The independent errors at which the evidence counts half: for the overall width, the tails and one lead.
 # Chosen on holdouts inside the training parts of M1, M3 and Tourism.
@@ -36,29 +38,57 @@ def checkpoints(cutoffs: Ints) -> Ints:
     return cutoffs[:: -(-cutoffs.size // MOST_CHECKPOINTS)]
 
 
-def _lead_groups(leads: Ints) -> Ints:
+def lead_groups(leads: Ints) -> Ints:
     """Leads 1, 2, 3, 4, 5-6, 7-8, 9-12...: far leads differ less."""
     return np.where(leads <= 4, leads - 1, np.ceil(np.log2(leads) * 2 - 0.2).astype(np.int64) - 1)
 
 
 def _row_groups(layout: Layout, gap: int, horizon: int) -> Ints:
     """A lead outside the backtest's takes the nearest one's place."""
-    return _lead_groups(np.arange(1, horizon + 1))[np.clip(layout.row_lead - gap, 1, horizon) - 1]
+    return lead_groups(np.arange(1, horizon + 1))[np.clip(layout.row_lead - gap, 1, horizon) - 1]
 
 
-def count_errors(tables: Tables, layout: Layout, dates: Ints) -> Tables:
-    """Counts of (dates + 1, lead groups, bins): each error under the first date on which it was known."""
+def count_errors(tables: Tables, layout: Layout, dates: Ints, collapses: Bools | None) -> Tables:
+    """Counts of (dates + 1, lead groups, bins): each error under the first date on which it was known.
+
+    `ordinary` leaves out those that a collapse has a part in.
+    """
     predictions, schedule = Predictions.from_tables(tables), layout.schedule
     usable = ~np.isnan(layout.actual) & ~predictions.failed[layout.row_origin]
     marginals = predictions.marginals
     rows = np.flatnonzero(usable & (marginals.quantile(ANCHORS[-1]) > marginals.quantile(-ANCHORS[-1])))
     sizes = _sizes(marginals.take(rows), layout.actual[rows])
-    scaled = (np.log(np.maximum(sizes, 1e-9)) - _LOG_EDGES[0]) / (_LOG_EDGES[1] - _LOG_EDGES[0])
-    shape = (dates.size + 1, int(_lead_groups(np.array(schedule.horizon))) + 1, _LOG_EDGES.size - 1)
-    bins = np.clip(scaled, 0, shape[2] - 1).astype(np.int64)
+    shape = (dates.size + 1, int(lead_groups(np.array(schedule.horizon))) + 1, BINS)
     groups = _row_groups(layout, schedule.gap, schedule.horizon)[rows]
-    cells = np.ravel_multi_index((np.searchsorted(dates, layout.row_position[rows]), groups, bins), shape)
-    return {"errors": pa.table({"count": np.bincount(cells, minlength=np.prod(shape))})}
+    cells = np.ravel_multi_index(
+        (np.searchsorted(dates, layout.row_position[rows]), groups, size_bins(sizes)), shape
+    )
+    counts = {"count": cells, "ordinary": cells[ordinary_rows(layout, collapses)[rows]]}
+    return {
+        "errors": pa.table({name: np.bincount(own, minlength=np.prod(shape)) for name, own in counts.items()})
+    }
+
+
+def ordinary_rows(layout: Layout, collapses: Bools | None) -> Bools:
+    """Those with no collapse between a season before the cutoff and their own time."""
+    if collapses is None:
+        return np.ones(layout.row_origin.size, bool)
+    collapsed, season = offsets_of(collapses), season_length(layout.panel.calendar.periods)
+    before = collapsed[np.clip(layout.cutoffs + 1 - season, 0, collapses.size)][layout.row_origin]
+    return collapsed[np.minimum(layout.row_position + 1, collapses.size)] == before
+
+
+def size_bins(sizes: Floats) -> Ints:
+    scaled = (np.log(np.maximum(sizes, 1e-9)) - _LOG_EDGES[0]) / (_LOG_EDGES[1] - _LOG_EDGES[0])
+    return np.clip(scaled, 0, BINS - 1).astype(np.int64)
+
+
+def anchor_scores(factors: Floats) -> Floats:
+    """The anchors times their factors, in the last axis, such that wider intervals stay wider."""
+    return (
+        np.maximum.accumulate(np.clip(factors, *FACTOR_RANGE) * ANCHORS - ANCHORS / 10, axis=-1)
+        + ANCHORS / 10
+    )
 
 
 def _sizes(marginals: Marginals, actual: Floats) -> Floats:
@@ -71,7 +101,10 @@ def _sizes(marginals: Marginals, actual: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Calibration:
-    """The factors as they stood at each date. The last entry, from every error, serves the look ahead."""
+    """The factors as they stood at each date.
+
+    The last entry, from every ordinary error, serves the look ahead.
+    """
 
     dates: Ints
     scores: Floats  # (dates + 2, lead groups, anchors): the model's score that stands for each anchor
@@ -81,25 +114,27 @@ class Calibration:
 
     @classmethod
     def from_counts(cls, tables: Tables, dates: Ints, schedule: Schedule) -> "Calibration":
-        counts = tables["errors"]["count"].to_numpy().reshape(dates.size + 1, -1, _LOG_EDGES.size - 1)
-        counts = np.concatenate((np.zeros_like(counts[:1]), np.cumsum(counts, axis=0)))
+        counts, ordinary = (
+            column.to_numpy().reshape(dates.size + 1, -1, BINS) for column in tables["errors"].columns
+        )
+        counts = np.concatenate(
+            (np.zeros_like(counts[:1]), np.cumsum(counts, axis=0)[:-1], [ordinary.sum(axis=0)])
+        )
         leads = np.arange(1, schedule.horizon + 1)
-        groups = _lead_groups(leads)
+        groups = lead_groups(leads)
         # The leads of one forecast, and overlapping forecasts, tell much the same thing.
         overlap = np.maximum(1, np.bincount(groups, leads) / np.bincount(groups) / schedule.spacing)
         by_lead = counts.sum(axis=2) / np.bincount(groups) / overlap
         overall = by_lead.sum(axis=1, keepdims=True) / np.sqrt(by_lead.shape[1])
-        lead_ratios, ratios = _log_ratios(counts), _log_ratios(counts.sum(axis=1, keepdims=True))
+        lead_ratios, ratios = log_ratios(counts), log_ratios(counts.sum(axis=1, keepdims=True))
         central, tail = ratios[..., CENTRAL, None], 1 - COVERAGES
         log_factors = schedule.maturity * (
-            _trust(overall[..., None], HALF_WIDTH) * central
-            + _trust(overall[..., None] * tail, HALF_TAIL) * (ratios - central)
-            + _trust(by_lead[..., None] * tail, HALF_LEAD) * MOST_LEAD_TRUST * (lead_ratios - ratios)
+            trust(overall[..., None], HALF_WIDTH) * central
+            + trust(overall[..., None] * tail, HALF_TAIL) * (ratios - central)
+            + trust(by_lead[..., None] * tail, HALF_LEAD) * MOST_LEAD_TRUST * (lead_ratios - ratios)
         )
         is_learned = counts.sum(axis=(1, 2)) >= LEAST_ERRORS
-        factors = np.where(is_learned[:, None, None], np.clip(np.exp(log_factors), *FACTOR_RANGE), 1.0)
-        # Wider intervals must stay wider.
-        scores = np.maximum.accumulate(factors * ANCHORS - ANCHORS / 10, axis=2) + ANCHORS / 10
+        scores = anchor_scores(np.where(is_learned[:, None, None], np.exp(log_factors), 1.0))
         return cls(dates, scores, is_learned, schedule.gap, schedule.horizon)
 
     def latest(self) -> LearnedCalibration:
@@ -138,11 +173,11 @@ class Stretch:
         ]
 
 
-def _trust(errors: Floats, half: float) -> Floats:
+def trust(errors: Floats, half: float) -> Floats:
     return errors / (errors + half)
 
 
-def _log_ratios(counts: Ints) -> Floats:
+def log_ratios(counts: Ints) -> Floats:
     """log(size that this share of the errors stayed under / size that was promised), for each coverage."""
     below = np.cumsum(counts, axis=-1)[..., None, :]
     wanted = below[..., -1:] * COVERAGES[:, None]

@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from tsflow.backtest.loop import RECENT_FITTED
+from tsflow.backtest.marginals import Marginals
 from tsflow.backtest.options import Bounds
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions, take_places
+from tsflow.backtest.what_ifs import WITHOUT, points_of, points_table, scenario_tables
 from tsflow.combine.hierarchy import Hierarchy
 from tsflow.core.arrays import Floats, Ints, offsets_of
 from tsflow.engine.step import Tables
@@ -21,8 +23,22 @@ def reconcile(
     shards: Sequence[Tables], series: Ints, layout: Layout, hierarchy: Hierarchy, bounds: Bounds
 ) -> Tables:
     """All series' predictions, moved to means that add up. `series` are those of the shards, end to end."""
+    shards = [shard for shard in shards if shard["fits"].num_rows] or shards
     tables = {name: pa.concat_tables([shard[name] for shard in shards]) for name in shards[0]}
-    base = Predictions.from_tables(take_places(tables, *map(np.argsort, layout.places(series))))
+    tables = take_places(tables, *map(np.argsort, layout.places(series)))
+    reconciled = {
+        name: _reconciled(
+            Predictions.from_tables(tables | {"forecasts": tables[name]}), layout, hierarchy, bounds
+        ).to_table()
+        for name in ("forecasts", *scenario_tables(tables))
+    }
+    if WITHOUT in tables:  # reconciling moves the baseline, and leaves the drivers' effects as they are
+        moved = reconciled["forecasts"]["point"].to_numpy() - tables["forecasts"]["point"].to_numpy()
+        reconciled[WITHOUT] = points_table(points_of(tables[WITHOUT]) + moved[:, None])
+    return tables | reconciled
+
+
+def _reconciled(base: Predictions, layout: Layout, hierarchy: Hierarchy, bounds: Bounds) -> Marginals:
     origins, method = layout.origins, hierarchy.method
     times = min(RECENT_FITTED, int(origins.end.max())) if method in ("wls", "mint") else 0
     errors, deviations = _recent_errors(base, layout, times), base.marginals.deviation
@@ -44,7 +60,7 @@ def reconcile(
         bottom = np.where(is_closed, 0.0, coherent(means[rows], summing, method, variances, recent))
         bottom = np.maximum(bottom, least[group, None])[summing.shape[0] :]
         means[rows] = np.vstack((summing @ bottom, bottom))
-    return Predictions(base.fits, base.marginals.moved(means)).to_tables()
+    return base.marginals.moved(means)
 
 
 def _recent_errors(predictions: Predictions, layout: Layout, times: int) -> Floats:

@@ -37,10 +37,14 @@ def mistakes_across_sections(
 def _member_mistakes(models: dict[str, Any], written: Mapping[str, str]) -> Iterator[Mistake]:
     ensembles = [label for label in models if str(_section(models, label).get("type")).lower() == "ensemble"]
     for label in ensembles:
-        key = ("models", written[label], "members")
-        for member in texts(models[label].get("members")):
+        for option, member in (
+            (one, name) for one in ("members", "add") for name in texts(models[label].get(one))
+        ):
+            key = ("models", written[label], option)
             if member in ("ensemble", *ensembles, *(written[other] for other in ensembles)):
                 yield key, f"{member!r} is an ensemble.", "List its members instead."
+            elif "given" in (member, str(_section(models, member).get("type")).lower()):
+                yield key, f"{member!r} is a given forecast, not a model.", "Remove it from the members."
             elif member not in (*models, *written.values()) and member not in MODELS.names():
                 repair = suggest(member, [*written.values(), *MODELS.names()])
                 yield key, f"{member!r} is neither a label nor a type.", repair

@@ -4,9 +4,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
-from tsflow.backtest.options import EventOptions, ForecastOptions, HierarchyOptions, ValidationOptions
+from tsflow.backtest.options import (
+    EventOptions,
+    ForecastOptions,
+    HierarchyOptions,
+    ScenarioOptions,
+    ValidationOptions,
+)
 from tsflow.config.explore import ExploreOptions
 from tsflow.core.options import OneOrMore, Options
+from tsflow.data.holidays import HolidayOptions
 from tsflow.data.options import DatasetOptions, ResampleOptions, Text
 from tsflow.models.base import Candidate
 from tsflow.models.registry import parse_model
@@ -49,11 +56,13 @@ class Experiment(Options):
         description="Default: mape; rmsse if an actual is zero, negative or under 1% of its series' median.",
     )
     forecast: ForecastOptions = Field(default_factory=ForecastOptions, description="The look ahead.")
-    holidays: str | None = Field(
+    holidays: HolidayOptions | None = Field(
         None,
-        description="A country, subdivision or market (US, DE-BY, NYSE) whose holidays become regressors.",
+        description="A country, subdivision or market (US, DE-BY, NYSE), a list of them, or {by: column} "
+        "for each series' own. Their holidays become regressors.",
     )
     events: dict[Text, EventOptions] = Field(default_factory=dict, description="Events by name.")
+    scenarios: dict[Text, ScenarioOptions] = Field(default_factory=dict, description="What-ifs by name.")
     hierarchy: HierarchyOptions | None = Field(None, description="Aggregates to add and reconcile.")
     explore: ExploreOptions = Field(default_factory=ExploreOptions, description="For `tsflow explore`.")
     details: Literal["sample", "all"] = Field(

@@ -8,7 +8,7 @@ from tsflow.config.experiment import DEFAULT_MODELS, Experiment
 from tsflow.core.panel import Panel
 from tsflow.models.base import Candidate, Model
 from tsflow.models.ensemble import Ensemble
-from tsflow.models.recipe import default_members
+from tsflow.models.recipe import members_for
 from tsflow.models.registry import parse_model
 from tsflow.transforms.base import Transform
 
@@ -43,6 +43,11 @@ class Candidates:
         is_shared = any(transform.takes_regressors for transform in self.shared)
         return [model for model in self.fitted.values() if is_shared or model.reads_regressors]
 
+    def reads(self, label: str, regressor: str) -> bool:
+        """Whether a listed model, or one of its members, is given this regressor."""
+        labels, readers = self.members.get(label, {label: label}).values(), self.regressor_readers()
+        return any(self.fitted.get(own) in readers and self.fitted[own].selects(regressor) for own in labels)
+
     def using_every_driver(self, training: TrainingData) -> list[str]:
         """The listed models that read all that the config names. The default ensemble does."""
         panel, readers = training.panel, self.regressor_readers()
@@ -58,7 +63,10 @@ class Candidates:
         ]
 
     def learns_weights(self) -> bool:
-        return any(isinstance(one, Ensemble) and learns_weights(one) for one in self.listed.values())
+        return any(
+            isinstance(one, Ensemble) and learns_weights(one, self.members[label])
+            for label, one in self.listed.items()
+        )
 
     def baselines(self) -> list[str]:
         """The listed naive models that have no options."""
@@ -67,9 +75,10 @@ class Candidates:
 
     def add_named_members(self, ensemble: str, names: tuple[str, ...]) -> None:
         """A name is a label or a type."""
-        members = self.members[ensemble] = {
+        members = {
             name: name if name in self.listed else self._label_of(parse_model(name), name) for name in names
         }
+        self.members.setdefault(ensemble, {}).update(members)
         self.unasked.difference_update(members.values())
 
     def add_default_members(self, ensemble: str, options: dict[str, object]) -> None:
@@ -100,9 +109,8 @@ def list_candidates(experiment: Experiment, shared: tuple[Transform, ...], panel
         if isinstance(ensemble, Ensemble) and ensemble.members:
             candidates.add_named_members(label, ensemble.members)
         elif isinstance(ensemble, Ensemble):
-            candidates.add_default_members(
-                label, default_members(panel.calendar, has_regressors, bool((panel.values == 0).any()))
-            )
+            candidates.add_default_members(label, members_for(panel, has_regressors))
+            candidates.add_named_members(label, ensemble.add)
     return candidates
 
 

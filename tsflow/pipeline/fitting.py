@@ -1,7 +1,6 @@
 """The fit step: one model on one shard, cut into tasks that can run anywhere."""
 
 import json
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,10 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from tsflow.backtest.cases import TrainingData
-from tsflow.backtest.loop import Backtest, FitSettings, arrange
+from tsflow.backtest.loop import Backtest, FitSettings
 from tsflow.backtest.origins import Origins
 from tsflow.backtest.predictions import Predictions, Record, take_places
+from tsflow.backtest.rounds import arrange, cohort_size
 from tsflow.backtest.shards import Shard
+from tsflow.backtest.what_ifs import LookAhead, WhatIfs
 from tsflow.config.plugins import Plugin, plugin_of, using
 from tsflow.core.arrays import ranges
 from tsflow.core.context import Context
@@ -74,10 +75,12 @@ class Fitter:
         self.kernels = (
             *(name for model in models for name in model.kernels()),
             *(name for one in transforms for name in one.kernels),
+            *assembled.kernels,
         )
         self.seconds = sum(model.fit_seconds for model in models) + OVERHEAD_SECONDS * (1 + len(transforms))
         self.is_foreign = bool(foreign)
-        self.cohort_size = sys.maxsize  # the most series that a model learns from at once
+        self.reads_regressors = self.model.reads_regressors or any(one.takes_regressors for one in shared)
+        self.cohort_size = cohort_size(self.model)
         # Neither a timeout that was met nor the place where a transform is listed changes a result.
         options = self.spec.model | {
             "timeout": None,
@@ -92,18 +95,22 @@ class Fitter:
         }
 
     def step(self, shard: Shard) -> Step:
-        count, effort = shard.summarise().effort
+        (count, effort), what_ifs = shard.summarise().effort, self._what_ifs(shard)
         return Step(
             f"fit {self.label}{shard.suffix}",
             "fit",
             self.label,
-            self.parts | shard.parts,
+            self.parts | shard.parts | ({"scenarios or drivers": what_ifs.digest()} if what_ifs else {}),
             Divisible(partial(self._cut, shard), partial(self._merge, shard)),
             effort * self.seconds,
             count,
             self.kernels,
             self.is_foreign,
         )
+
+    def _what_ifs(self, shard: Shard) -> WhatIfs | None:
+        what_ifs = shard.scope.what_ifs
+        return what_ifs.take(shard.series) if what_ifs and self.reads_regressors else None
 
     def _cut(self, shard: Shard, pieces: int) -> Iterator["FitTask"]:
         training, layout, _ = shard.loaded
@@ -112,6 +119,7 @@ class Fitter:
         settings = FitSettings(
             salt, schedule.window, schedule.with_sums, shard.scope.reconciles, self.is_shown
         )
+        asked = self._what_ifs(shard)
         wanted = np.linspace(0, order.size, pieces, endpoint=False)
         starts = (
             np.unique(task_starts[np.searchsorted(task_starts, wanted, "right") - 1]).tolist()
@@ -119,15 +127,16 @@ class Fitter:
             else [0]
         )
         for first, stop in pairwise([*starts, order.size]):
-            origins, own = layout.origins.take(order[first:stop]), training
+            origins, own, what_ifs = layout.origins.take(order[first:stop]), training, asked
             if len(starts) > 1 and not self.model.learns_across:
                 series, renumbered = np.unique(origins.series, return_inverse=True)
                 origins, own = replace(origins, series=renumbered), training.take(series)
+                what_ifs = asked and asked.take(series)
             bounds = [
                 *(round_starts[(first <= round_starts) & (round_starts < stop)] - first).tolist(),
                 stop - first,
             ]
-            yield FitTask(self.spec, own, origins, bounds, settings)
+            yield FitTask(self.spec, own, origins, bounds, settings, what_ifs)
 
     def _merge(self, shard: Shard, shares: Sequence[Tables]) -> Tables:
         tables = {
@@ -150,6 +159,7 @@ class FitTask:
     origins: Origins  # in the order to take them
     bounds: list[int]  # of the rounds
     settings: FitSettings
+    what_ifs: WhatIfs | None
 
     def __call__(self, careful: bool) -> Result:
         if not len(self.origins):
@@ -159,11 +169,13 @@ class FitTask:
         records = [record for batch in rounds for record in batch]
         predictions = Predictions.from_records(records, time.perf_counter() - start)
         repeatable = not any(record.is_transient for record in records)
-        return Result(predictions.to_tables(), len(records), int(predictions.failed.sum()), repeatable)
+        tables = predictions.to_tables() | (self.what_ifs.tables(records) if self.what_ifs else {})
+        return Result(tables, len(records), int(predictions.failed.sum()), repeatable)
 
     @cached_property
     def _backtest(self) -> Backtest:
-        return Backtest(self.spec.build(), self.training, self.origins, self.settings)
+        arguments = self.spec.build(), self.training, self.origins, self.settings
+        return LookAhead(*arguments, self.what_ifs) if self.what_ifs else Backtest(*arguments)
 
     def rounds(self, first: int) -> Iterator[list[Record]]:
         """Loads what the fits need at once, so that it does not count towards the first one's time."""

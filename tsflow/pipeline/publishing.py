@@ -72,19 +72,28 @@ class Outlook(NamedTuple):
             marginals, layout, np.arange(layout.row_offsets[-1]), self.calibration, self.options
         )
 
+    def table(self, marginals: Marginals, has_sigma: bool) -> pa.Table:
+        layout = self.layout
+        keys = {
+            "series": layout.origins.series[layout.row_origin],
+            "time": layout.panel.calendar.times[layout.row_position],
+        }
+        return pa.table(keys | self.distributions(marginals).columns(self.options, has_sigma))
+
 
 def forecast_shard(tables: Tables, outlook: Outlook, has_sigma: bool, detailed: Bools) -> Tables:
-    predictions, layout = Predictions.from_tables(tables), outlook.layout
-    distributions, calibration = outlook.distributions(predictions.marginals), outlook.calibration
-    series = layout.origins.series
-    keys = {"series": series[layout.row_origin], "time": layout.panel.calendar.times[layout.row_position]}
+    predictions, layout, series = (
+        Predictions.from_tables(tables),
+        outlook.layout,
+        outlook.layout.origins.series,
+    )
     return {
-        "forecast": pa.table(keys | distributions.columns(outlook.options, has_sigma)),
+        "forecast": outlook.table(predictions.marginals, has_sigma),
         "fitted": _fitted(predictions, layout, np.flatnonzero(detailed[series])),
         "criteria": predictions.fits.select(["group", "spec", "aic", "aicc", "bic"]).append_column(
             "series", pa.array(series)
         ),
-    } | _fits(predictions, layout, calibration)
+    } | _fits(predictions, layout, outlook.calibration)
 
 
 def _fits(predictions: Predictions, layout: Layout, calibration: Calibration | None) -> Tables:
@@ -102,8 +111,11 @@ def _fits(predictions: Predictions, layout: Layout, calibration: Calibration | N
 
 def labelled(table: pa.Table, model: str, names: pa.Array) -> pa.Table:
     """As the run directory has it: with the model's label and the series' names."""
-    named = table.set_column(0, "series", names.take(table["series"]))
-    return named.add_column(0, "model", pa.repeat(model, table.num_rows))
+    return named(table, names).add_column(0, "model", pa.repeat(model, table.num_rows))
+
+
+def named(table: pa.Table, names: pa.Array) -> pa.Table:
+    return table.set_column(table.column_names.index("series"), "series", names.take(table["series"]))
 
 
 def _fitted(predictions: Predictions, layout: Layout, finals: Ints) -> pa.Table:
@@ -112,7 +124,15 @@ def _fitted(predictions: Predictions, layout: Layout, finals: Ints) -> pa.Table:
     fitted = values[ranges(np.cumsum(lengths)[finals] - counts, counts)]
     residuals = panel.values[ranges(panel.offsets[series + 1] - counts, counts)] - fitted
     times = panel.calendar.times[ranges(layout.cutoffs[finals] + 1 - counts, counts)]
-    columns = {"time": times, "fitted": nullable(fitted), "residual": nullable(residuals)}
+    own = predictions.fits["residuals"].take(finals).combine_chunks()
+    on_own_scale = residuals.copy()  # an ensemble has no scale but the data's
+    on_own_scale[np.repeat(np.diff(own.offsets) > 0, counts)] = own.flatten().to_numpy()
+    columns = {
+        "time": times,
+        "fitted": nullable(fitted),
+        "residual": nullable(residuals),
+        "model_residual": nullable(on_own_scale),
+    }
     return pa.table({"series": np.repeat(series, counts)} | columns)
 
 

@@ -12,6 +12,7 @@ from tsflow.core.errors import InputError, TsflowError
 from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.engine.executor import Executor
 from tsflow.engine.step import Step
+from tsflow.pipeline.briefing import describe, fold_times, state_counts, study_warnings
 from tsflow.pipeline.planner import Planner
 from tsflow.pipeline.provenance import differences_from_original, identity, save_inputs
 from tsflow.pipeline.results import Results
@@ -53,10 +54,10 @@ class PlannedRun:
     ) -> None:
         """With what an earlier run's backtest `taught`, it only looks ahead."""
         self.config, self.executor, self.frame = config, executor, frame
-        self.study = Study(config.experiment, dataset, taught)
+        self.study = Study(config.experiment, dataset, taught, frame)
         self.planner = Planner(self.study, taught)
         self.identity = identity(config, self.study.experiment, dataset.panel)
-        self.warnings = [*differences_from_original(config, self.identity), *self.study.warnings()]
+        self.warnings = [*differences_from_original(config, self.identity), *study_warnings(self.study)]
         self.name = f"{config.experiment.name} {config.combination}".strip()
         last_run = executor.cache.last_run(self.name)
         self.reasons = {step: executor.cache.why_stale(step, last_run) for step in self.planner.steps}
@@ -69,8 +70,8 @@ class PlannedRun:
         steps = [_entry(step, reason is None) | {"reason": reason} for step, reason in self.reasons.items()]
         return {
             "name": self.name,
-            "reading": self.study.describe(),
-            "folds": self.study.folds,
+            "reading": describe(self.study),
+            "folds": fold_times(self.study),
             "warnings": list(map(str, self.warnings)),
             "steps": steps,
         }
@@ -92,10 +93,10 @@ class PlannedRun:
             **self.identity,
             points_digest=study.fold_summary.points_digest,
             scales_digest=study.fold_summary.scales_digest,
-            reading=study.describe(),
-            folds=study.folds,
+            reading=describe(study),
+            folds=fold_times(study),
             events=events,
-            states=study.state_counts,
+            states=state_counts(study),
             models={label: model.name for label, model in study.candidates.listed.items()},
             grids={label: {"of": of, "values": values} for label, (of, values) in self.config.grids.items()},
             swept=self.config.swept,
@@ -106,7 +107,8 @@ class PlannedRun:
     def finish(self, folder: RunFolder, report: Reporter | None, shared: set[str]) -> None:
         """`shared` holds the keys of the steps that earlier runs of the sweep have accounted for."""
         results = Results(self.planner, self.executor, folder.path)
-        findings = results.write()
+        with located(self.config):
+            findings = results.write()
         chosen, experiment = findings["forecast_model"], self.study.experiment
         if chosen not in (None, findings["winner"], experiment.forecast.model):
             # config.yaml lists the default models, and with listed models a repeat would take the winner.
@@ -121,7 +123,7 @@ class PlannedRun:
             seconds = 0.0 if is_cached else self.executor.seconds.get(step.key, 0.0)
             steps.append(_entry(step, is_cached) | {"seconds": round(seconds, 6)})
             shared.add(step.key)
-        warnings = [*self.warnings, *results.failures.warnings(), *self.executor.warnings]
+        warnings = [*self.warnings, *results.warnings(), *self.executor.warnings]
         folder.save(**findings, warnings=warnings, steps=steps)
         self.extend(folder)
         is_done = findings["winner"] or not self.study.backtest
@@ -160,7 +162,7 @@ def execute(
 ) -> Run:
     first, executor = planned[0], planned[0].executor
     is_sweep = bool(first.config.swept)
-    executor.observer.describe(first.study.describe())
+    executor.observer.describe(describe(first.study))
     root = RunFolder(out, first.config.experiment.name, "sweep" if is_sweep else "run")
     with ExitStack() as stack:
         stack.enter_context(root.guarded())

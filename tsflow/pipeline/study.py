@@ -1,44 +1,58 @@
 """A config met with its data: every default resolved and every check made, before anything is fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tsflow.backtest.collapses import find_collapses
 from tsflow.backtest.defaults import default_horizon, resolve_validation
 from tsflow.backtest.events import event_scope, masked, place_events
 from tsflow.backtest.folds import Schedule, make_schedule
-from tsflow.backtest.impact import MOST_PERIODS
-from tsflow.backtest.life import ENDED, LATE, LEAST_TRAINING, NEW, STATES, has_ended, is_short, series_states
+from tsflow.backtest.life import LEAST_TRAINING, has_ended, is_short, series_states
 from tsflow.backtest.options import ValidationOptions
 from tsflow.backtest.shards import Scope, shard_size
+from tsflow.backtest.what_ifs import WhatIfs
 from tsflow.combine.borrowing import Loan, lend
 from tsflow.combine.hierarchy import Hierarchy, add_aggregates, with_estimated_totals
+from tsflow.combine.totals import total_mistakes
 from tsflow.config.experiment import Experiment
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.calendar import Calendar
 from tsflow.core.errors import InputError, InputErrors
 from tsflow.core.frequency import HOUR
-from tsflow.core.notices import Notice
 from tsflow.core.panel import Panel
 from tsflow.data.dataset import Dataset
+from tsflow.models.given import Given
 from tsflow.pipeline.candidates import list_candidates
-from tsflow.pipeline.checks import model_mistakes, unused_regressors
+from tsflow.pipeline.checks import model_mistakes
 from tsflow.pipeline.fold_summary import FoldSummary
 from tsflow.pipeline.horizon import FutureRegressors, asked_horizon
+from tsflow.pipeline.scenarios import Scenario
 from tsflow.pipeline.taught import Taught
 from tsflow.pipeline.training import gather_training_data
 from tsflow.scoring.scorer import Scorer
 from tsflow.transforms.base import Transform
 from tsflow.transforms.registry import parse_transform
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from tsflow.pipeline.given import GivenCandidate
+
 
 class Study:
     """The series, models, folds and look ahead of one run. With `taught`, its model's look ahead alone."""
 
-    def __init__(self, asked: Experiment, dataset: Dataset, taught: Taught | None = None) -> None:
+    def __init__(
+        self,
+        asked: Experiment,
+        dataset: Dataset,
+        taught: Taught | None = None,
+        frame: "DataFrame | None" = None,
+    ) -> None:
         self.asked, self.dataset = asked, dataset
         panel, gap = dataset.panel, asked.validation.gap
         self.horizon = asked_horizon(asked.forecast, gap, panel)  # None for no fit on all data
@@ -51,6 +65,7 @@ class Study:
         if asked.hierarchy:
             panel, self.hierarchy = add_aggregates(panel, asked.hierarchy, ended)
             ended = self.hierarchy.of_totals(ended)
+        self._ended = ended
         shared = *_clock_transforms(panel.calendar), *shared_transforms(asked, dataset)
         self.candidates = list_candidates(asked, shared, panel)
         self._has_volatility = any(map(self.candidates.has_volatility, self.candidates.listed))
@@ -59,15 +74,15 @@ class Study:
             self.candidates = self.candidates.only(taught.model)
 
         assert isinstance(self.validation.horizon, int)
-        self._future = FutureRegressors(
+        self.future = FutureRegressors(
             panel, (panel.end - panel.ends) * by_date, ~(ended & by_date), self.candidates
         )
         if self.horizon is None and asked.forecast.enabled:
-            given = self._future.reach() - gap
+            given = self.future.reach() - gap
             self.horizon = min(self.validation.horizon, given) if given > 0 else self.validation.horizon
         self.steps = gap + self.horizon if self.horizon else 0  # of the look ahead
         if self.steps:
-            self._future.check(self.steps)
+            self.future.check(self.steps)
         held_out = gap + self.validation.horizon
         self.observed = replace(
             panel, calendar=panel.calendar.extended(panel.end + max(self.steps, held_out))
@@ -77,30 +92,33 @@ class Study:
         if self.hierarchy:
             estimated = with_estimated_totals(self.training.panel, self.hierarchy, ended)
             self.training = replace(self.training, panel=estimated)
-        if mistakes := list(model_mistakes(self.candidates, self.training)):
+        mistakes = [
+            *model_mistakes(self.candidates, self.training),
+            *total_mistakes(asked.forecast, panel.calendar),
+        ]
+        if mistakes:
             raise InputErrors(mistakes)
         self.is_short = is_short(self.training.panel, held_out)
         self.states = series_states(panel, ended, self.is_short)
 
+        self.scenarios = self._scenarios(by_date)
         ahead = Schedule.look_ahead(self.steps, panel.end if by_date and self.steps else None)
         self.backtest, self.fold_summary = (None, FoldSummary()) if taught else self._folds(ahead)
-        size = (
-            self.backtest.shard_size
-            if self.backtest
-            else taught.shard_size
-            if taught
-            else shard_size(self.steps)
-        )
+        size = self.backtest.shard_size if self.backtest else shard_size(self.steps)
+        size = taught.shard_size if taught else size
         self.look_ahead = None
         if self.horizon is not None:
             left_out = ended if ahead.anchor else None
-            self.look_ahead = Scope(" ahead", self.training, ahead, size, bool(self.hierarchy), left_out)
+            self.look_ahead = Scope(
+                " ahead", self.training, ahead, size, bool(self.hierarchy), left_out, self._what_ifs(ended)
+            )
         self.event_scopes = {
             name: event_scope(name, self.events, self.observed, self.training)
             for name in asked.events
             if not taught
         }
         self.rank_by = self.fold_summary.rank_by(asked.rank_by) if self.backtest else asked.rank_by or "mape"
+        self.given = self._given(frame)
 
     def _resolved_validation(self, panel: Panel, ended: Bools) -> ValidationOptions:
         asked, options = self.asked, self.asked.validation
@@ -109,7 +127,9 @@ class Study:
         events = place_events(asked.events, panel.calendar)
         has_mask = any(event.treat == "mask" and event.first < event.stop for event in events)
         options, among = options.model_copy(update={"align": align}), ~ended if align == "date" else None
-        return resolve_validation(options, masked(panel, events), self.horizon, among, has_mask)
+        panel = masked(panel, events)
+        self.collapses = find_collapses(panel) if align == "date" else None
+        return resolve_validation(options, panel, self.horizon, among, has_mask, self.collapses)
 
     def _folds(self, ahead: Schedule) -> tuple[Scope | None, FoldSummary]:
         """No backtest where the data is too short for any, and the config asks for no particular folds."""
@@ -133,6 +153,84 @@ class Study:
             "Use a shorter horizon, or more data.",
             key="validation",
         )
+
+    def _given(self, frame: "DataFrame | None") -> dict[str, "GivenCandidate"]:
+        listed = {label: one for label, one in self.candidates.listed.items() if isinstance(one, Given)}
+        if not listed:
+            return {}
+        from tsflow.pipeline.given import GivenCandidate
+
+        place = self.dataset, frame, self.hierarchy, self.backtest, self.look_ahead
+        given = {label: GivenCandidate(label, options, *place) for label, options in listed.items()}
+        signed = [self.asked.forecast.model] if self.asked.forecast.model else self.candidates.listed
+        if self.steps and all(label in given and not given[label].has_future for label in signed):
+            problem = f"{next(iter(signed))} lacks values for some of the {self.steps} periods ahead."
+            raise InputError(problem, "Add them, or forecast with a model.", key="models")
+        if all(label in given and given[label].is_partial for label in self.candidates.listed):
+            raise InputError(
+                "no candidate covers every point of the backtest.", "List a model too.", key="models"
+            )
+        return given
+
+    def _scenarios(self, by_date: bool) -> list[Scenario]:
+        asked, panel = self.asked, self.dataset.panel
+        wanted = {
+            "scenarios": asked.scenarios,
+            "forecast.totals": asked.forecast.totals,
+            "forecast.explain": asked.forecast.explain,
+        }
+        if not self.steps and (key := next((key for key, value in wanted.items() if value), None)):
+            raise InputError(
+                "there is no look ahead.", "Remove this, or forecast at least one period.", key=key
+            )
+        if not asked.scenarios:
+            return []
+        missed = (panel.end - panel.ends)[:, None] * by_date
+        longest = self.steps + int(missed[~self._ended[-len(panel) :]].max(initial=0))
+        leads = np.arange(1, max(panel.future.shape[1], longest) + 1) - missed
+        self.scenarios = [
+            Scenario(name, options, self.dataset, (leads > 0) & (leads <= self.steps))
+            for name, options in asked.scenarios.items()
+        ]
+        self.check_scenarios([asked.forecast.model] if asked.forecast.model else list(self.candidates.listed))
+        return self.scenarios
+
+    def check_scenarios(self, labels: Sequence[str]) -> None:
+        """Refuses one that names a regressor that none of these models uses."""
+        for scenario in self.scenarios:
+            for name in sorted(scenario.changes):
+                if not any(self.candidates.reads(label, name) for label in labels):
+                    chosen = f"{labels[0]}, the model of forecast.csv, does not use"
+                    who = chosen if len(labels) == 1 else "no model uses"
+                    repair = "Name one that does in forecast.model, such as arima or the default ensemble."
+                    raise InputError(f"{who} {name!r}.", repair, key=scenario.key)
+
+    def _what_ifs(self, ended: Bools) -> WhatIfs | None:
+        panels = [scenario.in_place_of(self.dataset.panel) for scenario in self.scenarios]
+        if options := self.asked.hierarchy:
+            panels = [add_aggregates(panel, options, ended[-len(panel) :])[0] for panel in panels]
+        drivers = self.drivers if self.explains else ()
+        return WhatIfs(tuple(panel.future for panel in panels), drivers) if panels or drivers else None
+
+    @cached_property
+    def drivers(self) -> tuple[str, ...]:
+        """The regressors, then the events that are regressors, then the holidays."""
+        training = self.training
+        events = [name for name in self.asked.events if name in training.calendar_columns]
+        holidays = training.holidays.distances if training.holidays else ()
+        return tuple(dict.fromkeys([*training.panel.regressor_names, *events, *holidays]))
+
+    @property
+    def explains(self) -> bool:
+        asked = self.asked
+        has_drivers = bool(self.observed.regressor_names or asked.holidays or asked.events)
+        return bool(self.steps) and (
+            has_drivers if asked.forecast.explain is None else asked.forecast.explain
+        )
+
+    @property
+    def has_mask(self) -> bool:
+        return self.observed.mask is not None or any(event.treat == "mask" for event in self.events)
 
     @cached_property
     def loan(self) -> Loan:
@@ -171,107 +269,6 @@ class Study:
                 "forecast": forecast,
             }
         )
-
-    @cached_property
-    def folds(self) -> list[dict[str, Any]]:
-        """Each fold's times; under `align: end`, those of the series that ends last."""
-        if self.backtest is None:
-            return []
-        schedule, end, label = self.backtest.schedule, self.observed.end, self.observed.calendar.label
-        return [
-            {
-                "fold": fold + 1,
-                "cutoff": label(end - back - 1),
-                "first": label(end - back + schedule.gap),
-                "last": label(min(end - back + schedule.gap + schedule.horizon, end) - 1),
-                "test": fold >= schedule.choosing_folds,
-            }
-            for fold, back in enumerate(schedule.backs[schedule.folds >= 0].tolist())
-        ]
-
-    @cached_property
-    def state_counts(self) -> dict[str, int]:
-        """Of the data's own series."""
-        counts = np.bincount(self.states[self.levels == self.levels.max()], minlength=len(STATES))
-        return dict(zip(STATES, counts.tolist(), strict=True))
-
-    def describe(self) -> list[str]:
-        """Everything that was inferred, in a few lines."""
-        lines, validation = list(self.dataset.reading), self.validation
-        if self.state_counts["active"] < len(self.dataset.panel) > 1:
-            lines.append(
-                f"Series: {', '.join(f'{n:,} {state}' for state, n in self.state_counts.items() if n)}."
-            )
-        ahead = f"forecast {self.steps} ahead" if self.steps else "no look ahead"
-        if not (cutoffs := [fold["cutoff"] for fold in self.folds]):
-            return [*lines, f"No backtest; {ahead}."]
-        folds = f"{len(cutoffs):,} {validation.scheme} {'fold' if len(cutoffs) == 1 else 'folds'}"
-        placed = (
-            f"cut at {', '.join(cutoffs)}" if len(cutoffs) < 4 else f"cut from {cutoffs[0]} to {cutoffs[-1]}"
-        )
-        if validation.align == "end":
-            placed = "back from each series' end"
-        elif validation.cutoffs and not self.asked.validation.cutoffs:
-            placed += ", where there are actuals to score"
-        return [
-            *lines,
-            f"Validation: {folds} of {validation.horizon}, {placed}.",
-            f"Ranked by {self.rank_by.upper()}; MASE at lag {validation.mase_period}; {ahead}.",
-        ]
-
-    def warnings(self) -> Iterator[Notice]:
-        yield from self.dataset.warnings
-        yield from (states := list(self._state_warnings()))
-        named = {name for notice in states if notice.kind == "new" for name in notice.values["series"]}
-        if self.steps:
-            yield from self._future.warnings(self.steps)
-        if self.backtest:
-            yield from self.fold_summary.warnings(self.asked.rank_by, named)
-            if (judged := self.backtest.schedule.horizon) < (
-                self.horizon or 0
-            ) and not self.asked.validation.horizon:
-                template = (
-                    "The data allows folds of only {judged}, so the rest of {horizon} ahead is untested."
-                )
-                yield Notice("short_folds", template, judged=judged, horizon=self.horizon)
-        if unused := unused_regressors(self.candidates, self.training):
-            template = "No model in this run takes {columns}. `tsflow models` shows which types do."
-            yield Notice("unused_regressors", template, columns=unused)
-        for name, scope in self.event_scopes.items():
-            is_planned = name in self.training.calendar_columns and all(
-                one.first >= self.observed.end for one in self.events if one.name == name
-            )
-            if scope is None and not is_planned:
-                template = (
-                    "The event {event!r} is not measured: that takes {least} points before it, "
-                    "and from 1 to {most:,} in it."
-                )
-                yield Notice(
-                    "event_not_measured", template, event=name, least=LEAST_TRAINING, most=MOST_PERIODS
-                )
-
-    def _state_warnings(self) -> Iterator[Notice]:
-        if not self.steps or len(self.dataset.panel) == 1:
-            return
-        if self.validation.align == "end":
-            if not self.asked.validation.align:
-                yield Notice(
-                    "own_ends",
-                    "Most series have ended, so each is tested and forecast from its own end. To forecast "
-                    "only the live ones, from the data's last time, set validation.align: date.",
-                )
-            return
-        templates = {
-            ENDED: "{count:,} series ended, with no forecast: {series}.",
-            LATE: "{count:,} series reported late, and the forecast covers the missing periods: {series}.",
-            NEW: "{count:,} new series, with under {least} training points in any fold, and intervals from "
-            "the others: {series}.",
-        }
-        for state, template in templates.items():
-            named = np.flatnonzero((self.states == state) & (self.levels == self.levels.max()))
-            if named.size and (state != NEW or self.backtest):
-                names = [self.observed.names[series] for series in named.tolist()]
-                yield Notice(STATES[state], template, count=len(names), series=names, least=LEAST_TRAINING)
 
 
 def _clock_transforms(calendar: Calendar) -> list[Transform]:

@@ -17,7 +17,7 @@ class Taught(BaseModel):
 
     model: str
     learned: Learned
-    persistence: list[float] = []  # for totals, as in `combine.totals`
+    persistence: list[list[float]] = []  # for totals, as in `combine.sums`
     shard_size: int  # so that rows come in the same order
 
     def save(self, folder: Path) -> None:

@@ -12,7 +12,7 @@ from tsflow.config.experiment import Experiment
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
-from tsflow.data.holidays import holiday_columns
+from tsflow.data.holidays import Holidays, holiday_codes, place_holidays
 from tsflow.engine.step import digest
 
 DETAILED_SERIES = 1000
@@ -41,19 +41,24 @@ def gather_training_data(experiment: Experiment, observed: Panel, events: Sequen
     seeds = hashes.view(np.int64) ^ int(digest(experiment.seed)[:8], 16)
     # The least hashes are a sample that hardly changes when series come and go.
     is_sampled = hashes <= np.sort(hashes)[:DETAILED_SERIES][-1]
-    columns = _calendar_columns(experiment.holidays, events, panel)
-    return TrainingData(panel, columns, seeds, is_sampled | (experiment.details == "all"))
+    columns, holidays = _calendar_columns(experiment, events, panel)
+    return TrainingData(panel, columns, seeds, is_sampled | (experiment.details == "all"), holidays)
 
 
-def _calendar_columns(holidays: str | None, events: Sequence[Event], panel: Panel) -> dict[str, Floats]:
-    taken, columns = {*panel.regressor_names, *panel.past_names}, {}
-    for name, column in holiday_columns(holidays, panel.calendar).items() if holidays else ():
-        columns[f"{name}_{holidays}" if name in taken else name] = column
+def _calendar_columns(
+    experiment: Experiment, events: Sequence[Event], panel: Panel
+) -> tuple[dict[str, Floats], Holidays | None]:
+    taken, columns, holidays = {*panel.regressor_names, *panel.past_names}, {}, None
+    if asked := experiment.holidays:
+        codes = holiday_codes(asked, panel, experiment.hierarchy is not None)
+        flags, holidays = place_holidays(codes, panel.calendar)
+        suffix = asked if isinstance(asked, str) else "public"
+        columns = {f"{name}_{suffix}" if name in taken else name: flag for name, flag in flags.items()}
     for name, column in event_columns(events, panel.calendar).items():
         if name in taken or name in columns:
             raise InputError("a regressor has this name already.", "Rename the event.", key=f"events.{name}")
         columns[name] = column
-    return columns
+    return columns, holidays
 
 
 def _is_all_gaps(panel: Panel) -> Bools:

@@ -26,12 +26,6 @@ def verdict(rows: list[Row], rank_by: str, baseline: Row | None) -> list[str]:
     return sentences
 
 
-def choice(chosen: str, winner: str, winner_is_rival: bool) -> str:
-    """Why the default forecast is not the winner's."""
-    reason = f"is not significantly better than {chosen}" if winner_is_rival else "does not use every driver"
-    return f"forecast.csv holds {chosen}, since {winner} {reason}."
-
-
 def margin(ours: float, theirs: float, metric: str) -> str:
     """Such as "12% better than"."""
     if metric == "bias":

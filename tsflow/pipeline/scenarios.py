@@ -1,0 +1,117 @@
+"""Turns the config's scenarios into future values of the regressors, and checks them against the data."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tsflow.backtest.options import ScenarioOptions
+from tsflow.core.arrays import Bools, Floats
+from tsflow.core.errors import InputError, suggest
+from tsflow.core.notices import Notice
+from tsflow.core.panel import Panel
+from tsflow.data.dataset import Dataset
+
+
+class Scenario:
+    """One scenario's `future`, laid out like the panel's, and the regressors that it `changes`."""
+
+    def __init__(self, name: str, options: ScenarioOptions, dataset: Dataset, is_ahead: Bools) -> None:
+        """`is_ahead` is (series, steps after its end): where the horizon is."""
+        self.name, self.panel, self.key = name, dataset.panel, f"scenarios.{name}"
+        steps, given = is_ahead.shape[1], dataset.panel.future
+        self._plain = np.pad(
+            given[:, :steps], ((0, 0), (0, max(0, steps - given.shape[1])), (0, 0)), constant_values=np.nan
+        )
+        future, self.changes = self._plain.copy(), set[str]()
+        if not self.panel.regressor_names:
+            raise InputError(
+                "the data has no regressors to change.", "Name them in dataset.regressors.", key=self.key
+            )
+        if options.future:
+            from tsflow.data.future import read_future
+
+            plan = read_future(options.future, dataset, f"{self.key}.future", steps)
+            future = np.where(np.isnan(plan), future, plan)
+            self.changes.update(
+                np.array(self.panel.regressor_names)[_differs(future, self._plain).any(axis=(0, 1))].tolist()
+            )
+        for written, value in options.set.items():
+            column = self._column(written, "set")
+            future[:, :, column] = self._coded(column, value, f"{self.key}.set.{written}")
+        for written, factor in options.scale.items():
+            column = self._column(written, "scale")
+            if self.panel.regressor_names[column] in self.panel.categories:
+                raise InputError(
+                    f"{written!r} is text, and cannot be scaled.", "Use set.", key=f"{self.key}.scale"
+                )
+            future[:, :, column] *= factor
+        self.future = np.where(is_ahead[..., None], future, self._plain)
+
+    def in_place_of(self, panel: Panel) -> Panel:
+        return replace(panel, future=self.future)
+
+    def warnings(self) -> Iterator[Notice]:
+        panel, is_changed = self.panel, _differs(self.future, self._plain)
+        for column, name in enumerate(panel.regressor_names):
+            seen, values = (
+                panel.regressors[:, column],
+                np.where(is_changed[..., column], self.future[..., column], np.nan),
+            )
+            if name in panel.categories:  # one series can learn from the others what a label does
+                is_outside = ~np.isnan(values) & ~np.isin(values, seen)
+            else:
+                least, greatest = (
+                    extreme.reduceat(seen, panel.offsets[:-1])[:, None] for extreme in (np.fmin, np.fmax)
+                )
+                is_outside = (values < least) | (values > greatest)
+            if is_outside.any():
+                yield Notice(
+                    "scenario_outside",
+                    "Scenario {scenario!r} takes {regressor!r} outside what the data has seen, at {count:,} "
+                    "points, so its effect there is a guess. Series: {series}.",
+                    scenario=self.name, regressor=name, count=int(is_outside.sum()),
+                    series=[panel.names[i] for i in np.flatnonzero(is_outside.any(axis=1))],
+                )  # fmt: skip
+        if not is_changed.any():
+            yield Notice(
+                "scenario_same", "Scenario {scenario!r} changes no value in the horizon.", scenario=self.name
+            )
+
+    def _column(self, written: str, section: str) -> int:
+        names = self.panel.regressor_names
+        folded = [name.strip().casefold() for name in names]
+        if written.strip().casefold() not in folded:
+            raise InputError(
+                f"{written!r} is not in dataset.regressors.",
+                suggest(written, names),
+                key=f"{self.key}.{section}",
+            )
+        self.changes.add(names[column := folded.index(written.strip().casefold())])
+        return column
+
+    def _coded(self, column: int, value: bool | float | str, key: str) -> float:
+        name = self.panel.regressor_names[column]
+        if labels := self.panel.categories.get(name):
+            text = (
+                value
+                if isinstance(value, str)
+                else str(value).lower()
+                if isinstance(value, bool)
+                else f"{value:g}"
+            )
+            folded = [label.strip().casefold() for label in labels]
+            if text.strip().casefold() not in folded:
+                raise InputError(f"{name!r} is never {text!r} in the data.", suggest(text, labels), key=key)
+            return folded.index(text.strip().casefold())
+        if isinstance(value, str):
+            raise InputError(
+                f"{name!r} is a number or a flag, and {value!r} is text.",
+                "Write a number, true or false.",
+                key=key,
+            )
+        return float(value)
+
+
+def _differs(future: Floats, plain: Floats) -> Bools:
+    return (future != plain) & ~np.isnan(future)
