@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from tsflow.engine.executor import Executor
-    from tsflow.routine.rescore import Rescored
+    from tsflow.routine.pooling import Rescored
     from tsflow.rundir.compare import Comparison
 
 Place = str | PathLike[str]

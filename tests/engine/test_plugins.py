@@ -86,11 +86,12 @@ def test_a_model_that_cannot_refilter_is_spared_most_calibration_origins(run, tm
 
 
 CELL = """
-import numpy as np, tsflow
+import functools, numpy as np, tsflow
 from pydantic import field_validator
 
 TABLE, NAMES = np.array([1.0, 2.0]), {"a", "b", "c"}
 
+@functools.cache
 def lift():
     return TABLE[1] + len(NAMES)
 
@@ -148,6 +149,21 @@ def test_every_part_of_a_cell_is_in_its_key(old, new):
         PluginClass(cell(text)["Shifted"]).snapshot.digest for text in (CELL, CELL, CELL.replace(old, new))
     ]
     assert keys[0] == keys[1] != keys[2]
+
+
+def test_a_variable_of_a_users_module_counts_as_it_is_in_this_session(tmp_path, monkeypatch):
+    (tmp_path / "my_settings.py").write_text("LIFT = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    namespace, levels = cell("import my_settings\n" + CELL.replace("lift() +", "my_settings.LIFT +")), []
+    for lift in (1, 7):
+        namespace["my_settings"].LIFT = lift
+        config = {"dataset": AIR, "models": ["shifted"], "forecast": {"intervals": "model"}}
+        out, plugins = tmp_path / str(lift), [namespace["Shifted"]]
+        levels.append(
+            level(tsflow.run(config, None, out, tmp_path / "c", plugins=plugins, jobs=1, report=False))
+        )
+    del sys.modules["my_settings"]
+    assert levels == [1, 7]
 
 
 def test_what_cannot_be_a_plugin_is_refused():

@@ -1,7 +1,7 @@
 """Later scores on the terminal."""
 
 from tsflow.cli.terminal import say, show_rows, show_scores
-from tsflow.routine.rescore import Rescored
+from tsflow.routine.pooling import Rescored
 
 
 def show_rescored(rescored: Rescored) -> None:

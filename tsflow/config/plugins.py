@@ -53,7 +53,11 @@ class PluginClass:
 
     @cached_property
     def classes(self) -> list[type]:
-        return [pickle.loads(self.snapshot.pickled)]
+        try:
+            return [pickle.loads(self.snapshot.pickled)]
+        except Exception as error:
+            problem = f"a worker cannot load {self.path}: {type(error).__name__}: {error}"
+            raise InputError(problem, "Install what it imports there.", key="plugins") from None
 
     def __getstate__(self) -> dict[str, Any]:
         return {"path": self.path, "snapshot": self.snapshot}

@@ -1,12 +1,13 @@
 """A class from a script or a notebook as it is now, with the functions and variables that it uses."""
 
 import dis
+import functools
 import hashlib
 import io
 import pickle
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -25,6 +26,8 @@ _DERIVED = (
     "__slotnames__",
     "_abc_",
 )
+_UNPICKLABLE = (pickle.PicklingError, TypeError, AttributeError, ValueError)
+_CachedFunction: Any = type(functools.cache(len))
 
 
 class Snapshot(NamedTuple):
@@ -36,48 +39,72 @@ class Snapshot(NamedTuple):
 
 
 def take_snapshot(cls: type) -> Snapshot:
-    modules = {sys.modules[base.__module__] for base in cls.__mro__ if base.__module__ in sys.modules}
+    """The user's own modules go by value too: a worker may lack them, or find other values in their files."""
+    homes = {base.__module__ for base in cls.__mro__}
+    own = [module for module in list(sys.modules.values()) if _is_users_own(module)]
+    homes_only = [module for module in own if module.__name__ in homes]
+    single_files = [module for module in own if not module.__package__]
+    with suppress(*_UNPICKLABLE):  # another module may hold a connection, say, and then a worker imports it
+        return _snapshot(cls, [*homes_only, *single_files])
     try:
-        with _by_value([module for module in modules if _is_users_own(module)]) as names:
-            hasher = _Hasher(file := io.BytesIO(), names)
-            hasher.dump(cls)
-            pickled = cloudpickle.dumps(cls)
-    except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
+        return _snapshot(cls, homes_only)
+    except _UNPICKLABLE as error:
         raise InputError(
             f"{cls.__name__} uses something that cannot be sent to a worker: {error}.",
             "Open files, connections and locks inside `fit`.",
             key="plugins",
         ) from None
-    return Snapshot(pickled, hashlib.sha256(file.getbuffer()).hexdigest(), frozenset(hasher.imports))
 
 
-def _is_users_own(module: ModuleType) -> bool:
-    package, file = module.__name__.partition(".")[0], getattr(module, "__file__", None)
-    return package not in ("tsflow", "builtins", *sys.stdlib_module_names) and not (
-        file and is_installed(file)
+def _snapshot(cls: type, modules: list[ModuleType]) -> Snapshot:
+    with _by_value(modules):
+        _Pickler(pickled := io.BytesIO()).dump(cls)
+        (hasher := _Hasher(hashed := io.BytesIO())).dump(cls)
+    return Snapshot(
+        pickled.getvalue(), hashlib.sha256(hashed.getbuffer()).hexdigest(), frozenset(hasher.imports)
     )
 
 
+def _is_users_own(module: Any) -> bool:
+    file = vars(module).get("__file__") if type(module) is ModuleType else None
+    if not (isinstance(file, str) and file.endswith(".py")) or is_installed(file):
+        return False
+    package = module.__name__.partition(".")[0]
+    return package != "tsflow" and package not in sys.stdlib_module_names and module.__name__ in sys.modules
+
+
+def _by_value_names() -> set[str]:
+    return {"__main__", *cloudpickle.list_registry_pickle_by_value()}
+
+
 @contextmanager
-def _by_value(modules: list[ModuleType]) -> Iterator[set[str]]:
-    """A worker may be unable to import these, or would find a newer file than the one that was loaded."""
+def _by_value(modules: list[ModuleType]) -> Iterator[None]:
     before = cloudpickle.list_registry_pickle_by_value()
-    added = [module for module in modules if module.__name__ not in before]
+    added = {module.__name__: module for module in modules if module.__name__ not in before}.values()
     for module in added:
         cloudpickle.register_pickle_by_value(module)
     try:
-        yield {"__main__", *cloudpickle.list_registry_pickle_by_value()}
+        yield
     finally:
         for module in added:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-class _Hasher(cloudpickle.Pickler):
+class _Pickler(cloudpickle.Pickler):
+    """Also takes a cell's function under `functools.cache`, which would otherwise go by its name."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, _CachedFunction) and value.__module__ in _by_value_names():
+            return functools.cache, (value.__wrapped__,)
+        return super().reducer_override(value)
+
+
+class _Hasher(_Pickler):
     """Pickles what cloudpickle does, without file names, line numbers and class ids. It is never loaded."""
 
-    def __init__(self, file: io.BytesIO, by_value: set[str]) -> None:
+    def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
-        self._by_value = by_value
+        self._by_value = _by_value_names()
         self.imports: set[str] = set()
 
     def persistent_id(self, value: Any) -> Any:

@@ -18,7 +18,9 @@ LEAST_POINTS = 2  # one odd value is an outlier, not a drift
 def standard_errors(points: pd.DataFrame, least_spread: Floats | float = 0.0) -> pd.Series:
     """Actual minus forecast, in the deviations that the widest interval implies on that side."""
     errors, spread = points["actual"] - points["forecast"], np.zeros(len(points))
-    if levels := [name.removeprefix("hi_") for name in points if name.startswith("hi_")]:
+    if levels := [
+        name.removeprefix("hi_") for name in points if name.startswith("hi_") and points[name].notna().all()
+    ]:
         level = max(levels, key=float)
         end = np.where(errors > 0, points[f"hi_{level}"], points[f"lo_{level}"])
         spread = np.abs(end - points["forecast"]) / normal_score(0.5 + float(level) / 200)

@@ -36,7 +36,8 @@ def export_run(run: Run, path: Path, wide: bool, force: bool) -> None:
         _check_size(sheet, wide)
     path.parent.mkdir(parents=True, exist_ok=True)
     if is_csv:
-        header = [name if isinstance(name, str) else time_label(name) for name in sheets[0].header]
+        clock = unit in ("hour", "minute", "second")
+        header = [name if isinstance(name, str) else time_label(name, clock) for name in sheets[0].header]
         write_table(path, pa.table(list(map(pa.Array.from_pandas, sheets[0].columns)), header))
         return
     if run.info["folds"]:

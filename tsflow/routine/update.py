@@ -19,9 +19,9 @@ from tsflow.pipeline.runner import PlannedRun, execute, located, plan_runs
 from tsflow.pipeline.taught import Taught
 from tsflow.routine.arrivals import actuals_in, with_actuals
 from tsflow.routine.history import read_today
+from tsflow.routine.pooling import pool_scores
 from tsflow.routine.promise import PROMISE_FILE, promise_of
 from tsflow.routine.reading import NewData, choice_of, config_for, require_forecast
-from tsflow.routine.rescore import score_runs
 from tsflow.rundir.changes import describe_changes, forecast_changes
 from tsflow.rundir.folder import RunFolder
 from tsflow.rundir.run import Run
@@ -68,7 +68,7 @@ class PlannedUpdate(PlannedRun):
         shown = chosen.filter(regex="^(series|time|forecast|actual|lo_.*|hi_.*)$")
         shown = shown[shown["actual"].notna()]
         write_table(folder.path / "last_forecast.parquet", pa.Table.from_pandas(shown, preserve_index=False))
-        scored, choice = score_runs([before], [arrived]), choice_of(before)
+        scored, choice = pool_scores({before: arrived}), choice_of(before)
         sentences = [
             f"{now.info['forecast_model']} was fitted again on data up to {now.info['last']}, "
             f"as chosen by {choice['run']} on data up to {choice['last']}."

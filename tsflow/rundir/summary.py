@@ -29,7 +29,7 @@ def summarise(runs: Sequence[Run]) -> list[dict[str, Any]]:
     The runs that scored the same points by the same metric are one data set.
     """
     data_sets: dict[tuple[str, str], list[Run]] = {}
-    for run in runs:
+    for run in (run for run in runs if run.info["folds"]):
         data_sets.setdefault((run.info["points_digest"], run.info["rank_by"]), []).append(run)
     if len({points for points, _ in data_sets}) < 2:
         return []

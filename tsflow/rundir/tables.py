@@ -27,7 +27,7 @@ class TableFile(ExitStack):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self._is_csv = path.suffix == ".csv"
+        self._is_csv = path.suffix.lower() == ".csv"
         self._file = self.enter_context(self.enter_context(replacing(path)).open("wb"))
         self._parts: list[pa.Table] = []
         self._rows = 0
