@@ -20,7 +20,7 @@ def show_types() -> None:
         notes = [note for flag, note in NOTES.items() if getattr(cls, flag, False)]
         rows.append([name, " ".join([summary(cls), *notes]), ", ".join(own_options(cls))])
     show_table(["type", "what it does", "options"], rows)
-    say(f"\nAll but ensemble also take {', '.join(own_options(Model))} and grid.")
+    say(f"\nAll but ensemble and given also take {', '.join(own_options(Model))} and grid.")
     say("`tsflow models TYPE` explains a type's options.")
 
 

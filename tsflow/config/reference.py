@@ -150,7 +150,7 @@ def markdown() -> str:
         return [
             title,
             "",
-            "Every model but `ensemble` takes these." if cls is Model else summary(cls),
+            "Every model but `ensemble` and `given` takes these." if cls is Model else summary(cls),
             "",
             *header,
         ]
