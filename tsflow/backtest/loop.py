@@ -14,10 +14,10 @@ from tsflow.backtest.cases import Cutter, TrainingData
 from tsflow.backtest.folds import FINAL, INNER
 from tsflow.backtest.marginals import KNOTS
 from tsflow.backtest.origins import Origin, Origins
-from tsflow.backtest.predictions import NO_VALUES, Record
+from tsflow.backtest.predictions import NO_VALUES, Record, Steps
 from tsflow.backtest.rounds import arrange as arrange
 from tsflow.backtest.rounds import estimates_due, keeps_estimates
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Ints
 from tsflow.core.errors import FitError, attempt, causes
 from tsflow.core.forecast import Forecast, Normal, Sampled
 from tsflow.models.assemble import Assembled, FittedAssembly
@@ -28,7 +28,6 @@ THINNING = 4  # a model that cannot refilter takes one in so many inner origins
 TRANSIENT = (MemoryError, OSError, ImportError)  # faults of the machine, and not of the series
 RECENT_FITTED = 200  # one-step predictions kept at each origin, where reconciliation needs errors
 UNSHOWN = Summary("", {})
-Steps = tuple[Floats, Floats, Floats | None]  # a forecast's points, deviations and grid
 
 
 class FitSettings(NamedTuple):
@@ -164,7 +163,10 @@ class Backtest:
         values = fit.fitted_values()
         fitted = NO_VALUES if values is None else np.asarray(values, np.float64)[-origin.end :]
         if is_detailed:
-            return Record(summary, *marginals, fitted, fit.std_errors() if is_shown else None)
+            record = Record(summary, *marginals, fitted, fit.std_errors() if is_shown else None)
+            y = self.training.panel[origin.series][origin.start : origin.end]
+            residuals = fit.residuals(y) if is_shown and fitted.size == y.size else None
+            return record if residuals is None else record._replace(residuals=residuals)
         return Record(summary, *marginals, fitted[-RECENT_FITTED:].copy())
 
 
