@@ -15,7 +15,6 @@ from tsflow.backtest.folds import FINAL, INNER
 from tsflow.backtest.marginals import KNOTS
 from tsflow.backtest.origins import Origin, Origins
 from tsflow.backtest.predictions import NO_VALUES, Record, Steps
-from tsflow.backtest.rounds import arrange as arrange
 from tsflow.backtest.rounds import estimates_due, keeps_estimates
 from tsflow.core.arrays import Ints
 from tsflow.core.errors import FitError, attempt, causes

@@ -107,7 +107,3 @@ def taking_part(labels: Sequence[str], panel: Panel, series: Ints, starts: Ints,
         pays = intermittent | (_usual(calendar) != YEARLY_CYCLE or _has_drivers(panel))
         takes_part[labels.index("network")] = pays & (points >= LEAST_PANEL_POINTS)
     return takes_part
-
-
-def default_members(calendar: Calendar, has_regressors: bool, has_zeros: bool = True) -> dict[str, Any]:
-    return members_for(Panel.of({"": np.array([float(not has_zeros)])}, calendar), has_regressors)
