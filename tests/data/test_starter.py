@@ -105,7 +105,7 @@ def test_it_proposes_drivers(start, future):
             "Store": np.repeat([*"abc"], 30),
             "Date": np.tile(pd.date_range("2024", periods=30), 3),
             "Sales": np.where(np.arange(90) % 30 < 30 - future, rng.random(90), np.nan),
-            "Customers": rng.integers(50, 90, 90),
+            "Promo Customers": rng.integers(50, 90, 90),
             "Promo": rng.choice(["tv", "none"], 90),
             "Temperature": rng.random(90),
             "Country": np.repeat(["US", "US", "DE"], 30),
@@ -116,8 +116,8 @@ def test_it_proposes_drivers(start, future):
     assert config["dataset"]["static"] == "Country"
     assert config["dataset"].get("regressors") == (["Promo", "Temperature"] if future else None)
     offers = (
-        ["past_regressors: Customers"]
+        ["past_regressors: Promo Customers"]
         if future
-        else ["regressors: Promo", "past_regressors: [Customers, Temperature]"]
+        else ["regressors: Promo", "past_regressors: [Promo Customers, Temperature]"]
     )
     assert all(f"# {offer}\n" in text for offer in (*offers, "mask: OutOfStock", "holidays: {by: Country}"))

@@ -47,11 +47,12 @@ _OUTCOMES = _words(
 )
 _FORESEEN = _words(r"forecast\w*|plan|planned|budget|scheduled|expected|day ahead")
 _PLANNED = _words(
-    r"promo\w*|price|preis|discount|markdown|campaign|display|feature|coupon|deal|offer|on sale|advert\w*|ad",
+    r"promo\w*|price|preis|discount|markdown|campaign|display|feature|coupon|deal|offer|advert\w*|ad",
     r"\w*holiday|feiertag|event|open|closed|working ?day|school|payday|snap",
 )
+_WEATHER = _words(r"temp\w*|weather|rain\w*|precip\w*|wind\w*|humid\w*|snow\w*|sun\w*")
 _STOCKOUTS = _words("out of stock|stock ?out|oos|sold out|outage|censored")
-_NOTES = _words("note|comment|remark|description|email|name")
+_UNUSED = _words("note|comment|remark|description|email|name|day of week|week ?day|dow|week of year")
 
 
 class Proposal(NamedTuple):
@@ -119,6 +120,8 @@ def propose_drivers(source: TableSource, dataset: Dataset) -> Iterator[Proposal]
         comment = (
             "These seem to be known only afterwards, so only their values up to each cutoff may be used."
         )
+        if any(_WEATHER.search(words_of(str(name))) for name in names("past")):
+            comment += " The weather can be a regressor instead, if you give its forecast."
         yield Proposal("past_regressors", names("past"), comment)
     if names("static"):
         comment = (
@@ -166,35 +169,42 @@ def _sort_columns(source: TableSource, dataset: Dataset) -> dict[str, list[int]]
     return found
 
 
+def _is_static(cells: Coded, filled: Bools, series: Codes) -> bool:
+    """Whether each series has one value, on most of its rows, or none at all."""
+    count = int(series.max()) + 1
+    described = np.bincount(series[filled], minlength=count) > 0
+    pairs = combine([Coded(series[filled], [""] * count), Coded(cells.codes[filled], cells.labels)])[0]
+    return bool(count > 1 and pairs.max() + 1 == described.sum() and filled[described[series]].mean() > 0.75)
+
+
 def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_future: Bools) -> str | None:
     name, is_text = words_of(source.names[column]), source.kinds[column] is not CellKind.NUMBER
     written = np.array([bool(text if is_text else bare_number(text)) for text in cells.labels])
-    filled, count = written[cells.codes], int(series.max()) + 1
-    if not written.any() or (written.sum() == 1 and filled.mean() > 0.75):
+    filled, kinds = written[cells.codes], int(written.sum())
+    if not kinds or (kinds == 1 and filled.mean() > 0.75):
         return None
-    pairs = combine([Coded(series[filled], [""] * count), Coded(cells.codes[filled], cells.labels)])[0]
-    if count > 1 and filled.mean() > 0.75 and pairs.max() + 1 == np.unique(series[filled]).size:
-        is_alias = written.sum() == count and (_KEYS.search(name) or (is_text and count > 8))
-        return None if is_alias else "static"
-    if _STOCKOUTS.search(name) and len(cells.labels) <= 3:
-        return "mask"
-    is_calendar = re.fullmatch(r"(day of week|week ?day|dow|(day|month) name|week of year|season)", name)
-    if (
-        is_calendar
-        or (is_text and written.sum() > limits.CATEGORIES)
-        or (
-            not _PLANNED.search(name)
-            and (_KEYS.search(name) or _NOTES.search(name))
-            and not _OUTCOMES.search(name)
+    if _is_static(cells, filled, series):
+        is_name = (
+            kinds > 8 and all(text.isdigit() or is_text for text in cells.labels) and kinds > series.max()
         )
+        return None if is_name or (kinds > series.max() and _KEYS.search(name)) else "static"
+    if _STOCKOUTS.search(name) and kinds <= 2:
+        return "mask"
+    # The last noun says what a column is: "unit price" is planned, and "promo sales" are not.
+    nouns = re.sub(r"\bper \w+", "", name).replace("on sale", "offer")
+    outcome, planned = (
+        max((m.end() for m in words.finditer(nouns)), default=0) for words in (_OUTCOMES, _PLANNED)
+    )
+    if outcome > planned and not _FORESEEN.search(name):
+        return "past"
+    is_quote = name == "open" and bool(source.matches("close"))  # a market's opening price
+    is_named = bool(planned or _FORESEEN.search(name)) and not is_quote
+    if (is_text and kinds > limits.CATEGORIES) or (
+        not is_named and (_KEYS.search(name) or _UNUSED.search(name))
     ):
         return None
-    if _OUTCOMES.search(name) and not _FORESEEN.search(name) and not _PLANNED.search(name):
-        return "past"
     # Future rows that are all 0 are more often padding than a plan.
     ahead = {cells.labels[code] for code in np.unique(cells.codes[is_future & filled]).tolist()}
-    is_named = bool(_PLANNED.search(name) or _FORESEEN.search(name))
     if ahead - {"0", "0.0"} or (is_future.any() and is_named and (ahead or filled.mean() < 0.75)):
         return "ahead"
-    is_quote = name == "open" and len(cells.labels) > 3  # a market's opening price
-    return "planned" if is_named and not is_quote else "past"
+    return "planned" if is_named else "past"

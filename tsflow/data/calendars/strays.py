@@ -12,6 +12,7 @@ from tsflow.data.tables.rows import Rows
 
 _LEAST_TIMES = 8  # fewer show no usual gap
 _UNUSUAL = 2.5  # times the longest other gap: an off season that comes again is about as long as before
+_DEVIATIONS = 10  # of the other gaps; random arrivals wait so long once in 60,000 times
 _FAR = 7  # usual gaps; more than a long weekend or a week's closure, for data finer than months
 _MOST_SERIES = 2  # typos are rare: a pattern that more series share is the data's own
 
@@ -37,8 +38,9 @@ def refuse_stray_times(rows: Rows, moments: RowTimes, options: DatasetOptions) -
 
 def _is_unusual(gaps: Ints) -> bool:
     """Whether the last gap is unlike the others, but for the one hole that a mistyped row leaves behind."""
-    second, longest = np.partition(gaps[1:-1], -2)[-2:]  # the first gap may be another typo's
-    return bool(gaps[-1] > _UNUSUAL * max(second, longest / 2))
+    others = np.sort(gaps[1:-1]).astype(float)  # the first gap may be another typo's
+    others[-1] /= 2
+    return bool(gaps[-1] > max(_UNUSUAL * others.max(), others.mean() + _DEVIATIONS * others[:-1].std()))
 
 
 def _in_the_file(
@@ -55,16 +57,21 @@ def _in_the_file(
         span = int(ticks[used[-count - 1]] - ticks[used[0]])
         if gaps[-count] > max(span, 100 * span // (used.size - count)):
             return int(np.argmax(codes == used[-count])), int(used[-count - 1])
-    if steps or used.size < _LEAST_TIMES or not _is_unusual(gaps):
+    usual = float(np.median(gaps[-1000:]))
+    if steps or used.size < _LEAST_TIMES or gaps[-1] <= max(1.5 * usual, min(_FAR * usual, 25 * DAY)):
         return None
-    usual = float(np.median(gaps))
     if direction < 0 and usual > 0.9 * YEAR:  # yearly records often begin thinly
         return None
-    is_far = gaps[-1] > max(3.5 * usual, min(_FAR * usual, 25 * DAY))
-    last = np.flatnonzero(codes == used[-1])
     lines = rows.origin.of(np.flatnonzero(valued))
-    is_lone = np.unique(lines[last]).size <= max(1, np.unique(lines).size / used.size / 2)
-    return (int(last[0]), int(used[-2])) if is_far and is_lone else None
+    alone, before = (np.unique(lines[codes == code]).size for code in used[[-1, -2]])
+    holes = np.count_nonzero(gaps[:-1] > 1.5 * usual)
+    if alone > max(1, np.unique(lines).size / used.size / 2):  # many rows are not mistyped alike
+        return None
+    # Two absent periods are nothing odd, unless the row seems to come from a hole or all other series stop.
+    is_stray = (alone == 1 and before >= 3 and not holes) or (
+        _is_unusual(gaps) and (gaps[-1] > 3.5 * usual or holes == 1)
+    )
+    return (int(np.argmax(codes == used[-1])), int(used[-2])) if is_stray else None
 
 
 def _in_one_series(series: Integers, codes: Integers, ticks: Ints, direction: int) -> tuple[int, int] | None:

@@ -151,7 +151,7 @@ def _legend_rows(spread: list[pa.ChunkedArray]) -> int:
 def tidy_labels(column: pa.ChunkedArray) -> Coded:
     """Text as it is, but for what nobody can see: outer spaces, and two encodings of one spelling."""
     cells = coded(column)
-    labels = [label.strip() for label in cells.labels]
+    labels = [label.strip().strip("\0") for label in cells.labels]
     if not "".join(labels).isascii():
         looks = [
             unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text.replace("\xa0", " ")))
