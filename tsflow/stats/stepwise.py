@@ -13,6 +13,7 @@ from tsflow.kernels.loading import load_kernel
 
 RATES = (0.02, 0.1, 0.25, 0.5, 0.9)  # of the level: from noise around a line to a random walk
 _OUTLIER = 5.0  # mean absolute errors, about four standard deviations
+_LONE_DOUBT = 3.0  # a term that rests on one point needs twice the t statistic
 _SHRINKAGE = 1.5  # an effect loses about this many times its variance over its square
 _LOG_FLOOR, _FLOORED_SHARE = 0.02, 0.1  # logarithms are cut at this share of the mean, for few values only
 
@@ -115,9 +116,12 @@ class _Problem(NamedTuple):
         return Effects(coefficients, float(np.abs(errors).sum()) / max(self.rows - at.size / 2, 1.0))
 
     def _doubts(self, errors: Floats, kept: Floats) -> Floats:
-        """By how much least squares understates each term's variance: for uneven and for lasting errors."""
+        """By how much least squares understates each term's variance: for uneven or lasting errors."""
         terms, squares, total = self.terms, self.gram.diagonal()[:-1] + 1e-300, kept @ kept
-        uneven = (errors * errors) @ (terms * terms) / squares / (total / self.rows)
+        squared = terms * terms
+        uneven = (errors * errors) @ squared / squares / (total / self.rows)
+        # The share of a term that rests on one point: there, a stray value cannot be told from an effect.
+        lone = np.einsum("tk,tk->k", squared, squared) / squares / squares
         lasting = np.einsum("tk,tk->k", terms[1:], terms[:-1]) / squares * (kept[1:] @ kept[:-1]) / total
         lasting = np.clip(lasting, 0.0, 0.99)
-        return np.maximum(uneven, 1.0) * (1 + lasting) / (1 - lasting)
+        return np.maximum(uneven, 1.0) * (1 + _LONE_DOUBT * lone) * (1 + lasting) / (1 - lasting)

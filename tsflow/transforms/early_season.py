@@ -5,16 +5,17 @@ import numpy as np
 from tsflow.core.arrays import Bools, Floats, Ints, fill_linear
 from tsflow.core.context import Context
 from tsflow.stats.means import seasonal_mean, seasonal_pattern
-from tsflow.stats.stepwise import Smoother, logarithms
+from tsflow.stats.stepwise import Design, Smoother, logarithms
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
 from tsflow.transforms.regress import trend_and_waves
 
 _PEAK_CYCLES, _WAVE_CYCLES = 0.75, 1.4  # the least; a wave must begin to repeat, or it is only a hump
-_HARMONICS, _HURDLE = 6, 6.0  # chosen on the first one to two years of M3's and M4's training parts
+_HARMONICS = 6  # all that monthly data has
 _PEAK, _SHOULDER = 4.0, 2.0  # standard deviations: of a peak's top, and of the points beside it
 _ECHO = 0.4  # of a peak's size, for one a year away to be the same peak
-_TALLEST = 10.0  # times the level: a taller peak seen once is taken for a wild value
+# Logarithms of a peak seen once: lower ones did not recur in M4's weeks, and a taller one is a wild value.
+_LOWEST, _TALLEST = np.log(1.4), np.log(10)
 
 
 class EarlySeason(Transform):
@@ -32,19 +33,25 @@ class EarlySeason(Transform):
         logs = logarithms(y, context.has_true_zero)
         values = y - y[observed.argmax()] if logs is None else logs
         values = values - seasonal_pattern(values, context.periods[:-1])
-        figure, odd = _peaks(values, round(year), np.log(_TALLEST) if logs is not None else np.inf, context)
-        waves = np.zeros(0)
-        if y.size >= _WAVE_CYCLES * year:
-            waves = _waves(values, observed & ~odd, year)
-        if not figure.any() and not waves.any():
+        heights = _heights(values, year)
+        yearly, odd = _peaks(heights, round(year), logs is not None, context)
+        waves = _waves(values, observed & ~odd, year) if y.size >= _WAVE_CYCLES * year else np.zeros(0)
+        if not yearly.any() and not waves.any():
             return UNCHANGED
-        return FittedEarlySeason(year, figure, waves, logs is not None)
+        if yearly.any() and waves.any():
+            heights = _heights(values - _wave_terms(y.size, year).columns[:, 1:] @ waves, year)
+        figure = seasonal_mean(np.append(heights, np.full(yearly.size, np.nan)), yearly.size)[: yearly.size]
+        return FittedEarlySeason(year, figure * yearly, waves, logs is not None)
+
+
+def _wave_terms(n: int, year: float) -> Design:
+    return trend_and_waves(n, [year], _HARMONICS)
 
 
 def _waves(values: Floats, observed: Bools, year: float) -> Floats:
     """The coefficients of each harmonic's cosine and sine; 0 unless it stands out."""
-    design = trend_and_waves(values.size, [year], 10 * _HARMONICS, _HARMONICS)
-    design.hurdles[1:] = _HURDLE
+    design = _wave_terms(values.size, year)
+    design.hurdles[1:] = np.log(values.size)  # as in BIC
     design.initial[5:] = False
     smoother = Smoother(observed, 1)
     (rough,) = smoother.regress(design, [values], careful=False)
@@ -52,40 +59,38 @@ def _waves(values: Floats, observed: Bools, year: float) -> Floats:
     return smoother.regress(design, [values])[0].coefficients[1:]
 
 
-def _peaks(values: Floats, year: int, tallest: float, context: Context) -> tuple[Floats, Bools]:
-    """The effect of the yearly peaks at each phase, and the points of all peaks, yearly or not."""
-    heights = values - _block_medians(values, max(year // 4, 5))
-    spread = 1.4826 * np.nanmedian(np.abs(heights)) + 1e-9 * np.nanmax(np.abs(values))
+def _peaks(heights: Floats, year: int, is_logged: bool, context: Context) -> tuple[Bools, Bools]:
+    """The phases of the yearly peaks, and the points of all peaks, yearly or not."""
+    spread = 1.4826 * np.nanmedian(np.abs(heights)) + 1e-9 * np.nanmax(np.abs(heights))
     signs = np.sign(heights) * (np.abs(heights) > _SHOULDER * spread)
     edges = np.flatnonzero(np.diff(np.nan_to_num(signs), prepend=0, append=0))
-    odd, yearly, once, refuted = np.zeros(values.size, bool), np.zeros(year, bool), [], 0.0
+    odd, yearly, once, refuted = np.zeros(heights.size, bool), np.zeros(year, bool), [], 0.0
     tops = np.fmax.reduceat(np.append(np.abs(heights), 0.0), edges)[:-1] if edges.size else edges
     for run in np.flatnonzero(tops > _PEAK * spread).tolist():
         at, top = np.arange(edges[run], edges[run + 1]), tops[run]
         odd[at], sign = True, signs[at[0]]
         twins = np.concatenate((at - year, at + year))
-        twins = sign * heights[twins[(twins >= 0) & (twins < values.size)]]
+        twins = sign * heights[twins[(twins >= 0) & (twins < heights.size)]]
         if (twins > _ECHO * top).any():
             yearly[at % year] = True
         elif 2 * np.isfinite(twins).sum() > at.size:
             refuted = max(refuted, sign * top)
-        elif top < tallest and at[-1] < values.size - 1:
+        elif not (is_logged and top > _TALLEST) and at[-1] < heights.size - 1:
             # One odd period may be anything, but not at the year's end. A lasting dip may be a stock-out.
-            is_rush = sign > 0 and at.size > max(year // 100, 1) and at[0] > 0
+            is_rush = is_logged and sign * top > _LOWEST and at.size > max(year // 100, 1) and at[0] > 0
             once += [(at, top)] if is_rush or _is_year_end(context, at) else []
     for at, top in once:  # in a series with peaks that did not recur, only a far taller one will
         yearly[at % year] |= refuted < top / 2
-    return np.where(
-        yearly, np.resize(seasonal_mean(np.pad(heights, (0, year), constant_values=np.nan), year), year), 0.0
-    ), odd
+    return yearly, odd
 
 
-def _block_medians(values: Floats, width: int) -> Floats:
-    """A level that peaks do not move: straight lines between the medians of half-overlapping blocks."""
+def _heights(values: Floats, year: float) -> Floats:
+    """Above a level that peaks do not move: straight lines between the medians of overlapping quarters."""
+    width = max(int(year / 4), 5)
     starts = np.linspace(0, values.size - width, 2 * values.size // width).astype(np.int64)
     blocks = np.sort(values[starts[:, None] + np.arange(width)], axis=1)
     medians = blocks[np.arange(starts.size), np.isfinite(blocks).sum(axis=1) // 2]
-    return np.interp(np.arange(values.size), starts + (width - 1) / 2, fill_linear(medians))
+    return values - np.interp(np.arange(values.size), starts + (width - 1) / 2, fill_linear(medians))
 
 
 def _is_year_end(context: Context, at: Ints) -> bool:
@@ -109,6 +114,5 @@ class FittedEarlySeason(FittedAffine):
     def at(self, positions: Ints) -> ScaleAndShift:
         effects = self.figure[positions % self.figure.size]
         if self.waves.any():
-            design = trend_and_waves(int(positions[-1]) + 1, [self.year], 10 * _HARMONICS, _HARMONICS)
-            effects = effects + design.columns[positions, 1:] @ self.waves
+            effects = effects + _wave_terms(positions[-1] + 1, self.year).columns[positions, 1:] @ self.waves
         return restoring(np.exp(effects) if self.multiplies else effects, self.multiplies)

@@ -39,7 +39,7 @@ class Regress(Transform):
         )
         smoother = Smoother(observed, season, rates[len(rates) // 2])
         background = trend_and_waves(
-            y.size, [p for p in context.seen_periods(y.size, 0.6) if season % p], count
+            y.size, [p for p in context.seen_periods(y.size, 0.6) if season % p], min(_WAVES, count // 10)
         )
         curves, design = regressor_curves(context, rows, observed)
         design = background.joined(design)
@@ -75,9 +75,9 @@ class Regress(Transform):
         )  # fmt: skip
 
 
-def trend_and_waves(n: int, periods: list[float], observed: int, harmonics: int = _WAVES) -> Design:
-    """A line, then the cosines and sines of each period that the points can carry. All of them stay."""
-    steps, harmonics = np.arange(n, dtype=np.float64), min(harmonics, observed // 10)
+def trend_and_waves(n: int, periods: list[float], harmonics: int) -> Design:
+    """A line, then the cosines and sines of each period. All of them stay."""
+    steps = np.arange(n, dtype=np.float64)
     columns = [steps[:, None] / n]
     for period in periods:
         turn = np.exp(2j * np.pi / period * steps)[:, None]

@@ -14,8 +14,8 @@ from tsflow.stats.stepwise import Design, Smoother
 # A hurdle is the squared t statistic that a term needs, plus twice the logarithm of how many like it are
 # tried. These were chosen by adding irrelevant regressors to M3's training parts.
 _LINE_HURDLE, _CURVE_HURDLE, _DAY_HURDLE = 4.0, 8.0, 2.0
-_SLOW = 0.8  # a column that correlates so with its last value may follow any trend: it needs twice as much
-_ROWS_A_KNOT, _MOST_KNOTS = 25, 7
+_SLOW_DOUBT = 1.5
+_ROWS_A_KNOT, _CROSSINGS_A_KNOT, _MOST_KNOTS = 25, 5, 7
 _REACH = 31  # days: no shape reaches further from its date
 _OWN_DAY_HURDLE = 8.0  # a holiday is expected to move its own day
 _PROMISING = 0.8  # of the hurdle, for a date's best shape on its own: the full regression may sharpen it
@@ -64,25 +64,32 @@ def regressor_curves(context: Context, rows: slice, observed: Bools) -> tuple[Cu
     columns = np.flatnonzero((ordered[:, -1] > ordered[:, 0]) & ~is_twin)
     seen, ordered, centres, squares = seen[columns], ordered[columns], centres[columns], squares[columns]
     spreads, count = np.sqrt(squares / n), columns.size
-    is_slow = np.einsum("kt,kt->k", seen[:, 1:], seen[:, :-1]) > _SLOW * squares
+    crossings = np.count_nonzero((seen[:, 1:] > 0) != (seen[:, :-1] > 0), axis=1)
     distinct = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + 1
-    knot_count = min(n // _ROWS_A_KNOT, _MOST_KNOTS)
-    quantiles = ordered[:, np.arange(knot_count + 2) * (n - 1) // (knot_count + 1)]
-    quantiles = (quantiles - centres[:, None]) / spreads[:, None]
-    inputs, knots = [*range(2 * count)], [-math.inf] * (2 * count)
-    for column in np.flatnonzero(distinct > 2).tolist():
-        inner = sorted(set(quantiles[column, 1:-1].tolist())) if distinct[column] > _MOST_KNOTS else []
+    scaled = (ordered - centres[:, None]) / spreads[:, None]
+    inputs, knots = [*range(count)], [-math.inf] * count
+    # A curve of a column that seldom crosses its mean is only a curve of time.
+    for column in np.flatnonzero(crossings >= _CROSSINGS_A_KNOT * 2).tolist():
+        number = min(n // _ROWS_A_KNOT, crossings[column] // _CROSSINGS_A_KNOT, _MOST_KNOTS)
+        quantiles = scaled[column, np.arange(1, number + 1) * n // (number + 1)]
+        inner = sorted(set(quantiles.tolist())) if distinct[column] > _MOST_KNOTS else []
+        straight = [column + count, column + 2 * count] if distinct[column] > 2 else [column + count]
         bent = [column, column + count] if context.is_within_day else [column]
-        inputs += [column + 2 * count, *(one for one in bent for _ in inner)]
-        knots += [-math.inf, *inner * len(bent)]
-    curves = Curves(
-        columns, centres, spreads, quantiles[:, [0, -1]].T, np.array(inputs, int), np.array(knots)
-    )
-    is_line = np.arange(len(inputs)) < count
-    hurdles = np.where(is_line, _hurdle(_LINE_HURDLE, count), _hurdle(_CURVE_HURDLE, len(inputs) - count)) * (
-        1.0 + is_slow[curves.inputs % max(count, 1)]
-    )
-    return curves, Design(curves.matrix(context, rows), hurdles, is_line & (3 * count < n))
+        inputs += [*straight, *(one for one in bent for _ in inner)]
+        knots += [-math.inf] * len(straight) + inner * len(bent)
+    curves = Curves(columns, centres, spreads, scaled[:, [0, -1]].T, np.array(inputs, int), np.array(knots))
+    hurdles = np.full(len(inputs), _hurdle(_CURVE_HURDLE, len(inputs) - count))
+    hurdles[:count] = _hurdle(_LINE_HURDLE, count) * _drift_doubts(seen, crossings)
+    is_initial = (np.arange(len(inputs)) < count) & (3 * count < n)
+    return curves, Design(curves.matrix(context, rows), hurdles, is_initial)
+
+
+def _drift_doubts(columns: Floats, crossings: Ints) -> Floats:
+    """A slow column may follow a trend by chance, and the more easily the smoother its changes are."""
+    changes = np.diff(columns, axis=1)
+    lasting = np.einsum("kt,kt->k", changes[:, 1:], changes[:, :-1]) / np.einsum("kt,kt->k", changes, changes)
+    lasting = np.clip(lasting, 0.0, 0.9)
+    return 1 + _SLOW_DOUBT * (1 + lasting) / (1 - lasting) / (1 + (crossings / _CROSSINGS_A_KNOT) ** 2)
 
 
 def _hurdle(base: float, tried: int) -> float:
