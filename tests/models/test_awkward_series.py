@@ -61,7 +61,7 @@ WRAPPED = {
         "transforms": ["outliers", "impute", "scale", "deseasonalize", "difference"],
     },
 }
-TYPES = [name for name in MODELS.names() if name != "ensemble"]  # which needs the runner
+TYPES = [name for name in MODELS.names() if name not in ("ensemble", "given")]  # these need the runner
 SEASONAL = [
     "seasonal_naive",
     "arima",

@@ -45,6 +45,7 @@ MODELS: Registry[Candidate] = Registry(
         "chronos": "libraries.chronos:Chronos",
         "sklearn": "libraries.sklearn:Sklearn",
         "statsforecast": "libraries.statsforecast:Statsforecast",
+        "given": "given:Given",
         "ensemble": "ensemble:Ensemble",
     },
 )
