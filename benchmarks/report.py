@@ -1,6 +1,6 @@
-"""What the reports cost in CPU time and bytes, on a small run and on very large ones.
+"""What the reports cost in CPU time and bytes, and how long `explore` takes, on small and very large data.
 
-python -m benchmarks.report [--series 100000] [--points 1000000] [--keep FOLDER]
+python -m benchmarks.report [--quick] [--keep FOLDER]
 """
 
 import argparse
@@ -17,7 +17,7 @@ import pandas as pd
 
 import tsflow
 
-SMALL_SECONDS, LARGE_SECONDS, MEGABYTES = 0.5, 5.0, 10.0
+SMALL_SECONDS, LARGE_SECONDS, MEGABYTES = 0.5, 5.0, 15.0
 MONTHS = 72
 # What a report costs depends on the size of the tables, not on which models filled them.
 QUICK_MODELS = {
@@ -34,6 +34,19 @@ def many_series(count: int) -> pd.DataFrame:
             "item": np.repeat([f"item {number}" for number in range(count)], MONTHS),
             "date": np.tile(pd.date_range("2018-01-01", periods=MONTHS, freq="MS"), count),
             "sales": (rng.lognormal(5, 1, (count, 1)) * shape).ravel(),
+        }
+    )
+
+
+def daily_series(count: int) -> pd.DataFrame:
+    """Five years of fractional values, which pack the worst."""
+    rng, days = np.random.default_rng(0), pd.date_range("2020-01-01", "2024-12-31")
+    shape = (1 + 0.3 * (days.dayofweek.to_numpy() > 4)) * rng.lognormal(0, 0.15, (count, days.size))
+    return pd.DataFrame(
+        {
+            "item": np.repeat([f"item {number}" for number in range(count)], days.size),
+            "date": np.tile(days, count),
+            "sales": (rng.lognormal(4, 1, (count, 1)) * shape).ravel(),
         }
     )
 
@@ -56,12 +69,9 @@ def _report_seconds(kind: str, folder: Path) -> float:
 def measure(name: str, kind: str, config: dict[str, Any], data: Any, root: Path, limit: float) -> None:
     folder, making = root / f"{name} {kind}", ""
     if not folder.exists():
-        start = time.process_time()
-        if kind == "run":
-            tsflow.run(config, data, folder, root / "cache", jobs=1, report=False)
-        else:
-            tsflow.explore(config, data, folder, report=False)
-        making = f"; the {kind} itself took {time.process_time() - start:.1f} s"
+        start = time.perf_counter()
+        getattr(tsflow, kind)(config, data, folder, cache=root / "cache", report=False)
+        making = f"; the {kind} itself took {time.perf_counter() - start:.1f} s on all cores"
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         seconds = pool.submit(_report_seconds, kind, folder).result()
     size = (folder / "report.html").stat().st_size / 1e6
@@ -71,10 +81,10 @@ def measure(name: str, kind: str, config: dict[str, Any], data: Any, root: Path,
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", type=int, default=100_000)
-    parser.add_argument("--points", type=int, default=1_000_000)
+    parser.add_argument("--quick", action="store_true", help="A twentieth of the data.")
     parser.add_argument("--keep", type=Path, help="Keep the runs here, and reuse those that it has.")
     arguments = parser.parse_args()
+    points, series, daily = (size // (20 if arguments.quick else 1) for size in (1_000_000, 100_000, 2000))
     large = {"models": QUICK_MODELS, "forecast": {"intervals": "model"}}
     with tempfile.TemporaryDirectory() as scratch:
         root = arguments.keep or Path(scratch)
@@ -82,8 +92,9 @@ def main() -> None:
             "air passengers", "run", {"dataset": {"example": "air_passengers"}}, None, root, SMALL_SECONDS
         )
         for name, dataset, data in (
-            (f"{arguments.points:,} points", {}, long_series(arguments.points)),
-            (f"{arguments.series:,} series", {"id": "item"}, many_series(arguments.series)),
+            (f"{points:,} points", {}, long_series(points)),
+            (f"{series:,} series", {"id": "item"}, many_series(series)),
+            (f"{daily:,} daily series", {"id": "item"}, daily_series(daily)),
         ):
             for kind in ("run", "explore"):
                 measure(name, kind, large | {"dataset": dataset}, data, root, LARGE_SECONDS)
