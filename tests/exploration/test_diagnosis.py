@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from statsmodels.stats.diagnostic import het_arch
 from statsmodels.tsa.seasonal import STL
-from statsmodels.tsa.stattools import kpss
+from statsmodels.tsa.stattools import adfuller, kpss
 
 from tsflow.config.explore import ExploreOptions
 from tsflow.core.calendar import Calendar
@@ -16,6 +16,7 @@ from tsflow.data.dataset import load_dataset
 from tsflow.data.options import DatasetOptions
 from tsflow.exploration.anomalies import find_anomalies
 from tsflow.exploration.diagnosis import diagnose
+from tsflow.exploration.hypotheses import adf
 from tsflow.exploration.seasonality import find_seasonality
 from tsflow.exploration.verdict import judge
 
@@ -65,6 +66,16 @@ def test_air_passengers_has_its_known_statistics():
     assert differenced_log["adf"]["statistic"] == pytest.approx(-2.717, abs=5e-4)
     assert differenced_log["adf"]["p_value"] == pytest.approx(0.071, abs=5e-4)
     assert (raw["acf"][1], raw["acf"][12]) == pytest.approx((0.948, 0.760), abs=5e-4)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("trend", [False, True])
+@pytest.mark.parametrize("points", [9, 20, 72, 500])
+def test_adf_picks_the_lags_that_statsmodels_would(points, trend):
+    for seed in range(5):
+        y = lfilter([1], [1, -0.6, 0.2, -0.4], noise(seed, points))
+
+        assert adf(y, trend) == pytest.approx(tuple(adfuller(y, regression="ct" if trend else "c"))[:3])
 
 
 def test_air_passengers_gets_a_log_and_the_airline_model():

@@ -48,6 +48,20 @@ def test_anomalies_cover_every_series_and_tests_a_sample(explore):
     assert "2 of 6 series" in found.warnings[-1]
 
 
+def test_the_findings_do_not_depend_on_how_the_work_is_cut(tmp_path, monkeypatch):
+    data, files = panel(9, 60), []
+    data.loc[::70, "y"] += 40
+    for name, seconds in (("whole", 1e-9), ("cut", 0.005)):
+        monkeypatch.setattr("tsflow.exploration.steps.SERIES_SECONDS", seconds)
+        config = {"dataset": MANY, "transforms": ["log"], "explore": {"max_series": 3}}
+        found = tsflow.explore(
+            config, data, tmp_path / name, cache=tmp_path / f"{name} cache", jobs=1, report=False
+        )
+        files.append([(found.path / file).read_bytes() for file in ("diagnostics.json", "anomalies.csv")])
+
+    assert files[0] == files[1] and files[0][1].count(b"\n") > 5
+
+
 def test_seasons_and_anomalies_follow_the_local_clock(explore):
     times = pd.date_range("2024-03-01", "2024-11-20", freq="h", tz="Europe/Berlin")
     y = 100 + 50 * ((times.hour >= 8) & (times.hour < 17)) + np.random.default_rng(0).normal(size=times.size)

@@ -72,6 +72,7 @@ def diagnose(
             "order": verdict.order,
             "seasonal_order": verdict.seasonal_order,
             "period": verdict.period,
+            "drift": bool(verdict.drifts),
             "garch": verdict.garch,
         },
         "seasons": seasons,

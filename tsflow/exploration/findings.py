@@ -1,5 +1,6 @@
 """`tsflow explore`: diagnoses the series before and after the shared transforms, and writes what it found."""
 
+import json
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from tsflow.backtest.cases import Cutter, TrainingData
 from tsflow.config.explore import ExploreOptions
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Floats
 from tsflow.core.errors import FitError, InputError
 from tsflow.core.notices import Notice
 from tsflow.core.panel import Panel
@@ -18,11 +19,8 @@ from tsflow.data.dataset import Dataset
 from tsflow.engine.executor import Executor
 from tsflow.engine.files import write_text
 from tsflow.exploration import wording
-from tsflow.exploration.clock import SKIPPED, at_rows, clock_rows
-from tsflow.exploration.diagnosis import Diagnosis, diagnose
-from tsflow.exploration.steps import anomaly_step
+from tsflow.exploration.steps import exploration_step, rows_table
 from tsflow.exploration.suggestion import suggest_config
-from tsflow.pipeline.publishing import nullable
 from tsflow.rundir.folder import to_json
 from tsflow.rundir.tables import write_table
 from tsflow.transforms.base import Transform
@@ -53,18 +51,18 @@ def explore(
     panel = dataset.panel
     transformed = _transformed(panel, transforms)
     chosen = _chosen_series(panel, options.max_series)
-    before = {series: _diagnosis(panel, panel.values, series, options) for series in chosen}
-    after = {s: _diagnosis(panel, transformed, s, options) for s in chosen} if transforms else before
-
-    seasons = {panel.names[series]: found.seasonality.periods for series, found in before.items()}
-    executor.run([step := anomaly_step(panel, seasons, options.anomaly_score, inputs)])
-    anomalies = executor.output(step)["anomalies"]
-
-    kinds = [found.verdict.kinds for found in before.values()]
+    diagnosed = np.isin(np.arange(len(panel)), chosen)
+    step = exploration_step(panel, transformed if transforms else None, diagnosed, options, inputs)
+    executor.run([step])
+    tables = executor.output(step)
+    anomalies, found = tables["anomalies"], dict(zip(*tables["records"].to_pydict().values(), strict=True))
+    records = {panel.names[series]: json.loads(found[panel.names[series]]) for series in chosen}
+    before = [stages["before"] for stages in records.values()]
+    kinds = [record["kinds"] for record in before]
     summary = {
         "verdict": wording.headline(kinds[0]) if len(panel) == 1 else wording.panel_headline(kinds),
         "suggestion": suggest_config(
-            [(found.verdict, found.seasonality) for found in before.values()],
+            before,
             panel.calendar.periods,
             float(np.nanmin(panel.values)),
             [
@@ -80,17 +78,14 @@ def explore(
         "clock": {"timezone": panel.calendar.timezone, "skips": panel.calendar.skips},
         "anomaly_count": anomalies.num_rows,
         "anomaly_run": _longest_run(panel, anomalies) if len(panel) == 1 else None,
-        "series": {
-            panel.names[series]: {"before": before[series].record, "after": after[series].record}
-            for series in chosen
-        },
+        "series": records,
     }
     write_text(folder / "diagnostics.json", to_json(summary) + "\n")
     every_row = np.arange(panel.values.size)
     write_table(
-        folder / "transformed.parquet", _table(panel, every_row, value=transformed, original=panel.values)
+        folder / "transformed.parquet", rows_table(panel, every_row, value=transformed, original=panel.values)
     )
-    write_table(folder / "decomposition.parquet", _decomposition_table(panel, before))
+    write_table(folder / "decomposition.parquet", tables["decomposition"])
     write_table(folder / "anomalies.csv", anomalies)
     return Explored(_text(summary, _strongest(panel, anomalies)), _notices(before, len(panel), options))
 
@@ -125,46 +120,9 @@ def _transformed(panel: Panel, transforms: Sequence[Transform]) -> Floats:
     return np.concatenate(results)
 
 
-def _on_the_clock(panel: Panel, values: Floats, series: int) -> Ints:
-    """A series' rows among those of the panel."""
-    start, stop = panel.offsets[series : series + 2]
-    rows = clock_rows(values[start:stop], panel.calendar.times[panel.starts[series] :], panel.calendar)
-    return np.where(rows == SKIPPED, SKIPPED, start + rows)
-
-
-def _diagnosis(panel: Panel, values: Floats, series: int, options: ExploreOptions) -> Diagnosis:
-    rows = _on_the_clock(panel, values, series)
-    columns = zip(panel.regressor_names + panel.past_names, (*panel.regressors.T, *panel.past.T), strict=True)
-    # A category's codes are no amounts, so their correlation would mean nothing.
-    regressors = {
-        name: at_rows(column, rows) for name, column in columns if len(panel.categories.get(name, ())) < 3
-    }
-    return diagnose(at_rows(values, rows), panel.calendar, regressors, options)
-
-
 def _briefly(transform: Transform) -> Any:
     options = transform.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return {transform.name: options} if options else transform.name
-
-
-def _table(panel: Panel, rows: Ints, **columns: Floats) -> pa.Table:
-    series = np.searchsorted(panel.offsets, rows, "right") - 1
-    times = panel.calendar.times[panel.starts[series] + rows - panel.offsets[series]]
-    values = {name: nullable(column) for name, column in columns.items()}
-    return pa.table({"series": pa.array(panel.names, pa.string()).take(series), "time": times, **values})
-
-
-def _decomposition_table(panel: Panel, diagnoses: dict[int, Diagnosis]) -> pa.Table:
-    parts = {series: found.parts for series, found in sorted(diagnoses.items()) if found.parts}
-    rows = np.concatenate(
-        [np.empty(0, np.int64), *(_on_the_clock(panel, panel.values, one) for one in parts)]
-    )
-    columns = {
-        name: np.concatenate([np.empty(0), *(getattr(one, name) for one in parts.values())])[rows != SKIPPED]
-        for name in ("trend", "season", "remainder", "adjusted")
-    }
-    rows = rows[rows != SKIPPED]
-    return _table(panel, rows, value=panel.values[rows], **columns)
 
 
 def _longest_run(panel: Panel, anomalies: pa.Table) -> str | None:
@@ -190,7 +148,7 @@ def _strongest(panel: Panel, anomalies: pa.Table) -> list[str]:
     ]
 
 
-def _notices(diagnoses: dict[int, Diagnosis], total: int, options: ExploreOptions) -> list[Notice]:
+def _notices(diagnoses: Sequence[dict[str, Any]], total: int, options: ExploreOptions) -> list[Notice]:
     notices = []
     if len(diagnoses) < total:
         template = (
@@ -198,7 +156,7 @@ def _notices(diagnoses: dict[int, Diagnosis], total: int, options: ExploreOption
             "Raise explore.max_series for more. Anomalies cover every series."
         )
         notices.append(Notice("explored_sample", template, count=len(diagnoses), total=total))
-    methods = [found.parts.method for found in diagnoses.values() if found.parts]
+    methods = [record["decomposition"] for record in diagnoses if "decomposition" in record]
     if count := len(methods) - methods.count(options.decompose):
         template = "A multiplicative decomposition needs positive values, so {count:,} series got STL."
         notices.append(Notice("not_multiplicative", template, count=count))

@@ -1,5 +1,6 @@
 """Tests of stationarity and of changing variance. Series here have no gaps."""
 
+import math
 import warnings
 from collections.abc import Callable
 
@@ -10,7 +11,7 @@ from tsflow.exploration.correlation import Significance, varies
 from tsflow.kernels.loading import load_kernel
 
 LEAST_POINTS = 8  # with fewer, ADF's regression has no degrees of freedom left
-MOST_POINTS = 10_000  # ADF fits a regression for every lag, so a longer series is tested on its end
+MOST_POINTS = 10_000  # a longer series is tested on its end: more would only cost time
 KPSS_TABLE = {0.347: 0.1, 0.463: 0.05, 0.574: 0.025, 0.739: 0.01}  # Kwiatkowski et al., 1992
 
 
@@ -34,7 +35,23 @@ def adf(y: Floats, trend: bool = False) -> Significance | None:
 
     if not varies(np.diff(y)):  # on an exact line the statistic would be rounding error
         return None
-    return _attempt(lambda values: tuple(adfuller(values, regression="ct" if trend else "c")), y)
+    regression = "ct" if trend else "c"
+    return _attempt(lambda values: tuple(adfuller(values, _adf_lags(values, trend), regression, None)), y)
+
+
+def _adf_lags(y: Floats, trend: bool) -> int:
+    """The lags that `adfuller` would pick. It fits a regression for each, where one QR gives them all."""
+    fixed = 1 + trend
+    most = min(math.ceil(12 * (y.size / 100) ** 0.25), y.size // 2 - fixed - 1)  # Schwert's rule
+    steps = np.lib.stride_tricks.sliding_window_view(np.diff(y), most + 1)[:, ::-1]
+    count = len(steps)
+    design = np.column_stack(
+        (np.vander(np.arange(count) / count, fixed), y[most:-1], steps[:, 1:], steps[:, 0])
+    )
+    # The last column of R holds what each regressor, in turn, adds to the fit of the steps.
+    added = np.append(np.linalg.qr(design, "r")[:, -1] ** 2, np.zeros(design.shape[1]))[: design.shape[1]]
+    left = np.cumsum(added[::-1])[::-1][fixed + 1 :]
+    return int(np.argmin(count * np.log(left) + 2 * np.arange(most + 1)))
 
 
 def kpss(y: Floats) -> Significance | None:

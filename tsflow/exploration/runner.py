@@ -8,7 +8,6 @@ from tsflow.core.errors import InputErrors
 from tsflow.data.dataset import load_dataset
 from tsflow.engine.executor import Executor
 from tsflow.engine.step import digest
-from tsflow.exploration.decomposition import KERNELS
 from tsflow.exploration.findings import explore
 from tsflow.kernels.compiling import compile_missing
 from tsflow.pipeline.checks import domain_mistakes
@@ -42,7 +41,7 @@ def run_exploration(
             folder.save(**identity(config, experiment, dataset.panel), reading=dataset.reading)
             save_inputs(folder.path, config, experiment, folder.info["versions"], frame)
             write_table(folder.path / "data.parquet", data_table(dataset.panel))
-            compile_missing([*KERNELS, *(name for one in transforms for name in one.kernels)], observer.note)
+            compile_missing([name for one in transforms for name in one.kernels], observer.note)
             inputs = digest(*(folder.info[key] for key in ("data_digest", "code", "versions")))
             explored = explore(dataset, transforms, experiment.explore, folder.path, executor, inputs)
             folder.save(findings=explored.text, warnings=[*dataset.warnings, *explored.notices])

@@ -5,10 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from tsflow.exploration.seasonality import Seasonality
-from tsflow.exploration.verdict import Verdict
-
 T = TypeVar("T")
+Record = dict[str, Any]  # one series in diagnostics.json
 
 
 def _commonest(values: Iterable[T]) -> T:
@@ -21,7 +19,7 @@ def _flow(value: Any) -> str:
 
 
 def suggest_config(
-    judged: Sequence[tuple[Verdict, Seasonality]],
+    judged: Sequence[Record],
     periods: tuple[float, ...],
     lowest: float,
     cleaning: Sequence[Any] = (),
@@ -30,11 +28,12 @@ def suggest_config(
 
     `periods` are the data set's, `lowest` is its lowest value, and `cleaning` holds transforms to keep.
     """
-    verdicts = [verdict for verdict, _ in judged]
-    kinds = Counter(kind for verdict in verdicts for kind in verdict.kinds)
+    kinds = Counter(kind for record in judged for kind in record["kinds"])
     most = {kind for kind, count in kinds.items() if 2 * count > len(judged)}
-    seasons = _commonest(seasonality.periods for _, seasonality in judged)
-    steadier = _commonest(seasonality.steadier for _, seasonality in judged) if lowest >= 0 else None
+    seasons = _commonest(tuple(record.get("seasons", ())) for record in judged)
+    steadier = (
+        _commonest(record.get("suggested", {}).get("transform") for record in judged) if lowest >= 0 else None
+    )
     transforms = [*cleaning, *filter(None, ["log1p" if steadier == "log" and lowest == 0 else steadier])]
 
     # Models use the data set's periods unless told otherwise, and a seasonal order takes the shortest.
@@ -43,17 +42,17 @@ def suggest_config(
     models: dict[str, dict[str, Any]] = {"naive": {}}
     if seasons or (periods and 5 * kinds["seasonal"] > len(judged)):
         models["seasonal_naive"] = own
-    if most & {"too_short", "constant"}:
+    alike = [one["suggested"] for one in judged if "suggested" in one and tuple(one["seasons"]) == seasons]
+    if most & {"too_short", "constant"} or not alike:
         models["mean"] = {}
     elif "intermittent" in most:
         models |= {"mean": {}, "croston": {"variant": "sba"}, "ets": unlisted}
     else:
-        alike = [verdict for verdict, seasonality in judged if seasonality.periods == seasons]
         models |= {"mean": {}} if "white_noise" in most else {}
         models |= {"drift": {}} if "trending" in most and not seasons else {}
         models["suggested"] = _arima(alike, seasons, most) | own
         models |= {"arima": unlisted, "ets": unlisted}
-        if seasons and (len(seasons) > 1 or alike[0].period == 1):
+        if seasons and (len(seasons) > 1 or alike[0]["period"] == 1):
             models["mstl"] = unlisted
     lines = [f"transforms: {_flow(transforms)}", "models:"]
     for label, options in models.items():
@@ -61,16 +60,18 @@ def suggest_config(
     return "\n".join(lines)
 
 
-def _arima(verdicts: Sequence[Verdict], seasons: tuple[float, ...], most: set[str]) -> dict[str, Any]:
-    order, seasonal_order = _commonest((verdict.order, verdict.seasonal_order) for verdict in verdicts)
+def _arima(suggested: Sequence[Record], seasons: tuple[float, ...], most: set[str]) -> dict[str, Any]:
+    order, seasonal_order = _commonest(
+        (tuple(one["order"]), tuple(one["seasonal_order"])) for one in suggested
+    )
     options: dict[str, Any] = {"type": "arima", "order": order}
     if any(seasonal_order):
         options["seasonal_order"] = seasonal_order
     if len(seasons) > any(seasonal_order):
         options["harmonics"] = "auto"
-    if _commonest(verdict.drifts for verdict in verdicts) and order[1] + seasonal_order[1] == 1:
+    if _commonest(one["drift"] for one in suggested) and order[1] + seasonal_order[1] == 1:
         options["constant"] = True
     if "volatility_clusters" in most:
-        p, q = _commonest([verdict.garch for verdict in verdicts if verdict.garch] or [(1, 1)])
+        p, q = _commonest([tuple(one["garch"]) for one in suggested if one["garch"]] or [(1, 1)])
         options["volatility"] = {"kind": "garch", "p": p, "q": q} if q else {"kind": "arch", "p": p}
     return options
