@@ -8,8 +8,8 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.options import Auto, reject
 from tsflow.models.base import Fitted, Model
-from tsflow.models.tbats.search import TbatsChoices
 from tsflow.models.tbats.package import fit_with_package
+from tsflow.models.tbats.search import TbatsChoices
 
 _LONGEST_PERIOD = 400  # the package multiplies matrices with a row for each step of each season
 
