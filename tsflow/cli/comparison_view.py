@@ -72,7 +72,6 @@ def _show_differences(comparison: Comparison, numbers: dict[str, str]) -> None:
             )
     if same := [title for title, differences in sections.items() if not differences]:
         say(f"\nNo difference in {', '.join(same)}.")
-    say()
 
 
 def _show_side_by_side(comparison: Comparison, numbers: dict[str, str]) -> None:
@@ -84,6 +83,7 @@ def _show_side_by_side(comparison: Comparison, numbers: dict[str, str]) -> None:
         line |= {f"{metric} {numbers[row['run']]}": row[metric], "change": row["change"]}
     if not by_model:
         return
+    say()
     show_rows(
         list(by_model.values()), ["model", *(f"{metric} {number}" for number in numbers.values()), "change"]
     )
@@ -99,4 +99,6 @@ def _show_winners(comparison: Comparison, numbers: dict[str, str]) -> None:
         index = comparison.names.index(row["run"])
         swept = {key: compact(values[index]) for key, values in comparison.swept.items()}
         lines.append(row | swept | {"run": numbers[row["run"]], "winner": row["model"]})
+    if not comparison.swept:
+        say()
     show_rows(lines, ["run", *comparison.swept, "winner", comparison.metric])

@@ -192,6 +192,8 @@ def _change(before: float, after: float) -> float:
 
 
 def _verdict(rows: list[Row], names: list[str], groups: list[int], metric: str) -> str:
+    if not rows:
+        return "No run has a backtest, so there are no scores to compare."
     firsts: dict[int, list[Row]] = {}
     for row in rows:
         if row["overall_rank"] == 1:
