@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsflow.core.arrays import Bools, Floats, Ints, Times
-from tsflow.core.frequency import Frequency
+from tsflow.core.frequency import WEEK, Frequency
 
 Days = NDArray[np.int16]
 FAR = 999  # days: the distance to a holiday that is nowhere near
@@ -52,6 +52,13 @@ class Context(NamedTuple):
             return 0
         steps = sorted(np.diff(self.times[:8].view(np.int64)).tolist())
         return steps[len(steps) // 2]
+
+    @property
+    def rhythms(self) -> tuple[float, ...]:
+        """The periods at which single points recur. Within a day, a year is too long for that."""
+        if not self.is_within_day or not self.step_length:
+            return self.periods
+        return tuple(period for period in self.periods if period * self.step_length <= WEEK)
 
     def seen_periods(self, n: int, cycles: float = 2) -> tuple[float, ...]:
         """The periods that `n` points cover at least `cycles` times."""

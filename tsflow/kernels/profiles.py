@@ -12,8 +12,9 @@ from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, dot
 from tsflow.kernels.seasons import centred_means
 
-MOST_CYCLES = 20
-MOST_HARMONICS = 200
+MOST_CYCLES = 20  # older ones would weigh under a tenth of the newest
+MOST_HARMONICS = 200  # every day of a year
+LONG_PERIOD, LONG_HARMONICS = 5000, 40  # a year of hours gets a smooth shape: its days are another period's
 MEMORY = 0.88  # the weight of a cycle relative to the next
 DOUBT = 1.3  # a harmonic counts once its power is this many times its noise
 EVIDENCE = 4.0  # standard deviations by which the harmonics together must exceed their noise
@@ -94,7 +95,8 @@ def _fit_profile(y: Floats, period: float, insist: bool, profile: Floats) -> flo
             math.sin(2 * math.pi * step / size),
         )
 
-    top = size // 2 if size // 2 < MOST_HARMONICS else MOST_HARMONICS
+    most = LONG_HARMONICS if size > LONG_PERIOD else MOST_HARMONICS
+    top = size // 2 if size // 2 < most else most
     cosines, sines, noises, gains = np.empty(top), np.empty(top), np.empty(top), np.empty(top)
     for k in range(top):
         _waves(circle, k + 1, waves)

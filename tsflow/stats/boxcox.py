@@ -1,8 +1,20 @@
 """The Box-Cox power transform."""
 
+import math
+
 import numpy as np
 
 from tsflow.core.arrays import Floats
+
+LEAST_SHARE = 0.01  # of the mean: the logarithm of a smaller value would be the series' worst outlier
+
+
+def suits_logarithm(y: Floats) -> bool:
+    """Whether every observed value lies well above zero."""
+    values = y[~np.isnan(y)] if math.isnan(y.dot(y)) else y
+    return bool(
+        values.size and np.minimum.reduce(values) > LEAST_SHARE * abs(np.add.reduce(values)) / values.size
+    )
 
 
 def boxcox(y: Floats, power: float) -> Floats:

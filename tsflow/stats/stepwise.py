@@ -10,12 +10,13 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats
 from tsflow.kernels.loading import load_kernel
+from tsflow.stats.boxcox import LEAST_SHARE
 
 RATES = (0.02, 0.1, 0.25, 0.5, 0.9)  # of the level: from noise around a line to a random walk
 _OUTLIER = 5.0  # mean absolute errors, about four standard deviations
 _LONE_DOUBT = 3.0  # a term that rests on one point needs twice the t statistic
 _SHRINKAGE = 1.5  # an effect loses about this many times its variance over its square
-_LOG_FLOOR, _FLOORED_SHARE = 0.02, 0.1  # logarithms are cut at this share of the mean, for few values only
+_FLOORED_SHARE = 0.1  # with more zeros than this, effects are additive
 
 
 class Design(NamedTuple):
@@ -39,12 +40,12 @@ class Effects(NamedTuple):
 def logarithms(y: Floats, has_true_zero: bool) -> Floats | None:
     """For a series whose effects may be multiplicative."""
     values = y[~np.isnan(y)]
-    floor = _LOG_FLOOR * values.sum() / values.size
+    floor = LEAST_SHARE * values.sum() / values.size
     if not has_true_zero or floor <= 0 or (lowest := values.min()) < 0:
         return None
-    if lowest > 0:
-        return np.log(y)
-    return np.log(np.maximum(y, floor)) if (values < floor).mean() < _FLOORED_SHARE else None
+    if lowest < floor and (values < floor).mean() < _FLOORED_SHARE:
+        return np.log(np.maximum(y, floor))
+    return np.log(y) if lowest > 0 else None
 
 
 class Smoother(NamedTuple):

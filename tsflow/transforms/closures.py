@@ -92,7 +92,9 @@ def _closed_values(zero: Bools, judged: Bools, context: Context) -> Iterator[Boo
 
 def _phases(n: int, context: Context) -> Iterator[tuple[Ints, int, bool]]:
     """Each row's group or -1, the first row that counts, and whether the groups are times of the year."""
-    for period in context.seen_periods(n, 1):
+    for period in context.rhythms:
+        if period > n:
+            break
         if period > 360 and context.unit == "day":  # by date, which leap years would shift
             days = context.times.astype("datetime64[D]")
             months = days.astype("datetime64[M]")
@@ -132,7 +134,7 @@ def _whole_off_seasons(closed: Bools, groups: Ints, zero: Bools, judged: Bools) 
 def _silence(zero: Bools, at: Ints, context: Context) -> int:
     """How many zeros the values begin with, if that is neither chance, nor a season, nor seen before."""
     length = int(zero.argmin()) if zero.size else 0
-    cycle = round(context.periods[-1]) if context.periods else 0
+    cycle = round(max(context.rhythms, default=0))
     least = _LEAST_STOP.get(context.unit, max(cycle, 3) if context.is_within_day else 3)
     if length < least:
         return 0

@@ -34,7 +34,7 @@ class EarlySeason(Transform):
         values = y - y[observed.argmax()] if logs is None else logs
         values = values - seasonal_pattern(values, context.periods[:-1])
         heights = _heights(values, year)
-        yearly, odd = _peaks(heights, round(year), logs is not None, context)
+        yearly, odd = _peaks(values, heights, round(year), logs is not None, context)
         waves = _waves(values, observed & ~odd, year) if y.size >= _WAVE_CYCLES * year else np.zeros(0)
         if not yearly.any() and not waves.any():
             return UNCHANGED
@@ -56,10 +56,19 @@ def _waves(values: Floats, observed: Bools, year: float) -> Floats:
     smoother = Smoother(observed, 1)
     (rough,) = smoother.regress(design, [values], careful=False)
     smoother, _ = smoother.tuned(values - design.columns @ rough.coefficients)
-    return smoother.regress(design, [values])[0].coefficients[1:]
+    coefficients = smoother.regress(design, [values])[0].coefficients
+    wave, rest = design.columns[:, 1:] @ coefficients[1:], values - design.columns[:, 0] * coefficients[0]
+    # A step or a slump in one year makes waves too. A season shows in both years, where they overlap.
+    for part in (np.s_[: values.size - round(year)], np.s_[round(year) :]):
+        shape, seen = wave[part][observed[part]], rest[part][observed[part]]
+        if shape.size < 3 or (shape := shape - shape.mean()) @ seen < _ECHO * shape @ shape:
+            return np.zeros(0)
+    return coefficients[1:]
 
 
-def _peaks(heights: Floats, year: int, is_logged: bool, context: Context) -> tuple[Bools, Bools]:
+def _peaks(
+    values: Floats, heights: Floats, year: int, is_logged: bool, context: Context
+) -> tuple[Bools, Bools]:
     """The phases of the yearly peaks, and the points of all peaks, yearly or not."""
     spread = 1.4826 * np.nanmedian(np.abs(heights)) + 1e-9 * np.nanmax(np.abs(heights))
     signs = np.sign(heights) * (np.abs(heights) > _SHOULDER * spread)
@@ -68,7 +77,11 @@ def _peaks(heights: Floats, year: int, is_logged: bool, context: Context) -> tup
     tops = np.fmax.reduceat(np.append(np.abs(heights), 0.0), edges)[:-1] if edges.size else edges
     for run in np.flatnonzero(tops > _PEAK * spread).tolist():
         at, top = np.arange(edges[run], edges[run + 1]), tops[run]
-        odd[at], sign = True, signs[at[0]]
+        sign = signs[at[0]]
+        beside = np.clip((at[0] - 1, at[-1] + 1), 0, values.size - 1)
+        if ((sign * values[at]).max() - sign * values[beside] < top / 2)[~np.isin(beside, at)].any():
+            continue  # the edge of a step
+        odd[at] = True
         twins = np.concatenate((at - year, at + year))
         twins = sign * heights[twins[(twins >= 0) & (twins < heights.size)]]
         if (twins > _ECHO * top).any():

@@ -6,6 +6,7 @@ from pydantic import Field
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.kernels.loading import load_kernel
+from tsflow.stats.boxcox import suits_logarithm
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import FittedTransform, Transform
 from tsflow.transforms.domain import check_domain
@@ -58,7 +59,7 @@ def fit_profiles(
     if not periods:
         return None
     lengths, both = np.array(periods, np.float64), np.zeros((2, len(periods), int(periods[-1]) + 2))
-    may_log = kind == "multiplicative" or (kind == "auto" and context.has_true_zero)
+    may_log = kind == "multiplicative" or (kind == "auto" and context.has_true_zero and suits_logarithm(y))
     logs = load_kernel("profiles").fit_profiles(
         y, lengths, kind != "multiplicative", may_log, kind != "auto", both
     )

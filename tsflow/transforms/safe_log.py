@@ -6,9 +6,9 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, Mapped
+from tsflow.stats.boxcox import suits_logarithm
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
 
-_LEAST_SHARE = 0.01  # of the mean: the log of a smaller value would be the series' worst outlier
 _LARGEST_RATIO = 1000.0  # of a forecast to the largest value
 
 
@@ -18,12 +18,9 @@ class SafeLog(Transform):
     name = "safe_log"
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
-        if not context.has_true_zero:
+        if not (context.has_true_zero and suits_logarithm(y)):
             return UNCHANGED
-        values = y[~np.isnan(y)] if math.isnan(y.dot(y)) else y
-        if not values.size or not values.min() > _LEAST_SHARE * abs(np.add.reduce(values)) / values.size:
-            return UNCHANGED
-        return FittedSafeLog(math.log(_LARGEST_RATIO * values.max()))
+        return FittedSafeLog(math.log(_LARGEST_RATIO * np.fmax.reduce(y)))
 
 
 class FittedSafeLog(FittedTransform):

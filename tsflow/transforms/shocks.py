@@ -87,7 +87,7 @@ def _factors(y: Floats, context: Context) -> Floats | None:
     if math.isnan(y[start] + y[-1]):
         start, stop = start + int(np.isnan(y[start:]).argmin()), stop - trailing_gap(y)
     factors, season, cycle = np.zeros(y.size), 1, 1.0
-    for cycle in context.periods:
+    for cycle in context.rhythms:
         if cycle % 1 == 0 and 3 * cycle <= stop - start:
             season = int(cycle)
     recent, found, longest = y[start:stop], factors[start:stop], int(_LONGEST_CYCLES * cycle)
