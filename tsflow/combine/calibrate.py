@@ -31,6 +31,16 @@ _LOG_EDGES = np.linspace(np.log(0.05), np.log(50.0), BINS + 1)  # of the histogr
 # Chosen on holdouts inside the training parts of M1, M3 and Tourism.
 HALF_WIDTH, HALF_TAIL, HALF_LEAD = 4.0, 4.0, 8.0
 MOST_LEAD_TRUST = 0.6  # one lead is few dates, and a shock on a date hits many series at once
+# A fit on n points, fewer than this, errs (FEW_POINTS / n) ** FEW_POWER times as far as longer ones, for the
+# same
+# promise. Measured inside the training parts of the yearly and quarterly M1, M3 and Tourism series.
+FEW_POINTS, FEW_POWER, MOST_FEW_FACTOR = 12, 1.3, 1.8
+
+
+def _small_sample_factors(layout: Layout) -> Floats:
+    """For each row. Calibration learns from errors without this factor, and puts it back."""
+    lengths = layout.origins.end - layout.origins.start
+    return np.clip((FEW_POINTS / lengths) ** FEW_POWER, 1, MOST_FEW_FACTOR)[layout.row_origin]
 
 
 def checkpoints(cutoffs: Ints) -> Ints:
@@ -57,7 +67,7 @@ def count_errors(tables: Tables, layout: Layout, dates: Ints, collapses: Bools |
     usable = ~np.isnan(layout.actual) & ~predictions.failed[layout.row_origin]
     marginals = predictions.marginals
     rows = np.flatnonzero(usable & (marginals.quantile(ANCHORS[-1]) > marginals.quantile(-ANCHORS[-1])))
-    sizes = _sizes(marginals.take(rows), layout.actual[rows])
+    sizes = _sizes(marginals.take(rows), layout.actual[rows]) / _small_sample_factors(layout)[rows]
     shape = (dates.size + 1, int(lead_groups(np.array(schedule.horizon))) + 1, BINS)
     groups = _row_groups(layout, schedule.gap, schedule.horizon)[rows]
     cells = np.ravel_multi_index(
@@ -156,7 +166,10 @@ class Calibration:
 
     def stretch(self, layout: Layout, rows: Ints) -> "Stretch":
         stages, groups = self.stages(layout)[layout.row_origin], _row_groups(layout, self.gap, self.horizon)
-        return Stretch(self.scores.reshape(-1, ANCHORS.size), (stages * self.scores.shape[1] + groups)[rows])
+        factors = np.where(self.is_learned[stages], _small_sample_factors(layout), 1.0)[rows]
+        return Stretch(
+            self.scores.reshape(-1, ANCHORS.size), (stages * self.scores.shape[1] + groups)[rows], factors
+        )
 
 
 @dataclass(frozen=True)
@@ -165,12 +178,12 @@ class Stretch:
 
     scores: Floats  # (cells, anchors)
     cells: Ints
+    factors: Floats | float = 1.0
 
     def forward(self, z: float) -> Floats:
         share = [np.interp(abs(z), [0, *ANCHORS], [0, *unit]) for unit in np.eye(ANCHORS.size)]
-        return (np.einsum("ca,a->c", self.scores, share) * np.sign(z) * max(1, abs(z) / ANCHORS[-1]))[
-            self.cells
-        ]
+        by_cell = np.einsum("ca,a->c", self.scores, share) * np.sign(z) * max(1, abs(z) / ANCHORS[-1])
+        return by_cell[self.cells] * self.factors
 
 
 def trust(errors: Floats, half: float) -> Floats:
