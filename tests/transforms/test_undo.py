@@ -165,3 +165,16 @@ def test_deseasonalize_says_when_there_are_too_few_cycles():
     fitted, context = fit("deseasonalize", series(5, 15), (12.0,))
     assert fitted.spec == "deseasonalize(no season)"
     assert fitted.apply(series(5, 15), context) == pytest.approx(series(5, 15))
+
+
+@pytest.mark.parametrize("lag", [1, 4])
+@pytest.mark.parametrize("kind", ["naive", "seasonal_naive", "mean", "drift", "regression", "ets", "arima"])
+def test_a_long_undone_difference_needs_no_matrix_and_begins_as_a_short_one(kind, lag, monkeypatch):
+    y = 50 + np.random.default_rng(0).normal(size=80) + np.resize([0, 3, 1, 5], 80)
+    model = assemble(parse_model({"type": kind, "transforms": {"difference": {"lag": lag}}}))
+    fit = model.fit(y, Context.plain(80, 5000, (4.0,)))
+    short = fit.forecast(40)
+    monkeypatch.delattr(Normal, "loadings")
+    assert fit.forecast(5000).sd[:40] == pytest.approx(
+        short.sd, rel=0.05 if kind in ("ets", "arima") else 1e-9
+    )

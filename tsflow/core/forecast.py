@@ -6,6 +6,7 @@ Quantiles are addressed by normal score `z`: the quantile at probability `Phi(z)
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,30 +36,59 @@ class Forecast(ABC):
         return scaled
 
 
+class Responses(NamedTuple):
+    """Loadings in a size that grows only with the horizon, for errors that build up alike from every step."""
+
+    weights: Floats  # (horizon,): the effect of one shock after 0, 1, 2... steps
+    shared: Floats | None = None  # (horizon, k): of errors that all steps share, such as a slope's
+
+    @property
+    def sd(self) -> Floats:
+        variance = np.cumsum(self.weights * self.weights)
+        return np.sqrt(variance if self.shared is None else variance + (self.shared**2).sum(axis=1))
+
+    def matrix(self) -> Floats:
+        own = shock_matrix(self.weights)
+        return own if self.shared is None else np.hstack((own, self.shared))
+
+
 class Normal(Forecast):
     """Jointly Gaussian. `loadings()` is the matrix that turns independent unit shocks into its errors.
 
-    Without `loadings`, errors are taken to build up as the growth of `sd` implies, which is exact for
-    random walks and additive exponential smoothing.
+    Without `loadings`, they are the `responses`, stretched to `sd`. Without those, errors build up as the
+    growth of `sd` implies, which is exact for random walks and additive exponential smoothing.
     """
 
     sd: Floats
 
-    def __init__(self, mean: Floats, sd: Floats, loadings: Callable[[], Floats] | None = None) -> None:
-        self.point, self.sd, self._loadings = mean, sd, loadings
+    def __init__(
+        self,
+        mean: Floats,
+        sd: Floats,
+        loadings: Callable[[], Floats] | None = None,
+        responses: Callable[[], Responses] | None = None,
+    ) -> None:
+        self.point, self.sd, self._loadings, self._responses = mean, sd, loadings, responses
 
     @classmethod
-    def from_weights(cls, mean: Floats, weights: Floats) -> "Normal":
+    def from_weights(cls, mean: Floats, weights: Floats, shared: Floats | None = None) -> "Normal":
         """`weights[j]` is the effect of a one-deviation shock `j` steps later."""
-        return cls(mean, np.sqrt(np.cumsum(weights * weights)), lambda: shock_matrix(weights))
+        responses = Responses(weights, shared)
+        return cls(mean, responses.sd, None, lambda: responses)
+
+    def responses(self) -> Responses:
+        """Up to a scale for each step."""
+        if self._responses is not None:
+            return self._responses()
+        return Responses(np.sqrt(np.maximum(np.diff(self.sd**2, prepend=0.0), 0.0)))
 
     def loadings(self) -> Floats:
         """(horizon, shocks). Its product with its transpose is the covariance."""
         if self._loadings is not None:
             return self._loadings()
-        matrix = shock_matrix(np.sqrt(np.maximum(np.diff(self.sd**2, prepend=0.0), 0.0)))
-        implied = np.linalg.norm(matrix, axis=1)
-        return matrix * np.divide(self.sd, implied, out=np.zeros_like(implied), where=implied > 0)[:, None]
+        implied = (responses := self.responses()).sd
+        stretch = np.divide(self.sd, implied, out=np.zeros_like(implied), where=implied > 0)
+        return responses.matrix() * stretch[:, None]
 
     def quantiles(self, z: Floats) -> Floats:
         return self.point[:, None] + self.sd[:, None] * z
@@ -69,7 +99,10 @@ class Normal(Forecast):
 
     def affine(self, scale: Floats | float, shift: Floats | float) -> "Normal":
         return Normal(
-            self.point * scale + shift, self.sd * scale, lambda: self.loadings() * np.reshape(scale, (-1, 1))
+            self.point * scale + shift,
+            self.sd * scale,
+            lambda: self.loadings() * np.reshape(scale, (-1, 1)),
+            self.responses,
         )
 
 

@@ -10,7 +10,7 @@ from tsflow.core.forecast import Forecast, Normal
 from tsflow.core.frequency import season_length
 from tsflow.transforms.base import FittedTransform, Transform
 from tsflow.transforms.gaps import last_cycle
-from tsflow.transforms.uncertainty import independent_sum, linear_map
+from tsflow.transforms.uncertainty import independent_sum, running_sum
 
 
 class Difference(Transform):
@@ -52,7 +52,7 @@ class FittedDifference(FittedTransform):
     def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
         phase = np.arange(forecast.point.size) % self.lag
         # Within one lag nothing adds up, and any distribution stays exact.
-        summed = linear_map(forecast, self._accumulate, context.seed) if phase.size > self.lag else forecast
+        summed = running_sum(forecast, self.lag, context.seed) if phase.size > self.lag else forecast
         source, missed = last_cycle(y, self.lag)
         start = (y[source] + missed * self.mean_change)[phase]
         if not missed.any():
@@ -70,9 +70,3 @@ class FittedDifference(FittedTransform):
 
     def _earlier(self, values: Floats) -> Floats:
         return np.concatenate((np.full_like(values[: self.lag], np.nan), values[: -self.lag]))
-
-    def _accumulate(self, changes: Floats) -> Floats:
-        totals = changes.copy()
-        for phase in range(min(self.lag, changes.shape[-1])):
-            totals[..., phase :: self.lag] = changes[..., phase :: self.lag].cumsum(axis=-1)
-        return totals

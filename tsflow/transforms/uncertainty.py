@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tsflow.core.arrays import Floats
-from tsflow.core.forecast import Forecast, Normal, Sampled
+from tsflow.core.forecast import Forecast, Normal, Responses, Sampled
+
+_LONGEST_MATRIX = 500  # steps: the matrix of loadings grows with their square
 
 
 def linear_map(forecast: Forecast, function: Callable[[Floats], Floats], seed: int) -> Forecast:
@@ -15,6 +17,24 @@ def linear_map(forecast: Forecast, function: Callable[[Floats], Floats], seed: i
         loadings = function(forecast.loadings().T).T
         return Normal(point, np.linalg.norm(loadings, axis=1), lambda: loadings)
     return Sampled(point, lambda count, rng: function(forecast.paths(count, rng)), seed)
+
+
+def running_sum(forecast: Forecast, lag: int, seed: int) -> Forecast:
+    """The forecast of each step plus those whole lags before it."""
+
+    def accumulate(values: Floats) -> Floats:
+        totals = values.copy()
+        for phase in range(min(lag, values.shape[-1])):
+            totals[..., phase::lag] = values[..., phase::lag].cumsum(axis=-1)
+        return totals
+
+    if not isinstance(forecast, Normal) or forecast.point.size <= _LONGEST_MATRIX:
+        return linear_map(forecast, accumulate, seed)
+    weights, shared = responses = forecast.responses()
+    # The steps' own scales come in as their mean, which is exact where they are all alike.
+    scales = np.sqrt(accumulate(forecast.sd**2) / np.maximum(accumulate(responses.sd**2), 1e-300))
+    summed = Responses(accumulate(weights), None if shared is None else accumulate(shared.T).T)
+    return Normal(accumulate(forecast.point), summed.sd * scales, None, lambda: summed)
 
 
 def independent_sum(first: Forecast, second: Forecast, seed: int) -> Forecast:

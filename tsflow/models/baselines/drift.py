@@ -4,7 +4,7 @@ import numpy as np
 
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
-from tsflow.core.forecast import Normal
+from tsflow.core.forecast import Normal, Responses
 from tsflow.models.base import Fitted, Model, Summary
 from tsflow.models.baselines.walk import FittedWalk
 from tsflow.transforms.gaps import trailing_gap
@@ -42,6 +42,7 @@ class FittedDrift(Fitted):
             walk.point + self.slope * steps,
             np.hypot(walk.sd, slope_error),
             lambda: np.column_stack((walk.loadings(), slope_error)),
+            lambda: Responses(walk.responses().weights, slope_error[:, None]),
         )
 
     def summary(self) -> Summary:

@@ -32,11 +32,9 @@ class FittedMean(Fitted):
     length: int
 
     def forecast(self, horizon: int) -> Normal:
-        noise = self.variance**0.5
-        return Normal(
-            np.full(horizon, self.mean),
-            np.full(horizon, np.hypot(noise, self.mean_error)),
-            lambda: np.column_stack((noise * np.eye(horizon), np.full(horizon, self.mean_error))),
+        weights = np.append(self.variance**0.5, np.zeros(horizon - 1))
+        return Normal.from_weights(
+            np.full(horizon, self.mean), weights, np.full((horizon, 1), self.mean_error)
         )
 
     def summary(self) -> Summary:

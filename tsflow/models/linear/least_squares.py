@@ -101,11 +101,9 @@ class FittedTerms(Fitted):
 
     def forecast(self, horizon: int) -> Forecast:
         matrix = self.terms.matrix(self.length, self.length + horizon, self.context)
-        line_error = matrix @ self.coefficient_loadings
-        forecast = Normal(
-            matrix @ self.coefficients,
-            np.hypot(self.sigma, np.linalg.norm(line_error, axis=1)),
-            lambda: np.hstack((self.sigma * np.eye(horizon), line_error)),
+        weights = np.append(self.sigma, np.zeros(horizon - 1))
+        forecast = Normal.from_weights(
+            matrix @ self.coefficients, weights, matrix @ self.coefficient_loadings
         )
         return Mapped(forecast, np.exp) if self.terms.trend == "exponential" else forecast
 
