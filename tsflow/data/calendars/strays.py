@@ -67,6 +67,11 @@ def _in_the_file(
     holes = np.count_nonzero(gaps[:-1] > 1.5 * usual)
     if alone > max(1, np.unique(lines).size / used.size / 2):  # many rows are not mistyped alike
         return None
+    if direction < 0:  # the first series may be a slow one, with the others yet to start
+        series = rows.series[valued]
+        own = np.diff(ticks[np.unique(codes[series == series[np.argmax(codes == used[-1])]])])
+        if own.size >= _LEAST_TIMES - 1 and before < 3 and not _is_unusual(own):
+            return None
     # Two absent periods are nothing odd, unless the row seems to come from a hole or all other series stop.
     is_stray = (alone == 1 and before >= 3 and not holes) or (
         _is_unusual(gaps) and (gaps[-1] > 3.5 * usual or holes == 1)
