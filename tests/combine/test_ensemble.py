@@ -95,11 +95,11 @@ def taking(y, unit, seen=None):
 
 def test_members_follow_the_calendar_and_the_training_part():
     rng = np.random.default_rng(0)
-    assert "log direct" in taking(rng.random(99), "hour")
+    assert "direct" in taking(rng.random(99), "hour")
     assert taking(rng.random(9), "month") == {"arima", "theta", "adjusted ets"}
-    assert "slow level" in taking(rng.poisson(0.5, 99), "day")
-    closed_at_weekends, launched_late = np.resize([5, 6, 4, 7, 5, 0, 0], 99), [0] * 50 + [9] * 49
-    assert "slow level" not in taking(closed_at_weekends, "day") | taking(launched_late, "day")
+    assert "slow level" in taking(rng.poisson(0.5, 99), "month")
+    closed_in_winter, launched_late = np.resize([5, 6, 4, 0], 99), [0] * 50 + [9] * 49
+    assert "slow level" not in taking(closed_in_winter, "quarter") | taking(launched_late, "month")
 
 
 def test_later_values_do_not_change_who_takes_part():

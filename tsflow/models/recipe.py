@@ -13,6 +13,7 @@ from tsflow.core.arrays import Bools, Ints, offsets_of
 from tsflow.core.calendar import Calendar
 from tsflow.core.frequency import season_length
 from tsflow.core.panel import Panel
+from tsflow.models.linear.lear import LEAST_PERIOD
 from tsflow.stats.intermittency import are_intermittent
 
 MEMBERS: dict[str, dict[str, Any]] = {
@@ -25,42 +26,34 @@ MEMBERS: dict[str, dict[str, Any]] = {
         "order": [1, 1, 1],
         "constant": True,
         "transforms": ["safe_log", "profile"],
+        "clean": True,
     },
     "log mstl": {"type": "mstl", "transforms": ["safe_log"]},
-    "tbats": {"type": "tbats"},
     "log dshw": {"type": "dshw", "transforms": ["safe_log"]},
     "direct": {"type": "direct"},
-    "log direct": {"type": "direct", "transforms": ["safe_log"]},
-    "slow level": {"type": "ets", "error": "additive", "trend": "none", "season": "none", "alpha": 0.1},
-    "mean": {"type": "mean"},
+    "slow level": {
+        "type": "ets",
+        "error": "additive",
+        "trend": "none",
+        "season": "none",
+        "alpha": 0.1,
+        "clean": True,
+    },
+    "mean": {"type": "mean", "clean": True},
     "network": {"type": "network"},
     "lear": {"type": "lear"},
 }
 LEARNERS = ("network", "lear")
 
-LEAST_POINTS = 10  # with fewer, only the members with few parameters take part
-LEAST_PANEL_POINTS = 400  # for the network
-
 YEARLY_CYCLE = ("arima", "theta", "adjusted ets", "log ets", "log arima", "log dshw")  # or no season at all
 WEEKS_OF_A_YEAR = ("arima", "adjusted ets", "log ets", "log mstl", "log dshw", "direct")
-FAST_CYCLES = ("arima", "tbats", "log dshw", "direct", "log direct")  # days and weeks, seen many times
+FAST_CYCLES = ("arima", "log dshw", "direct")  # days and weeks, seen many times
 SHORT = ("arima", "theta", "adjusted ets")
 SPARSE = ("arima", "adjusted ets", "log dshw", "slow level", "mean")
 
-
-def _usual(calendar: Calendar) -> tuple[str, ...]:
-    if not calendar.periods:
-        return YEARLY_CYCLE
-    shortest = calendar.periods[0]
-    if calendar.unit in ("second", "minute", "hour") or (5 <= shortest <= 7 and calendar.unit != "month"):
-        return FAST_CYCLES
-    if shortest < 14:
-        return YEARLY_CYCLE
-    return FAST_CYCLES if calendar.unit == "step" and round(shortest) != 52 else WEEKS_OF_A_YEAR
-
-
-def _has_drivers(panel: Panel) -> bool:
-    return bool(panel.regressor_names or panel.past_names or panel.static)
+LEAST_POINTS = 10  # with fewer, only the members with few parameters take part
+LEAST_PANEL_POINTS = 400  # with fewer, the network only learns their noise
+MANY_SERIES = 100  # the network is then so good that more statistical members gain under 1%
 
 
 def members_for(panel: Panel, has_regressors: bool) -> dict[str, Any]:
@@ -69,41 +62,66 @@ def members_for(panel: Panel, has_regressors: bool) -> dict[str, Any]:
     `has_regressors` counts holidays and events too.
     """
     calendar, has_zeros = panel.calendar, bool((panel.values == 0).any())
-    labels = [*_usual(calendar), *SHORT, *(SPARSE if has_zeros else ())]
-    is_yearly = _usual(calendar) == YEARLY_CYCLE
-    if panel.values.size >= LEAST_PANEL_POINTS and (not is_yearly or _has_drivers(panel) or has_zeros):
+    usual, is_long_cycle = _usual(calendar), season_length(calendar.periods) >= LEAST_PERIOD
+    # Series that start later must not change the members of an earlier fold.
+    is_large = np.count_nonzero(panel.starts < panel.starts.min() + 5) >= MANY_SERIES
+    if usual == FAST_CYCLES and is_long_cycle:
+        labels = ["log dshw", "lear"] if panel.regressor_names else [*usual]
+    elif usual == FAST_CYCLES:
+        labels = ["log dshw"] if is_large else [*usual]
+    elif usual == WEEKS_OF_A_YEAR and is_large and has_regressors:
+        labels = ["arima", "log dshw"]
+    else:
+        labels = [*usual, *SHORT, *(SPARSE if has_zeros else ())]
+    if panel.values.size >= LEAST_PANEL_POINTS and (_suits_network(panel) or has_zeros):
         labels.append("network")
-    if panel.regressor_names and calendar.step.within_day and season_length(calendar.periods) >= 8:
-        labels.append("lear")
     has_regressors |= calendar.unit in ("day", "business day")  # for the day of the month
     return {label: _options(label, bool(calendar.periods), has_regressors) for label in labels}
+
+
+def taking_part(labels: Sequence[str], panel: Panel, series: Ints, starts: Ints, ends: Ints) -> Bools:
+    """(members, training parts), where a part is `panel[series][start:end]`."""
+    first, season = panel.offsets[series], season_length(panel.calendar.periods)
+    seen = offsets_of(~np.isnan(panel.values))
+    is_short = seen[first + ends] - seen[first + starts] < LEAST_POINTS
+    is_sparse = are_intermittent(panel.values, first + starts, first + ends, season)
+    usual, short, sparse = (
+        np.isin(labels, names if set(names) <= set(labels) else _usual(panel.calendar))[:, None]
+        for names in (_usual(panel.calendar), SHORT, SPARSE)
+    )
+    takes_part = np.where(is_sparse, sparse, np.where(is_short, short, usual))
+    takes_part[np.isin(labels, LEARNERS)] = True
+    if "network" in labels:
+        dates, which = np.unique(panel.starts[series] + ends, return_inverse=True)
+        points = np.clip(dates[:, None] - panel.starts, 0, panel.lengths).sum(axis=1)[which]
+        takes_part[labels.index("network")] = (is_sparse | _suits_network(panel)) & (
+            points >= LEAST_PANEL_POINTS
+        )
+    return takes_part
+
+
+def _usual(calendar: Calendar) -> tuple[str, ...]:
+    if not calendar.periods:
+        return YEARLY_CYCLE
+    shortest = calendar.periods[0]
+    if calendar.step.within_day or (5 <= shortest <= 7 and calendar.unit != "month"):
+        return FAST_CYCLES
+    if shortest < 14 or calendar.unit == "half month":
+        return YEARLY_CYCLE
+    return FAST_CYCLES if calendar.unit == "step" and round(shortest) != 52 else WEEKS_OF_A_YEAR
+
+
+def _suits_network(panel: Panel) -> bool:
+    """Monthly and slower series gain from it only through what describes and drives them."""
+    return _usual(panel.calendar) != YEARLY_CYCLE or bool(
+        panel.regressor_names or panel.past_names or panel.static
+    )
 
 
 def _options(label: str, has_season: bool, has_regressors: bool) -> dict[str, Any]:
     options = dict(MEMBERS[label])
     if label == "adjusted ets" and not has_season:
         options = {"type": "ets"}  # the same forecasts, from fits that a listed ets shares
-    if label in ("log arima", "slow level", "mean"):
-        options["clean"] = True
     if has_regressors and label not in LEARNERS:
         options["transforms"] = ["regress", *options.get("transforms", [])]
     return options
-
-
-def taking_part(labels: Sequence[str], panel: Panel, series: Ints, starts: Ints, ends: Ints) -> Bools:
-    """(members, training parts), where a part is `panel[series][start:end]`."""
-    first, calendar = panel.offsets[series], panel.calendar
-    seen = offsets_of(~np.isnan(panel.values))
-    observed = seen[first + ends] - seen[first + starts]
-    intermittent = are_intermittent(
-        panel.values, first + starts, first + ends, season_length(calendar.periods)
-    )
-    usual, short, sparse = (np.isin(labels, names)[:, None] for names in (_usual(calendar), SHORT, SPARSE))
-    takes_part = np.where(intermittent, sparse, np.where(observed < LEAST_POINTS, short, usual))
-    takes_part[np.isin(labels, LEARNERS)] = True
-    if "network" in labels:
-        dates, which = np.unique(panel.starts[series] + ends, return_inverse=True)
-        points = np.clip(dates[:, None] - panel.starts, 0, panel.lengths).sum(axis=1)[which]
-        pays = intermittent | (_usual(calendar) != YEARLY_CYCLE or _has_drivers(panel))
-        takes_part[labels.index("network")] = pays & (points >= LEAST_PANEL_POINTS)
-    return takes_part
