@@ -17,13 +17,12 @@ def show_comparison(comparison: Comparison) -> None:
         _show_winners(comparison, numbers)
     else:
         _show_side_by_side(comparison, numbers)
-    if comparison.summary:
-        _show_summary(comparison)
-        return
     for row in comparison.forecasts:
         say(f"\nThe forecast of {numbers[row['run']]} ({row['model']}) against that of #1:")
         show_changes(row)
     say(f"\n{comparison.verdict}")
+    if comparison.summary:
+        _show_summary(comparison)
 
 
 def show_changes(changes: dict[str, Any]) -> None:

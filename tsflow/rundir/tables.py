@@ -136,7 +136,7 @@ def read_csv(path: Path, as_written: Collection[str] = ()) -> pa.Table:
     for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
         if pa.types.is_string(column.type):
             column = pc.replace_substring_regex(column, "^'" + _FORMULA[1:], r"\1")
-        elif pa.types.is_temporal(column.type):
+        elif pa.types.is_temporal(column.type) or (name in _TIME_COLUMNS and not table.num_rows):
             column = column.cast(pa.timestamp("us"))
         elif name not in (*types, *_TIME_COLUMNS, *as_written):
             column = column.cast(pa.float64(), safe=False)
