@@ -40,8 +40,6 @@ MEMBERS: dict[str, dict[str, Any]] = {
         "clean": True,
     },
     "mean": {"type": "mean", "clean": True},
-    "network": {"type": "network"},
-    "lear": {"type": "lear"},
 }
 LEARNERS = ("network", "lear")
 
@@ -119,9 +117,11 @@ def _suits_network(panel: Panel) -> bool:
 
 
 def _options(label: str, has_season: bool, has_regressors: bool) -> dict[str, Any]:
+    if label in LEARNERS:
+        return {"type": label}
     options = dict(MEMBERS[label])
     if label == "adjusted ets" and not has_season:
         options = {"type": "ets"}  # the same forecasts, from fits that a listed ets shares
-    if has_regressors and label not in LEARNERS:
+    if has_regressors:
         options["transforms"] = ["regress", *options.get("transforms", [])]
     return options
