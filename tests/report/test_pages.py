@@ -80,12 +80,6 @@ def test_a_run_opens_with_the_answer_and_shows_the_runs_own_numbers(run):
     assert mark(fan, "95% interval").upper[-1] == pytest.approx(560.7, rel=5e-3)
     assert cells(blocks(page, "By accuracy")[0])["MAPE (%)"].tolist() == ["2.90", "9.99"]
     assert cells(blocks(page, "Coefficients")[0]).iloc[0].tolist()[:2] == ["ma1", "-0.4018"]
-    own = done.fitted.query("model == 'airline'").dropna()
-    residuals = own["residual"]
-    assert any(
-        f"{acorr_ljungbox(residuals, [24], model_df=2)['lb_pvalue'].iloc[0]:.2g}" in item
-        for item in blocks(page, "airline, fitted up to")[0].items
-    )
     charts = [block for block in blocks(page, "") if isinstance(block, Chart)]
     assert len({one.colour for chart in charts for one in chart.marks if one.name == "airline"}) == 1
 
@@ -111,7 +105,7 @@ def test_past_its_limit_a_page_holds_the_largest_the_worst_and_those_asked_for(r
     data.loc[data.index[-48 * 2 - 3], "y"] /= 50
     done = run(data, dataset=MANY, models=QUICK, rank_by="mape", forecast=OWN_INTERVALS)
     monkeypatch.setattr("tsflow.report.holding.MOST_SERIES", 10)
-    monkeypatch.setattr("tsflow.report.run.overview.MOST_FLAGGED", 2)
+    monkeypatch.setattr("tsflow.report.run.attention.MOST_FLAGGED", 2)
 
     page = written(run_page(done, ["s41"]))
 
@@ -306,6 +300,58 @@ def test_a_sweep_shows_a_tie_an_unranked_run_and_bias_for_what_they_are(run):
     ranks = cells(blocks(tied, "Each run's best")[0])["Rank"].tolist()
     assert ranks == ["1, tied", "1, tied", "not ranked: too many fits failed"]
     assert mark(chart, "drift").y == [min(biased.leaderboard["bias"], key=abs)] * 2
+
+
+def test_totals_scenarios_drivers_and_a_partial_plan_show_the_runs_own_numbers(run):
+    data = panel(3, 54).assign(promo=np.random.default_rng(0).integers(0, 2, 162))
+    data["y"] += 30 * data["promo"]
+    data["plan"] = data["y"].where(data["date"] > "2003-08")
+    data.loc[data["date"] >= "2004", "y"] = np.nan
+    done = run(
+        data,
+        dataset=MANY | {"regressors": ["promo"]},
+        models={"regression": None, "plan": {"type": "given", "column": "plan"}},
+        forecast={"horizon": 6, "totals": "quarter", "model": "regression"},
+        scenarios={"none": {"set": {"promo": 0}}},
+    )
+
+    page = written(run_page(done, ["s1"]))
+
+    def shown(title, column):
+        return cells(blocks(page, title)[0])[column].astype(float).tolist()
+
+    totals, scenarios, drivers = (
+        one.query("series == 's1'") for one in (done.totals, done.scenarios, done.drivers)
+    )
+    assert shown("Totals of", "Forecast") == pytest.approx(totals["forecast"].tolist(), abs=0.05)
+    assert shown("Summed over", "Change") == pytest.approx([scenarios["change"].sum()], abs=0.05)
+    bars = mark(blocks(page, "Effects")[0], "promo", page.pickers[0].chosen)
+    np.testing.assert_allclose(bars.y, drivers.query("driver == 'promo'")["effect"])
+    assert cells(blocks(page, "On the 12 points that plan covers")[0])["Model"][0] == "plan"
+
+
+def test_an_event_without_any_effect_leaves_only_the_baseline(run):
+    page = written(
+        run_page(
+            run(
+                dataset=AIR,
+                models=["regression"],
+                events={"old": {"start": "1950", "end": "1950", "treat": "pulse"}},
+            )
+        )
+    )
+
+    assert blocks(page, "Forecast and baseline") and not blocks(page, "Effects")
+
+
+def test_residuals_of_a_log_model_are_tested_on_its_own_scale(run):
+    airline = {"type": "arima", "order": [0, 1, 1], "seasonal_order": [0, 1, 1], "transforms": ["log"]}
+    done = run(dataset=AIR, models={"airline": airline}, validation={"scheme": "holdout"})
+
+    fitted = done.fitted.dropna()
+    logs = np.log1p(fitted["residual"] / fitted["fitted"])
+    p = acorr_ljungbox(logs, [24], model_df=2)["lb_pvalue"].iloc[0]
+    assert p > 0.2 and f"{p:.2g})" in " ".join(blocks(run_page(done), "airline, fitted up to")[0].items)
 
 
 def test_an_update_shows_what_moved_and_how_the_last_forecast_did(run, tmp_path):

@@ -70,6 +70,8 @@ class SeriesRows:
 
     def grouped(self, key: NDArray[Any]) -> tuple["SeriesRows", Ints]:
         """The first row of each series and key, in order of key, and each row's number among those."""
+        if not len(self):
+            return self, self.series
         codes = pc.rank(pa.array(key), tiebreaker="dense").to_numpy().astype(np.int64)
         _, firsts, groups = np.unique(self.series * (len(self) + 1) + codes, True, True)
         return self.take(firsts), groups

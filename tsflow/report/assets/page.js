@@ -67,7 +67,7 @@ function showChosen() {
 function pick() {
   showChosen();
   const names = Object.entries(chosen).map(([key, choice]) => [key, DATA.choices[key][choice]]);
-  location.replace(`#${new URLSearchParams(names)}`);
+  history.replaceState(null, "", `#${new URLSearchParams(names)}`);
 }
 
 function followLink(hash) {
@@ -88,7 +88,7 @@ function tell(message) {
   document.querySelector("[role=status]").textContent = message;
 }
 
-const scrollToSeries = () => index?.closest("section").nextElementSibling.scrollIntoView();
+const scrollToSeries = () => document.querySelector("#series ~ section:not([hidden])")?.scrollIntoView();
 
 function openSeries(link) {
   followLink(link.hash);

@@ -10,7 +10,7 @@ from tsflow.report import text
 from tsflow.report.blocks import Block, Headline, Page, Picker, Section
 from tsflow.report.common import run_facts, setup_section, warnings_section
 from tsflow.report.page import write_page
-from tsflow.report.run import errors, forecasts, leaderboards
+from tsflow.report.run import attention, errors, forecasts, leaderboards
 from tsflow.report.run.events import event_headlines, events_section
 from tsflow.report.run.lines import SeriesLines
 from tsflow.report.run.plans import plan_sections
@@ -46,11 +46,14 @@ def run_page(run: Run, series: Sequence[str] = (), share: float = 1.0) -> Page:
         detail=text.sentences(*detail, _why_not_the_winner(selection)),
         headlines=[*_headlines(selection), *update_headlines(selection), *event_headlines(selection)],
         sections=[
-            Section("Needs attention", selection.overview.attention_tables()),
+            Section("Needs attention", [one.table for one in selection.flagged]),
             Section("Series", list(_series_table(selection))),
             Section(
                 "Forecast",
-                [selection.overview.state_remarks(holding.held), *forecasts.forecast_blocks(lines)],
+                [
+                    attention.state_remarks(selection.overview, holding.held),
+                    *forecasts.forecast_blocks(lines),
+                ],
             ),
             changes_section(lines),
             *plan_sections(lines),
@@ -82,7 +85,7 @@ def _series_table(selection: Selection) -> Iterator[Block]:
     over = f"Means are over {text.count(horizon, selection.period)}." if horizon else ""
     yield selection.overview.table(
         selection.holding.held,
-        {heading: [text.number(one) for one in values.tolist()] for heading, values in means.items()},
+        means,
         text.sentences(over, selection.holding.note),
     )
 
@@ -90,7 +93,7 @@ def _series_table(selection: Selection) -> Iterator[Block]:
 def _ranking(selection: Selection) -> Iterator[Block]:
     if not selection.is_tested:
         return
-    yield leaderboards.leaderboard(selection)
+    yield from leaderboards.leaderboards(selection)
     yield from leaderboards.level_tables(selection)
     yield from leaderboards.quantile_tables(selection)
     yield from errors.error_charts(selection)

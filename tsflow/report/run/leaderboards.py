@@ -1,13 +1,14 @@
 """The run report's tables of scores."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 import pyarrow.compute as pc
 
 from tsflow.report import text
 from tsflow.report.blocks import Cell, Numbers, PerSeries, TableBlock
-from tsflow.report.reading import optional_rows
+from tsflow.report.reading import Row, optional_rows
 from tsflow.report.run.selection import Selection
 from tsflow.report.scores import MOST_ROWS, other_scores, score_cells
 from tsflow.scoring.metrics import OPTIONAL, STANDARD
@@ -19,11 +20,26 @@ def _model_cell(selection: Selection, model: str) -> Cell:
     return Cell(model, selection.colour(model), strong=model == selection.info["winner"])
 
 
-def leaderboard(selection: Selection) -> TableBlock:
-    rows, metric = selection.board[:MOST_ROWS], selection.metric
+def leaderboards(selection: Selection) -> Iterator[TableBlock]:
+    """The main one, and one for each given forecast that covers only some of the points."""
+    charted = text.cut_note(len(selection.models), len(selection.board), "models have charts")
+    yield _leaderboard(selection, selection.board, "By accuracy", "leaderboard.csv", charted)
+    for name, group in groupby(
+        optional_rows(selection.run, "leaderboard_given.csv"), lambda row: row["given"]
+    ):
+        rows = list(group)
+        title = f"On the {text.count(round(rows[0]['points']), 'point')} that {name} covers"
+        note = f"{name} lacks the other points, so it is compared here alone. These scores choose nothing."
+        yield _leaderboard(selection, rows, title, "leaderboard_given.csv", note)
+
+
+def _leaderboard(selection: Selection, every: list[Row], title: str, file: str, about: str) -> TableBlock:
+    rows, metric = every[:MOST_ROWS], selection.metric
     columns: dict[str, Sequence[str | Cell]] = {
         "#": [str(row["rank"] or text.BLANK) for row in rows],
-        "Model": [_model_cell(selection, row["model"]) for row in rows],
+        "Model": [
+            Cell(row["model"], selection.colour(row["model"]), strong=row["rank"] == 1) for row in rows
+        ],
         text.metric_axis(metric): score_cells(rows, metric, [selection.colour(row["model"]) for row in rows]),
         **other_scores(rows, metric),
     }
@@ -47,10 +63,10 @@ def leaderboard(selection: Selection) -> TableBlock:
     if any(row["failed"] for row in rows):
         columns["Failed fits"] = [f"{row['failed']:,}" for row in rows]
         notes.append("A model has no rank if more than 5% of its fits failed.")
-    columns["Seconds"] = [f"{row['seconds']:,.2f}" for row in rows]
-    notes.append(text.cut_note(len(rows), len(selection.board), "models", "leaderboard.csv"))
-    notes.append(text.cut_note(len(selection.models), len(selection.board), "models have charts"))
-    return TableBlock.of(columns, title="By accuracy", text_columns=(0, 1), note=text.sentences(*notes))
+    if "seconds" in rows[0]:
+        columns["Seconds"] = [f"{row['seconds']:,.2f}" for row in rows]
+    note = text.sentences(*notes, text.cut_note(len(rows), len(every), "models", file), about)
+    return TableBlock.of(columns, title=title, text_columns=(0, 1), note=note)
 
 
 def level_tables(selection: Selection) -> Iterator[TableBlock]:

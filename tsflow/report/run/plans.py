@@ -24,18 +24,18 @@ MOST_LINES = len(PALETTE) - 1  # scenarios or drivers with a colour of their own
 
 
 def plan_sections(lines: SeriesLines) -> list[Section]:
-    of = f"Of {lines.selection.model}."
+    model = lines.selection.model
     return [
-        Section("Totals", list(_totals(lines.selection, "totals.csv")), of),
+        Section("Totals", list(_totals(lines.selection, "totals.csv"))),
         Section(
             "Scenarios",
             list(_scenarios(lines)),
-            f"{of} Each forecasts again from the same fit, with other future values of the regressors.",
+            f"Each forecasts again from the same fit of {model}, with other future values of the regressors.",
         ),
         Section(
             "Drivers",
             list(_drivers(lines)),
-            f"{of} These effects are what the model learned from the past. They are no proof of cause.",
+            f"These effects are what {model} learned from the past. They are not proof of cause.",
         ),
     ]
 
@@ -61,7 +61,7 @@ def _totals(selection: Selection, file: str) -> Iterator[Block]:
         "The ranges are those of the sums, which adding up the periods' own ranges would not give.",
         text.cut_note(rows.lengths.max(), every.lengths.max(), "totals", file),
     )
-    title = "Totals" if is_plain else "Totals under each scenario"
+    title = f"Totals of {selection.model}" if is_plain else "Totals under each scenario"
     yield TableBlock.by_series(columns, selection.opening, title=title, names_series=True, note=note)
 
 
@@ -72,7 +72,7 @@ def _scenarios(lines: SeriesLines) -> Iterator[Block]:
     names, own = list(dict.fromkeys(rows["scenario"])), selection.colour(selection.model)
     plain = lines.thinned(selection.forecasts[selection.model])
     marks = fan(plain, "Plain forecast", own) + [
-        line_of(lines.thinned(rows.where("scenario", name)), "forecast", name, colour)
+        line_of(lines.thinned(rows.where("scenario", name)), "forecast", name, colour, dashed=True, width=2.4)
         for name, colour in zip(names, (colour for colour in PALETTE if colour != own), strict=False)
     ]
     note = text.cut_note(min(len(names), MOST_LINES), len(names), "scenarios", "the table")

@@ -13,6 +13,7 @@ from tsflow.report.blocks import MUTED, PALETTE, Span
 from tsflow.report.common import label_times
 from tsflow.report.holding import Holding
 from tsflow.report.reading import Columns, Row, SeriesRows, optional_rows, read_rows
+from tsflow.report.run import attention
 from tsflow.report.run.overview import Overview
 from tsflow.rundir.run import Run
 
@@ -53,7 +54,8 @@ class Selection:
         self.model: str = run.info.get("forecast_model") or self.board[0]["model"]
         self.models = self._choose_models()
         self.overview = Overview(run, self.model)
-        names, flagged = self.overview.names, [one.series.tolist() for one in self.overview.flagged]
+        self.flagged = attention.flagged(self.overview)
+        names, flagged = self.overview.names, [one.series.tolist() for one in self.flagged]
         usual = range(len(names)) if len(names) <= ALL_IN_FULL_UP_TO else self._usual_in_full(flagged)
         urgent = [index for series in flagged for index in series]
         self.holding = Holding(names, asked, usual, urgent, alone)
