@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsflow.core.arrays import Bools, Floats, Ints, Times
-from tsflow.core.frequency import WEEK, Frequency
+from tsflow.core.frequency import WEEK
 
 Days = NDArray[np.int16]
 FAR = 999  # days: the distance to a holiday that is nowhere near
@@ -43,14 +43,15 @@ class Context(NamedTuple):
 
     @property
     def is_within_day(self) -> bool:
-        return Frequency(self.unit).within_day
+        return self.unit in ("second", "minute", "hour")
 
     @property
     def step_length(self) -> int:
         """The usual time from one point to the next, in microseconds; 0 for plain steps."""
         if self.times.dtype.kind != "M" or len(self.times) < 2:
             return 0
-        steps = sorted(np.diff(self.times[:8].view(np.int64)).tolist())
+        ticks = self.times[:8].view(np.int64)
+        steps = sorted((ticks[1:] - ticks[:-1]).tolist())
         return steps[len(steps) // 2]
 
     @property

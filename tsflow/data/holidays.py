@@ -241,7 +241,3 @@ def _look_up(code: str) -> tuple[Any, str | None]:
         repair = suggest(region, regions.values(), 60) if regions else f"Use {place} alone."
         raise InputError(f"{place} has no subdivision {region!r}.", repair, key="holidays")
     return entity, regions.get(region or _USUAL_REGION.get(getattr(entity(), "country", ""), ""))
-
-
-def holiday_columns(code: str, calendar: Calendar) -> dict[str, Floats]:
-    return {name: column[0] for name, column in place_holidays([(code,)], calendar)[0].items()}

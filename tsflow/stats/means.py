@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, fill_linear
+from tsflow.core.arrays import Floats, Ints, fill_linear
 
 
 def trailing_mean(y: Floats, window: int, lag: int = 1, *, partial: bool = True) -> Floats:
@@ -38,9 +38,16 @@ def centred_mean(y: Floats, window: int) -> Floats:
     return (trailing[window // 2 :][: y.size] + trailing[(window - 1) // 2 :][: y.size]) / 2
 
 
+def phases_of(n: int, period: float) -> Ints:
+    """Each position's place in its cycle, rounded down."""
+    if period % 1:
+        return (np.arange(n) % period).astype(np.int64)
+    return np.tile(np.arange(int(period)), int(n / period) + 1)[:n]
+
+
 def seasonal_mean(y: Floats, period: float) -> Floats:
     """For each point, the mean of all values at its phase; 0 for a phase never observed."""
-    phase, observed = (np.arange(y.size) % period).astype(np.int64), ~np.isnan(y)
+    phase, observed = phases_of(y.size, period), ~np.isnan(y)
     totals = np.bincount(phase, np.where(observed, y, 0.0))
     return (totals / np.maximum(np.bincount(phase, observed), 1))[phase]
 

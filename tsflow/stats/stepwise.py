@@ -4,6 +4,7 @@ Target and terms go through the same exponential smoothing. Least squares on its
 least squares, in which a shared trend or season cannot pass for an effect.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ class Design(NamedTuple):
     initial: Bools  # the search starts with these
 
     def joined(self, other: "Design") -> "Design":
+        if not other.hurdles.size:
+            return self
         return Design(*(np.concatenate(pair, axis=-1) for pair in zip(self, other, strict=True)))
 
 
@@ -35,6 +38,17 @@ class Effects(NamedTuple):
 
     coefficients: Floats  # 0 for a term that was not chosen
     error: float  # the mean absolute one
+
+
+def hurdle(base: float, tried: int) -> float:
+    """The squared t statistic that a term needs: the more are tried, the larger the best is by chance."""
+    return base + 2 * math.log(max(tried, 1))
+
+
+def clipped(errors: Floats, count: float) -> Floats:
+    """With the outliers among the `count` real ones pulled in."""
+    limit = _OUTLIER * np.abs(errors).sum() / max(count, 1.0)
+    return np.minimum(np.maximum(errors, -limit), limit)
 
 
 def logarithms(y: Floats, has_true_zero: bool) -> Floats | None:
@@ -69,7 +83,8 @@ class Smoother(NamedTuple):
 
     def regress(self, design: Design, targets: list[Floats], careful: bool = True) -> list[Effects]:
         """For each target. Without `careful`, plain stepwise least squares."""
-        count, raw = design.hurdles.size, np.column_stack((design.columns, *targets))
+        count, raw = design.hurdles.size, np.empty((self.observed.size, design.hurdles.size + len(targets)))
+        raw[:, :count], raw[:, count:] = design.columns, np.array(targets).T
         errors = self.errors(raw)
         gram = errors.T @ errors
         sizes = np.einsum("tk,tk->k", design.columns, design.columns)
@@ -103,7 +118,7 @@ class _Problem(NamedTuple):
         if not careful or not typical or not coefficients[design.hurdles > 0].any():
             return Effects(coefficients, typical)
         # Again, with outliers pulled in, and with each term's own uncertainty.
-        kept = np.clip(errors, -_OUTLIER * typical, _OUTLIER * typical)
+        kept = clipped(errors, self.rows)
         target = self.target - errors + kept
         self.gram[-1, :-1] = self.gram[:-1, -1] = target @ self.terms
         self.gram[-1, -1] = target @ target

@@ -9,6 +9,7 @@ from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
 from tsflow.core.frequency import DAY
+from tsflow.stats.means import phases_of
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen
 
 _ALWAYS = 0.97  # of a group's values: one odd Sunday in a year does not make a shop open on Sundays
@@ -24,7 +25,7 @@ class Closures(Screen):
     name = "closures"
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
-        if y.all():
+        if np.count_nonzero(y) > y.size - 2:  # one zero makes no rule
             return UNCHANGED
         zero, closed = y == 0, np.zeros(len(context.times), bool)
         judged = ~np.isnan(y)  # the points that no closure has explained yet
@@ -100,7 +101,7 @@ def _phases(n: int, context: Context) -> Iterator[tuple[Ints, int, bool]]:
             months = days.astype("datetime64[M]")
             yield months.astype(np.int64) % 12 * 31 + (days - months).astype(np.int64), 0, True
         else:
-            phases = (np.arange(len(context.times)) % period).astype(np.int64)
+            phases = phases_of(len(context.times), period)
             yield phases, max(n - int(_CYCLES * period), 0), period >= 12 and not context.is_within_day
     if context.holidays is not None and context.step_length <= DAY:
         is_on = context.holidays == 0
@@ -114,6 +115,8 @@ def _closed_groups(groups: Ints, zero: Bools, judged: Bools, first: int) -> Bool
     zeros, counts = np.bincount(own, zero[counted], size), np.bincount(own, minlength=size).astype(np.float64)
     always = (zeros >= _ALWAYS * counts) & (zeros > 0)
     always[0] = False
+    if not always.any():
+        return np.zeros(groups.size, bool)
     chances = _log_chance(zeros, counts, zeros[~always].sum(), counts[~always].sum())
     # Benjamini and Hochberg's allowance for many tests: the more groups look closed, the less it is chance.
     always &= zeros >= 2

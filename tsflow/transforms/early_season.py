@@ -8,6 +8,7 @@ from tsflow.stats.means import seasonal_mean, seasonal_pattern
 from tsflow.stats.stepwise import Design, Smoother, logarithms
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
+from tsflow.transforms.memory import remembered
 from tsflow.transforms.regress import trend_and_waves
 
 _PEAK_CYCLES, _WAVE_CYCLES = 0.75, 1.4  # the least; a wave must begin to repeat, or it is only a hump
@@ -27,21 +28,26 @@ class EarlySeason(Transform):
         year = context.periods[-1] if context.periods else 0.0
         if year < 12 or not _PEAK_CYCLES * year <= y.size < 2 * year or context.is_within_day:
             return UNCHANGED
-        observed = ~np.isnan(y)
-        if observed.sum() < max(year / 2, 10) or 4 * np.count_nonzero(y == 0) > observed.sum():
-            return UNCHANGED
-        logs = logarithms(y, context.has_true_zero)
-        values = y - y[observed.argmax()] if logs is None else logs
-        values = values - seasonal_pattern(values, context.periods[:-1])
-        heights = _heights(values, year)
-        yearly, odd = _peaks(values, heights, round(year), logs is not None, context)
-        waves = _waves(values, observed & ~odd, year) if y.size >= _WAVE_CYCLES * year else np.zeros(0)
-        if not yearly.any() and not waves.any():
-            return UNCHANGED
-        if yearly.any() and waves.any():
-            heights = _heights(values - _wave_terms(y.size, year).columns[:, 1:] @ waves, year)
-        figure = seasonal_mean(np.append(heights, np.full(yearly.size, np.nan)), yearly.size)[: yearly.size]
-        return FittedEarlySeason(year, figure * yearly, waves, logs is not None)
+        return remembered(_fit, y, context)
+
+
+def _fit(y: Floats, context: Context) -> FittedTransform:
+    year = context.periods[-1]
+    observed = ~np.isnan(y)
+    if observed.sum() < max(year / 2, 10) or 4 * np.count_nonzero(y == 0) > observed.sum():
+        return UNCHANGED
+    logs = logarithms(y, context.has_true_zero)
+    values = y - y[observed.argmax()] if logs is None else logs
+    values = values - seasonal_pattern(values, context.periods[:-1])
+    heights = _heights(values, year)
+    yearly, odd = _peaks(values, heights, round(year), logs is not None, context)
+    waves = _waves(values, observed & ~odd, year) if y.size >= _WAVE_CYCLES * year else np.zeros(0)
+    if not yearly.any() and not waves.any():
+        return UNCHANGED
+    if yearly.any() and waves.any():
+        heights = _heights(values - _wave_terms(y.size, year).columns[:, 1:] @ waves, year)
+    figure = seasonal_mean(np.append(heights, np.full(yearly.size, np.nan)), yearly.size)[: yearly.size]
+    return FittedEarlySeason(year, figure * yearly, waves, logs is not None)
 
 
 def _wave_terms(n: int, year: float) -> Design:
@@ -127,5 +133,7 @@ class FittedEarlySeason(FittedAffine):
     def at(self, positions: Ints) -> ScaleAndShift:
         effects = self.figure[positions % self.figure.size]
         if self.waves.any():
-            effects = effects + _wave_terms(positions[-1] + 1, self.year).columns[positions, 1:] @ self.waves
+            effects = (
+                effects + _wave_terms(int(positions[-1]) + 1, self.year).columns[positions, 1:] @ self.waves
+            )
         return restoring(np.exp(effects) if self.multiplies else effects, self.multiplies)
