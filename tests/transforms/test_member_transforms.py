@@ -82,3 +82,35 @@ def test_a_zero_that_arrives_later_is_estimated_again():
     model, y = assemble(parse_model({"type": "naive", "transforms": ["safe_log"]})), np.array([4, 5, 6, 0.0])
     (later,) = model.apply_batch([model.fit(y[:3], Context.plain(3, 1))], [(y, Context.plain(4, 1))])
     assert later.forecast(1).point == [0]
+
+
+def test_twins_in_other_units_share_one_effect():
+    rng = np.random.default_rng(0)
+    spend = rng.uniform(1, 9, 66)
+    y, context = 100 + 12 * spend + rng.normal(size=66), with_regressors(60, np.outer(spend, [1, 100]))
+    fit = assemble(parse_model({"type": "mean", "transforms": ["regress"]})).fit(y[:60], context)
+    assert fit.summary().spec == "Mean after regress(a)"
+    assert fit.forecast(6).point == pytest.approx(100 + 12 * spend[60:], rel=0.01)
+
+
+@pytest.mark.parametrize("integrations", [0, 1, 2])
+def test_irrelevant_regressors_are_seldom_kept(integrations):
+    rng, kept = np.random.default_rng(0), 0
+    for _ in range(40):
+        columns = rng.normal(size=(70, 8))
+        for _ in range(integrations):
+            columns = columns.cumsum(axis=0)
+        y = 100 + rng.normal(0.2, 1, 60).cumsum() + rng.normal(size=60)
+        kept += bool(parse_transform("regress").fit(y, with_regressors(60, columns)).spec)
+    assert kept <= 4
+
+
+def test_a_changed_future_moves_only_its_own_steps():
+    rng = np.random.default_rng(0)
+    promo = (rng.random((86, 1)) < 0.2).astype(float)
+    y, context = (100 * 1.5 ** promo[:, 0] + rng.normal(size=86))[:80], with_regressors(80, promo)
+    fit = assemble(parse_model({"type": "ets", "transforms": ["regress"]})).fit(y, context)
+    planned = promo.copy()
+    planned[82] = 1 - planned[82]
+    change = fit.apply(y, context._replace(regressors=planned)).forecast(6).point - fit.forecast(6).point
+    assert np.abs(change) == pytest.approx([0, 0, 50, 0, 0, 0], rel=0.05, abs=1e-9)
