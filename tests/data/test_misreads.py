@@ -39,6 +39,30 @@ def test_only_a_header_or_24_marks_the_end(read, head, hours, first):
     assert read(text).panel.calendar.label(0) == f"2024-05-20 {first}"
 
 
+@pytest.mark.parametrize("start", ["2024-03-29", "2024-10-25"])
+def test_hours_that_are_counted_to_23_or_25(read, start):
+    hours = pd.date_range(start, periods=120, freq="h", tz="Europe/Rome")
+    counts = pd.Series(1, hours).groupby(hours.date).cumsum().to_numpy()
+    panel = read(pd.DataFrame({"Date": hours.strftime("%F"), "Hour": counts, "y": noise(120)}).to_csv()).panel
+    equal(panel.calendar.times, hours.tz_localize(None))
+    equal(panel.values, noise(120))
+
+
+def test_a_25th_hour_needs_a_clock_change(refusal):
+    assert "data.csv:26" in refusal("Date,Hour,y\n" + "".join(f"2024-05-19,{h},1.5\n" for h in range(1, 26)))
+
+
+def test_numbered_hours_as_headers(read, points):
+    head, row = (",".join(form.format(hour) for hour in range(1, 25)) for form in ("HE{}", "{}"))
+    assert points(read(f"Date,{head}\n2024-05-19,{row}\n2024-05-20,{row}\n"))["2024-05-20 00:00"] == 1
+
+
+def test_any_count_that_falls_silent_when_low_is_zero_there(read):
+    hours = pd.date_range("2024-01-01 06:00", periods=481, freq="h")
+    counts = np.random.default_rng(0).poisson(6 * (1 + np.sin(hours.hour / 24 * 2 * np.pi)) ** 2)
+    equal(read((hours[counts > 0], counts[counts > 0])).panel.values, counts)
+
+
 @pytest.mark.parametrize("mark", [" DST", "*", ""])
 def test_a_marked_hour_that_comes_twice(read, mark):
     hours = ["00:00", "01:00", "02:00", f"02:00{mark}", "03:00", "04:00"]
@@ -75,7 +99,7 @@ def test_a_market_close_in_utc_stays_on_its_day(read):
     assert read((closes, noise(84))).panel.calendar.label(0).startswith("2024-02-01")
 
 
-@pytest.mark.parametrize("marker", [-200, -999, -99.9, -9999])
+@pytest.mark.parametrize("marker", [-999, -99.9, -9999])
 def test_a_marker_is_no_value(read, marker):
     values = np.where(np.arange(84) % 7 == 3, marker, noise(84, -5, 30))
     equal(read((DAYS, values)).panel.values, np.where(values == marker, np.nan, values))
@@ -89,8 +113,9 @@ def test_an_extreme_that_may_be_real_is_a_value(read, values):
     assert read((DAYS, values)).panel.values.tolist() == values
 
 
-def test_a_high_number_that_recurs_is_asked_about(refusal):
-    assert "data.csv:3: dataset.missing: 9999 recurs" in refusal((DAYS, [5, 9999, 6] * 5))
+@pytest.mark.parametrize("number", [9999, -200])
+def test_another_extreme_that_recurs_is_asked_about(refusal, number):
+    assert f"data.csv:3: dataset.missing: {number} recurs" in refusal((DAYS, [5, number, 6] * 5))
 
 
 @pytest.mark.parametrize(

@@ -121,3 +121,9 @@ def test_it_proposes_drivers(start, future):
         else ["regressors: Promo", "past_regressors: [Promo Customers, Temperature]"]
     )
     assert all(f"# {offer}\n" in text for offer in (*offers, "mask: OutOfStock", "holidays: {by: Country}"))
+
+
+@pytest.mark.parametrize(("number", "missing"), [(-200, "-200"), (999, [])])
+def test_it_guesses_at_a_number_that_may_mean_no_value(start, number, missing):
+    rows = "".join(f"2020-{month:02},{number if month % 2 else month}\n" for month in range(1, 13))
+    assert start("Month,y\n" + rows)[1]["dataset"]["missing"] == missing

@@ -314,6 +314,11 @@ def test_tables_under_each_other(tmp_path, read, refusal, kind):
     assert "several tables" in refusal(path)
 
 
+def test_a_second_header_with_no_blank_line(read):
+    rows = "".join(f"2020-0{month},{{0}}\n" for month in range(1, 7))
+    assert read(f"Month,A\n{rows.format(1)}Month,B\n{rows.format(2)}", target="B").panel.values.sum() == 12
+
+
 def test_tables_side_by_side(read):
     text = "Month,Sales,,Day,Visits\n2020-01,1,,2021-01-01,7\n2020-02,2,,2021-01-02,8\n,,,2021-01-03,9\n"
     assert [read(text, target=name).panel.values.tolist() for name in ("Sales", "Visits")] == [

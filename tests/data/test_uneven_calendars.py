@@ -145,6 +145,13 @@ def test_seasons_and_returns_are_not_typos(read, kept):
     assert np.nansum(read(table).panel.values) == pytest.approx(table.y.sum())
 
 
+def test_empty_rows_show_that_a_gap_is_real(read):
+    table = monthly()[:36]
+    assert (
+        np.isnan(read(table.assign(y=table.y.mask(table.index.isin(range(1, 15))))).panel.values).sum() == 14
+    )
+
+
 def test_in_transactions_a_dead_item_is_zero_and_a_late_one_unknown(read, points):
     table = sales(6).query("series == 'a' or date < '2023-01' or (series == 'c' and date < '2023-06-12')")
     dataset = read(table, {"every": "month"})

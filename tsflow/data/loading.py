@@ -88,13 +88,12 @@ def _arranged(
 ) -> tuple[Arranged, Rows, list[int | None]]:
     """Also the series' description, as `Rows` without any, and where `start` and `end` cut the data."""
     counts = resample is not None and resample.how == "count"
-    summed = resample is not None and resample.how in (None, "sum")
     if columns.headers != "times" and not counts:
         refuse_split_thousands(source, columns.values[-1])
     table = read_table(source, columns, options.date_format, log)
     if columns.headers == "times" and options.target:
         table = table.labelled(str(options.target), log)
-    rows, stamps, cuts = read_rows(table.as_events() if counts else table, options, log, summed)
+    rows, stamps, cuts = read_rows(table.as_events() if counts else table, options, log)
     del table
     pa.default_memory_pool().release_unused()
     if np.isnan(rows.columns[0]).all():

@@ -76,7 +76,7 @@ def target_merit(source: TableSource, column: int) -> tuple[object, ...]:
         not _ADJUSTMENTS.search(name),
         *(bool(words.search(name)) for words in _TARGETS),
         any(words.fullmatch(name) for words in _TARGETS),
-        len({*cells}) > 2,
+        min(len({*cells}), 12),  # a handful of values are codes or flags
     )
 
 

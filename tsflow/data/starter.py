@@ -28,6 +28,7 @@ from tsflow.data.sources.source import TableSource
 from tsflow.data.sources.stacked_tables import SeveralTablesError
 from tsflow.data.sources.workbook import SeveralSheetsError
 from tsflow.data.tables.columns import UndecidedError, choose_columns, label_candidates
+from tsflow.data.tables.misreads import DoubtfulMarkerError
 from tsflow.data.tables.table import telling_apart, tidy_labels
 
 _ORDER = (
@@ -150,6 +151,11 @@ def _settle(draft: _Draft) -> Dataset | InputError:
             draft.dataset["missing"] = [*draft.dataset.get("missing", ()), *error.cells]
             draft.comments["missing"] = "these cells are not numbers; check that they mean no value"
             failure: InputError = error
+        except DoubtfulMarkerError as error:
+            known = [*draft.dataset.get("missing", ())]
+            draft.dataset["missing"] = [*known, f"{error.marker:g}"] if error.marker < 0 else known
+            draft.comments["missing"] = f"a guess; {error.problem} List it only if it means no value"
+            failure = error
         except (RepeatedTimesError, IrregularTimesError) as error:
             _group_rows(draft, error)
             failure = error

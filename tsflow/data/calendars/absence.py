@@ -6,11 +6,11 @@ from tsflow.core.arrays import Floats, Ints
 from tsflow.core.calendar import TIME, later
 from tsflow.core.frequency import DAY, WEEK, Frequency
 from tsflow.data.calendars.zones import RowTimes
-from tsflow.data.cells.words import names_count
+from tsflow.data.cells.words import names_count, names_unit
 from tsflow.data.grouping import Integers, aggregate, cell_keys, extents, run_starts
 from tsflow.data.tables.rows import Rows
 
-_ONES = 0.05  # of the counts: where 1 is this common, 0 would occur too if it were written
+_ONES = 0.02  # of the counts: where 1 is this common, 0 would occur too if it were written
 _SILENCES = 5  # fewer runs of absent periods may be outages
 _STEADY = 30  # periods with rows; after so many, chance rarely brings a silence twice the longest before
 _CHANCE = 20.0  # a Kruskal-Wallis statistic that chance exceeds under 3 times in 1,000, for up to 7 days
@@ -19,16 +19,20 @@ _EXPLAINED = 0.03  # the share of the ranks' variance below which a cycle is not
 
 def counts_events(rows: Rows, moments: RowTimes, name: str) -> bool:
     """Whether the target is a count that goes down to 1, is never 0, and is often absent instead."""
-    if not names_count(name):
+    values = rows.columns[0]
+    if np.fmin.reduce(values) != 1 or names_unit(name):
         return False
-    counts = rows.columns[0][~np.isnan(rows.columns[0])]
-    if counts.min() != 1 or (counts % 1).any() or np.mean(counts == 1) < _ONES:
+    sampled = np.flatnonzero((rows.series % (values.size // 200_000 + 1) == 0) & ~np.isnan(values))
+    sampled = sampled[np.argsort(cell_keys(rows.series[sampled], moments.codes[sampled]))]
+    counts = values[sampled]
+    gaps = np.diff(moments.ticks[moments.codes[sampled]]) * (np.diff(rows.series[sampled]) == 0)
+    if not gaps.any() or (counts % 1).any() or np.mean(counts == 1) < _ONES:
         return False
-    sampled = rows.series % (rows.series.size // 200_000 + 1) == 0
-    order = np.argsort(cell_keys(rows.series[sampled], moments.codes[sampled]))
-    gaps = np.diff(moments.ticks[moments.codes[sampled][order]])[np.diff(rows.series[sampled][order]) == 0]
-    gaps = gaps[gaps > 0]
-    return bool(gaps.size and np.count_nonzero(gaps > 1.5 * gaps.min()) >= _SILENCES)
+    silences = np.flatnonzero(gaps > 1.5 * gaps[gaps > 0].min())
+    if silences.size < _SILENCES:
+        return False
+    # Whatever its name, a count falls silent where it is low. An outage comes at any level.
+    return names_count(name) or bool(np.mean([counts[silences], counts[silences + 1]]) < counts.mean() / 2)
 
 
 def closure(rows: Rows, moments: RowTimes, step: Frequency, keeps_weeks: bool) -> str | None:

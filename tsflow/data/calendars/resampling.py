@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from tsflow.core.arrays import Floats, Ints, ranges
-from tsflow.core.calendar import TIME, Calendar, day_of_month
+from tsflow.core.calendar import TIME, Calendar, day_of_month, later
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.frequency import DAY, UNEVEN, WEEK, WEEKDAYS, Frequency
 from tsflow.data import limits
@@ -74,7 +74,7 @@ def resample_grid(
 ) -> Grid:
     """`options` are resolved. `cuts` are the times at which `start` and `end` cut the data."""
     own = arranged.grid.calendar
-    if options.how == "sum" and _every(options).months and (own.unit == "week" or own.unit in UNEVEN):
+    if options.how == "sum" and _every(options).months and _straddles_months(own):
         arranged = arranged._replace(grid=_by_day(arranged.grid, [options.how, *options.columns.values()]))
         template = "A {period} that straddles two {longer}s is shared by its days; its date is its {day} day."
         log.warn(
@@ -113,6 +113,13 @@ def resample_grid(
             periods, calendar=replace(calendar, times=calendar.times[used], skips=True), positions=positions
         )
     return periods
+
+
+def _straddles_months(calendar: Calendar) -> bool:
+    if calendar.unit != "week" and calendar.unit not in UNEVEN:
+        return False
+    begins, ends = calendar.bounds()
+    return bool((begins.astype("datetime64[M]") != later(ends, -1).astype("datetime64[M]")).any())
 
 
 def _by_day(grid: Grid, hows: list[str]) -> Grid:

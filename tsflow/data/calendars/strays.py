@@ -33,7 +33,15 @@ def refuse_stray_times(rows: Rows, moments: RowTimes, options: DatasetOptions) -
             ):
                 row, nearest = found
                 nearest = nearest if direction > 0 else ticks.size - 1 - nearest
-                raise _refusal(rows, moments, int(np.flatnonzero(valued)[row]), nearest, direction)
+                row = int(np.flatnonzero(valued)[row])
+                if not _has_blank_rows_up_to(rows, moments, row, nearest):
+                    raise _refusal(rows, moments, row, nearest, direction)
+
+
+def _has_blank_rows_up_to(rows: Rows, moments: RowTimes, row: int, nearest: int) -> bool:
+    """Whether the series has empty rows in the gap, and no second row for the time that ends it."""
+    own, code = moments.codes[rows.series == rows.series[row]], moments.codes[row]
+    return bool(((own > min(code, nearest)) & (own < max(code, nearest))).any() and (own == code).sum() == 1)
 
 
 def _is_unusual(gaps: Ints) -> bool:
@@ -100,6 +108,7 @@ def _in_one_series(series: Integers, codes: Integers, ticks: Ints, direction: in
         & (ending[-1] == 1)
         & (count >= 3 and 2 * ending[:-1].max(initial=0) >= count - 1)
     )
+    are_complete = np.count_nonzero(last - first >= sizes) <= _MOST_SERIES  # else one hole says nothing
     steady = (sizes >= _LEAST_TIMES) & (before >= 0)
     suspects = np.flatnonzero(steady & (is_ahead | ((apart > _UNUSUAL * usual) & (apart > 25 * DAY))))
     for suspect in (
@@ -121,7 +130,7 @@ def _in_one_series(series: Integers, codes: Integers, ticks: Ints, direction: in
                 and gaps[-1] > 10 * usual[suspect]
                 and (ending[own[-1]] == 1 or own[-1] < ticks.size - 1)
             )
-            is_stray = _is_unusual(gaps) and (has_left_hole or is_early)
+            is_stray = _is_unusual(gaps) and (is_early or (has_left_hole and are_complete))
         if is_stray:
             return int(np.argmax((series == suspect) & (codes == own[-1]))), int(own[-2])
     return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from tsflow.core.arrays import Ints
 from tsflow.core.calendar import TIME, time_label
-from tsflow.core.clock import to_local, zone_with_offsets
+from tsflow.core.clock import COMMON_ZONES, to_instants, to_local, zone_with_offsets
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR
 from tsflow.data.cells.dates import NO_TIME
@@ -20,18 +20,39 @@ _EASTERN_HOURS = (1, 2, 3, 4, 5, 5.5, 7, 8, 9, 10)
 
 def as_period_starts(stamps: Stamps, name: str, log: ReadingLog) -> Stamps:
     """Only the header or 24:00 shows that times are the ends of their intervals."""
-    if stamps.steps or not (stamps.has_24_00 or names_period_end(name)):
+    has_24_00 = stamps.since_midnight is not None
+    if stamps.steps or not (has_24_00 or names_period_end(name)):
         return stamps
     dated = stamps.ticks != NO_TIME
     lengths, counts = np.unique(np.diff(np.unique(stamps.ticks[dated])), return_counts=True)
     if 2 * counts.max(initial=0) <= counts.sum():  # events, or months
         return replace(stamps, dated_by_end=True)
     length = int(lengths[counts.argmax()])
-    if length >= DAY and not stamps.has_24_00:
+    if length >= DAY and not has_24_00:
         return replace(stamps, dated_by_end=True)
     back = min(length, DAY)
     log.notes.append("Each time ends its period, so it is moved back to the start.")
-    return replace(stamps, ticks=stamps.ticks - back * dated, moved_back=back, dated_by_end=length > DAY)
+    ticks = stamps.ticks - back * dated
+    if stamps.since_midnight is not None and back == HOUR:
+        _set_counted_hours(ticks, np.where(dated, stamps.since_midnight - HOUR, 0))
+    return replace(stamps, ticks=ticks, since_midnight=None, moved_back=back, dated_by_end=length > DAY)
+
+
+def _set_counted_hours(ticks: Ints, elapsed: Ints) -> None:
+    """Markets number a day's hours up to 23 or 25 when the clocks change. Those become clock times."""
+    midnights = ticks - elapsed
+    sundays = np.flatnonzero((midnights // DAY % 7 == 3) & (ticks != NO_TIME))
+    ticks[elapsed == DAY] = NO_TIME  # unless a clock change explains it
+    for midnight in np.unique(midnights[sundays]).tolist():
+        rows = sundays[midnights[sundays] == midnight]
+        length = int(elapsed[rows].max()) + HOUR
+        for zone in (
+            COMMON_ZONES if abs(length - DAY) == HOUR == length // np.unique(elapsed[rows]).size else ()
+        ):
+            begins, ends = to_instants(np.array([midnight, midnight + DAY]), zone)
+            if ends - begins == length:
+                ticks[rows] = to_local(begins + elapsed[rows], zone)
+                break
 
 
 def as_local_days(stamps: Stamps, log: ReadingLog) -> Stamps:

@@ -70,6 +70,7 @@ _CLOCK = re.compile(
     r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: [A-Z]{3,4}|\[.*\]| \(.*\))?",
     re.ASCII,
 )
+NUMBERED_HOUR = re.compile(r"(?:HE|hour) ?(\d\d?)|(0\d)X", re.I)  # X marks the hour that comes twice
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1}
 _ZONE_HOURS |= {"MESZ": 2, "EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7}
 _ZONE_HOURS |= {"MDT": -6, "PST": -8, "PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}
@@ -125,7 +126,12 @@ def read_clock(text: str) -> tuple[int, int | None] | None:
     if not match or (match["zone"] and match["zone"] not in _ZONE_HOURS):
         return None
     hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
-    if minute > 59 or second > 59 or (hour, minute, second) > (24, 0, 0) or (match["half"] and hour > 12):
+    if (
+        minute > 59
+        or second > 59
+        or (hour, minute, second) > (25 if hour == 25 else 24, 0, 0)
+        or (match["half"] and hour > 12)
+    ):
         return None
     if match["half"]:
         hour = hour % 12 + 12 * (match["half"] == "P")
@@ -259,7 +265,9 @@ def is_date(cell: str) -> bool:
 
 
 def is_clock(cell: str) -> bool:
-    return bool(re.match(r"\s*\d\d?(:\d\d|\.\d\d\.\d\d\s*$)", cell) and read_clock(cell))
+    return bool(NUMBERED_HOUR.fullmatch(cell)) or bool(
+        re.match(r"\s*\d\d?(:\d\d|\.\d\d\.\d\d\s*$)", cell) and read_clock(cell)
+    )
 
 
 def is_part_of_year(cell: str) -> bool:

@@ -22,14 +22,15 @@ class Stamps:
     zone: str | None = None
     grains: Ints | None = None  # where years or quarters stand among finer times
     date_format: str | None = None  # what was inferred, where there was a choice
-    has_24_00: bool = False  # midnight is written as the end of a day, never as its start
+    since_midnight: Ints | None = None  # only where midnight is written as 24:00, never as 00:00
     dated_by_end: bool = False  # a day or longer, such as a week, is dated by its last day
     moved_back: int = 0  # from the end of each interval, as written, to its start
 
     def take(self, rows: np.ndarray) -> "Stamps":
         offsets = self.offsets if self.offsets is None or not self.offsets.ndim else self.offsets[rows]
         grains = None if self.grains is None else self.grains[rows]
-        return replace(self, ticks=self.ticks[rows], offsets=offsets, grains=grains)
+        clocks = None if self.since_midnight is None else self.since_midnight[rows]
+        return replace(self, ticks=self.ticks[rows], offsets=offsets, grains=grains, since_midnight=clocks)
 
 
 def read_clocks(texts: Sequence[str]) -> tuple[Ints, Ints]:
@@ -45,11 +46,14 @@ def with_clocks(stamps: Stamps, clocks: Coded) -> Stamps:
     known = np.unique(offsets[offsets != NO_TIME])
     if known.size > 1:  # among several offsets, a time without one could be any of them
         of_day[offsets == NO_TIME] = NO_TIME
+    written = of_day[[bool(label) for label in clocks.labels]]
+    if DAY in written and 0 not in written:
+        stamps = replace(stamps, since_midnight=of_day[clocks.codes])
+    else:
+        of_day[of_day > DAY] = NO_TIME
     ticks, unread = stamps.ticks, (stamps.ticks == NO_TIME) | (of_day == NO_TIME)[clocks.codes]
     ticks += of_day[clocks.codes]
     ticks[unread] = NO_TIME
-    written = of_day[[bool(label) for label in clocks.labels]]
-    stamps = replace(stamps, has_24_00=DAY in written and 0 not in written)
     if not known.size:
         return stamps
     return replace(stamps, offsets=offsets[clocks.codes] if known.size > 1 else np.array(known[0]))

@@ -89,6 +89,8 @@ def _month_and_day(year: str, day: str) -> str:
 def _spell(part: str, cell: str, parts: Sequence[str]) -> str:
     if part == "month" and cell == "M13":  # how the US Bureau of Labor Statistics labels the whole year
         return ""
+    if part in ("hour", "clock") and (hour := spelling.NUMBERED_HOUR.fullmatch(cell)):
+        cell = hour[1] or hour[2]
     if not (cell.isascii() and cell.isdigit()):
         return cell
     if part in ("hour", "clock"):

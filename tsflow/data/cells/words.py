@@ -28,7 +28,7 @@ _TOTAL = re.compile(
 _END = re.compile(r"ending\b|\b(end(ed|e|time|date)?|he|w ?e|bis|(hour|period|interval)end)\b")
 _COUNT = re.compile(
     r"\b((event|session|order|visit(or)?|call|click|(page)?view|user|ticket|transaction|sign ?up|arrival"
-    r"|request|trip|ride|case|booking|purchase|download|incident|sale|unit)s|counts?|anzahl|qty|quantity|sold|n)\b"
+    r"|request|trip|ride|case|booking|purchase|download|incident|sale|unit)s|counts?|anzahl|qty|quantity|sold|demand|n)\b"
 )
 
 
@@ -55,6 +55,15 @@ def names_period_end(name: str) -> bool:
 def names_count(name: str) -> bool:
     """Whether a header says that its column counts events, or things sold."""
     return bool(_COUNT.search(words_of(name)))
+
+
+def names_unit(name: str) -> bool:
+    """Whether a header says that its column is a measurement."""
+    return bool(
+        re.search(
+            r"\b([kmg]?wh?|k wh|m3|mm|kg|lit(re|er)s|temp\w*|meter|reading|level|speed)\b", words_of(name)
+        )
+    )
 
 
 def mentions_total(cell: str) -> bool:

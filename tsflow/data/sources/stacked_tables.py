@@ -12,7 +12,11 @@ from tsflow.data.sources.header import CellKind, dated_columns, find_header, kin
 from tsflow.data.sources.text import HEAD_BYTES, NoTableError, TextSource
 from tsflow.data.tables.columns import time_names
 
-_BREAK = re.compile(r'\n(?:(?:[,;\t| "]*|#[- ].*|#)\r?\n)+')  # blank lines and comments
+# Blank lines and comments, or nothing but a line of words that starts like a header.
+_BREAK = re.compile(
+    r'\n(?:(?:[,;\t| "]*|#[- ].*|#)\r?\n)+|\n(?="?(?:date|datum|day|week|month|year|time|period)[^\d\n]*\n)',
+    re.I,
+)
 _LEAST_ROWS = 5  # a shorter table above the data is a preamble
 
 
@@ -43,6 +47,8 @@ def open_tables(label: str, text: str, options: DatasetOptions, separator: str) 
             tables.append(opened(start, stop))
     while tables and not _is_long(tables[0]):
         del tables[0]
+    for table in tables if tables[1:] else ():
+        table.facts.append(f"one of {len(tables)} tables")
     return tables or [opened(0, len(text))]
 
 

@@ -23,6 +23,19 @@ _MONEY = re.compile(
 )
 
 
+class DoubtfulMarkerError(InputError):
+    """A number that may be a value, or stand for none."""
+
+    def __init__(self, marker: float, name: str, where: str) -> None:
+        self.marker = marker
+        super().__init__(
+            f"{marker:g} recurs in column {name!r}, far from all other values.",
+            "Add it to dataset.missing if it means no value, or set dataset.missing: [] if it is one.",
+            key="dataset.missing",
+            where=where,
+        )
+
+
 def find_marker(values: Floats, series: Codes) -> float | None:
     """An extreme that stands for no value: -999, a recurring 9999, or a recurring whole number like -200."""
     for marker in (float(np.fmin.reduce(values)), float(np.fmax.reduce(values))):
@@ -42,9 +55,9 @@ def find_marker(values: Floats, series: Codes) -> float | None:
     return None
 
 
-def is_certain_marker(marker: float, summed: bool) -> bool:
-    """A high one may be a price, and among sums a recurring negative one may be a voucher."""
-    return marker < 0 and (not summed or bool(_NINES.fullmatch(f"{-marker:.10g}")))
+def is_certain_marker(marker: float) -> bool:
+    """A high one may be a price, and -200 may be a standing payment."""
+    return marker < 0 and bool(_NINES.fullmatch(f"{-marker:.10g}"))
 
 
 def refuse_unsaved_formulas(cells: pa.ChunkedArray, name: str, locate: Callable[[int], str]) -> None:

@@ -46,7 +46,7 @@ class Rows:
 
 
 def read_rows(
-    table: LongTable, options: DatasetOptions, log: ReadingLog, summed: bool = False
+    table: LongTable, options: DatasetOptions, log: ReadingLog
 ) -> tuple[Rows, Stamps, list[int | None]]:
     """Also the times at which `start` and `end` cut the data, where they did."""
     stamps = read_times(table.time, table.time_name, options.date_format)
@@ -70,7 +70,7 @@ def read_rows(
         rows = np.flatnonzero(kept)
         table, stamps, late = table.take(rows), stamps.take(rows), late[rows]
     series, names, ids = _series(table)
-    columns, categories, static = read_values(table, series, names, stamps.ticks, options, summed, log)
+    columns, categories, static = read_values(table, series, names, stamps.ticks, options, log)
     columns[0][late] = np.nan  # the regressors of these rows still serve as future values
     return Rows(table.origin, series, names, ids, columns, categories, static), stamps, cuts
 

@@ -11,6 +11,7 @@ from tsflow.data.coded import Codes, coded
 from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.tables.misreads import (
+    DoubtfulMarkerError,
     find_marker,
     is_certain_marker,
     refuse_mixed_currencies,
@@ -25,10 +26,9 @@ def read_values(
     names: list[str],
     ticks: Ints,
     options: DatasetOptions,
-    summed: bool,
     log: ReadingLog,
 ) -> tuple[list[Floats], dict[int, tuple[str, ...]], dict[str, np.ndarray]]:
-    """The columns, categories and static values of `Rows`. `summed` says that the target is to be summed."""
+    """The columns, categories and static values of `Rows`."""
     style, locate = table.origin.source.style, table.origin.locate
     columns: list[Floats] = []
     categories, static, marks = {}, {}, set()
@@ -50,7 +50,7 @@ def read_values(
             values, mark = read_numbers(cells, style, name, locate)
             marks.add(mark)
             if options.missing != () and part != "static":
-                _blank_markers(values, series, name, part == "target", summed, table.origin, log)
+                _blank_markers(values, series, name, part == "target", table.origin, log)
         if part == "target":
             refuse_mixed_currencies(table, series, names, ~np.isnan(values))
         if part == "regressor" and not labels and table.categories is None:
@@ -80,21 +80,17 @@ def _blank_markers(
     series: Codes,
     name: str,
     is_target: bool,
-    summed: bool,
     origin: SourceRows,
     log: ReadingLog,
 ) -> None:
-    while (marker := find_marker(values, series)) and is_certain_marker(marker, summed):
+    while (marker := find_marker(values, series)) and is_certain_marker(marker):
         values[values == marker] = np.nan
         template = "Read {value:g} in {column!r} as no value; `missing: []` keeps it."
         log.warn("missing_marker", template, value=marker, column=name)
-    if marker and is_target:
-        raise InputError(
-            f"{marker:g} recurs in column {name!r}, far from all other values.",
-            f"Set dataset.missing: [{marker:g}] if it means no value, or dataset.missing: [] if it is one.",
-            key="dataset.missing",
-            where=origin.locate(int(np.argmax(values == marker))),
-        )
+    if marker and (
+        is_target or marker < 0
+    ):  # as a driver, 999 days since an event is a usual way to say never
+        raise DoubtfulMarkerError(marker, name, origin.locate(int(np.argmax(values == marker))))
 
 
 def _ticked(values: Floats) -> Floats:
