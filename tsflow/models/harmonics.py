@@ -1,5 +1,6 @@
-"""Seasons as sums of sines and cosines, and how many of those a series supports."""
+"""Seasons as sums of sines and cosines, and which seasons and how many harmonics a series supports."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsflow.core.arrays import Floats, Ints
+from tsflow.core.context import Context
 from tsflow.stats.means import fill_seasonal, seasonal_mean
 
 MOST_HARMONICS = 30
 _PENALTY = 5.0  # of a harmonic's two coefficients, in deviance: a little over AIC's
 _ENTRY = 4.0  # of having the season at all, since the best of many counts often beats none by chance
 _POINTS_PER_HARMONIC = 4  # observed ones: twice its coefficients
+_VALUES_PER_PHASE = 1.5  # on average: two cycles of which a quarter is missing
 _NOISE_ORDER = 8  # lags of the autoregression that stands for the noise: enough for a week of days
 _FEWEST_CYCLES, _ENOUGH_POINTS = 6, 5000  # the larger is how much of a long series is looked at
 
@@ -130,3 +133,24 @@ class Spectrum(NamedTuple):
         weights = np.linalg.solve(covariances[np.abs(lags - lags[:, None])], covariances[1:])
         response = 1 - np.exp(np.outer(self.bins, lags + 1) * (-2j * np.pi / n)) @ weights
         return 2 * power[self.bins] * np.abs(response) ** 2 / (covariances[0] - weights @ covariances[1:])
+
+
+def phase_counts(y: Floats, period: float) -> Ints:
+    """How many values are observed at each step of a cycle."""
+    return np.bincount((np.flatnonzero(~np.isnan(y)) % period).astype(np.int64), minlength=int(period))
+
+
+def supported_periods(y: Floats, context: Context) -> tuple[float, ...]:
+    """Those that `y` spans twice, and whose phases it has values enough to tell from noise.
+
+    A phase that is never observed, such as a closed day, needs none.
+    """
+    periods = context.seen_periods(y.size)
+    if not periods or not math.isnan(y.dot(y)):
+        return periods
+    counts = (phase_counts(y, period) for period in periods)
+    return tuple(
+        period
+        for period, count in zip(periods, counts, strict=True)
+        if count.sum() >= _VALUES_PER_PHASE * np.count_nonzero(count)
+    )

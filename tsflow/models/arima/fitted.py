@@ -13,6 +13,7 @@ from tsflow.models.arima.estimation import ArimaEstimate
 from tsflow.models.arima.likelihood import Likelihood
 from tsflow.models.arima.structure import Structure
 from tsflow.models.base import Fitted, Summary
+from tsflow.models.harmonics import phase_counts
 from tsflow.transforms.gaps import trailing_gap
 
 _ROUNDING = 1e-27  # the least variance of the scaled series that a likelihood counts
@@ -147,7 +148,7 @@ def anchored(y: Floats, structure: Structure) -> Floats:
     if not structure.D or not (missing := np.isnan(y)).any():
         return y
     period = structure.period
-    lacking = structure.D - np.bincount(np.flatnonzero(~missing) % period, minlength=period)
+    lacking = structure.D - phase_counts(y, period)
     if lacking.max() <= 0:
         return y
     filled, y = fill_linear(y), y.copy()

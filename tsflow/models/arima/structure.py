@@ -190,15 +190,18 @@ def _choose_differences(orders: Orders, design: Design) -> tuple[int, int]:
         seasonal_d = int(_needs_seasonal_difference(recent, period, observed))
     if orders.d is not None:
         return orders.d, seasonal_d
+    is_observed = ~np.isnan(rows[0])
     for _ in range(seasonal_d):
         recent = recent[period:] - recent[:-period]
-    d = 0
-    while d < 2 and min(recent.size, observed - seasonal_d * period - d) > 4:
+    # A bridged gap is smoother than the series, so it takes no part in a test, and many rule out d = 2.
+    d, most = 0, 2 if np.count_nonzero(is_observed) > 0.9 * is_observed.size else 1
+    while d < most and min(recent.size, observed - seasonal_d * period - d) > 4:
+        tested = recent if observed == design.rows.shape[1] else recent[is_observed[-recent.size :]]
         steps = recent[1:] - recent[:-1]
         flat = steps @ steps < steps.size * _ROUNDING**2
         # A second difference extrapolates the last slope, which is a gamble on a short series.
         critical = _KPSS_AT_1_PERCENT if d and recent.size < SHORT else _KPSS_AT_5_PERCENT
-        if flat or load_kernel("kpss").kpss(recent, int(3 * math.sqrt(recent.size) / 13)) <= critical:
+        if flat or load_kernel("kpss").kpss(tested, int(3 * math.sqrt(tested.size) / 13)) <= critical:
             break
         if d and _overdifferenced(steps):
             break

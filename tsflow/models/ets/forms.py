@@ -74,12 +74,14 @@ def allowed_forms(choices: EtsChoices, period: int, has_true_zero: bool) -> list
 
 
 @lru_cache(maxsize=256)
-def form_table(choices: EtsChoices, period: int, has_true_zero: bool, average: bool) -> FormTable:
+def form_table(
+    choices: EtsChoices, period: int, has_true_zero: bool, average: bool, holds_seeds: bool
+) -> FormTable:
     forms = allowed_forms(choices, period, has_true_zero)
     thorough = not average and len(forms) <= FEW_FORMS
     table = FormTable.of(
         [
-            _row(form, choices.given, period, start, average)
+            _row(form, choices.given, period, start, average, holds_seeds)
             for form, start in product(forms, STARTS if thorough else STARTS[:1])
         ]
     )
@@ -88,7 +90,12 @@ def form_table(choices: EtsChoices, period: int, has_true_zero: bool, average: b
 
 
 def _row(
-    form: EtsForm, given: tuple[float | None, ...], width: int, start: tuple[float, ...], priors: bool
+    form: EtsForm,
+    given: tuple[float | None, ...],
+    width: int,
+    start: tuple[float, ...],
+    priors: bool,
+    holds_seeds: bool,
 ) -> tuple[Floats, list[FreeValue]]:
     e, k = load_kernel("ets"), load_kernel("smoothing")
     alpha, beta, gamma, phi = given
@@ -118,7 +125,7 @@ def _row(
     elif form.trend == "additive":
         free.append(FreeValue.state(e.SLOPE, priors * SLOPE_PRECISION))
     seeds = range(e.SEEDS, e.SEEDS + form.period - 1)  # the last one follows from the others
-    if form.period > MOST_SEEDS:
+    if holds_seeds:
         row[k.N_PARAMS] = len(seeds)
     elif form.season == "multiplicative":
         free += [FreeValue(0.0, math.inf, slot) for slot in seeds]

@@ -1,5 +1,6 @@
 """Exponential smoothing: its options, and reading a fitted form."""
 
+import math
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -23,6 +24,7 @@ from tsflow.models.ets.forms import (
     form_table,
 )
 from tsflow.models.ets.statsmodels_engine import fit_statsmodels
+from tsflow.models.harmonics import phase_counts
 from tsflow.models.smoothing.smoother import (
     KINDS,
     WINDOW,
@@ -34,6 +36,9 @@ from tsflow.models.smoothing.smoother import (
 )
 
 FIXED_FORM_WINDOW = 10_000  # one form can afford a longer look back than a search
+# With this many points and cycles, an average leaves out damped trends and takes the seasons' initial states
+# from the decomposition. On daily sales and hourly prices and loads that was as accurate, and twice as fast.
+LEAN_POINTS, LEAN_CYCLES, LEAN_WINDOW = 300, 28, 1000
 Rate = Annotated[float, Field(ge=0, le=1)] | Auto
 
 
@@ -127,8 +132,18 @@ class Ets(Smoother):
         wanted = self.trend == "auto" if self.average == "auto" else self.average
         forms = allowed_forms(self.choices, period, context.has_true_zero)
         average = wanted and len(forms) > 1 and self.engine == "native"
-        table = form_table(self.choices, period, context.has_true_zero, average)
-        window = WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
+        choices, window = self.choices, WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
+        holds_seeds = period > MOST_SEEDS
+        if average and period > 1 and y.size >= max(LEAN_POINTS, LEAN_CYCLES * period):
+            undamped = tuple(trend for trend in choices.trends if not trend[1])
+            choices, window, holds_seeds = (
+                choices._replace(trends=undamped or choices.trends),
+                LEAN_WINDOW,
+                True,
+            )
+        elif average and math.isnan(y.dot(y)):  # nothing would hold a barely observed season's state in check
+            holds_seeds |= bool(phase_counts(y, period).min() < 2)
+        table = form_table(choices, period, context.has_true_zero, average, holds_seeds)
         fit = FittedEts.estimate(y, table, self.choices.given, context.horizon, average, window)
         if not fit.forms[fit.best, load_kernel("smoothing").WEIGHT] > 0:
             raise FitError("this form's predictions do not stay above 0: use additive errors")

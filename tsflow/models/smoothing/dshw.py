@@ -13,8 +13,10 @@ from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted, Model, Summary
+from tsflow.models.harmonics import supported_periods
 from tsflow.models.lead_errors import deviations
 from tsflow.models.seasonal_profile import fit_with_profiles
+from tsflow.transforms.gaps import trailing_gap
 
 ALPHAS = (0.002, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.95)
 GAMMAS = (0.02, 0.08, 0.2, 0.45, 0.9)
@@ -47,7 +49,7 @@ class Dshw(Model):
         return ("seasons", "profiles", "dshw")
 
     def fit(self, y: Floats, context: Context) -> Fitted:
-        periods = context.seen_periods(y.size)
+        periods = supported_periods(y, context)
         held = []
         for period in periods[:2]:
             if period != int(period) or period > LONGEST_STATE:
@@ -120,7 +122,7 @@ class RateSets:
 
     def run(self, y: Floats, horizon: int) -> tuple[Floats, Floats]:
         """The predictions up to the horizon, and the deviations of the forecasts."""
-        gap = int(np.isnan(y[::-1]).argmin())
+        gap = trailing_gap(y)
         measured = max(min(y.size // 3, 4 * self.reach, 400), 1)
         leads = np.arange(1.0, min(max(gap + horizon, measured), 5 * SLOPE_LIFE * self.reach + 200) + 1)
         predictions, squares = np.full(y.size + horizon, np.nan), np.zeros((2, measured))

@@ -12,6 +12,7 @@ from tsflow.core.options import OneOrMore, reject
 from tsflow.models.assemble import Assembled, assemble_inner
 from tsflow.models.base import Fitted, Model, NestedModel, Summary
 from tsflow.models.decomposition import decompose
+from tsflow.models.harmonics import supported_periods
 from tsflow.transforms.gaps import trailing_gap
 
 
@@ -48,7 +49,9 @@ class Mstl(Model):
         return assemble_inner(self.model)
 
     def fit(self, y: Floats, context: Context) -> Fitted:
-        periods = tuple(period for period in context.seen_periods(y.size - trailing_gap(y)) if period >= 2)
+        periods = tuple(
+            period for period in supported_periods(y[: y.size - trailing_gap(y)], context) if period >= 2
+        )
         return FittedMstl(self, periods, y, context, self._inner.fit)
 
     @property

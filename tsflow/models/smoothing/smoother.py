@@ -17,7 +17,9 @@ from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted, Model, Summary
+from tsflow.models.harmonics import supported_periods
 from tsflow.models.seasonal_profile import fit_with_profiles
+from tsflow.transforms.gaps import trailing_gap
 
 LONGEST_STATE = 24  # a longer season is a fixed profile, unless the options ask for it by name
 WINDOW = 2000  # the observed points that estimation looks back over
@@ -99,7 +101,13 @@ class Smoother(Model):
 
     def fit(self, y: Floats, context: Context) -> Fitted:
         kind = self.season_kind()
-        periods = context.seen_periods(y.size) if context.periods and kind != "none" else ()
+        periods = (
+            ()
+            if kind == "none"
+            else supported_periods(y, context)
+            if kind == "auto"
+            else context.seen_periods(y.size)
+        )
         if not periods:
             if kind not in ("auto", "none"):
                 raise FitError(_why_no_season(y.size, context.periods))
@@ -234,4 +242,4 @@ class FittedSmoother(Fitted):
 
 
 def _observed_end(y: Floats) -> int:
-    return y.size - int(np.isnan(y[::-1]).argmin()) if math.isnan(y[-1]) else y.size
+    return y.size - trailing_gap(y) if math.isnan(y[-1]) else y.size

@@ -16,6 +16,7 @@ from tsflow.stats.means import fill_seasonal
 _MOST_HARMONICS = 60  # of one period: enough for the shape of a week of hours
 _ARMA_LADDER = ((1, 0), (0, 1), (2, 0), (1, 1), (2, 1), (3, 1), (3, 2))
 _TOLERANCE, _ITERATIONS = 0.05, 40  # enough to rank forms, whose criteria differ by about 2
+_NEAR_ZERO = 0.05  # of the mean
 _LAG_PENALTY = 3.0  # on top of AICc's: lags that only just pay for themselves forecast worse
 
 # The lean search, for long or gappy series, takes the harmonics' initial states from the Fourier transform.
@@ -120,6 +121,8 @@ class FormSearch:
         self.start = int(seen[-max(_LEAN_WINDOW, int(_LEAN_CYCLES * max(often_seen, default=0))) :][0])
         self.whole, self.y, self.observed = y, y[self.start :], y[seen[seen >= self.start]]
         self.filled = fill_seasonal(y, often_seen) if self.is_lean else y
+        # In logarithms a value near zero is the largest error of all, and the intervals would run away.
+        self.least_power = 0.5 if self.observed.min() < _NEAR_ZERO * self.observed.mean() else 0.0
         self.level = self.k.GAINS + len(periods)  # where the initial states start
         # A slope that moved within a cycle would follow the season, and be extrapolated far beyond it.
         self.fastest_trend = 1 / max(periods, default=2)
@@ -130,7 +133,7 @@ class FormSearch:
     def best(self, choices: TbatsChoices) -> TbatsForm:
         ladder = (_LEAN_LADDER if self.is_lean else _ARMA_LADDER) if True in choices.arma else ()
         first = ladder[0] if ladder and self.is_lean else (0, 0)  # a long series nearly always needs a lag
-        powers = _LEAN_POWERS if self.is_lean else (0.5,)
+        powers = [power for power in (_LEAN_POWERS if self.is_lean else (0.5,)) if power >= self.least_power]
         starts = [
             self._with_arma(self._first_form(box_cox, power, choices.trends[0]), first)
             for box_cox in choices.box_cox
@@ -186,7 +189,7 @@ class FormSearch:
     def _free(self, form: TbatsForm) -> dict[int, tuple[float, float]]:
         """The bounds of each parameter and initial state to estimate, by position."""
         k, unbounded, angles = self.k, (-math.inf, math.inf), self.seasons.angles
-        free = {k.POWER: (0.0, 1.0)} if form.scale.box_cox and not self.is_lean else {}
+        free = {k.POWER: (self.least_power, 1.0)} if form.scale.box_cox and not self.is_lean else {}
         free[k.ALPHA], free[self.level] = (1e-4, 1.0), unbounded
         if form.trend != "none":
             free[k.BETA], free[self.level + 1] = (0.0, self.fastest_trend), unbounded
