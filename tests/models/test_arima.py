@@ -301,3 +301,35 @@ def test_a_form_that_the_series_cannot_take(n, periods, message):
 def test_contradictory_options(options, message):
     with pytest.raises(ValidationError, match=message):
         Arima(**options)
+
+
+def test_a_weak_weekly_season_of_many_cycles_lasts_through_the_horizon():
+    week = np.resize([0.0, 0, 0, 0, 0, 1, 1], 700 + 56)
+    fitted = fit(20 + week[:700] + noise(700), context_of(700, (7.0,), 56))
+    assert fitted.forecast(56).point[-7:] == pytest.approx(20 + week[-7:], abs=0.35)
+
+
+def test_a_regressor_with_a_season_of_its_own_shares_it_rightly_with_the_waves():
+    angle = 2 * np.pi * np.arange(1200 + 200) / 365.25
+    heat = 10 * np.sin(angle) + 3 * noise(1400, 1)
+    truth = 50 + 2 * heat + 8 * np.cos(angle)
+
+    fitted = fit(truth[:1200] + noise(1200), context_of(1200, (365.25,), 200, heat=heat))
+
+    assert fitted.summary().params["heat"] == pytest.approx(2, abs=0.03)
+    assert fitted.forecast(200).point == pytest.approx(truth[1200:], abs=0.5)
+
+
+def test_changed_future_regressors_move_the_forecast_by_their_slope_alone():
+    x = noise(1514, 1)
+    y, context = (
+        2 * x[:1500] + np.resize([0, 0, 3, 0, 0, 5, 5], 1500) + noise(1500),
+        context_of(1500, (7.0,), 14, x=x),
+    )
+    y[5::50] = np.nan
+    fitted, changed = fit(y, context), context.regressors + (np.arange(1514) >= 1500)[:, None]
+
+    same, moved = (fitted.apply(y, c).forecast(14) for c in (context, context._replace(regressors=changed)))
+
+    assert (same.point == fitted.forecast(14).point).all() and (moved.sd == same.sd).all()
+    assert moved.point - same.point == pytest.approx(fitted.summary().params["x"])

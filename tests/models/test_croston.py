@@ -30,3 +30,16 @@ def test_demand_is_nothing_or_a_past_size_and_averages_the_rate():
     assert set(paths.ravel()) == {0, 4, 6}
     assert paths.mean() == pytest.approx(forecast.point[0], rel=0.02)
     assert forecast.quantiles(np.array([-1.96, 1.96]))[0].tolist() == [0, 6]
+
+
+def test_quantiles_are_counts_whose_chances_are_the_observed_ones():
+    rng = np.random.default_rng(0)
+    y = rng.poisson(3, 3000) * (rng.random(3000) < 0.06) * 1.0
+
+    forecast = fit(y, alpha=0.01, beta=0.01).forecast(3)
+
+    assert forecast.point[0] == pytest.approx(y.mean(), rel=0.25)
+    assert (
+        forecast.quantiles(np.array([0, 1.2816, 1.96]))[0].tolist()
+        == np.quantile(y, [0.5, 0.9, 0.975]).tolist()
+    )

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tsflow.models.harmonics import Wave, choose_waves, distinct_harmonics
+from tsflow.core.context import Context
+from tsflow.models.harmonics import Wave, choose_waves, distinct_harmonics, supported_periods
 
 
 def test_columns_are_cosines_and_sines_of_the_position():
@@ -28,3 +29,26 @@ def test_the_chosen_harmonics_and_their_coefficients_are_the_true_ones():
 def test_a_random_walk_rarely_gets_a_season():
     walks = np.random.default_rng(0).normal(size=(100, 260)).cumsum(axis=1)
     assert sum(bool(choose_waves(y, [52.18])[0]) for y in walks) < 15
+
+
+@pytest.mark.parametrize("period", [168.0, 365.25])
+def test_a_waves_sum_is_that_of_its_columns(period):
+    wave, coefficients = Wave(period, (1, 2, 5)), np.array([1.0, -2, 0.5, 3, -1, 0.25])
+    assert wave.sum(coefficients, 77, 900) == pytest.approx(coefficients @ wave.columns(77, 900))
+
+
+def test_a_trend_takes_nothing_from_the_season_of_two_cycles():
+    y = 5 * Wave(52.0, (1,)).columns(0, 104)[1] + np.arange(104) / 3
+    assert choose_waves(y, [52.0])[1][0][:2] == pytest.approx([0, 5], abs=1e-6)
+
+
+def test_gaps_do_not_pass_for_a_season():
+    rng = np.random.default_rng(0)
+    noise = np.where(rng.random((100, 130)) < 0.35, np.nan, rng.normal(size=(100, 130)))
+    assert sum(len(wave.harmonics) for y in noise for wave in choose_waves(y, [52.18])[0]) < 10
+
+
+def test_a_season_needs_values_at_its_phases_but_not_at_closed_ones():
+    context, day = Context.plain(28, 7, (7.0,)), np.arange(28)
+    assert supported_periods(np.where(day % 7 < 3, 1.0, np.nan), context) == (7.0,)
+    assert supported_periods(np.where(day % 3 == 0, 1.0, np.nan), context) == ()

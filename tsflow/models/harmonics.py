@@ -17,6 +17,7 @@ _PENALTY = 5.0  # of a harmonic's two coefficients, in deviance: a little over A
 _ENTRY = 4.0  # of having the season at all, since the best of many counts often beats none by chance
 _POINTS_PER_HARMONIC = 4  # observed ones: twice its coefficients
 _VALUES_PER_PHASE = 1.5  # on average: two cycles of which a quarter is missing
+_BLOCK = 64  # positions that share one exponential; about the root of a usual length
 _NOISE_ORDER = 8  # lags of the autoregression that stands for the noise: enough for a week of days
 _FEWEST_CYCLES, _ENOUGH_POINTS = 6, 5000  # the larger is how much of a long series is looked at
 
@@ -49,7 +50,12 @@ class Wave(NamedTuple):
         return np.resize(total.real, stop - start)
 
     def _turns(self, start: int, stop: int) -> NDArray[np.complex128]:
-        return np.exp(2j * np.pi / self.period * (np.arange(start, stop) % self.period))
+        """The first harmonic's phase. A product of two tables costs a tenth of an exponential each."""
+        first, angle = start // _BLOCK * _BLOCK, 2j * np.pi / self.period
+        coarse = np.exp(angle * (np.arange(first, stop, _BLOCK) % self.period))[:, None]
+        return (coarse * np.exp(angle * (np.arange(_BLOCK) % self.period))).ravel()[
+            start - first : stop - first
+        ]
 
     def names(self) -> list[str]:
         return [f"{kind}{harmonic}_{self.period:g}" for harmonic in self.harmonics for kind in ("cos", "sin")]

@@ -1,5 +1,6 @@
+import math
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -13,10 +14,11 @@ from tsflow.models.linear.least_squares import FittedTerms, Terms, fit_terms
 from tsflow.transforms.detrend import DEGREES, TrendKind
 
 _MOST_AUTOMATIC = 12
-_OVERSAMPLING = 8
+_OVERSAMPLING = 2  # enough for a parabola to place a peak within a twentieth of a cycle
 _FEWEST_CYCLES = 1.5  # a slower wave cannot be told from the trend
 _LEAST_APART = 0.7  # cycles over the series' length
-_REFINEMENTS = 2
+_SETTLED = 0.05  # cycles, times the errors' share of the series: a smaller step is lost in the noise
+_REFINEMENTS = 2  # Gauss-Newton steps after each new frequency
 
 
 class Fft(Model):
@@ -32,58 +34,98 @@ class Fft(Model):
 
     def fit(self, y: Floats, context: Context) -> FittedTerms:
         """Takes one frequency at a time from what the others leave, so none is another's leakage."""
-        observed = int(np.isfinite(y).sum())
+        trend = fit_terms(y, context, Terms(self.trend, 1, ()), self._spec(np.empty(0)))
         wanted = _MOST_AUTOMATIC if self.components == "auto" else self.components
-        frequencies, seasonal = np.empty(0), np.empty(0, bool)
-        fits = [self._fit_waves(y, context, frequencies)]
-        for _ in range(min(wanted, (observed - DEGREES[self.trend] - 2) // 3)):
-            if (peak := _strongest(_errors(y, fits[-1]), frequencies)) is None:
+        search = WaveSearch(np.log(y) if self.trend == "exponential" else y, DEGREES[self.trend])
+        fits = [search.fit(np.empty(0), np.empty(0, bool))]
+        for _ in range(min(wanted, (search.count - DEGREES[self.trend] - 2) // 3)):
+            fit = fits[-1]
+            if fit.squares <= search.rounding or (peak := _strongest(fit.errors, fit.frequencies)) is None:
                 break
             harmonic = _harmonic_near(peak, context.seen_periods(y.size), y.size)
-            frequencies, seasonal = (
-                np.append(frequencies, harmonic or peak),
-                np.append(seasonal, bool(harmonic)),
-            )
-            fit = self._fit_waves(y, context, frequencies)
-            for _ in range(0 if seasonal.all() else _REFINEMENTS):
-                nudged = np.minimum(frequencies + _nudges(y, fit, ~seasonal), 0.5)
-                if not _resolvable(nudged, y.size):
+            fit = search.fit(np.append(fit.frequencies, harmonic or peak), np.append(fit.free, not harmonic))
+            for _ in range(_REFINEMENTS):
+                nudged = np.minimum(fit.frequencies + fit.nudges, 0.5)
+                settled = _SETTLED * math.sqrt(fit.squares / fits[0].squares) / y.size
+                if np.abs(fit.nudges).max() <= settled or not _resolvable(nudged, y.size):
                     break
-                if (refined := self._fit_waves(y, context, nudged)).sigma < fit.sigma:
-                    fit, frequencies = refined, nudged
-            # A frequency drawn from the data is a parameter too.
-            n_params = fit.outline.n_params + int((~seasonal).sum())
-            fits.append(replace(fit, outline=fit.outline._replace(n_params=n_params)))
-        return min(fits, key=_bic) if self.components == "auto" else fits[-1]
+                if (refined := search.fit(nudged, fit.free)).squares >= fit.squares:
+                    break
+                fit = refined
+            fits.append(fit)
+        best = min(fits, key=search.bic) if self.components == "auto" else fits[-1]
+        if not best.frequencies.size:
+            return trend
+        fitted = fit_terms(
+            y, context, Terms(self.trend, 1, _waves(best.frequencies)), self._spec(best.frequencies)
+        )
+        n_params = fitted.outline.n_params + int(best.free.sum())
+        return replace(fitted, outline=fitted.outline._replace(n_params=n_params))
 
-    def _fit_waves(self, y: Floats, context: Context, frequencies: Floats) -> FittedTerms:
-        waves = tuple(Wave(1 / frequency, (1,)) for frequency in frequencies.tolist())
+    def _spec(self, frequencies: Floats) -> str:
         periods = ", ".join(f"{1 / frequency:.4g}" for frequency in frequencies) or "no cycle"
-        spec = f"FFT({periods})" + (f" on {self.trend} trend" if self.trend != "none" else "")
-        return fit_terms(y, context, Terms(self.trend, 1, waves), spec)
+        return f"FFT({periods})" + (f" on {self.trend} trend" if self.trend != "none" else "")
 
 
-def _bic(fit: FittedTerms) -> float:
-    summary = fit.summary()
-    return summary.n_params * np.log(summary.n_obs) - 2 * summary.loglik if fit.sigma else -np.inf
+def _waves(frequencies: Floats) -> tuple[Wave, ...]:
+    return tuple(Wave(1 / frequency, (1,)) for frequency in frequencies.tolist())
 
 
-def _errors(y: Floats, fit: FittedTerms) -> Floats:
-    """On the scale of the fit; zero in gaps, and everywhere once only rounding is left."""
-    values, line = y, fit.fitted_values()
-    if fit.terms.trend == "exponential":
-        values, line = np.log(values), np.log(line)
-    return np.nan_to_num(values - line) * (fit.sigma > 1e-12 * np.abs(line).max())
+class WaveFit(NamedTuple):
+    """The least-squares fit of a trend and some frequencies."""
+
+    frequencies: Floats
+    free: Bools  # those that are drawn from the data, and so are parameters too
+    errors: Floats  # zero in gaps
+    squares: float
+    nudges: Floats  # a Gauss-Newton step in the free frequencies
+
+
+class WaveSearch:
+    """Fits by the normal equations, which serve here since resolvable waves are nearly orthogonal."""
+
+    def __init__(self, y: Floats, degree: int) -> None:
+        self.observed = ~np.isnan(y)
+        self.count, self.time = int(self.observed.sum()), np.linspace(-1, 1, y.size)
+        self.y = np.where(self.observed, y - y[0], 0.0)
+        self.trend = np.vander(self.time, degree + 1).T
+        self.rounding = self.count * (1e-12 * np.fmax.reduce(np.abs(y))) ** 2 + 1e-300
+
+    def fit(self, frequencies: Floats, free: Bools) -> WaveFit:
+        n, first = self.y.size, len(self.trend)
+        columns = np.concatenate((self.trend, *(wave.columns(0, n) for wave in _waves(frequencies))))
+        if self.count < n:
+            columns *= self.observed
+        inverse = np.linalg.pinv(columns @ columns.T, 1e-12, hermitian=True)
+        coefficients = inverse @ (columns @ self.y)
+        errors = self.y - coefficients @ columns
+        slopes = np.empty((int(free.sum()), n))  # of the fit, by each free frequency times pi n
+        for row, at in zip(slopes, first + 2 * np.flatnonzero(free), strict=True):
+            np.multiply([coefficients[at + 1], -coefficients[at]] @ columns[at : at + 2], self.time, out=row)
+        crossed, nudges = slopes @ columns.T, np.zeros(free.size)
+        step = np.linalg.lstsq(slopes @ slopes.T - crossed @ inverse @ crossed.T, slopes @ errors)[0]
+        nudges[free] = np.clip(step / np.pi, -0.25, 0.25) / n  # at most a quarter of the resolution
+        return WaveFit(frequencies, free, errors, float(errors @ errors), nudges)
+
+    def bic(self, fit: WaveFit) -> float:
+        size = 2 * fit.free.size + int(fit.free.sum())
+        return size * math.log(self.count) + self.count * math.log(max(fit.squares, self.rounding))
 
 
 def _strongest(errors: Floats, taken: Floats) -> float | None:
     """The highest peak of the spectrum that the series is long enough to tell from those taken."""
-    size = 1 << (_OVERSAMPLING * errors.size).bit_length()
-    frequencies, strength = np.fft.rfftfreq(size), np.abs(np.fft.rfft(errors, size))
-    strength[frequencies * errors.size < _FEWEST_CYCLES] = 0.0
-    for frequency in taken:
-        strength[np.abs(frequencies - frequency) * errors.size < 1] = 0.0
-    return float(frequencies[strength.argmax()]) if strength.any() else None
+    size = 1 << max(_OVERSAMPLING * errors.size, 4096).bit_length()
+    strength, per_cycle = np.abs(np.fft.rfft(errors, size)), size / errors.size
+    strength[: math.ceil(_FEWEST_CYCLES * per_cycle)] = 0.0
+    for centre in (taken * size).tolist():
+        strength[max(math.floor(centre - per_cycle) + 1, 0) : math.ceil(centre + per_cycle)] = 0.0
+    if not strength[at := int(strength.argmax())]:
+        return None
+    before, peak, after = np.append(strength[at - 1 : at + 2], 0.0)[:3].tolist()
+    shift = (
+        (after - before) / (4 * peak - 2 * (before + after)) if before and after and before < peak else 0.0
+    )
+    return (at + shift) / size
 
 
 def _resolvable(frequencies: Floats, length: int) -> bool:
@@ -99,18 +141,3 @@ def _harmonic_near(frequency: float, periods: tuple[float, ...], length: int) ->
         if 0 < harmonic <= 0.5 and abs(harmonic - frequency) * length < 0.3:
             return harmonic
     return None
-
-
-def _nudges(y: Floats, fit: FittedTerms, free: Bools) -> Floats:
-    """A Gauss-Newton step in the free frequencies, at most a quarter of the spectrum's resolution."""
-    at, count = np.flatnonzero(~np.isnan(y)), free.size
-    matrix = fit.terms.matrix(0, y.size, fit.context)[at]
-    cosine, sine = np.s_[-2 * count :: 2], np.s_[1 - 2 * count :: 2]
-    turned = matrix[:, cosine] * fit.coefficients[sine] - matrix[:, sine] * fit.coefficients[cosine]
-    slopes = 2 * np.pi * at[:, None] * turned
-    columns = np.hstack((matrix, slopes[:, free]))
-    lengths = np.linalg.norm(columns, axis=0)
-    lengths[lengths == 0] = 1.0
-    nudges = np.zeros(count)
-    nudges[free] = (np.linalg.lstsq(columns / lengths, _errors(y, fit)[at])[0] / lengths)[matrix.shape[1] :]
-    return np.clip(nudges, -0.25 / y.size, 0.25 / y.size)

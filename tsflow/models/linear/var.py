@@ -15,6 +15,7 @@ from tsflow.models.linear.least_squares import Terms, fit_terms, independent_col
 from tsflow.transforms.gaps import trailing_gap
 
 _ROWS_PER_COEFFICIENT = 2  # at the longest lag that the automatic choice tries
+_CHOOSING_ROWS = 5000  # the latest: the lags to try grow with the rows, and their cost with both
 
 
 class Var(Model):
@@ -59,12 +60,16 @@ class Var(Model):
         from statsmodels.tsa.ar_model import ar_select_order
         from statsmodels.tsa.vector_ar.var_model import VAR
 
+        if self.lags == "auto":
+            system, exog = system[-_CHOOSING_ROWS:], exog[-_CHOOSING_ROWS:]
+            exog = exog[:, independent_columns(exog)]
         rows, size = system.shape
         spare = rows - exog.shape[1] - size
         if self.lags != "auto":
             if self.lags * (size + 1) > spare:
                 raise FitError(f"{rows} points are too few for {self.lags} lags of {size} variables.")
             return self.lags
+        # Schwert's rule, as statsmodels has it.
         most = min(round(12 * (rows / 100) ** 0.25), spare // (_ROWS_PER_COEFFICIENT * size + 1))
         if most < 1:
             return 0

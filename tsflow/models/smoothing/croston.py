@@ -11,8 +11,6 @@ from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast, probabilities
 from tsflow.models.base import Fitted, Model, Summary
 
-_CENTRAL_SCORE = 0.5  # intervals wider than this normal score always hold the point forecast
-
 
 class Croston(Model):
     """Smooths the size of intermittent demand and how often it comes, and forecasts its rate."""
@@ -42,7 +40,7 @@ class FittedCroston(Fitted):
     y: Floats
 
     def forecast(self, horizon: int) -> "Demand":
-        return Demand(self._rates()[-1], self.y[self.y > 0], horizon)
+        return Demand(self._rates()[-1], self.y[self.y > 0], self.options.alpha, horizon)
 
     def summary(self) -> Summary:
         options = self.options
@@ -75,22 +73,18 @@ def _smoothed(values: Floats, weight: float) -> Floats:
 
 
 class Demand(Forecast):
-    """In each period nothing, or one of the past sizes, as often as makes the mean the point forecast."""
+    """In each period nothing, or one of the past sizes. The point is the mean; the quantiles are counts."""
 
-    def __init__(self, rate: float, sizes: Floats, horizon: int) -> None:
-        self.rate, self.point = rate, np.full(horizon, rate)
-        share = rate / sizes.mean() if sizes.size else 0.0
-        self.chance, self.sizes = min(share, 1.0), np.sort(sizes) * max(share, 1.0)
+    def __init__(self, rate: float, sizes: Floats, alpha: float, horizon: int) -> None:
+        # Each size is as likely as its weight in the smoothed size.
+        weights = (1 - alpha) ** np.arange(sizes.size - 1, -1, -1.0)
+        weights[1:] *= alpha
+        chance, order = rate / (weights @ sizes) if sizes.size else 0.0, np.argsort(sizes)
+        self.point, self.values = np.full(horizon, rate), np.append(0.0, sizes[order])
+        self.steps = 1 - chance * np.cumsum(weights[order][::-1])[::-1]  # the chance of less than each size
 
     def quantiles(self, z: Floats) -> Floats:
-        values = self._at(probabilities(z))
-        values = np.where(z > _CENTRAL_SCORE, np.maximum(values, self.rate), values)
-        values = np.where(z < -_CENTRAL_SCORE, np.minimum(values, self.rate), values)
-        return np.tile(values, (self.point.size, 1))
+        return np.tile(self.values[np.searchsorted(self.steps, probabilities(z))], (self.point.size, 1))
 
     def paths(self, count: int, rng: np.random.Generator) -> Floats:
-        return self._at(rng.random((count, self.point.size)))
-
-    def _at(self, levels: Floats) -> Floats:
-        steps = np.linspace(1 - self.chance, 1, self.sizes.size, endpoint=False)
-        return np.append(0.0, self.sizes)[np.searchsorted(steps, levels)]
+        return self.values[np.searchsorted(self.steps, rng.random((count, self.point.size)))]
