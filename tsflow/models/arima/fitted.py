@@ -8,7 +8,7 @@ import numpy as np
 from tsflow.core.arrays import Floats, fill_linear
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
-from tsflow.core.forecast import Normal
+from tsflow.core.forecast import Normal, Responses
 from tsflow.models.arima.estimation import ArimaEstimate
 from tsflow.models.arima.likelihood import Likelihood
 from tsflow.models.arima.structure import Structure
@@ -53,16 +53,21 @@ class FittedArima(Fitted):
         unbiased = self.variance * self.count / max(self.count - count_coefficients(self.estimate), 1)
         sd = np.sqrt(self.variances[ahead] * unbiased) * structure.scale
         mean = self.predictions[ahead] * structure.scale + structure.shift
-        return Normal(mean, sd, lambda: self._loadings(sd))
+        return Normal(mean, sd, lambda: self._loadings(sd), lambda: Responses(self._effects(horizon)))
+
+    def _effects(self, steps: int) -> Floats:
+        """Of a unit shock, after 0, 1, 2... steps."""
+        feedback, shock = self.weights
+        effects = np.zeros(steps + shock.size + 1)
+        effects[: shock.size] = shock
+        for step in range(steps):
+            effects[step + 1 : step + 1 + shock.size] += feedback * effects[step]
+        return effects[:steps]
 
     def _loadings(self, sd: Floats) -> Floats:
         """Shocks since the last observed value, stretched to cover what else is unknown of the state."""
         unseen = trailing_gap(self.target[: self.n])
-        feedback, shock = self.weights
-        effects = np.zeros(unseen + sd.size + shock.size + 1)
-        effects[: shock.size] = shock
-        for step in range(unseen + sd.size):
-            effects[step + 1 : step + 1 + shock.size] += feedback * effects[step]
+        effects = self._effects(unseen + sd.size)
         lag = np.subtract.outer(unseen + np.arange(sd.size), np.arange(unseen + sd.size))
         loadings = np.where(lag >= 0, effects[np.abs(lag)], 0.0)
         return loadings * (sd / np.linalg.norm(loadings, axis=1))[:, None]

@@ -14,7 +14,7 @@ from pydantic import BeforeValidator
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
-from tsflow.core.forecast import Normal
+from tsflow.core.forecast import Normal, Responses
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted, Model, Summary
 from tsflow.models.harmonics import supported_periods
@@ -180,24 +180,32 @@ class FittedSmoother(Fitted):
     def forecast(self, horizon: int) -> Normal:
         first = self.y.size - self.start
         ahead = self.out[:, first : first + horizon]
-        return Normal(ahead[0], np.sqrt(ahead[1]), lambda: self._loadings(horizon))
+        return Normal(
+            ahead[0],
+            np.sqrt(ahead[1]),
+            lambda: self._loadings(horizon),
+            lambda: Responses(self._response(first, horizon)),
+        )
 
     def _filtered(self, y: Floats, forms: Floats, length: int) -> Floats:
         out = np.zeros((3, length))
         load_kernel(self.kernel).run(y, forms, _NOTHING_FREE, out, load_kernel("smoothing").FILTER)
         return out
 
+    def _response(self, t: int, horizon: int) -> Floats:
+        """Of the forecast, to a typical shock at `t`, which counts from `start`."""
+        length = self.y.size - self.start + horizon
+        mean, size = self.out[0, :length], math.sqrt(self.out[2, t])
+        y = np.append(self.y[self.start :], np.full(horizon, np.nan))
+        response = self._filtered(np.append(y[:t], mean[t] + size), self.forms, length)[0] - mean
+        response[:t], response[t] = 0.0, size
+        return response[-horizon:]
+
     def _loadings(self, horizon: int) -> Floats:
         """The forecast's response to a shock at each step, stretched to its exact deviations."""
         first, length = self.stop - self.start, self.y.size - self.start + horizon
-        mean, variance, shock = self.out[:, :length]
-        y = np.append(self.y[self.start :], np.full(horizon, np.nan))
-        matrix = np.zeros((horizon, length - first))
-        for t in range(first, length):
-            shocked = np.append(y[:t], mean[t] + math.sqrt(shock[t]))
-            response = self._filtered(shocked, self.forms, length)[0] - mean
-            response[:t], response[t] = 0.0, math.sqrt(shock[t])
-            matrix[:, t - first] = response[-horizon:]
+        variance = self.out[1, :length]
+        matrix = np.column_stack([self._response(t, horizon) for t in range(first, length)])
         implied = np.linalg.norm(matrix, axis=1)
         return matrix * (np.sqrt(variance[-horizon:]) / np.where(implied > 0, implied, 1.0))[:, None]
 
