@@ -1,11 +1,11 @@
-"""Each automatic model beside statsforecast's: CPU time a series on one core, and MASE.
+"""Each automatic model beside its peers: CPU time a series on one core, and MASE.
 
     python -m benchmarks.models [--m4 FOLDER] [--model arima] [--collection m3_monthly] [--sample N]
+        [--peer aeon] [--limit N]
 
-tsflow's time is that of a whole `tsflow.run` over the whole collection, from the data frame to the run
-directory, and "fit ms" is the part spent in its fit steps. The peer's is that of its model alone, on a seeded
-sample. The two ratios are the peer's time over those two, and the last two MASEs are over that sample.
-Steps are timed by the clock, so "fit ms" needs a quiet machine.
+"whole" is the time of `tsflow.run` over the collection, from the data frame to the run directory. "fit" is that
+of the model alone, with its cleaning and its intervals, which is what a peer is timed on too, without
+intervals. A peer runs on a seeded sample, and the figures on its line are over that sample.
 """
 
 import argparse
@@ -19,43 +19,56 @@ import numpy as np
 import tsflow
 from benchmarks import peers
 from benchmarks.competitions import Collection, load
+from benchmarks.daily import sales
+from tsflow.core.context import Context
+from tsflow.models.assemble import assemble
+from tsflow.models.registry import parse_model
 
-PEER_MODELS = {
-    "arima": "AutoARIMA",
-    "ets": "AutoETS",
-    "theta": "DynamicOptimizedTheta",
-    "ces": "AutoCES",
-    "tbats": "AutoTBATS",
-    "mstl": "MSTL",
+PEERS = {
+    "arima": ("statsforecast.AutoARIMA", "rustima.auto_arima", "aeon.AutoSARIMA"),
+    "ets": ("statsforecast.AutoETS", "aeon.AutoETS"),  # augurs' has no season
+    "theta": ("statsforecast.DynamicOptimizedTheta", "aeon.DOTM"),
+    "ces": ("statsforecast.AutoCES", "aeon.AutoCES"),
+    "tbats": ("statsforecast.AutoTBATS",),
+    "mstl": ("statsforecast.MSTL", "augurs.MSTL"),
+    "ensemble": ("flaircast.forecast", "mlforecast.LightGBM"),
 }
-TAKE_SEVERAL_PERIODS = ("tbats", "mstl")
+TAKE_SEVERAL_PERIODS = ("tbats", "mstl", "ensemble")
 
 
 class Job(NamedTuple):
+    """One model on one collection."""
+
     model: str
     collection: str
-    sample: int | None = None  # series for the peer; None is all
+    sample: int | None = None  # series for the peers; None is all
 
 
 M3 = ("m3_monthly", "m3_quarterly", "m3_yearly", "m3_other")
 JOBS = (
     *(Job("arima", name, sample) for name, sample in zip(M3, (100, 100, 200, None), strict=True)),
     Job("arima", "m4_hourly", 3),
+    Job("arima", "daily", 10),
     *(Job("ets", name, sample) for name, sample in zip(M3, (300, 400, None, None), strict=True)),
+    Job("ets", "daily", 50),
     *(Job(model, name) for model in ("theta", "ces") for name in M3),
     Job("tbats", "m3_monthly", 40),
     Job("tbats", "demand"),
     Job("mstl", "m4_hourly", 100),
     Job("mstl", "demand"),
-)
-HEADER = (
-    f"{'model':6}{'collection':13}{'series':>7}{'ms':>9}{'fit ms':>9}{'MASE':>7}{'MAPE':>7} |"
-    f"{'sample':>7}{'peer ms':>11}{'ratio':>8}{'to fit':>8}{'MASE':>7}{'peer':>7}"
+    Job("ensemble", "daily"),
+    Job("ensemble", "m4_hourly"),
 )
 
 
-def run_tsflow(model: str, collection: Collection) -> tuple[peers.Timed, float]:
-    """One fit a series with the model's own intervals, from an empty cache. Also the fit steps' seconds."""
+def simulated_daily() -> Collection:
+    groups = sales(200, 3, False).groupby("series", observed=True)["value"]
+    series = {str(name): values.ffill().to_numpy(np.float64) for name, values in groups}
+    return Collection("daily", series, 28, (7, 365.25), 7)
+
+
+def run_tsflow(model: str, collection: Collection) -> peers.Timed:
+    """One fit a series with the model's own intervals, from an empty cache."""
     config = collection.config(models=[model], forecast={"enabled": False, "intervals": "model"})
     frame = collection.frame()
     with tempfile.TemporaryDirectory() as folder:
@@ -63,31 +76,45 @@ def run_tsflow(model: str, collection: Collection) -> tuple[peers.Timed, float]:
         run = tsflow.run(config, frame, Path(folder) / "run", Path(folder) / "cache", jobs=1, report=False)
         seconds = time.process_time() - started
         backtest = run.backtest
-        fitting = sum(step["seconds"] for step in run.info["steps"] if step["kind"] == "fit")
     forecasts = backtest[backtest["model"] == model].pivot(index="series", columns="lead", values="forecast")
-    return peers.Timed(forecasts.loc[list(collection.series)].to_numpy(), seconds), fitting
+    return peers.Timed(forecasts.loc[list(collection.series)].to_numpy(), seconds)
 
 
-def measure(model: str, collection: Collection, sample_size: int | None) -> str:
-    """A line of the table. A sample of 0 leaves the peer out."""
+def fit_seconds(name: str, collection: Collection) -> float:
+    model, horizon = assemble(parse_model(name)), collection.horizon
+    cases = [(y, Context.plain(y.size, horizon, collection.periods)) for y in collection.training]
+    started = time.process_time()
+    for fit in model.fit_batch(cases):
+        if not isinstance(fit, Exception):
+            fit.forecast(horizon)
+    return time.process_time() - started
+
+
+def measure(model: str, collection: Collection, sample_size: int | None, names: list[str]) -> None:
     run_tsflow(model, collection.sample(2))  # compiles and imports
-    ours, fit_seconds = run_tsflow(model, collection)
-    fit_ms = 1000 * fit_seconds / len(collection)
-    ours_ms, scores = 1000 * ours.cpu_seconds / len(collection), collection.score(ours.forecasts)
-    line = f"{model:6}{collection.name:13}{len(collection):7}"
-    line += f"{ours_ms:9.3f}{fit_ms:9.3f}{scores.mase:7.3f}{scores.mape:7.2f} |"
-    if sample_size == 0:
-        return line
-    sample = collection.sample(sample_size)
-    periods = [round(period) for period in collection.periods] or [1]
-    theirs = peers.statsforecast(
-        PEER_MODELS[model], sample, periods if model in TAKE_SEVERAL_PERIODS else periods[:1]
+    ours = run_tsflow(model, collection)
+    whole_ms, scores = 1000 * ours.cpu_seconds / len(collection), collection.score(ours.forecasts)
+    size = f"{len(collection)} series"
+    print(
+        f"{model} on {collection.name}, {size}: {whole_ms:.3f} ms whole, MASE {scores.mase:.3f}, MAPE {scores.mape:.2f}"
     )
-    theirs_ms = 1000 * theirs.cpu_seconds / len(sample)
-    sampled = np.isin(list(collection.series), list(sample.series))
-    mases = (sample.score(ours.forecasts[sampled]).mase, sample.score(theirs.forecasts).mase)
-    line += f"{len(sample):7}{theirs_ms:11.2f}{theirs_ms / ours_ms:8.1f}{theirs_ms / fit_ms:8.1f}"
-    return f"{line}{mases[0]:7.3f}{mases[1]:7.3f}"
+    sample = collection.sample(sample_size)
+    periods = [round(period) for period in collection.periods][: None if model in TAKE_SEVERAL_PERIODS else 1]
+    for name in names if len(sample) else ():
+        is_global = name.startswith("mlforecast")
+        theirs = (
+            peers.mlforecast(sample, periods)
+            if is_global
+            else peers.local_model(name, sample, periods or [1])
+        )
+        ms = 1000 * theirs.cpu_seconds / len(sample)
+        fit_ms = whole_ms if model == "ensemble" else 1000 * fit_seconds(model, sample) / len(sample)
+        mase = sample.score(ours.forecasts[np.isin(list(collection.series), list(sample.series))]).mase
+        print(
+            f"  {name:36}{len(sample):5} series {ms:9.2f} ms: {ms / whole_ms:6.1f} times whole,"
+            f"{ms / fit_ms:7.1f} times fit; MASE {sample.score(theirs.forecasts).mase:.3f}, ours {mase:.3f}",
+            flush=True,
+        )
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -97,20 +124,23 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument(
         "--m4", type=Path, metavar="FOLDER", help="holds m4_hourly.parquet; else M4 is skipped"
     )
-    parser.add_argument("--model", nargs="+", choices=list(PEER_MODELS), default=list(PEER_MODELS))
+    parser.add_argument("--model", nargs="+", choices=list(PEERS), default=list(PEERS))
     names = sorted({job.collection for job in JOBS})
     parser.add_argument("--collection", nargs="+", choices=names, default=names)
-    parser.add_argument("--sample", type=int, metavar="N", help="series for the peer in each job; 0: no peer")
+    parser.add_argument("--sample", type=int, metavar="N", help="series for the peers in each job; 0: none")
+    parser.add_argument("--peer", nargs="+", default=[""], metavar="LIBRARY", help="default: all")
+    parser.add_argument("--limit", type=int, metavar="N", help="series of each collection, for a quick run")
     options = parser.parse_args(arguments)
-    print(HEADER)
-    for job in JOBS:
-        if job.model not in options.model or job.collection not in options.collection:
-            continue
-        if job.collection.startswith("m4") and options.m4 is None:
-            print(f"{job.model:6}{job.collection:13} skipped: needs --m4 FOLDER")
-            continue
-        sample_size = job.sample if options.sample is None else options.sample
-        print(measure(job.model, load(job.collection, options.m4), sample_size), flush=True)
+    for model, name, sample in JOBS:
+        if model in options.model and name in options.collection and (options.m4 or "m4" not in name):
+            collection = simulated_daily() if name == "daily" else load(name, options.m4)
+            chosen = [peer for peer in PEERS[model] if peer.startswith(tuple(options.peer))]
+            measure(
+                model,
+                collection.sample(options.limit),
+                sample if options.sample is None else options.sample,
+                chosen,
+            )
 
 
 if __name__ == "__main__":

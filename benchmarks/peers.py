@@ -23,10 +23,14 @@ REQUIREMENTS = (
     "statsforecast==2.1.1",
     "mlforecast==1.1.0",
     "hierarchicalforecast==1.5.3",
+    "rustima==0.4.0",
+    "aeon==1.7.0",
+    "augurs==0.8.0",
+    "flaircast==0.6.1",
     "lightgbm",
     "pyarrow",
 )
-ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")}
 _HERE = Path(__file__).parent
 
 
@@ -55,10 +59,25 @@ def run_script(script: Path, *arguments: object) -> Any:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def statsforecast(model: str, collection: Collection, periods: Sequence[int]) -> Timed:
-    """One class of `statsforecast.models` on each training part. Imports and a warm-up are not timed."""
+def local_model(name: str, collection: Collection, periods: Sequence[int]) -> Timed:
+    """`library.Model` on each training part. Imports and a warm-up are not timed."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "training.npz"
         np.savez(path, *collection.training)
-        result = run_script(_HERE / "peer_statsforecast.py", path, model, collection.horizon, *periods)
+        result = run_script(_HERE / "peer_models.py", path, name, collection.horizon, *periods)
     return Timed(np.array(result["forecasts"]), result["cpu_seconds"])
+
+
+def statsforecast(model: str, collection: Collection, periods: Sequence[int]) -> Timed:
+    return local_model(f"statsforecast.{model}", collection, periods)
+
+
+def mlforecast(collection: Collection, periods: Sequence[int]) -> Timed:
+    """LightGBM on two cycles of lags and each period's mean, with the better of two differencings."""
+    lags = sorted({*range(1, 2 * periods[0] + 1), *periods})
+    with tempfile.TemporaryDirectory() as folder:
+        collection.inner().frame().to_parquet(path := Path(folder) / "training.parquet")
+        settings = map(json.dumps, (collection.horizon, periods, lags, periods))
+        runs = run_script(_HERE / "peer_mlforecast.py", path, *settings).values()
+    timed = [Timed(np.array(run["forecasts"]), run["cpu_seconds"]) for run in runs]
+    return min(timed, key=lambda run: collection.score(run.forecasts).mase)

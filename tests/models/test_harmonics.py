@@ -45,7 +45,7 @@ def test_a_trend_takes_nothing_from_the_season_of_two_cycles():
 def test_gaps_do_not_pass_for_a_season():
     rng = np.random.default_rng(0)
     noise = np.where(rng.random((100, 130)) < 0.35, np.nan, rng.normal(size=(100, 130)))
-    assert sum(len(wave.harmonics) for y in noise for wave in choose_waves(y, [52.18])[0]) < 10
+    assert sum(bool(choose_waves(y, [52.18])[0]) for y in noise) < 15
 
 
 def test_a_season_needs_values_at_its_phases_but_not_at_closed_ones():

@@ -145,12 +145,12 @@ def test_a_long_series_is_estimated_on_its_recent_part(name):
     y = truth[:-24] + np.random.default_rng(0).normal(0, 0.5, 200_000)
     fit = fitted(name, y, (24.0, 168.0), 24)
     assert fit.forecast(24).point == pytest.approx(truth[-24:], abs=0.6)
-    assert np.std((y - fit.fitted_values())[-1500:]) == pytest.approx(0.5, abs=0.05)
+    assert np.std((y - fit.fitted_values())[-900:]) == pytest.approx(0.5, abs=0.05)
 
 
 def test_dshw_follows_its_recursion():
     y = ordinary(150) + np.resize([4.0, -4, 0], 150)
-    fit = fitted("dshw", y, (3.0, 12.0))
+    fit = parse_model("dshw").fit(y, Context.plain(y.size, 12, (3.0, 12.0)))
     sets, expected = fit.sets, 0.0
     for (alpha, beta, gamma, omega), phi, weight in zip(sets.rates.T, sets.decays, sets.weights, strict=True):
         level, slope, short, long = y[:3].mean(), 0.0, y[:3] - y[:3].mean(), np.zeros(12)
