@@ -45,12 +45,6 @@ class Schedule:
         return FINAL in self.folds
 
     @property
-    def scoring(self) -> tuple[object, ...]:
-        """What calibration and scores depend on besides the origins, for a cache key."""
-        leads = self.gap, self.horizon, self.spacing, self.folds_within(self.gap + 1)
-        return *leads, self.fold_count, self.test_folds, self.mase_period, self.maturity, self.is_panel
-
-    @property
     def fold_count(self) -> int:
         return int(self.folds.max()) + 1
 

@@ -21,7 +21,7 @@ class Loan(NamedTuple):
 
     leads: Floats  # empty where there is no other series
     spreads: Floats
-    level: float  # their typical level, for a series that has only been zero
+    level: float  # a low level among theirs, for a series that has only been zero
 
 
 def lend(panel: Panel, lenders: Bools, horizon: int) -> Loan:
@@ -39,7 +39,7 @@ def lend(panel: Panel, lenders: Bools, horizon: int) -> Loan:
     rising = np.maximum.accumulate(spreads, axis=1)
     typical = np.median(rising[rising[:, -1] > 0], axis=0)
     return Loan(
-        leads.astype(np.float64), np.maximum(typical, typical[-1] / horizon), float(np.median(levels))
+        leads.astype(np.float64), np.maximum(typical, typical[-1] / horizon), float(np.quantile(levels, 0.25))
     )
 
 
