@@ -155,7 +155,7 @@ def count_sum_errors(
     is_known = (~np.isnan(layout.actual) & ordinary_rows(layout, collapses))[
         ranges(layout.row_offsets[origin], length)
     ]
-    sums = Sums(distributions, layout, Windows(origin, 0 * origin, length, is_known * 1.0), [])
+    sums = Sums(distributions, layout, Windows(origin, 0 * origin, length, is_known.astype(np.float64)), [])
     usable = (sums.of(np.ones(layout.actual.size)) > 0.75 * length) & (sums.sd > 0)
     sizes = abs(sums.of(np.nan_to_num(layout.actual)) - sums.mean)[usable] / sums.sd[usable]
     cells = lead_groups(length[usable]) * BINS + size_bins(sizes)

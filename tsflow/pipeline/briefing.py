@@ -64,8 +64,10 @@ def study_warnings(study: Study) -> Iterator[Notice]:
     named = {name for notice in states if notice.kind == "new" for name in notice.values["series"]}
     if study.steps:
         yield from study.future.warnings(study.steps)
-    for part in (*study.scenarios, *study.given.values()):
-        yield from part.warnings()
+    for scenario in study.scenarios:
+        yield from scenario.warnings()
+    for given in study.given.values():
+        yield from given.warnings()
     if study.collapses is not None and study.backtest:
         first, last = (study.observed.calendar.label(at) for at in np.flatnonzero(study.collapses)[[0, -1]])
         template = (
