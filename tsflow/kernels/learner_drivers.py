@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, Ints, solve_symmetric
+from tsflow.kernels.linear import Floats, Ints, matrix, solve_symmetric, vector
 
 SEASON_RATE = 0.1  # about ten cycles of memory
 
@@ -18,7 +16,7 @@ def innovations(columns: Floats, period: int, rate: float, out: Floats) -> None:
     `out` starts as zeros, which stay in the rows that have no prediction.
     """
     size = columns.shape[1]
-    levels, seasons, counts = np.zeros(size), np.zeros((period, size)), np.zeros(period)
+    levels, seasons, counts = vector(size), matrix(period, size), vector(period)
     seen = 0.0
     for t in range(columns.shape[0]):
         if math.isnan(columns[t, 0]):
@@ -48,7 +46,7 @@ def running_effects(
     Older rows count less by `decay` a row, and the effects are shrunk toward `prior`.
     """
     size = prior.size
-    sums, gram = np.zeros((size + 1, size + 1)), np.zeros((size, size))
+    sums, gram = matrix(size + 1, size + 1), matrix(size, size)
     done = 0
     for at in range(origins.size):
         weight = decay ** float(origins[at] - done)

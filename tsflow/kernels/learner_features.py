@@ -6,36 +6,26 @@ distances from it in units of the series' recent errors, so series of any size s
 
 import math
 
-import numpy as np
-
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, Ints
+from tsflow.kernels.learner_guess import (
+    accumulate,
+    latest_level,
+    long_lag,
+    mean,
+    remove_long_season,
+    remove_profile,
+)
+from tsflow.kernels.linear import Floats, Ints, matrix, vector
 
 WINDOWS = 7  # trailing means, from 2 points to the whole span in equal ratios
 SORTED = 48  # recent points whose quantiles are features
 SAME_PHASE = 7  # earlier cycles in the mean and the median at the target's phase
-PROFILE_CYCLES, PROFILE_DECAY = 30, 0.92
 ANALOGUES = 60  # earlier points at the target's phase, weighted by how like its drivers theirs were
 PRIOR_ERRORS = 2.0  # the weight of the panel's typical error in a series' scale
+FAR_ZERO = 8.0  # in recent errors; a zero further from the guess does not bound the forecast
 AT_ORIGIN = 3 + WINDOWS + 12
-FEATURES = AT_ORIGIN + 27
+FEATURES = AT_ORIGIN + 29
 PER_DRIVER = 8
-
-
-@kernel()
-def _mean(totals: Floats, counts: Ints, first: int, stop: int, default: float) -> float:
-    """From running totals, over the part of `first` to `stop` that they cover."""
-    first, stop = min(max(first, 0), counts.size - 1), min(max(stop, 0), counts.size - 1)
-    count = counts[stop] - counts[first]
-    return (totals[stop] - totals[first]) / count if count > 0 else default
-
-
-@kernel()
-def _accumulate(values: Floats, size: int, totals: Floats, counts: Ints) -> None:
-    for t in range(size):
-        missing = math.isnan(values[t])
-        totals[t + 1] = totals[t] + (0.0 if missing else values[t])
-        counts[t + 1] = counts[t] + (0 if missing else 1)
 
 
 @kernel()
@@ -47,52 +37,18 @@ def _insert(ordered: Floats, size: int, value: float) -> None:
 
 
 @kernel()
-def _remove_profile(rest: Floats, size: int, totals: Floats, counts: Ints, profile: Floats) -> float:
-    """Estimates the seasonal profile, shrunk by its own noise, and returns the share of it that was kept."""
-    period = profile.shape[1]
-    signal = noise = 0.0
-    for phase in range(period):
-        total = squares = weights = weight_squares = 0.0
-        weight, t = 1.0, size - 1 - (size - 1 - phase) % period
-        for _ in range(PROFILE_CYCLES):
-            if t >= 0 and not math.isnan(rest[t]):
-                first = max(min(t - period // 2, size - period), 0)
-                deviation = rest[t] - _mean(totals, counts, first, first + period, 0.0)
-                total, squares = total + weight * deviation, squares + weight * deviation**2
-                weights, weight_squares = weights + weight, weight_squares + weight**2
-                weight *= PROFILE_DECAY
-            t -= period
-        profile[0, phase] = mean = total / weights if weights > 0.0 else 0.0
-        signal += mean**2
-        noise += (
-            (squares / weights - mean**2) / (weights**2 / weight_squares - 1.0)
-            if weights > 1.0
-            else mean**2 / 2
-        )
-    kept = max(1.0 - noise / signal, 0.0) if signal > 0.0 else 0.0
-    for phase in range(period):
-        profile[1, phase] = kept * profile[0, phase]
-        for t in range(phase, size, period):
-            rest[t] -= profile[1, phase]
-    return kept
-
-
-@kernel()
 def _describe_origin(
-    y: Floats, rest: Floats, size: int, totals: Floats, counts: Ints, recent: int, span: int,
-    typical: float, ordered: Floats, out: Floats,
-) -> tuple[float, float]:  # fmt: skip
-    """The features that all leads share, then the level and the scale."""
+    y: Floats, rest: Floats, size: int, sums: Floats, recent: int, span: int,
+    level: float, typical: float, ordered: Floats, out: Floats,
+) -> float:  # fmt: skip
+    """The features that all leads share, and the scale."""
     last = rest[size - 1]
-    level = 0.0
-    for window in (recent // 2, recent, 4 * recent):
-        level += _mean(totals, counts, size - window, size, last) / 3
     latest = overall = latest_weights = slow = slow_weights = zeros = recent_zeros = 0.0
     fast_weight, slow_weight, seen, since_sale = 1.0, 1.0, 0, -1
     for t in range(size - 1, max(size - 24 * recent, 0), -1):
         if math.isnan(rest[t]):
             continue
-        error = abs(rest[t] - _mean(totals, counts, t - recent, t, rest[t]))
+        error = abs(rest[t] - mean(sums, t - recent, t, rest[t]))
         latest, latest_weights = latest + fast_weight * error, latest_weights + fast_weight
         slow, slow_weights = slow + slow_weight * error, slow_weights + slow_weight
         overall, seen = overall + error, seen + 1
@@ -104,10 +60,10 @@ def _describe_origin(
     overall = (overall + PRIOR_ERRORS * typical) / (seen + PRIOR_ERRORS)
     scale = 0.7 * (slow + PRIOR_ERRORS * overall) / (slow_weights + PRIOR_ERRORS) + 0.3 * overall
     for lag in range(3):
-        out[lag] = (_mean(totals, counts, size - 1 - lag, size - lag, last) - level) / scale
+        out[lag] = (mean(sums, size - 1 - lag, size - lag, last) - level) / scale
     for i in range(WINDOWS):
         window = int(2.0 * (span / 2.0) ** (i / (WINDOWS - 1.0)) + 0.5)
-        out[3 + i] = (_mean(totals, counts, size - window, size, last) - level) / scale
+        out[3 + i] = (mean(sums, size - window, size, last) - level) / scale
     count = 0
     for t in range(size - 1, max(size - 4 * recent, 0) - 1, -(1 + 4 * recent // (SORTED + 1))):
         if not math.isnan(rest[t]):
@@ -122,8 +78,8 @@ def _describe_origin(
     out[at + 8] = 3 * zeros / max(seen, 1)
     out[at + 9] = 3 * recent_zeros / max(latest_weights, 1.0)
     out[at + 10] = math.log(1.0 + (since_sale if since_sale >= 0 else seen))
-    out[at + 11] = math.log(min(counts[size] / (8.0 * recent), 1.0))
-    return level, scale
+    out[at + 11] = math.log(min(sums[size, 1] / (8.0 * recent), 1.0))
+    return scale
 
 
 @kernel()
@@ -160,26 +116,26 @@ def _same_phase(
 
 @kernel()
 def _long_cycles(
-    totals: Floats, counts: Ints, size: int, target: int, short: int, long: float, recent: int,
+    sums: Floats, size: int, target: int, short: int, long: float, recent: int,
     level: float, scale: float, out: Floats,
 ) -> None:  # fmt: skip
     """How earlier long cycles went from the origin's place in them to the target's."""
     cycles, half = 0, max(short // 2, 1)
     first = int((target - size) / long) + 1
     for cycle in range(first, first + 5):
-        lag = short * int(cycle * long / short + 0.5)  # keeps the short cycle's phase: 364 days for a year
+        lag = long_lag(cycle, short, long)
         t = target - lag
-        around = _mean(totals, counts, t - half, t + half + 1, np.nan)
+        around = mean(sums, t - half, t + half + 1, math.nan)
         if t < 0 or math.isnan(around):
             continue
-        then = _mean(totals, counts, t, t + 1, around)
-        wide = _mean(totals, counts, t - 2 * recent, t + 2 * recent + 1, around)
-        before = _mean(totals, counts, size - lag - recent, max(size - lag, recent // 2), around)
+        then = mean(sums, t, t + 1, around)
+        wide = mean(sums, t - 2 * recent, t + 2 * recent + 1, around)
+        before = mean(sums, size - lag - recent, max(size - lag, recent // 2), around)
         if cycles == 0:
             exact = target - int(cycle * long + (0.5 if short > 1 else 1.0))  # the same date
             out[0], out[1] = (then - level) / scale, (then - wide) / scale
             out[2], out[3] = (around - before) / scale, (around - level) / scale
-            out[4] = (_mean(totals, counts, exact, exact + 1, around) - wide) / scale
+            out[4] = (mean(sums, exact, exact + 1, around) - wide) / scale
         out[5] += (then - wide) / scale
         out[6] += (around - before) / scale
         out[7] += (wide - before) / scale
@@ -224,70 +180,73 @@ def _describe_drivers(
         out[at + 7] = drivers[max(target - back, 0), j] - value
 
 
+@kernel()
+def _sum_effects(terms: Floats, effects: Floats, start: int, stop: int, out: Floats) -> None:
+    for t in range(stop):
+        out[t] = 0.0
+    for j in range(terms.shape[0]):
+        term, slope = terms[j, start:], effects[j]
+        for t in range(stop):
+            out[t] += slope * term[t]
+
+
 @kernel(
     "void(float64[::1], float64[:, ::1], float64[:, ::1], float64[:, ::1], float64[:, ::1], int64[::1], "
-    "int64[::1], int64[:, ::1], int64, float64, int64, int64, float64, float32[:, ::1], float64[::1], float64[::1])"
+    "int64[::1], int64[:, ::1], int64, float64, int64, int64, int64, float64, float32[:, ::1], float64[:, ::1])"
 )
 def describe(
     y: Floats, terms: Floats, effects: Floats, drivers: Floats, driver_totals: Floats, origins: Ints,
-    spans: Ints, targets: Ints, short: int, long: float, recent: int, span: int, typical: float,
-    out: Floats, guesses: Floats, scales: Floats,
+    spans: Ints, targets: Ints, short: int, long: float, recent: int, span: int, reach: int, typical: float,
+    out: Floats, frames: Floats,
 ) -> None:  # fmt: skip
-    """Fills a row of `out`, which starts as zeros, for each of `targets` (origins, leads).
+    """For each of `targets` (origins, leads), fills a row of `out`, and the guess and scale in `frames`.
 
-    An origin is the number of points seen, the last of them observed, and only its `spans` latest are read.
+    An origin is the number of points seen, the last of them observed; its `spans` latest are read.
     `terms` is (terms, times), and `effects` (origins, terms).
     """
-    length = terms.shape[1]
-    effect, rest, ordered = np.zeros(length), np.zeros(span), np.zeros(SORTED + 1)
-    totals, all_counts, profile = np.zeros(span + 1), np.zeros(span + 1, np.int64), np.zeros((2, short))
-    shared, row = np.zeros(AT_ORIGIN), np.zeros(FEATURES + PER_DRIVER * drivers.shape[1])
+    length, leads = terms.shape[1], targets.shape[1]
+    effect, rest, ordered, profile = vector(length), vector(span), vector(SORTED + 1), vector(short)
+    all_sums, work = matrix(span + 1, 2), matrix(3, length)
+    shared, row = vector(AT_ORIGIN), vector(FEATURES + PER_DRIVER * drivers.shape[1])
     for i in range(origins.size):
         start = max(origins[i] - spans[i], 0)
-        size, stop = origins[i] - start, 0
-        for lead in range(targets.shape[1]):
-            stop = max(stop, min(targets[i, lead] + 2, length) - start)
-        for t in range(stop):
-            effect[t] = 0.0
-        for j in range(terms.shape[0]):
-            term, slope = terms[j, start:], effects[i, j]
-            for t in range(stop):
-                effect[t] += slope * term[t]
-        seen, counts = y[start:], all_counts[: size + 1]
+        size, stop = origins[i] - start, min(targets[i, leads - 1] + 2, length) - start
+        seen, sums, season = y[start:], all_sums[: size + 1], work[0]
+        _sum_effects(terms, effects[i], start, stop, effect)
+        usual_effect = kept = long_kept = 0.0
         for t in range(size):
             rest[t] = seen[t] - effect[t]
-        _accumulate(rest, size, totals, counts)
-        kept = 0.0
+            usual_effect += effect[t] / min(recent, size) if t >= size - recent else 0.0
+        accumulate(rest, size, sums)
         if short > 1:
-            kept = _remove_profile(rest, size, totals, counts, profile)
-            _accumulate(rest, size, totals, counts)
-        level, scale = _describe_origin(
-            seen, rest, size, totals, counts, recent, span, typical, ordered, shared
-        )
-        usual_effect = 0.0
-        for t in range(max(size - recent, 0), size):
-            usual_effect += effect[t] / min(recent, size)
-        for lead in range(targets.shape[1]):
-            target, at = targets[i, lead] - start, i * targets.shape[1] + lead
+            kept = remove_profile(rest, size, sums, profile)
+            accumulate(rest, size, sums)
+        if long > short:
+            long_kept = remove_long_season(rest, size, stop, sums, short, long, work)
+            accumulate(rest, size, sums)
+        level = latest_level(rest, size, sums, recent, 1 + min(reach // 3, 2 * recent))
+        scale = _describe_origin(seen, rest, size, sums, recent, span, level, typical, ordered, shared)
+        for lead in range(leads):
+            target, at = targets[i, lead] - start, i * leads + lead
+            guess = level + kept * profile[target % short] + long_kept * season[target] + effect[target]
+            frames[0, at], frames[1, at] = guess, scale
             for j in range(row.size):
                 row[j] = shared[j] if j < AT_ORIGIN else 0.0
-            guesses[at], scales[at] = level + profile[1, target % short] + effect[target], scale
             own = row[AT_ORIGIN:]
-            own[0] = max(-abs(guesses[at]) / scale, -8.0) * (
-                1.0 if guesses[at] > 0 else -1.0
-            )  # where zero lies
-            own[1], own[2] = profile[0, target % short] / scale, 2 * kept
-            own[3] = (effect[target] - usual_effect) / scale
-            own[4] = (effect[target - 1] - effect[target]) / scale
-            own[5] = (effect[min(target + 1, stop - 1)] - effect[target]) / scale
-            own[6] = (effect[size - 1] - usual_effect) / scale
-            own[7] = (profile[1, (size - 1) % short]) / scale
-            own[8] = _analogue(rest, drivers[start:], size, target, short, level) / scale
-            _same_phase(rest, size, target, short, level, scale, ordered, own[9:])
+            own[0] = min(max(-guess / scale, -FAR_ZERO), FAR_ZERO)
+            own[1], own[2] = profile[target % short] / scale, 2 * kept
+            own[3], own[4] = season[target] / scale, 2 * long_kept
+            own[5] = (effect[target] - usual_effect) / scale
+            own[6] = (effect[target - 1] - effect[target]) / scale
+            own[7] = (effect[min(target + 1, stop - 1)] - effect[target]) / scale
+            own[8] = (effect[size - 1] - usual_effect) / scale
+            own[9] = kept * profile[(size - 1) % short] / scale
+            own[10] = _analogue(rest, drivers[start:], size, target, short, level) / scale
+            _same_phase(rest, size, target, short, level, scale, ordered, own[11:])
             if long > 0.0:
-                _long_cycles(totals, counts, size, target, short, long, recent, level, scale, own[17:])
+                _long_cycles(sums, size, target, short, long, recent, level, scale, own[19:])
             _describe_drivers(
-                drivers, driver_totals, origins[i], targets[i, lead], short, recent, row[FEATURES:]
+                drivers, driver_totals, origins[i], start + target, short, recent, row[FEATURES:]
             )
             for j in range(row.size):
                 out[at, j] = row[j]

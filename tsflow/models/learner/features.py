@@ -15,7 +15,7 @@ from tsflow.models.boosting.lag_features import calendar_field
 from tsflow.models.learner.drivers import Drivers
 from tsflow.models.learner.indicators import Indicators
 from tsflow.models.learner.series import Cycles, Warped
-from tsflow.models.learner.terms import evaluate
+from tsflow.models.learner.terms import evaluate, period_days
 
 Matrix = NDArray[np.float32]
 
@@ -136,19 +136,19 @@ class FeatureSet:
             spans = np.full(origins.size, cycles.span)
         effects[spans < cycles.span] = drivers.effects
         leading = np.ascontiguousarray(2 * regressors[drivers.leading].T)  # in standard deviations
-        own = np.zeros((targets.size, kernel.FEATURES + kernel.PER_DRIVER * leading.shape[1]), np.float32)
-        guesses, scales = np.empty((2, targets.size))
+        own = np.empty((targets.size, kernel.FEATURES + kernel.PER_DRIVER * leading.shape[1]), np.float32)
+        guesses, scales = frames = np.empty((2, targets.size))
         kernel.describe(
             values, terms, effects, leading, np.cumulative_sum(leading, axis=0, include_initial=True),
-            origins, spans, targets, *cycles, self.typical_error, own, guesses, scales,
+            origins, spans, targets, *cycles, self.reach, self.typical_error, own, frames,
         )  # fmt: skip
         columns = self.indicators.features(context.past, origins, targets, cycles.recent)
-        if context.holiday_names and context.holidays is not None:
-            days = context.holidays[targets]
+        if context.holidays is not None and context.holiday_names:
+            days = context.holidays[targets] + (period_days(context) - 1) / 2  # from the period's middle
             nearest = np.take_along_axis(days, np.abs(days).argmin(axis=2)[..., None], 2)[..., 0]
-            columns += [
-                2 * np.exp(-np.abs(nearest) / 3) * side for side in (nearest < 0, nearest == 0, nearest > 0)
-            ]
+            nearest /= period_days(context)
+            sides = nearest <= -0.5, np.abs(nearest) < 0.5, nearest >= 0.5
+            columns += [2 * np.exp(-np.abs(nearest) / 3) * side for side in sides]
         static = self.statics.features(context)
         extra = np.empty((targets.size, len(columns) + len(static)), np.float32)
         extra[:, len(columns) :] = static

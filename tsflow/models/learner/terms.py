@@ -8,6 +8,7 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
+from tsflow.core.frequency import DAY
 
 KNOTS = (0.3, 0.7)  # the quantiles at which a numeric effect may bend
 LEAST_RANGE = 1e-9  # of a column that moves, after rounding in its mean
@@ -58,6 +59,12 @@ class Standardiser:
         return np.clip(values, self.limits[0, :, None], self.limits[1, :, None], out=values)
 
 
+def period_days(context: Context) -> int:
+    """The days that one point covers, at least 1. Months differ in length, and count alike."""
+    days = max(round(context.step_length / DAY), 1)
+    return 30 if 28 <= days <= 31 else 1 if "day" in context.unit and days < 7 else days
+
+
 def candidate_terms(standardiser: Standardiser, contexts: Sequence[Context], recent: int) -> list[Term]:
     values = np.hstack([standardiser.apply(one.regressors, len(one.regressors)) for one in contexts])
     terms = []
@@ -66,8 +73,10 @@ def candidate_terms(standardiser: Standardiser, contexts: Sequence[Context], rec
         if not standardiser.is_flag[column]:
             terms += [Term(column, "above", knot) for knot in np.quantile(values[column], KNOTS).tolist()]
             terms.append(Term(column, "trailing", recent))
-    around = {"day": DAYS_AROUND, "business day": DAYS_AROUND, "week": WEEKS_AROUND}.get(contexts[0].unit, ())
-    windows = [(0, 0), *around, *((-last, -first) for first, last in around)]
+    days = period_days(contexts[0])
+    around = {1: DAYS_AROUND, 7: WEEKS_AROUND}.get(days, ())
+    # A period's distance is that of its first day.
+    windows = [(1 - days, 0), *around, *((1 - days - last, 1 - days - first) for first, last in around)]
     holidays = range(len(contexts[0].holiday_names))
     return terms + [Term(holiday, "days", *window) for holiday in holidays for window in windows]
 
