@@ -26,10 +26,15 @@ def paragraphs(text):
 
 
 def nearest_passage(shown, printed):
-    """The consecutive paragraphs of `printed` that are most like `shown`."""
+    """The consecutive paragraphs of `printed` that have the most of `shown`'s words, in their order."""
     size, parts = len(paragraphs(shown)), paragraphs(printed)
     passages = ["\n\n".join(parts[start : start + size]) + "\n" for start in range(len(parts))]
-    return max(passages, key=lambda passage: SequenceMatcher(None, shown, passage, autojunk=False).ratio())
+
+    def likeness(passage):
+        matcher = SequenceMatcher(None, shown.split(), passage.split(), autojunk=False)
+        return sum(block.size for block in matcher.get_matching_blocks()), matcher.ratio()
+
+    return max(passages, key=likeness)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

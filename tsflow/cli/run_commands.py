@@ -38,7 +38,7 @@ def update(
     no_report: NoReport = False,
     quiet: Quiet = False,
 ) -> None:
-    """Forecast from today's data with a run's chosen model, and no backtest."""
+    """Forecast from today's data with a run's chosen model."""
     from tsflow import api
     from tsflow.cli.progress import TerminalObserver
     from tsflow.cli.run_view import show_run
