@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from runner_support import AIR, MANY, fitted_models, panel, series
+from scipy.stats import poisson
 
 from tsflow import InputError
 
@@ -173,3 +174,13 @@ def test_effects_are_those_of_the_data(run):
     np.testing.assert_allclose(effects["promo"], 30 * promo[200:], atol=0.5)
     np.testing.assert_allclose(effects["heat"], 2 * (30 - np.median(heat[:200])), atol=0.5)
     assert not run(dataset=AIR, models=["naive"]).has("drivers.parquet")
+
+
+def test_counts_get_whole_totals_and_the_chance_of_a_sale_that_they_show(run):
+    sales = np.random.default_rng(3).poisson(0.5, (60, 66))
+    forecast = {"horizon": 6, "totals": "all", "quantiles": [0.9], "threshold": 0}
+    result = run(panel(60, 66).assign(y=sales.ravel()), dataset=MANY, models=["ets"], forecast=forecast)
+    assert result.backtest["p_above"].mean() == pytest.approx(1 - np.exp(-0.5), abs=0.04)
+    reorder_points = result.totals["q_0.9"]
+    assert (reorder_points % 1 == 0).all()
+    assert reorder_points.mean() == pytest.approx(poisson(3).ppf(0.9), abs=0.75)

@@ -8,6 +8,7 @@ from tsflow.backtest.marginals import KNOTS, Marginals, normal_score
 from tsflow.backtest.options import ForecastOptions
 from tsflow.backtest.origins import Layout
 from tsflow.combine.calibrate import ANCHORS, CENTRAL, Calibration, Stretch
+from tsflow.combine.counts import demand_above
 from tsflow.core.arrays import Floats, Ints
 
 
@@ -19,6 +20,7 @@ class Distributions:
     stretch: Stretch | None
     least: Floats  # possible value, for each row
     greatest: float
+    demand_above: Floats | None  # for each row of intermittent demand, the chance of passing the threshold
 
     @classmethod
     def of(
@@ -32,11 +34,11 @@ class Distributions:
         stretch = calibration.stretch(layout, rows) if calibration else None
         (least, greatest), own = layout.limits(options.bounds), marginals.take(rows)
         least = least[layout.row_origin[rows]]
-        if (
-            layout.keeps_short and options.bounds == "auto"
-        ):  # a total of parts that may be negative still adds up
-            least = np.minimum(least, own.point)
-        return cls(own, stretch, least, greatest)
+        if layout.keeps_short and options.bounds == "auto":
+            least = np.minimum(least, own.point)  # a total of parts that may be negative still adds up
+        threshold, origins = options.threshold, layout.row_origin[rows]
+        above = None if threshold is None else demand_above(threshold, own.point, layout, origins)
+        return cls(own, stretch, least, greatest, above)
 
     @property
     def point(self) -> Floats:
@@ -74,6 +76,8 @@ class Distributions:
             grid = np.column_stack([self._calibrated(z) for z in KNOTS])
             marginals = replace(marginals, has_grid=np.ones(len(grid), bool), grid=grid)
         chance = ndtr(-marginals.score(np.full(marginals.point.size, threshold), upper=True))
+        if self.demand_above is not None:
+            chance = np.where(np.isnan(self.demand_above), chance, self.demand_above)
         return np.where(threshold < self.least, 1.0, chance * (threshold < self.greatest))
 
     def _calibrated(self, z: float) -> Floats:

@@ -57,8 +57,10 @@ def _reconciled(base: Predictions, layout: Layout, hierarchy: Hierarchy, bounds:
         recent = recent[:, np.isnan(recent).mean(axis=0) < 0.5]  # the times at which most series have one
         variances = _variances(recent, _first_positive(deviations[rows]))
         is_closed = (means[rows] == 0) & (deviations[rows] == 0)
-        bottom = np.where(is_closed, 0.0, coherent(means[rows], summing, method, variances, recent))
-        bottom = np.maximum(bottom, least[group, None])[summing.shape[0] :]
+        totals = summing.shape[0]
+        is_closed = is_closed[totals:] | (summing.T @ is_closed[:totals] > 0)  # also where a total of it is
+        bottom = np.where(is_closed, 0.0, coherent(means[rows], summing, method, variances, recent)[totals:])
+        bottom = np.maximum(bottom, least[group[totals:], None])
         means[rows] = np.vstack((summing @ bottom, bottom))
     return base.marginals.moved(means)
 

@@ -28,9 +28,9 @@ from tsflow.combine.calibrate import (
     size_bins,
     trust,
 )
+from tsflow.combine.counts import count_origins
 from tsflow.combine.distributions import Distributions
 from tsflow.core.arrays import Bools, Floats, Ints, ranges
-from tsflow.core.forecast import probabilities
 from tsflow.engine.step import Tables
 
 Persistence = list[list[float]]  # (groups of window lengths, anchors), as calibration's scores; may be empty
@@ -61,6 +61,10 @@ class Sums:
         self.sd = self._share * self.of(deviations)
         groups = np.minimum(lead_groups(np.maximum(windows.length, 1)), len(persistence) - 1)
         self._stretch = Stretch(np.array(persistence), groups) if persistence else None
+        self._least = self.of(distributions.least)
+        self._is_gamma = (self._least == 0) & (self.sd > 1e-4 * self.mean) & (self.mean > 1e-4 * self.sd)
+        is_shared = np.bincount(self._window, windows.weights % 1, windows.origin.size) > 0
+        self._is_count = count_origins(layout)[windows.origin] & ~is_shared
 
     def of(self, values: Floats) -> Floats:
         """From a value for each row."""
@@ -68,25 +72,31 @@ class Sums:
         return sums.astype(np.float64)
 
     def quantile(self, z: float) -> Floats:
-        """Errors that persist keep their shape.
+        """Errors that persist keep their shape. Others tend to a Gaussian or, above a floor of 0, a gamma."""
+        from scipy.special import gammaincinv, ndtr
 
-        Others tend to a Gaussian, or a gamma above a floor of zero.
-        """
-        from scipy.special import gammaincinv
-
-        least, greatest = (
-            self.of(self.distributions.least),
-            self.of(np.full(self._means.size, self.distributions.greatest)),
-        )
         own = self._stretch.forward(z) if self._stretch else np.full(self.sd.size, z)
-        limit = self.mean + self.sd * own
-        skewed = (least == 0) & (self.sd > 1e-4 * self.mean) & (self.mean > 0)
-        scale = (self.sd * (own / z if z else 1.0))[skewed] ** 2 / self.mean[skewed]
-        limit[skewed] = scale * gammaincinv(self.mean[skewed] / scale, probabilities(np.array([z]))[0])
-        shaped = self.mean + self._share * (own / z if z else 1.0) * (
-            self.of(self.distributions.quantile(z)) - self.mean
+        limit, (shape, scale) = self.mean + self.sd * own, self._gamma()
+        limit[self._is_gamma] = scale * gammaincinv(shape, ndtr(own[self._is_gamma].clip(-8, 8)))
+        offsets = (self.of(self.distributions.quantile(z)) - self.mean) * (own / z if z else 1.0)
+        values = limit + self._share**2 * (self.mean + self._share * offsets - limit)
+        greatest = self.of(np.full(self._means.size, self.distributions.greatest))
+        return np.clip(np.where(self._is_count, values.round(), values), self._least, greatest)
+
+    def scores(self, actual: Floats) -> Floats:
+        """The normal scores of actual sums. A count stands for the half unit on either side of it."""
+        from scipy.special import gammainc, ndtri
+
+        actual = np.where(self._is_count, np.clip(self.mean, actual - 0.5, actual + 0.5), actual)
+        scores, (shape, scale) = (actual - self.mean) / np.where(self.sd > 0, self.sd, np.nan), self._gamma()
+        scores[self._is_gamma] = ndtri(
+            gammainc(shape, np.maximum(actual[self._is_gamma], 0) / scale).clip(0, 1)
         )
-        return np.clip(limit + self._share**2 * (shaped - limit), least, greatest)
+        return scores
+
+    def _gamma(self) -> tuple[Floats, Floats]:
+        mean, sd = self.mean[self._is_gamma], self.sd[self._is_gamma]
+        return (mean / sd) ** 2, sd**2 / mean
 
 
 def _persistent_share(deviations: Floats, levels: Floats, layout: Layout, windows: Windows) -> Floats:
@@ -157,7 +167,7 @@ def count_sum_errors(
     ]
     sums = Sums(distributions, layout, Windows(origin, 0 * origin, length, is_known.astype(np.float64)), [])
     usable = (sums.of(np.ones(layout.actual.size)) > 0.75 * length) & (sums.sd > 0)
-    sizes = abs(sums.of(np.nan_to_num(layout.actual)) - sums.mean)[usable] / sums.sd[usable]
+    sizes = abs(sums.scores(sums.of(np.nan_to_num(layout.actual))))[usable]
     cells = lead_groups(length[usable]) * BINS + size_bins(sizes)
     return {"errors": pa.table({"count": np.bincount(cells, minlength=lengths.size * BINS)})}
 

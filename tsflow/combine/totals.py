@@ -79,7 +79,11 @@ def totals_table(
             "start": periods.start.view(calendar.times.dtype),
             "end": (periods.stop - last).view(calendar.times.dtype),
         }
-        tables.append(pa.table(keys | columns | {"has_gaps": has_gaps}).filter(is_forecast | (actual != 0)))
+        tables.append(
+            pa.table(
+                keys | columns | {"has_gaps": _added_up(has_gaps.astype(np.float64), hierarchy) > 0}
+            ).filter(is_forecast | (actual != 0))
+        )
     table = pa.concat_tables(tables)
     return table.take(np.argsort(table["series"].to_numpy(), kind="stable"))
 
