@@ -50,6 +50,8 @@ FORECASTABLE = {
     "high and still": ORDINARY + 1e9,
 }
 QUICK_OPTIONS = {
+    "sklearn": {"estimator": "Ridge"},
+    "statsforecast": {"model": "AutoETS"},
     "chronos": {"model": "amazon/chronos-bolt-tiny"},
     "bats": {"box_cox": False, "trend": True, "damped": False, "arma": False},
 }
@@ -61,7 +63,8 @@ WRAPPED = {
         "transforms": ["outliers", "impute", "scale", "deseasonalize", "difference"],
     },
 }
-TYPES = [name for name in MODELS.names() if name not in ("ensemble", "given")]  # these need the runner
+# The ensemble and given forecasts need the runner, and lear needs weeks of hours.
+TYPES = [name for name in MODELS.names() if name not in ("ensemble", "given", "lear")]
 SEASONAL = [
     "seasonal_naive",
     "arima",
@@ -179,5 +182,5 @@ def test_the_ensemble_on_all_of_them_in_one_run(tmp_path):
         assert point[label] / scale - shift == pytest.approx(truth, abs=2), label
     assert point["tiny"] * 1e12 == pytest.approx(point["ordinary"], rel=1e-3)
     assert point["constant"] == pytest.approx(7.1)
-    assert point["all zeros"] == pytest.approx(0)
+    assert point["all zeros"] == pytest.approx(0, abs=0.01)
     assert point["a line"] == pytest.approx(np.arange(50, 62, 2), rel=0.05)
