@@ -124,3 +124,22 @@ def test_a_model_without_regressors_says_so(run):
     models = {"ets": None, "arima": None, "with": {"type": "ets", "transforms": ["regress"]}}
     fits = run(data, dataset={"target": "y", "regressors": ["price"]}, models=models).fits
     assert set(fits["model"][fits["spec"].str.contains("takes no regressors")]) == {"ets"}
+
+
+def test_a_new_shop_borrows_christmas_from_the_others_as_they_were_at_the_cutoff(run):
+    days, truth = daily("2022-06-01", "2023-12-31")
+    truth *= np.where(days.strftime("%m-%d") == "12-25", 0.2, 1)
+    shops = [series(observed(truth, 1, 0.1, seed), days[0], "D", id=f"shop {seed}") for seed in range(5)]
+    data = pd.concat([shops[0][-150:], *shops[1:]]).dropna()
+    config = {
+        "dataset": {"id": "id", "time": "date", "target": "y"},
+        "holidays": "US",
+        "models": {"arima": None, "ets": {"transforms": ["regress"]}},
+        "validation": {"cutoffs": ["2023-12-17"], "horizon": 13},
+        "forecast": False,
+    }
+    backtest = run(data, **config).backtest
+    for _, rows in backtest[backtest["series"] == "shop 0"].groupby("model", observed=True):
+        assert rows["forecast"].tolist() == pytest.approx(truth[-14:-1], rel=0.25)
+    changed = data.assign(y=data["y"].where(data["date"] <= "2023-12-17", 7.0))
+    assert run(changed, **config).backtest["forecast"].tolist() == backtest["forecast"].tolist()

@@ -35,9 +35,18 @@ class TrainingData:
 
     def descriptions(self, positions: slice) -> list[Any]:
         """For cache keys: all that fits see at these calendar positions, besides the panel's rows."""
-        panel, parts = self.panel, [self.holidays.places] if self.holidays else []
-        for columns in (self.calendar_columns, self.holidays.distances if self.holidays else {}):
-            parts += [list(columns), *(column[..., positions] for column in columns.values())]
+        panel, holidays, columns = self.panel, self.holidays, self.calendar_columns
+        parts: list[Any] = [list(columns), *(column[..., positions] for column in columns.values())]
+        if holidays:  # a series borrows from the others' whole history
+            arrays: list[Any] = [
+                *holidays.distances.values(),
+                *([] if holidays.averages is None else [holidays.averages]),
+            ]
+            parts += [
+                holidays.places,
+                list(holidays.distances),
+                *(one[:, : positions.stop] for one in arrays),
+            ]
         return [*parts, repr((panel.ids, panel.categories, _described(panel)))]
 
 
@@ -65,6 +74,7 @@ class Cutter:
         self._static = _described(panel)
         self._no_columns = np.empty((panel.calendar.times.size, 0))
         self._by_place: dict[int, tuple[Floats, Days | None]] = {}
+        self._peers_at: dict[tuple[int, int, int], Case | None] = {}
         self._latest: tuple[int, Drivers] | None = None
 
     def case(self, series: int, start: int, end: int, horizon: int) -> Case:
@@ -81,12 +91,31 @@ class Cutter:
         past = self._no_columns[:n]
         if self._past_names:
             past = self._encoded(panel.past[first + start : first + end], panel.past_names)[0]
+        # Unless a window bars it, the others' history reaches back before this series began.
+        peers = None if holidays is None else self._peers(series, start and position + start, position + end)
         context = Context(
             calendar.periods, horizon, calendar.times[position + start : position + end + horizon],
             calendar.unit, regressors, self._names, past, self._past_names, self._seeds[series] + end, True,
             self._static[series], self._sources, unknown, holidays, self._holiday_names,
+            peers,
         )  # fmt: skip
         return panel.values[first + start : first + end].copy(), context
+
+    def _peers(self, series: int, first: int, stop: int) -> Case | None:
+        """The average series of its place, at these calendar positions."""
+        holidays, calendar = self.training.holidays, self.panel.calendar
+        distances = self._calendar_inputs(series)[1]
+        if holidays is None or holidays.averages is None or distances is None:
+            return None
+        key = int(holidays.places[series]), first, stop
+        if key not in self._peers_at:
+            y = holidays.averages[key[0], first:stop]
+            context = Context.plain(y.size, 0, calendar.periods)._replace(
+                times=calendar.times[first:stop], unit=calendar.unit, has_true_zero=False,
+                holidays=distances[first:stop], holiday_names=self._holiday_names,
+            )  # fmt: skip
+            self._peers_at[key] = None if np.isnan(y).all() else (y.copy(), context)
+        return self._peers_at[key]
 
     def _drivers(self, series: int) -> Drivers:
         if self._latest is None or self._latest[0] != series:
@@ -109,7 +138,7 @@ class Cutter:
         """With gaps filled and categories as 0/1 columns, and where the gaps were."""
         categories, missing = self.panel.categories, np.isnan(columns)
         parts, widths = [self._no_columns[: len(columns)]], []
-        for name, column, has_gaps in zip(names, columns.T, missing.any(axis=0).tolist(), strict=True):
+        for name, column, has_gaps in zip(names, columns.T, np.asarray(missing.any(axis=0)), strict=True):
             if has_gaps:
                 column = fill_regressor(column, self.panel.calendar.periods, name in categories)
             column = column[:, None]

@@ -32,6 +32,8 @@ class Context(NamedTuple):
     unknown: Bools | None = None  # like `regressors`: the cells that were filled in. None if none was
     holidays: Days | None = None  # (n + horizon, names): days since the nearest one; negative before it
     holiday_names: tuple[str, ...] = ()
+    # The log of the average series with these holidays, up to the cutoff, and its own context.
+    peers: "tuple[Floats, Context] | None" = None
 
     @classmethod
     def plain(cls, n: int, horizon: int, periods: tuple[float, ...] = ()) -> "Context":

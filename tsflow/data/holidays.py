@@ -50,6 +50,7 @@ class Holidays(NamedTuple):
     distances: dict[str, Days]  # by name, (places, positions): from the nearest one to the period's start
     places: Ints  # for each series
     notices: tuple[Notice, ...]
+    averages: Floats | None = None  # (places, positions): see `stats.peers`
 
 
 class Country(NamedTuple):

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, repeat, takewhile
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +17,8 @@ from tsflow.core.forecast import Forecast
 from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.plausibility import check_plausible
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
-from tsflow.transforms.closures import Closures
-from tsflow.transforms.early_season import EarlySeason
+from tsflow.transforms.chain import Chain, plain_chain, regressing_chain
 from tsflow.transforms.registry import describe_transform
-from tsflow.transforms.shocks import Pulses, Shocks
 
 
 class Layer(NamedTuple):
@@ -137,15 +135,12 @@ class Assembled:
         return self.model.takes_regressors and (self.model.batched or not self._is_regressed)
 
     @cached_property
-    def _chains(self) -> dict[bool, tuple[Transform, ...]]:
-        """Every transform, by whether the bare method has regressors that may explain a peak."""
-        own = self.transforms
-        raw = len(list(takewhile(lambda transform: transform.keeps_values, own)))
-        regressed = max((i + 1 for i, one in enumerate(own) if one.takes_regressors), default=raw)
-        closures, peaks = ((Closures(),), (EarlySeason(), Shocks())) if self.cleans else ((), ())
-        pulses = (Pulses(names=tuple(sorted(self.pulses))),) if self.pulses else ()
-        before = (*own[:raw], *closures, *own[raw:regressed])
-        return {True: (*before, *own[regressed:]), False: (*before, *pulses, *peaks, *own[regressed:])}
+    def _chains(self) -> dict[bool, Chain]:
+        """Every transform, by whether the bare method has regressors."""
+        return {
+            False: plain_chain(self.transforms, self.cleans, tuple(sorted(self.pulses))),
+            True: regressing_chain(self.transforms, self.cleans, self.model.batched),
+        }
 
     def _prepare(self, y: Floats, context: Context, earlier: "FittedAssembly | None") -> Prepared:
         model, given, layers = self.model, (y, context), {}
@@ -154,7 +149,7 @@ class Assembled:
         if model.regressors is not None:
             context = context.with_columns(self._chosen_columns(context))
             if not model.regressors:
-                context = context._replace(holidays=None, holiday_names=())
+                context = context._replace(holidays=None, holiday_names=(), peers=None)
         for index, options in enumerate(
             self._chains[self._takes_regressors and bool(context.regressor_names)]
         ):

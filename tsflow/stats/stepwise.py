@@ -15,7 +15,8 @@ from tsflow.stats.boxcox import LEAST_SHARE
 
 RATES = (0.02, 0.1, 0.25, 0.5, 0.9)  # of the level: from noise around a line to a random walk
 _OUTLIER = 5.0  # mean absolute errors, about four standard deviations
-_LONE_DOUBT = 3.0  # a term that rests on one point needs twice the t statistic
+_LONE_DOUBT = 3.0  # under heavy tails, a term that rests on one point needs twice the t statistic
+_TAIL_ROWS = 200  # with far fewer errors, heavy tails cannot be ruled out
 _SHRINKAGE = 1.5  # an effect loses about this many times its variance over its square
 _FLOORED_SHARE = 0.1  # with more zeros than this, effects are additive
 
@@ -108,6 +109,7 @@ class _Problem(NamedTuple):
 
     def _select(self, hurdles: Floats, initial: Bools) -> Floats:
         swept, chosen = self.gram.copy(), initial.copy()
+        hurdles = hurdles * (1 + np.minimum(hurdles / (2 * max(self.rows, 1.0)), 1.0))  # Student's tails
         load_kernel("stepwise").select(swept, self.sizes, hurdles, self.rows, chosen)
         return np.where(chosen, swept[-1, :-1], 0.0)
 
@@ -138,6 +140,8 @@ class _Problem(NamedTuple):
         uneven = (errors * errors) @ squared / squares / (total / self.rows)
         # The share of a term that rests on one point: there, a stray value cannot be told from an effect.
         lone = np.einsum("tk,tk->k", squared, squared) / squares / squares
+        kurtosis = self.rows * np.sum(np.square(errors * errors / (errors @ errors)))
+        tails = max(kurtosis - 3, 0.0) + _TAIL_ROWS / self.rows
         lasting = np.einsum("tk,tk->k", terms[1:], terms[:-1]) / squares * (kept[1:] @ kept[:-1]) / total
         lasting = np.clip(lasting, 0.0, 0.99)
-        return np.maximum(uneven, 1.0) * (1 + _LONE_DOUBT * lone) * (1 + lasting) / (1 - lasting)
+        return np.maximum(uneven, 1.0) * (1 + min(tails, _LONE_DOUBT) * lone) * (1 + lasting) / (1 - lasting)

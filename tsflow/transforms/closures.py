@@ -64,13 +64,13 @@ class FittedClosures(FittedTransform):
         if self.silent:  # it may yet come back, so some spread stays: the less, the longer the silence
             forecast = forecast.affine(1.0, -forecast.point).affine(1 / self.silent, 0.0)
         closed = self.closed[y.size : y.size + forecast.point.size]
-        return forecast.affine(1.0 - closed, 0.0) if closed.any() else forecast
+        return forecast.affine(np.where(closed, 0.0, 1.0), 0.0) if closed.any() else forecast
 
     def undo_fitted(self, fitted: Floats, y: Floats, context: Context) -> Floats:
         return np.where(self.closed[: y.size], 0.0, fitted)
 
 
-def _log_chance(zeros: Floats, counts: Floats, other_zeros: float, others: float) -> Floats:
+def _log_chance(zeros: Floats | Ints, counts: Floats | Ints, other_zeros: float, others: float) -> Floats:
     """Of so many zeros among `counts` values, at the rate of the other values. An upper bound."""
     rate = (other_zeros + 0.5) / (others + 1)
     return zeros * math.log(rate) + (counts - zeros) * np.log(np.maximum(counts, 1))
@@ -112,7 +112,7 @@ def _closed_groups(groups: Ints, zero: Bools, judged: Bools, first: int) -> Bool
     """The rows of the groups that have always been zero."""
     counted = np.flatnonzero(judged[first:]) + first
     own, size = groups[counted] + 1, int(groups.max()) + 2
-    zeros, counts = np.bincount(own, zero[counted], size), np.bincount(own, minlength=size).astype(np.float64)
+    zeros, counts = np.bincount(own, zero[counted], size), np.bincount(own, minlength=size)
     always = (zeros >= _ALWAYS * counts) & (zeros > 0)
     always[0] = False
     if not always.any():
@@ -120,7 +120,7 @@ def _closed_groups(groups: Ints, zero: Bools, judged: Bools, first: int) -> Bool
     chances = _log_chance(zeros, counts, zeros[~always].sum(), counts[~always].sum())
     # Benjamini and Hochberg's allowance for many tests: the more groups look closed, the less it is chance.
     always &= zeros >= 2
-    share = max(np.count_nonzero(always), 1) / max(np.count_nonzero(counts >= 2), 1)
+    share = max(always.sum(), 1) / max((counts >= 2).sum(), 1)
     return (always & (chances < math.log(_PHASE_CHANCE * share)))[groups + 1]
 
 

@@ -12,7 +12,7 @@ from tsflow.stats.stepwise import Design, hurdle
 
 # These were chosen by adding irrelevant regressors to M3's training parts.
 _LINE_HURDLE, _CURVE_HURDLE = 4.0, 8.0
-_SLOW_DOUBT = 1.5  # the most that a random walk's hurdle rises by, as a share
+_SLOW_DOUBT = 2.5  # the most that a random walk's hurdle rises by, as a share
 _ROWS_A_KNOT, _CROSSINGS_A_KNOT, _MOST_KNOTS = 25, 5, 7
 
 

@@ -56,7 +56,9 @@ class DaySearch:
     def _sums(self, values: Floats | Bools) -> Floats:
         """(anchors, distances)."""
         weights = np.tile(values, self.shape[0])
-        return np.bincount(self.cells, weights, self.shape[0] * self.shape[1]).reshape(self.shape)
+        return np.asarray(np.bincount(self.cells, weights, self.shape[0] * self.shape[1]), float).reshape(
+            self.shape
+        )
 
     def promising(
         self, smoother: Smoother, errors: Floats, kept: DayShapes | None = None
@@ -70,7 +72,7 @@ class DaySearch:
             lasting = np.clip(usual[1:] @ usual[:-1] / (usual @ usual + 1e-300), 0.0, 0.95)
             variance *= (1 + lasting) / (1 - lasting)
         merits = (self._sums(usual) @ shapes) ** 2 / np.maximum(sizes, 1e-9) / variance
-        needed = hurdle(_HURDLE, np.count_nonzero(sizes))
+        needed = hurdle(_HURDLE, int(np.count_nonzero(sizes)))
         hurdles = np.full(merits.shape, needed)
         hurdles[: len(self.context.holiday_names), 0] = min(_OWN_DAY_HURDLE, needed)
         merits *= (merits > _PROMISING * hurdles).any(axis=1, keepdims=True)

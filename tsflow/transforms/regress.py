@@ -1,5 +1,6 @@
-from dataclasses import dataclass
+from abc import abstractmethod
 from functools import lru_cache
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
+from tsflow.core.frequency import season_length
 from tsflow.stats.stepwise import RATES, Design, Smoother, logarithms
 from tsflow.transforms.affine import ScaleAndShift, restoring
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
@@ -19,6 +21,7 @@ _FEWEST_POINTS = 8  # with fewer, no effect can pass its hurdle
 _WAVES = 3  # harmonics of a long period: enough that a slow regressor cannot pass for its season
 _WAVE_CYCLES = 0.6  # of a period, for its waves to be told from a trend
 _MORE_ROUNDS = 2  # of the search for dates
+_SHARED = "shared holidays"
 _BEYOND = np.log(5)  # how far a factor may go past those of the training part
 
 
@@ -30,7 +33,29 @@ class Regress(Transform):
     takes_regressors: ClassVar[bool] = True
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
+        may_borrow = context.peers and context.has_true_zero and np.fmin.reduce(y) >= 0
+        shared = remembered(_fit, *context.peers) if context.peers and may_borrow else UNCHANGED
+        if not isinstance(shared, FittedRegress):
+            return self._own(y, context)
+        factors, context = _with_shared(shared, context)
+        return FittedPooled(shared, self._own(y / factors[: y.size], context))
+
+    def _own(self, y: Floats, context: Context) -> FittedTransform:
         return remembered(_fit, y, context)
+
+
+class NamedHolidays(Regress):
+    """Takes out what each holiday does of its own, for a model that fits the regressors itself."""
+
+    name = "named_holidays"
+    takes_regressors: ClassVar[bool] = False
+
+    def fit(self, y: Floats, context: Context) -> FittedTransform:
+        return UNCHANGED if context.holidays is None else super().fit(y, context)
+
+    def _own(self, y: Floats, context: Context) -> FittedTransform:
+        whole = super()._own(y, context)
+        return whole.only({*context.holiday_names, _SHARED}) if isinstance(whole, FittedRegress) else whole
 
 
 def _fit(y: Floats, context: Context) -> FittedTransform:
@@ -52,12 +77,11 @@ def _fit(y: Floats, context: Context) -> FittedTransform:
     seen = (design.columns @ coefficients)[observed]
     of_curves, of_days = np.split(coefficients[design.hurdles > 0] != 0, [curves.knots.size])
     curves, days = curves.only(of_curves), days.only(of_days)
-    names = ", ".join(dict.fromkeys(curves.names(context) + days.names(context)))
+    limits = (seen.min() - _BEYOND, seen.max() + _BEYOND) if multiplies else (-np.inf, np.inf)
+    names = (*curves.names(context), *days.names(context))
     return FittedRegress(
-        curves, days, coefficients[coefficients != 0], bool(multiplies), float(seen.mean()),
-        (seen.min() - _BEYOND, seen.max() + _BEYOND) if multiplies else (-np.inf, np.inf),
-        f"{'multiplicative ' if multiplies else ''}regress({names})",
-    )  # fmt: skip
+        curves, days, coefficients[coefficients != 0], names, bool(multiplies), seen.mean(), limits
+    )
 
 
 def _candidates(
@@ -72,7 +96,7 @@ def _candidates(
 
     def background() -> Design:
         periods = [period for period in context.seen_periods(n, _WAVE_CYCLES) if season % period]
-        return trend_and_waves(n, periods, min(_WAVES, np.count_nonzero(observed) // 10))
+        return trend_and_waves(n, periods, min(_WAVES, int(observed.sum()) // 10))
 
     rest = target
     if curves.knots.size:
@@ -111,31 +135,75 @@ def _waves(period: float, harmonics: int, n: int) -> Floats:
     return waves.view(np.float64).round(12)  # at two steps a cycle, the sine is all rounding
 
 
-@dataclass(frozen=True)
-class FittedRegress(FittedTransform):
-    """The chosen terms and their effects, measured from their mean."""
+class FittedEffects(FittedTransform):
+    """Takes out effects that follow from the context."""
 
-    curves: Curves
-    days: DayShapes
-    coefficients: Floats
-    multiplies: bool  # then effects are logarithms of factors
-    centre: float
-    limits: tuple[float, float]
-    spec: str
+    @abstractmethod
+    def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
+        """The scale and the shift that put the effects back at these rows."""
 
-    def _at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
-        rows = np.s_[max(start - int(max(context.periods[:1], default=1)) - 1, 0) : stop]  # with their lags
+    def apply(self, y: Floats, context: Context) -> Floats:
+        scale, shift = self.at(context, 0, y.size)
+        return (y - shift) / scale
+
+    def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
+        return forecast.affine(*self.at(context, y.size, y.size + forecast.point.size))
+
+    def undo_fitted(self, fitted: Floats, y: Floats, context: Context) -> Floats:
+        scale, shift = self.at(context, 0, y.size)
+        return fitted * scale + shift
+
+
+class FittedRegress(FittedEffects):
+    """The chosen terms and their effects, measured from `centre`."""
+
+    def __init__(
+        self, curves: Curves, days: DayShapes, coefficients: Floats, names: tuple[str, ...], multiplies: bool,
+        centre: float, limits: tuple[float, float],
+    ) -> None:  # fmt: skip
+        self.curves, self.days, self.coefficients, self.names = curves, days, coefficients, names
+        self.multiplies, self.centre, self.limits = multiplies, centre, limits
+        self.spec = f"{'multiplicative ' if multiplies else ''}regress({', '.join(dict.fromkeys(names))})"
+
+    def only(self, drivers: set[str]) -> FittedTransform:
+        kept = np.array([name in drivers for name in self.names])
+        of_curves, of_days = np.split(kept, [self.curves.knots.size])
+        curves, days, names = (
+            self.curves.only(of_curves),
+            self.days.only(of_days),
+            tuple(compress(self.names, kept)),
+        )
+        unlimited = -np.inf, np.inf
+        return (
+            FittedRegress(curves, days, self.coefficients[kept], names, self.multiplies, 0.0, unlimited)
+            if names
+            else UNCHANGED
+        )
+
+    def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
+        rows = np.s_[max(start - season_length(context.periods) - 1, 0) : stop]  # with their lags
         terms = np.vstack((self.curves.terms(context, rows), self.days.terms(context, rows)))
         effects = np.clip((self.coefficients @ terms)[start - stop :], *self.limits) - self.centre
         return restoring(np.exp(effects) if self.multiplies else effects, self.multiplies)
 
-    def apply(self, y: Floats, context: Context) -> Floats:
-        scale, shift = self._at(context, 0, y.size)
-        return (y - shift) / scale
 
-    def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
-        return forecast.affine(*self._at(context, y.size, y.size + forecast.point.size))
+class FittedPooled(FittedEffects):
+    """The holidays of the average series, and how this one departs from them."""
 
-    def undo_fitted(self, fitted: Floats, y: Floats, context: Context) -> Floats:
-        scale, shift = self._at(context, 0, y.size)
-        return fitted * scale + shift
+    def __init__(self, shared: FittedRegress, own: FittedTransform) -> None:
+        self.shared, self.own = shared, own
+        self.spec = ", ".join(filter(None, (f"shared({', '.join(dict.fromkeys(shared.names))})", own.spec)))
+
+    def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
+        factors, context = _with_shared(self.shared, context)
+        scale, shift = (
+            self.own.at(context, start, stop) if isinstance(self.own, FittedRegress) else (1.0, 0.0)
+        )
+        return scale * factors[start:stop], shift * factors[start:stop]
+
+
+def _with_shared(shared: FittedRegress, context: Context) -> tuple[Floats, Context]:
+    """The shared factors, and a context with them as a regressor: a series may feel them more, or less."""
+    logs = np.asarray(shared.at(context, 0, len(context.times))[1])
+    columns, names = np.column_stack((context.regressors, logs)), (*context.regressor_names, _SHARED)
+    return np.exp(logs), context._replace(regressors=columns, regressor_names=names, unknown=None)

@@ -51,7 +51,7 @@ class Pulses(Screen):
     names: tuple[str, ...]
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
-        during = context.with_columns(self.names).regressors[: y.size].any(axis=1)
+        during = np.asarray(context.with_columns(self.names).regressors[: y.size].any(axis=1))
         if not during.any() or np.isnan(y[~during]).all():
             return UNCHANGED
         return FittedShocks(during, np.ones(y.size))

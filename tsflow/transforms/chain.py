@@ -1,0 +1,30 @@
+"""Where the steps that nobody asked for go among a model's own transforms."""
+
+from itertools import takewhile
+
+from tsflow.transforms.base import Transform
+from tsflow.transforms.closures import Closures
+from tsflow.transforms.early_season import EarlySeason
+from tsflow.transforms.regress import NamedHolidays
+from tsflow.transforms.shocks import Pulses, Shocks
+
+Chain = tuple[Transform, ...]
+
+
+def plain_chain(own: Chain, cleans: bool, pulses: tuple[str, ...]) -> Chain:
+    """For a method without regressors. Peaks are judged once the regressors' effects are out."""
+    hidden = (Pulses(names=pulses),) if pulses else ()
+    return _around(own, cleans, (*hidden, EarlySeason(), Shocks()) if cleans else hidden)
+
+
+def regressing_chain(own: Chain, cleans: bool, knows_holidays: bool) -> Chain:
+    """For a method with regressors, which may explain any peak."""
+    return _around(own, cleans, (NamedHolidays(),) if cleans and not knows_holidays else ())
+
+
+def _around(own: Chain, cleans: bool, added: Chain) -> Chain:
+    """Closures come before any change of the values, and `added` after the last use of regressors."""
+    raw = len(list(takewhile(lambda transform: transform.keeps_values, own)))
+    regressed = max((i + 1 for i, transform in enumerate(own) if transform.takes_regressors), default=raw)
+    closures = (Closures(),) if cleans else ()
+    return (*own[:raw], *closures, *own[raw:regressed], *added, *own[regressed:])
