@@ -20,7 +20,7 @@ from tsflow.engine.step import Tables
 
 COVERAGES = np.array([0.5, 0.8, 0.9, 0.95, 0.99])  # each gets its own factor, so heavy tails widen alone
 ANCHORS = np.array([normal_score(0.5 + coverage / 2) for coverage in COVERAGES])
-CENTRAL, _WIDE = 1, 3  # the anchors of the 80% and 95% intervals
+CENTRAL, WIDE = 1, 3  # the anchors of the 80% and 95% intervals
 LEAST_ERRORS = 12  # with fewer, even the 80% factor is mostly noise
 MOST_CHECKPOINTS = 512  # bounds the histograms' memory
 FACTOR_RANGE = (0.25, 6.0)  # beyond it the errors come from a break, not from a wrong spread
@@ -104,9 +104,9 @@ def anchor_scores(factors: Floats) -> Floats:
 def _sizes(marginals: Marginals, actual: Floats) -> Floats:
     """Far above the median, in proportion to the 95% interval, which is how it is made up for."""
     scores, median = marginals.score(actual), marginals.quantile(0.0)
-    reach = marginals.quantile(ANCHORS[_WIDE]) - median
-    is_far = (scores > ANCHORS[_WIDE]) & (reach > 0)
-    return np.abs(np.divide((actual - median) * ANCHORS[_WIDE], reach, out=scores, where=is_far))
+    reach = marginals.quantile(ANCHORS[WIDE]) - median
+    is_far = (scores > ANCHORS[WIDE]) & (reach > 0)
+    return np.abs(np.divide((actual - median) * ANCHORS[WIDE], reach, out=scores, where=is_far))
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,13 @@ from tsflow.backtest.options import ForecastOptions
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions
 from tsflow.combine.calibrate import (
+    ANCHORS,
     BINS,
     CENTRAL,
     COVERAGES,
     HALF_TAIL,
     HALF_WIDTH,
+    WIDE,
     Calibration,
     Stretch,
     anchor_scores,
@@ -73,26 +75,39 @@ class Sums:
 
     def quantile(self, z: float) -> Floats:
         """Errors that persist keep their shape. Others tend to a Gaussian or, above a floor of 0, a gamma."""
-        from scipy.special import gammaincinv, ndtr
-
-        own = self._stretch.forward(z) if self._stretch else np.full(self.sd.size, z)
-        limit, (shape, scale) = self.mean + self.sd * own, self._gamma()
-        limit[self._is_gamma] = scale * gammaincinv(shape, ndtr(own[self._is_gamma].clip(-8, 8)))
-        offsets = (self.of(self.distributions.quantile(z)) - self.mean) * (own / z if z else 1.0)
+        factor = self._stretch.forward(z) / z if self._stretch and z else np.ones(self.sd.size)
+        # As in `Distributions`: a further quantile below the median, and the same one scaled above it.
+        limit = (
+            self._limit(z * factor)
+            if z <= 0
+            else self._limit(0.0) + factor * (self._limit(z) - self._limit(0.0))
+        )
+        offsets = factor * (self.of(self.distributions.quantile(z)) - self.mean)
         values = limit + self._share**2 * (self.mean + self._share * offsets - limit)
         greatest = self.of(np.full(self._means.size, self.distributions.greatest))
         return np.clip(np.where(self._is_count, values.round(), values), self._least, greatest)
 
-    def scores(self, actual: Floats) -> Floats:
-        """The normal scores of actual sums. A count stands for the half unit on either side of it."""
+    def sizes(self, actual: Floats) -> Floats:
+        """How far actual sums missed, as normal scores; NaN where the range has no width to scale."""
         from scipy.special import gammainc, ndtri
 
-        actual = np.where(self._is_count, np.clip(self.mean, actual - 0.5, actual + 0.5), actual)
-        scores, (shape, scale) = (actual - self.mean) / np.where(self.sd > 0, self.sd, np.nan), self._gamma()
-        scores[self._is_gamma] = ndtri(
-            gammainc(shape, np.maximum(actual[self._is_gamma], 0) / scale).clip(0, 1)
+        median, (shape, scale) = self._limit(0.0), self._gamma()
+        reach = self._limit(ANCHORS[WIDE]) - median
+        reach = np.where(reach > self._is_count, reach, np.nan)  # a range of counts needs a whole unit
+        actual = np.where(self._is_count, np.clip(median, actual - 0.5, actual + 0.5), actual)
+        scores = (actual - median) / reach * ANCHORS[WIDE]
+        own = scores.copy()
+        own[self._is_gamma] = ndtri(gammainc(shape, np.maximum(actual[self._is_gamma], 0) / scale).clip(0, 1))
+        return abs(np.where(scores <= ANCHORS[WIDE], own, scores))
+
+    def _limit(self, z: Floats | float) -> Floats:
+        from scipy.special import gammaincinv, ndtr
+
+        values, (shape, scale) = self.mean + self.sd * z, self._gamma()
+        values[self._is_gamma] = scale * gammaincinv(
+            shape, ndtr(np.broadcast_to(z, values.shape)[self._is_gamma])
         )
-        return scores
+        return values
 
     def _gamma(self) -> tuple[Floats, Floats]:
         mean, sd = self.mean[self._is_gamma], self.sd[self._is_gamma]
@@ -166,9 +181,9 @@ def count_sum_errors(
         ranges(layout.row_offsets[origin], length)
     ]
     sums = Sums(distributions, layout, Windows(origin, 0 * origin, length, is_known.astype(np.float64)), [])
-    usable = (sums.of(np.ones(layout.actual.size)) > 0.75 * length) & (sums.sd > 0)
-    sizes = abs(sums.scores(sums.of(np.nan_to_num(layout.actual))))[usable]
-    cells = lead_groups(length[usable]) * BINS + size_bins(sizes)
+    sizes = sums.sizes(sums.of(np.nan_to_num(layout.actual)))
+    usable = (sums.of(np.ones(layout.actual.size)) > 0.75 * length) & ~np.isnan(sizes)
+    cells = lead_groups(length[usable]) * BINS + size_bins(sizes[usable])
     return {"errors": pa.table({"count": np.bincount(cells, minlength=lengths.size * BINS)})}
 
 
