@@ -14,6 +14,7 @@ from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
 from tsflow.data.holidays import Holidays, holiday_codes, place_holidays
 from tsflow.engine.step import digest
+from tsflow.stats.peers import log_averages
 
 DETAILED_SERIES = 1000
 LARGEST_VALUE = 1e100  # products of larger ones overflow
@@ -52,6 +53,7 @@ def _calendar_columns(
     if asked := experiment.holidays:
         codes = holiday_codes(asked, panel, experiment.hierarchy is not None)
         flags, holidays = place_holidays(codes, panel.calendar)
+        holidays = holidays._replace(averages=log_averages(panel, holidays.places))
         suffix = asked if isinstance(asked, str) else "public"
         columns = {f"{name}_{suffix}" if name in taken else name: flag for name, flag in flags.items()}
     for name, column in event_columns(events, panel.calendar).items():
