@@ -170,6 +170,9 @@ def _new_level(adjusted: Floats, t: int, level: float, spread: float, cycle: flo
     new = _around(adjusted, t)
     if abs(new - level) < STEP or abs(new - level) < SHOCK * spread:
         return level
+    for at in range(t, t + SPIKE_POINTS):
+        if abs(adjusted[at] - new) > LEFT_OVER * abs(new - level):
+            return level  # it is still on its way
     if _reaches(adjusted, t - longest // 2, t, level, new) or _reaches(adjusted, t, t + longest, new, level):
         return level  # one side of a swing
     return new
@@ -197,10 +200,12 @@ def mark_shocks(
             if t < n - 1:
                 stop = _end(adjusted, t, level, 1.0 if jump > 0.0 else -1.0, spread, unit, longest)
             elif abs(jump) > LAST * unit:  # else it may well be the first of a new level
-                stop = n if abs(c - level) < abs(jump) / 2 else t
+                stop = n if abs(c - level) < SHOCK * spread else t
             new = _new_level(adjusted, t, level, spread, cycle, longest)
             if stop == t and offset and new != level:
                 factors[t], count = (math.exp(new) - offset) / (math.exp(level) - offset), count + 1
+                if abs(c - level) > LEFT_OVER * abs(new - level):  # the step came during the point before
+                    factors[t - 1] = math.nan
                 b = c = new
         if stop == t:
             a, b, c, t = b, c, adjusted[t], t + 1

@@ -142,6 +142,12 @@ class Assembled:
             True: regressing_chain(self.transforms, self.cleans, self.model.batched),
         }
 
+    @cached_property
+    def _labels(self) -> dict[int, str]:
+        """Each transform's options as text, by its `id`."""
+        transforms = (one for chain in self._chains.values() for one in chain)
+        return {id(one): json.dumps(describe_transform(one)).replace('"', "") for one in transforms}
+
     def _prepare(self, y: Floats, context: Context, earlier: "FittedAssembly | None") -> Prepared:
         model, given, layers = self.model, (y, context), {}
         if model.periods is not None:
@@ -270,7 +276,7 @@ class FittedAssembly(Fitted):
             else:
                 log_jacobian += float(np.nansum(terms[counted]))
         # Up to the last transform that is not one-to-one, a different chain means different data.
-        chain = (json.dumps(describe_transform(layer.options)).replace('"', "") for layer in layers[:cleaned])
+        chain = (self.assembled._labels[id(layer.options)] for layer in layers[:cleaned])
         return summary._replace(comparable=", ".join([summary.comparable, *chain]), log_jacobian=log_jacobian)
 
 

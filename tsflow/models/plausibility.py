@@ -16,13 +16,17 @@ _BOUNDS = np.array([-1.96, 1.96])
 
 def check_plausible(forecast: Forecast, y: Floats, context: Context, is_informed: bool) -> None:
     """Raises FitError for a forecast far beyond what the series has been, and what its growth promises."""
-    largest, point = np.fmax.reduce(np.abs(y)), np.maximum.reduce(np.abs(forecast.point))
-    if isinstance(forecast, Normal):
+    point = np.maximum.reduce(np.abs(forecast.point))
+    if type(forecast) is Normal:
         bound = point + _BOUNDS[1] * np.maximum.reduce(forecast.sd)
     else:
-        bound = point if isinstance(forecast, Sampled) else np.abs(forecast.quantiles(_BOUNDS)).max()
+        bound = (
+            point
+            if isinstance(forecast, Sampled)
+            else np.maximum.reduce(np.abs(forecast.quantiles(_BOUNDS)), None)
+        )
     excess = max(point / _POINT_RATIO, bound / _INTERVAL_RATIO)
-    if not excess > largest > 0:
+    if excess <= abs(y[-1]) or not excess > (largest := np.fmax.reduce(np.abs(y))) > 0:
         return
     allowed = _growth(y, forecast.point.size, season_length(context.periods))
     if is_informed:

@@ -13,6 +13,7 @@ from tsflow.stats.stepwise import Design, hurdle
 # These were chosen by adding irrelevant regressors to M3's training parts.
 _LINE_HURDLE, _CURVE_HURDLE = 4.0, 8.0
 _SLOW_DOUBT = 2.5  # the most that a random walk's hurdle rises by, as a share
+_FLAG_SHARE = 0.6  # of the hurdle: a flag cannot leave its range, so a false effect does little harm
 _ROWS_A_KNOT, _CROSSINGS_A_KNOT, _MOST_KNOTS = 25, 5, 7
 
 
@@ -83,6 +84,7 @@ def regressor_curves(context: Context, rows: slice, observed: Bools) -> tuple[Cu
     curves = Curves(columns, centres, spreads, scaled[:, [0, -1]].T, np.array(inputs, int), np.array(knots))
     hurdles = np.full(len(inputs), hurdle(_CURVE_HURDLE, len(inputs) - count))
     hurdles[:count] = hurdle(_LINE_HURDLE, count) * _drift_doubts(seen, crossings)
+    hurdles[:count] *= np.where(distinct == 2, _FLAG_SHARE, 1.0)
     is_initial = (np.arange(len(inputs)) < count) & (3 * count < n)
     return curves, Design(curves.terms(context, rows).T, hurdles, is_initial)
 
@@ -92,4 +94,9 @@ def _drift_doubts(columns: Floats, crossings: Ints) -> Floats:
     changes = np.diff(columns, axis=1)
     lasting = np.einsum("kt,kt->k", changes[:, 1:], changes[:, :-1]) / np.einsum("kt,kt->k", changes, changes)
     lasting = np.clip(lasting, 0.0, 0.9)
-    return 1 + _SLOW_DOUBT * (1 + lasting) / (1 - lasting) / (1 + (crossings / _CROSSINGS_A_KNOT) ** 2)
+    steady = np.minimum(
+        2 * np.count_nonzero(changes, axis=1) / changes.shape[1], 1.0
+    )  # rare jumps date an effect
+    return 1 + _SLOW_DOUBT * steady * (1 + lasting) / (1 - lasting) / (
+        1 + (crossings / _CROSSINGS_A_KNOT) ** 2
+    )
