@@ -192,6 +192,20 @@ def test_the_worst_series_leads_the_page_and_the_sorted_table(stores, visit):
     assert "forecast.model" in page.locator(".detail").inner_text()
 
 
+def test_the_strongest_anomaly_opens_even_in_a_series_that_was_not_diagnosed(tmp_path, visit):
+    data = panel(30)
+    data["y"] *= np.repeat(np.geomspace(100, 1, 30), 48)
+    data.loc[22 * 48 + 30, "y"] *= 3
+    config = {"dataset": MANY, "explore": {"max_series": 2}}
+    page = visit(tsflow.explore(config, data, tmp_path / "run", cache=tmp_path, jobs=1).path / "report.html")
+
+    page.locator("#strongest-anomalies a").first.click()
+
+    assert shown(page, "over-time").locator("h3").inner_text() == "s22"
+    assert table(page.locator("#anomalies .table-block:visible"))["Time"][0] == "2002-07"
+    assert "Bartlett" in page.locator("#what-to-try .table-block:visible").inner_text()
+
+
 def test_no_table_is_cut_off_in_print(stores, visit):
     page = visit(stores.path / "report.html", 688)  # A4 less its margins
 

@@ -330,6 +330,28 @@ def test_totals_scenarios_drivers_and_a_partial_plan_show_the_runs_own_numbers(r
     assert cells(blocks(page, "On the 12 points that plan covers")[0])["Model"][0] == "plan"
 
 
+def test_the_largest_of_many_events_leads_and_spans_lie_on_month_ends(run):
+    y = seasonal(120)
+    y[108] *= 2
+    events = {f"e{month}": {"start": f"2008-{month:02}", "end": f"2008-{month:02}"} for month in range(1, 7)}
+    events["zenith"] = {"start": "2009-01", "end": "2009-01"}
+
+    page = written(run_page(run(series(y, freq="ME"), models=["seasonal_naive"], events=events)))
+
+    assert "Effect of zenith" in [one.label for one in page.headlines] and blocks(page, "zenith: actual")
+    assert str(blocks(page, "Forecast of")[0].spans[-1].start)[:10] == "2009-01-31"
+
+
+def test_hourly_anomalies_keep_their_time_even_at_midnight(explore):
+    y = np.random.default_rng(0).normal(100, 1, 240)
+    y[120] += 50
+
+    page = written(explore_page(explore(series(y, freq="h"), explore={"anomaly_score": 6})))
+
+    (section,) = (one for one in page.sections if one.title == "Anomalies")
+    assert cells(section.blocks[-1])["Time"].tolist() == ["2000-01-06 00:00"]
+
+
 def test_an_event_without_any_effect_leaves_only_the_baseline(run):
     page = written(
         run_page(

@@ -44,14 +44,10 @@ def correlation_chart(
     )
 
 
-def label_times(labels: Sequence[str], unit: str) -> Times:
-    """The times that run.json gives as ISO text."""
-    ticks = np.array([moment_bounds(label, unit == "step")[0] for label in labels], np.int64)
-    return ticks if unit == "step" else ticks.view(TIME)
-
-
 def periods_named(labels: Sequence[str], unit: str) -> list[str]:
-    return list(text.time_labels(label_times(labels, unit), unit))
+    """Times that run.json gives as ISO text, named as the page's tables name them."""
+    ticks = np.array([moment_bounds(label, unit == "step")[0] for label in labels], np.int64)
+    return list(text.time_labels(ticks if unit == "step" else ticks.view(TIME), unit))
 
 
 def run_facts(run: Run) -> list[str]:

@@ -59,6 +59,10 @@ class SeriesRows:
             self, series=self.series[rows], columns={name: one[rows] for name, one in self.columns.items()}
         )
 
+    def first(self, most: Ints | int) -> "SeriesRows":
+        """Each series' first rows."""
+        return self.take(self.places < np.broadcast_to(most, self.count)[self.series])
+
     def with_column(self, name: str, values: NDArray[Any]) -> "SeriesRows":
         return replace(self, columns=self.columns | {name: values})
 

@@ -21,10 +21,14 @@ MOST_DIFFERENCES = 200
 
 def runs_table(ranking: RunRanking) -> TableBlock:
     rows = ranking.winners
-    columns = _run_columns(ranking, rows, with_names=True) | {"Rank": ranking.standings()}
+    columns = _run_columns(ranking, rows, with_names=True)
+    if any(row["overall_rank"] or not row["rank"] for row in rows):
+        columns["Rank"] = ranking.standings()
     columns["Best model"] = [ranking.model_cell(row["model"]) if row["rank"] else text.BLANK for row in rows]
     scores = _score_column(ranking, [row if row["rank"] else row | {ranking.metric: None} for row in rows])
-    return TableBlock.of(columns | scores, title="Each run's best model", text_columns=range(len(columns)))
+    return TableBlock.of(
+        columns | scores, title="Each run's best model", text_columns=range(len(columns)), note=ranking.caveat
+    )
 
 
 def all_scores(ranking: RunRanking) -> TableBlock:
@@ -47,7 +51,7 @@ def _run_columns(
     if with_names and not ranking.comparison.swept:
         columns["Name"] = [row["run"] for row in rows]
     columns |= ranking.swept_columns(rows)
-    if not ranking.comparison.same_points:
+    if 1 < max(ranking.comparison.groups) < len(ranking.numbers):
         columns["Set of points"] = [str(row["group"]) for row in rows]
     return columns
 

@@ -44,7 +44,7 @@ class AnomalyBlocks:
 
     def columns(self, holding: Holding) -> dict[str, list[str]]:
         """For the table of series."""
-        strongest = self.rows.take(self.rows.places == 0)
+        strongest = self.rows.first(1)
         scores = strongest.sums(np.abs(strongest["score"]))[holding.held]
         return {
             "Anomalies": [f"{count:,}" for count in self.rows.lengths[holding.held].tolist()],
@@ -52,7 +52,7 @@ class AnomalyBlocks:
         }
 
     def _held(self, holding: Holding) -> SeriesRows:
-        rows = self.rows.take(np.isin(self.rows.series, holding.held) & (self.rows.places < MOST_LISTED))
+        rows = self.rows.take(np.isin(self.rows.series, holding.held)).first(MOST_LISTED)
         return SeriesRows(holding.held.searchsorted(rows.series), rows.columns, holding.held.size)
 
     def of_series(self, holding: Holding) -> list[Block]:

@@ -71,8 +71,8 @@ def forecast_columns(rows: SeriesRows, like: PerSeries) -> dict[str, PerSeries |
 
 
 def _forecast_table(lines: SeriesLines, every: SeriesRows, when: dict[str, int]) -> TableBlock:
-    selection, most = lines.selection, min(MOST_TABLE_ROWS, lines.most_ahead.min())
-    rows = every.take(every.places < most)
+    selection = lines.selection
+    rows = every.first(np.minimum(MOST_TABLE_ROWS, lines.most_ahead))
     columns: dict[str, PerSeries | Numbers] = {
         text.time_axis(selection.unit): rows.labels("time", selection.unit)
     }
@@ -80,7 +80,7 @@ def _forecast_table(lines: SeriesLines, every: SeriesRows, when: dict[str, int])
     if "p_above" in rows.columns:
         heading = f"Chance above {selection.run.config['forecast']['threshold']:,.10g}"
         columns[heading] = Numbers(rows.per_series(100 * rows["p_above"]), 100.0, unit="%")
-    note = f"The first {most} periods at most; forecast.parquet has them all." * (len(rows) < len(every))
+    note = "Only the first periods; forecast.parquet has them all." * (len(rows) < len(every))
     return TableBlock.by_series(columns, selection.opening, first_rows=4, note=note, when=when)
 
 

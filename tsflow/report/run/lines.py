@@ -16,6 +16,8 @@ from tsflow.report.thinning import evenly, extremes, recent_in_full
 
 MOST_FAN_LEVELS = 4  # more shades cannot be told apart
 LEAST_POINTS = 30  # of a line, however little room there is
+# About how many numbers each of these files adds to the page for each period ahead.
+PLAN_COLUMNS = {"drivers.parquet": 6, "scenarios.parquet": 6, "changes.csv": 8, "totals.csv": 2}
 
 
 def levels(rows: SeriesRows) -> list[str]:
@@ -54,8 +56,9 @@ class SeriesLines:
         ahead, tested = selection.forecasts[selection.model], selection.backtests[selection.model]
         width = 1 + 2 * min(len(levels(ahead if len(ahead) else tested)), MOST_FAN_LEVELS)
         room = selection.holding.room(selection.share)
-        self.most_ahead = np.clip(room // (2 * width), LEAST_POINTS, MOST_POINTS // 3)
-        room = room - width * np.minimum(self.most_ahead, ahead.lengths)
+        ahead_width = width + sum(count for file, count in PLAN_COLUMNS.items() if selection.run.has(file))
+        self.most_ahead = np.clip(2 * room // (3 * ahead_width), LEAST_POINTS, MOST_POINTS // 3)
+        room = room - ahead_width * np.minimum(self.most_ahead, ahead.lengths)
         # Where room is short, the backtests do with their narrowest interval.
         is_short = (2 * width * tested.lengths > room)[selection.holding.is_brief].any()
         self.backtest_levels, width = (1, 3) if is_short else (MOST_FAN_LEVELS, width)

@@ -17,7 +17,6 @@ from tsflow.report.blocks import (
 )
 from tsflow.report.run.forecasts import forecast_columns
 from tsflow.report.run.lines import SeriesLines, fan, line_of
-from tsflow.report.run.selection import Selection
 
 MOST_TOTALS = 80  # rows of one series: a year of weeks, months and quarters
 MOST_LINES = len(PALETTE) - 1  # scenarios or drivers with a colour of their own
@@ -26,7 +25,7 @@ MOST_LINES = len(PALETTE) - 1  # scenarios or drivers with a colour of their own
 def plan_sections(lines: SeriesLines) -> list[Section]:
     model = lines.selection.model
     return [
-        Section("Totals", list(_totals(lines.selection, "totals.csv"))),
+        Section("Totals", list(_totals(lines, "totals.csv"))),
         Section(
             "Scenarios",
             list(_scenarios(lines)),
@@ -40,10 +39,14 @@ def plan_sections(lines: SeriesLines) -> list[Section]:
     ]
 
 
-def _totals(selection: Selection, file: str) -> Iterator[Block]:
+def _totals(lines: SeriesLines, file: str) -> Iterator[Block]:
+    selection = lines.selection
     if not len(every := selection.rows(file)):
         return
-    rows = every.take(every.places < MOST_TOTALS)
+    # Where they do not all fit, the long periods matter most.
+    length = (every["end"] - every["start"]).astype(np.int64)
+    longest = every.with_column("row", np.arange(len(every))).sorted_by(-length)
+    rows = every.take(np.sort(longest.first(np.minimum(MOST_TOTALS, lines.most_ahead // 3))["row"]))
     like, is_plain = rows.typical("forecast"), "scenario" not in rows.columns
     columns: dict[str, PerSeries | Numbers] = {} if is_plain else {"Scenario": rows.per_series("scenario")}
     columns |= {
@@ -59,7 +62,7 @@ def _totals(selection: Selection, file: str) -> Iterator[Block]:
     note = text.sentences(
         "A period under way includes its actuals." * under_way,
         "The ranges are those of the sums, which adding up the periods' own ranges would not give.",
-        text.cut_note(rows.lengths.max(), every.lengths.max(), "totals", file),
+        f"Some of the shortest periods may be left out; {file} has them all." * (len(rows) < len(every)),
     )
     title = f"Totals of {selection.model}" if is_plain else "Totals under each scenario"
     yield TableBlock.by_series(columns, selection.opening, title=title, names_series=True, note=note)
@@ -89,7 +92,7 @@ def _scenarios(lines: SeriesLines) -> Iterator[Block]:
         ),
     }
     yield TableBlock.by_series(columns, selection.opening, title="Summed over the horizon")
-    yield from _totals(selection, "scenario_totals.csv")
+    yield from _totals(lines, "scenario_totals.csv")
 
 
 def _drivers(lines: SeriesLines) -> Iterator[Block]:

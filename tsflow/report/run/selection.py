@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tsflow.core.arrays import Ints
+from tsflow.core.calendar import moment_bounds
 from tsflow.report import text
 from tsflow.report.blocks import MUTED, PALETTE, Span
-from tsflow.report.common import label_times
 from tsflow.report.holding import Holding
 from tsflow.report.reading import Columns, Row, SeriesRows, optional_rows, read_rows
 from tsflow.report.run import attention
@@ -129,10 +129,16 @@ class Selection:
 
     @cached_property
     def event_spans(self) -> list[Span]:
-        events = self.info.get("events", ())
-        names = text.short_names([event["name"] for event in events], 24)
-        spans = []
-        for event, name in zip(events, names, strict=True):
-            start, end = label_times([event["start"], event["end"]], self.unit)
-            spans.append(Span(start, end, name + " (masked)" * (event["treat"] == "mask")))
+        """From each event's first time on the charts to its last."""
+        if not (events := self.info.get("events")):
+            return []
+        ahead = self.forecasts[self.model]
+        times = np.union1d(pc.unique(self.data["time"]), ahead["time"].astype(self.data["time"].dtype))
+        spans, ticks = [], times.view(np.int64)
+        for event, name in zip(events, text.short_names([one["name"] for one in events], 24), strict=True):
+            (start, _), (_, stop) = (
+                moment_bounds(event[key], self.unit == "step") for key in ("start", "end")
+            )
+            if (inside := times[(ticks >= start) & (ticks < stop)]).size:
+                spans.append(Span(inside[0], inside[-1], name + " (masked)" * (event["treat"] == "mask")))
         return spans

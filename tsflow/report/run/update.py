@@ -46,7 +46,7 @@ def changes_section(lines: SeriesLines) -> Section:
         ]
         blocks.append(lines.alone("What moved", rows, marks, wide=False))
         largest = every.sorted_by(-abs(every["change"]))
-        largest, like = largest.take(largest.places < MOST_CHANGES), every.typical("forecast")
+        largest, like = largest.first(MOST_CHANGES), every.typical("forecast")
         columns: dict[str, PerSeries | Numbers] = {
             text.time_axis(selection.unit): largest.labels("time", selection.unit),
             "Before": Numbers(largest.per_series("before"), like),
