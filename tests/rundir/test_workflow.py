@@ -155,6 +155,7 @@ def test_a_run_directory_of_format_1_still_opens(cli):
         "impact": 1,
         "leaderboard_aic": 1,
     }
+    assert (run.table("forecast").num_rows, run.table("scores_by_lead").num_rows) == (24, 24)
     assert cli("show", run.path, "--model", "airline").status == 0
     assert cli("run", run.path / "config.yaml", "--no-report").status == 0
     assert cli("compare", run.path, "latest", "--html", "both.html").status == 0

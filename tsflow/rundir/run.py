@@ -116,11 +116,13 @@ class Run:
         return self.path / name
 
     def table(self, name: str, **parquet_options: Any) -> "pa.Table":
-        """Any of its Parquet or CSV files, with users' text as it was."""
+        """Any of its Parquet or CSV files, with users' text as it was. The suffix may be left out."""
         import pyarrow.parquet
 
         from tsflow.rundir.tables import read_csv
 
+        if not Path(name).suffix:
+            name += ".parquet" if self.has(f"{name}.parquet") else ".csv"
         if name.endswith(".parquet"):
             return pyarrow.parquet.read_table(self._file(name), partitioning=None, **parquet_options)
         return read_csv(self._file(name), self.info.get("swept_keys", ()))
