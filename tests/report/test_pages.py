@@ -74,7 +74,7 @@ def test_a_run_opens_with_the_answer_and_shows_the_runs_own_numbers(run):
     page = written(run_page(done))
 
     assert page.answer.startswith("airline wins")
-    assert [figure.value for figure in page.headlines[:3]] == ["airline", "71% better", "Cannot tell"]
+    assert [figure.value for figure in page.headlines[:3]] == ["airline", "71% better than", "Cannot tell"]
     fan = blocks(page, "Forecast of")[0]
     assert mark(fan, "airline").y[0] == pytest.approx(450.42, rel=1e-3)
     assert mark(fan, "95% interval").upper[-1] == pytest.approx(560.7, rel=5e-3)

@@ -49,7 +49,8 @@ def _adf_lags(y: Floats, trend: bool) -> int:
         (np.vander(np.arange(count) / count, fixed), y[most:-1], steps[:, 1:], steps[:, 0])
     )
     # The last column of R holds what each regressor, in turn, adds to the fit of the steps.
-    added = np.append(np.linalg.qr(design, "r")[:, -1] ** 2, np.zeros(design.shape[1]))[: design.shape[1]]
+    triangle = np.asarray(np.linalg.qr(design, "r"))
+    added = np.append(triangle[:, -1] ** 2, np.zeros(design.shape[1]))[: design.shape[1]]
     left = np.cumsum(added[::-1])[::-1][fixed + 1 :]
     return int(np.argmin(count * np.log(left) + 2 * np.arange(most + 1)))
 

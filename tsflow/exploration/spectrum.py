@@ -14,7 +14,7 @@ MOST_HARMONICS = 6  # enough for any monthly pattern; more would cost the F test
 LEAST_REPEATS = 5  # of a period that no calendar vouches for
 
 
-class Peak(NamedTuple):
+class SpectralPeak(NamedTuple):
     """A named peak of the periodogram."""
 
     period: float  # in points
@@ -147,13 +147,15 @@ def find_cycle(adjusted: Floats) -> float | None:
     return None
 
 
-def name_peaks(y: Floats, seasons: tuple[float, ...], cycle: float | None, most: int = 6) -> list[Peak]:
+def name_peaks(
+    y: Floats, seasons: tuple[float, ...], cycle: float | None, most: int = 6
+) -> list[SpectralPeak]:
     """The seasons, the cycle and the seasons' strongest harmonics, strongest first."""
     spectrum = Periodogram(y)
 
-    def peak(period: float, kind: Literal["season", "harmonic", "cycle"]) -> Peak:
+    def peak(period: float, kind: Literal["season", "harmonic", "cycle"]) -> SpectralPeak:
         repeats = y.size / period
-        return Peak(period, spectrum.share_near(repeats, min(LOBE, repeats / 3)), kind)
+        return SpectralPeak(period, spectrum.share_near(repeats, min(LOBE, repeats / 3)), kind)
 
     peaks = [peak(period, "season") for period in seasons] + ([peak(cycle, "cycle")] if cycle else [])
     overtones = {

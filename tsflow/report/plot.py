@@ -30,7 +30,8 @@ def forecast_figure(run: Run, series: str | None = None) -> go.Figure:
     )
     # The style sheet names each colour for light paper first.
     styles = re.findall(r"--([\w-]+): (#\w{6})", (ASSETS / "report.css").read_text(encoding="utf-8"))
-    figure = go.Figure([trace for mark in chart.marks for trace in _traces(mark, dict(styles[::-1]))])
+    marks = [mark for mark in chart.marks if len(values_of(mark.x, 0))]
+    figure = go.Figure([trace for mark in marks for trace in _traces(mark, dict(styles[::-1]))])
     title = chart.title + f" for {selection.names[0]}" * (selection.holding.total > 1)
     figure.update_layout(
         title=_plain(title),
@@ -39,10 +40,21 @@ def forecast_figure(run: Run, series: str | None = None) -> go.Figure:
         template="plotly_white",
         hovermode="x unified",
     )
+    for start in values_of(chart.recent, 0).tolist():
+        figure.update_xaxes(range=[start, max(values_of(mark.x, 0).tolist()[-1] for mark in marks)])
     for span in chart.spans:
         x0, x1 = np.array([span.start, span.end]).tolist()
         label = {"text": _plain(span.label), "textposition": "top left"}
-        figure.add_shape(x0=x0, x1=x1, yref="paper", y0=0, y1=1, fillcolor="grey", opacity=0.14, label=label)
+        figure.add_shape(
+            x0=x0,
+            x1=x1,
+            yref="paper",
+            y0=0,
+            y1=1,
+            fillcolor="rgba(128,128,128,0.14)",
+            line={"width": int(x0 == x1), "dash": "dot"},
+            label=label,
+        )
     return figure
 
 
@@ -63,8 +75,10 @@ def _traces(mark: Mark, colours: dict[str, str]) -> Iterator[go.Scatter]:
     yield go.Scatter(
         y=y,
         line={"color": colour, "width": mark.width, "dash": "dot" if mark.dashed else "solid"},
+        marker={"color": colour},
         visible="legendonly" if mark.hidden else True,
         showlegend=bool(mark.name),
         hoverinfo="skip" if mark.kind == "link" else None,
-        **common | {"mode": "lines+markers" if mark.dotted else "lines"},
+        **common
+        | {"mode": "markers" if mark.kind == "points" else "lines+markers" if mark.dotted else "lines"},
     )

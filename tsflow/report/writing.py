@@ -11,6 +11,10 @@ from tsflow.rundir.run import Run
 
 def write_report(run: Run, path: Path, series: Sequence[str] = ()) -> None:
     """`series` are shown in full, in place of the usual choice, and the page opens on the first."""
+    if run.status != "done" and "runs" not in run.info:  # a sweep shows which of its runs failed
+        raise InputError(
+            f"{run.path} has no results to report (status: {run.status}).", "Name a finished run."
+        )
     if run.info["kind"] == "explore":
         from tsflow.report.explore import explore_page
 

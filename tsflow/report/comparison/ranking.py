@@ -47,7 +47,7 @@ class RunRanking:
 
     def standings(self) -> list[str]:
         """Of each of the `winners`."""
-        known = {}
+        known: dict[str, str] = {}
         for group in set(self.comparison.groups):
             place = 1
             for tied in self.places(group):

@@ -127,8 +127,7 @@ def _headlines(selection: Selection) -> list[Headline]:
     theirs = (selection.info.get("baseline") or {}).get("score")
     if theirs is not None and selection.baseline != best["model"]:
         detail = f"{selection.baseline}: {text.metric_value(metric, theirs)}"
-        size, _, link = margin(best[metric], theirs, metric).rpartition(" ")
-        figures.append(Headline("Against the baseline", size.capitalize(), f"{link} {detail}"))
+        figures.append(Headline("Against the baseline", margin(best[metric], theirs, metric), detail))
     rivals = [row for row in selection.board[1:] if row["rank"]]
     if rival := next(
         (row for row in rivals if row["model"] == selection.baseline), rivals[0] if rivals else None
