@@ -13,9 +13,9 @@ from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.frequency import season_length
 
 # These were chosen on the windows before each business task's first cutoff; see docs/ensemble.md.
-PRIOR_STRENGTH = 0.5  # against the errors of one forecast of one series
+PRIOR_STRENGTH = 0.25  # against the errors of one forecast of one series
 SERIES_POWER = 0.3  # series share their shocks, so n of them count as n to this power
-HALF_LIFE = 30  # of the evidence, in horizons
+HALF_LIFE = 16  # of the evidence, in horizons
 LEAST_SHARE = 0.05  # of the prior weights in the final ones: a part that stands alone must have some
 WORST_ERROR = 10.0  # in MASE's scale; no series with a tiny scale decides the weights
 

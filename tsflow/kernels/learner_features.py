@@ -192,7 +192,8 @@ def _sum_effects(terms: Floats, effects: Floats, start: int, stop: int, out: Flo
 
 @kernel(
     "void(float64[::1], float64[:, ::1], float64[:, ::1], float64[:, ::1], float64[:, ::1], int64[::1], "
-    "int64[::1], int64[:, ::1], int64, float64, int64, int64, int64, float64, float32[:, ::1], float64[:, ::1])"
+    "int64[::1], int64[:, ::1], int64, float64, int64, int64, int64, float64, float32[:, ::1], "
+    "float64[:, ::1])"
 )
 def describe(
     y: Floats, terms: Floats, effects: Floats, drivers: Floats, driver_totals: Floats, origins: Ints,

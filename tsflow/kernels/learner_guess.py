@@ -79,12 +79,8 @@ def remove_long_season(
 
     Returns the share of it that has come true, and takes that out. The other rows of `work` are scratch.
     """
-    season, counts, deviations, half = (
-        work[0],
-        work[1],
-        work[2],
-        max(short // 8, 1) + 2 * (short < 12 and short > 1),
-    )
+    season, counts, deviations = work[0], work[1], work[2]
+    half = short // 2 if 1 < short < 12 else max(short // 8, 1)  # a week of days, or a quarter of a day
     for t in range(stop):
         season[t] = counts[t] = 0.0
     for t in range(size):

@@ -75,7 +75,7 @@ def train(table: LagTable, settings: dict[str, Any]) -> Trees:
 
 def train_direct(examples: Examples, settings: dict[str, Any]) -> Callable[[Matrix], Floats]:
     """Trees on the direct learner's rows."""
-    lightgbm, (matrix, targets, weights, _) = _library(), examples
+    lightgbm, (matrix, targets, weights, *_) = _library(), examples
     leaf_size = int(np.clip(targets.size // 400, 5, 100))  # a target is in several rows, one for each origin
     booster = lightgbm.train(
         _SETTINGS | _DIRECT_SETTINGS | {"min_data_in_leaf": leaf_size} | settings,

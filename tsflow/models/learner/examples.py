@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsflow.core.arrays import Floats
+from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.models.learner.features import FeatureSet, Matrix, Request
 from tsflow.models.learner.series import Warped
 
@@ -16,6 +16,7 @@ LEADS_PER_ORIGIN = 8  # they share the work of describing it
 HALF_LIFE = 1.2  # of an origin's chance to be drawn, as a share of the longest series
 SAME_TIME_OF_DAY = 0.3  # the odds for origins at the time of day of the last one, against all others together
 NEW_SHARE, LEAST_PEERS = 0.06, 4  # in a panel, this share of the origins pose as those of a new series
+LEAST_BLOCKS = 9  # stretches of time, each otherwise long enough that its errors are its own
 WEIGHT_POWER = 0.3  # between rows that count alike (0) and as they do in MASE (1)
 
 
@@ -25,7 +26,13 @@ class Examples(NamedTuple):
     matrix: Matrix
     targets: Matrix
     weights: Matrix
+    blocks: Ints  # numbers the stretch of time that each target lies in
     points: int  # in the series that they come from
+
+    def take(self, rows: Ints | Bools) -> "Examples":
+        return Examples(
+            self.matrix[rows], self.targets[rows], self.weights[rows], self.blocks[rows], self.points
+        )
 
 
 def draw_examples(features: FeatureSet, panel: Sequence[Warped], rng: np.random.Generator) -> Examples | None:
@@ -54,8 +61,17 @@ def draw_examples(features: FeatureSet, panel: Sequence[Warped], rng: np.random.
     )
     weights = np.clip(weights[seen] / np.median(weights), 0.05, 8) ** WEIGHT_POWER
     targets = ((actual - guesses) / scales)[seen]
+    times = np.concatenate([one.series.context.times[one.targets.ravel()] for one in requests])[seen]
+    dates, ranks = np.unique(times.view(np.int64), return_inverse=True)
+    blocks = ranks // max(
+        min(max(features.cycles.recent, features.reach // 2), dates.size // LEAST_BLOCKS), 1
+    )
     return Examples(
-        matrix[seen], targets.astype(np.float32), (weights / weights.mean()).astype(np.float32), points
+        matrix[seen],
+        targets.astype(np.float32),
+        (weights / weights.mean()).astype(np.float32),
+        blocks,
+        points,
     )
 
 

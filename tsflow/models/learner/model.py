@@ -7,12 +7,14 @@ from typing import ClassVar, Self, cast
 import numpy as np
 from pydantic import PrivateAttr
 
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Floats, Ints, Times
 from tsflow.core.forecast import Forecast
+from tsflow.core.frequency import DAY, WEEK
 from tsflow.models.base import Case, Fitted, Model, Summary
+from tsflow.models.learner.committee import Committee
 from tsflow.models.learner.examples import Examples, draw_examples
 from tsflow.models.learner.features import FeatureSet, Matrix, Request
-from tsflow.models.learner.network import MEDIAN, SCORES, QuantileNetwork
+from tsflow.models.learner.network import MEDIAN, SCORES
 from tsflow.models.learner.series import Warped
 from tsflow.models.learner.tabulated import Tabulated
 from tsflow.stats.intermittency import is_intermittent
@@ -20,6 +22,8 @@ from tsflow.transforms.gaps import trailing_gap
 
 KERNELS = ("learner_drivers", "learner_features")
 MOST_FITTED = 200  # the latest one-step predictions, each of which costs a forecast
+SHUT_WEEKS, SHUT_SHARE = 4, 0.75  # a new series is closed when this share of the others have been
+NEW_CYCLES = 2  # of the level's window: a series with fewer points may not show its closures yet
 FARTHEST = 4.0  # past the warped values that a series has had; about fifty times them
 
 Centre = Callable[[Matrix], Floats]  # from features to the median, in each row's frame
@@ -30,9 +34,10 @@ class Learner:
     """One estimate, which serves every series."""
 
     features: FeatureSet
-    network: QuantileNetwork | None  # None without a row to learn from
+    network: Committee | None  # None without a row to learn from
     centre: Centre | None  # moves the network's quantiles to another median
     spec: str
+    shut: Ints  # the times of the week at which the panel has no values: it is closed then
 
     def quantiles(self, series: Warped, origins: Ints, targets: Ints) -> Floats:
         """(targets.size, SCORES). Series go one by one, since rounding depends on a batch's shape."""
@@ -89,14 +94,33 @@ class DirectModel(Model):
         seed = panel[0].context.seed
         rng = np.random.default_rng(seed)
         features = FeatureSet.of(panel, rng)
+        shut = _shut_times(cases)
         if (examples := draw_examples(features, panel, rng)) is None:
-            return Learner(features, None, None, f"{self.title}(no rows)")
+            return Learner(features, None, None, f"{self.title}(no rows)", shut)
         rows, width = examples.matrix.shape
         used = ", ".join(features.driver_names(panel[0].context))
         spec = f"{self.title}({width} features, {rows} rows){f' with {used}' if used else ''}"
         return Learner(
-            features, QuantileNetwork.train(examples, rng), self.train_centre(examples, seed), spec
+            features, Committee.train(examples, rng), self.train_centre(examples, seed), spec, shut
         )
+
+
+def _time_of_week(times: Times) -> Ints:
+    return times.astype("datetime64[us]").view(np.int64) % WEEK
+
+
+def _shut_times(cases: Sequence[Case]) -> Ints:
+    """Closures are set aside for each series that is old enough to show them. A new one shares them."""
+    context = cases[0][1]
+    if not 0 < context.step_length <= DAY:
+        return np.empty(0, np.int64)
+    count = SHUT_WEEKS * WEEK // context.step_length
+    latest = [
+        (y[-count:], _time_of_week(own.times[y.size - count : y.size])) for y, own in cases if y.size >= count
+    ]
+    shut = [np.setdiff1d(times, times[~np.isnan(y)]) for y, times in latest[:: 1 + len(latest) // 50]]
+    times, series = np.unique(np.concatenate([np.empty(0, np.int64), *shut]), return_counts=True)
+    return times[series > SHUT_SHARE * len(shut)]
 
 
 class Network(DirectModel):
@@ -118,6 +142,11 @@ class FittedLearner(Fitted):
         y = self.case[0]
         origin = np.array([y.size - trailing_gap(y)])
         grid = self.learner.quantiles(Warped.of(self.case), origin, y.size + np.arange(horizon)[None])
+        if y.size < NEW_CYCLES * self.learner.features.cycles.recent and self.learner.shut.size:
+            times = _time_of_week(self.case[1].times)
+            grid[
+                np.isin(times[y.size :][:horizon], np.setdiff1d(self.learner.shut, times[: y.size][y > 0]))
+            ] = 0.0
         if is_intermittent(y, self.learner.features.cycles.short) and not np.nanmin(y) < 0:
             return Tabulated(
                 SCORES, np.maximum(grid, 0.0), points_at_mean=True

@@ -21,9 +21,6 @@ MEDIAN = len(_LOWER)
 # These were chosen on the windows before each business task's first cutoff; see docs/ensemble.md.
 HIDDEN = (96, 48)
 BATCH = 256
-PASSES = 20  # over the series' points, within the limits below
-LEAST_STEPS, STEPS, MOST_STEPS = 50, 1000, 3000  # the last for panels of POINTS_PER_STEP times as many points
-POINTS_PER_STEP = 100
 LEARNING_RATE, WARM_UP, WEIGHT_DECAY = 5e-3, 20, 1.0
 NOISE = 0.15  # added to the features, so that the few distinct dates are not learned by heart
 
@@ -37,8 +34,8 @@ class QuantileNetwork:
     limits: Matrix  # (2, features): what it makes of values that it never saw is arbitrary
 
     @classmethod
-    def train(cls, examples: Examples, rng: np.random.Generator) -> "QuantileNetwork":
-        matrix, targets, weights, points = examples
+    def train(cls, examples: Examples, steps: int, rng: np.random.Generator) -> "QuantileNetwork":
+        matrix, targets, weights, *_ = examples
         centres, limits = matrix.mean(axis=0), np.array([matrix.min(axis=0), matrix.max(axis=0)])
         width = matrix.shape[1]
         flat, gradient, momentum, squares, decay = np.zeros((5, _bounds(width)[-1]), np.float32)
@@ -49,8 +46,6 @@ class QuantileNetwork:
         offsets[:] = np.quantile(targets, PROBABILITIES)
         for weights_of_layer in _views(decay, width)[::2]:
             weights_of_layer[:] = WEIGHT_DECAY
-        most = int(np.clip(points // POINTS_PER_STEP, STEPS, MOST_STEPS))
-        steps = int(np.clip(PASSES * points // BATCH, LEAST_STEPS, most))
         order = np.concatenate(
             [rng.permutation(targets.size) for _ in range(steps * BATCH // targets.size + 1)]
         )
