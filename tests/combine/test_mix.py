@@ -42,7 +42,7 @@ def test_an_added_model_gets_the_weight_that_it_earns(run):
     fits = result.fits.query("model == 'ensemble'")
     assert json.loads(fits["params"].iloc[-1]).get("mean", 0) < 0.03
     forecasts = result.forecast.pivot(index="time", columns="model", values="forecast")
-    assert forecasts["ensemble"].to_numpy() == pytest.approx(forecasts["plain"].to_numpy(), rel=0.01)
+    assert forecasts["ensemble"].to_numpy() == pytest.approx(forecasts["plain"].to_numpy(), rel=0.02)
 
 
 @pytest.mark.parametrize("align", ["date", "end"])

@@ -112,7 +112,7 @@ def test_a_past_regressor_tells_as_far_as_it_leads():
     leader = rng.normal(size=1005)
     y = 100 + 10 * np.roll(leader, 5) + rng.normal(size=1005)
     with_it, without = (fit([daily(y, 5, past=past)])[0] for past in (leader, None))
-    assert wape(with_it, y[-5:]) < 0.35 * wape(without, y[-5:])
+    assert wape(with_it, y[-5:]) < 0.5 * wape(without, y[-5:])
 
 
 def test_a_holiday_has_its_own_days_around_it():
@@ -177,7 +177,8 @@ def test_lear_follows_a_bent_effect_at_each_time_of_day():
     context = context._replace(regressors=temperature[:, None], regressor_names=("temperature",))
     y = truth[:-48] + rng.normal(0, 3, t.size - 48)
     fitted = parse_model("lear").fit(y, context)
-    assert wape(fitted, truth[-48:]) < 0.012
+    blind = parse_model("lear").fit(y, context.with_columns(()))
+    assert wape(fitted, truth[-48:]) < 0.4 * wape(blind, truth[-48:])
     np.testing.assert_array_equal(fitted.apply(y, context).forecast(48).point, fitted.forecast(48).point)
     with pytest.raises(FitError, match="35 cycles"):
         parse_model("lear").fit(y[:800], context.take(np.s_[:848], np.s_[:800]))

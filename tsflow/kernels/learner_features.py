@@ -22,6 +22,7 @@ SORTED = 48  # recent points whose quantiles are features
 SAME_PHASE = 7  # earlier cycles in the mean and the median at the target's phase
 ANALOGUES = 60  # earlier points at the target's phase, weighted by how like its drivers theirs were
 PRIOR_ERRORS = 2.0  # the weight of the panel's typical error in a series' scale
+SALE_SCALE = 0.3  # of a series of zeros, whose next sale would otherwise be hundreds of errors away
 FAR_ZERO = 8.0  # in recent errors; a zero further from the guess does not bound the forecast
 AT_ORIGIN = 3 + WINDOWS + 12
 FEATURES = AT_ORIGIN + 29
@@ -59,6 +60,7 @@ def _describe_origin(
         fast_weight, slow_weight = fast_weight * (1 - 1 / recent), slow_weight * (1 - 1 / (6 * recent))
     overall = (overall + PRIOR_ERRORS * typical) / (seen + PRIOR_ERRORS)
     scale = 0.7 * (slow + PRIOR_ERRORS * overall) / (slow_weights + PRIOR_ERRORS) + 0.3 * overall
+    scale = max(scale, SALE_SCALE * (zeros / max(seen, 1)) ** 2)
     for lag in range(3):
         out[lag] = (mean(sums, size - 1 - lag, size - lag, last) - level) / scale
     for i in range(WINDOWS):

@@ -15,7 +15,8 @@ ROWS_PER_POINT = 12  # each target is then seen from about this many origins
 LEADS_PER_ORIGIN = 8  # they share the work of describing it
 HALF_LIFE = 1.2  # of an origin's chance to be drawn, as a share of the longest series
 SAME_TIME_OF_DAY = 0.3  # the odds for origins at the time of day of the last one, against all others together
-NEW_SHARE, LEAST_PEERS = 0.06, 4  # in a panel, this share of the origins pose as those of a new series
+# In a panel, some origins pose as those of a new series: the larger share if it has one now.
+NEW_SHARES, LEAST_PEERS, NEW_WINDOWS = (0.04, 0.2), 4, 3.0
 LEAST_BLOCKS = 9  # stretches of time, each otherwise long enough that its errors are its own
 WEIGHT_POWER = 0.3  # between rows that count alike (0) and as they do in MASE (1)
 
@@ -41,7 +42,8 @@ def draw_examples(features: FeatureSet, panel: Sequence[Warped], rng: np.random.
     points, leads = int(lengths.sum()), min(LEADS_PER_ORIGIN, features.reach)
     rows = min(np.clip(points, ROWS, MOST_ROWS), points * min(features.reach, ROWS_PER_POINT))
     counts = (rows / leads * lengths / points + rng.random(lengths.size)).astype(np.int64)
-    new_share = NEW_SHARE if len(panel) >= LEAST_PEERS else 0.0
+    has_new = lengths.min() < min(NEW_WINDOWS * features.cycles.recent, lengths.max() / 2)
+    new_share = NEW_SHARES[int(has_new)] if len(panel) >= LEAST_PEERS else 0.0
     requests = [
         _draw(features, series, (count, leads), HALF_LIFE * lengths.max(), new_share, rng)
         for series, count in zip(panel, counts.tolist(), strict=True)
@@ -95,7 +97,7 @@ def _draw(
     targets = origins[:, None] + (places * np.minimum(features.reach, size - origins)[:, None]).astype(
         np.int64
     )
-    ages = ((3.0 * cycles.recent) ** rng.random(count)).astype(np.int64)
+    ages = ((NEW_WINDOWS * cycles.recent) ** rng.random(count)).astype(np.int64)
     return Request(series, origins, targets, np.where(rng.random(count) < new_share, ages, cycles.span))
 
 

@@ -17,13 +17,14 @@ from tsflow.models.learner.features import FeatureSet, Matrix, Request
 from tsflow.models.learner.network import MEDIAN, SCORES
 from tsflow.models.learner.series import Warped
 from tsflow.models.learner.tabulated import Tabulated
-from tsflow.stats.intermittency import is_intermittent
 from tsflow.transforms.gaps import trailing_gap
 
 KERNELS = ("learner_drivers", "learner_features")
 MOST_FITTED = 200  # the latest one-step predictions, each of which costs a forecast
 SHUT_WEEKS, SHUT_SHARE = 4, 0.75  # a new series is closed when this share of the others have been
 NEW_CYCLES = 2  # of the level's window: a series with fewer points may not show its closures yet
+NEAR_ZERO = 0.1  # of the mean
+LARGEST_SALE = 4.0  # times the largest so far; the far tail is learned from few rows, and weighs on the mean
 FARTHEST = 4.0  # past the warped values that a series has had; about fifty times them
 
 Centre = Callable[[Matrix], Floats]  # from features to the median, in each row's frame
@@ -139,19 +140,18 @@ class FittedLearner(Fitted):
     case: Case
 
     def forecast(self, horizon: int) -> Forecast:
-        y = self.case[0]
+        y, series = self.case[0], Warped.of(self.case)
         origin = np.array([y.size - trailing_gap(y)])
-        grid = self.learner.quantiles(Warped.of(self.case), origin, y.size + np.arange(horizon)[None])
+        grid = self.learner.quantiles(series, origin, y.size + np.arange(horizon)[None])
         if y.size < NEW_CYCLES * self.learner.features.cycles.recent and self.learner.shut.size:
             times = _time_of_week(self.case[1].times)
             grid[
                 np.isin(times[y.size :][:horizon], np.setdiff1d(self.learner.shut, times[: y.size][y > 0]))
             ] = 0.0
-        if is_intermittent(y, self.learner.features.cycles.short) and not np.nanmin(y) < 0:
-            return Tabulated(
-                SCORES, np.maximum(grid, 0.0), points_at_mean=True
-            )  # medians of zero do not add up
-        return Tabulated(SCORES, grid)
+        if not 0 <= np.nanmin(y) <= NEAR_ZERO * series.unit:
+            return Tabulated(SCORES, grid)
+        # Demand that comes near zero is skewed, and its medians do not add up.
+        return Tabulated(SCORES, np.clip(grid, 0.0, LARGEST_SALE * max(np.nanmax(y), 1.0)), points_at_mean=True)
 
     def summary(self) -> Summary:
         return Summary(self.learner.spec, {})
