@@ -62,6 +62,15 @@ def test_the_findings_do_not_depend_on_how_the_work_is_cut(tmp_path, monkeypatch
     assert files[0] == files[1] and files[0][1].count(b"\n") > 5
 
 
+def test_masked_values_are_no_anomalies(explore):
+    data = series(seasonal(96), out=np.isin(np.arange(96), [0, 40, 41]))
+    data.loc[data["out"], "y"] = 0
+
+    diagnostics = explore(data, dataset={"target": "y", "mask": "out"}, transforms=["difference"])[1]
+
+    assert diagnostics["anomaly_count"] == 0 and diagnostics["series"]["y"]["before"]["min"] > 50
+
+
 def test_seasons_and_anomalies_follow_the_local_clock(explore):
     times = pd.date_range("2024-03-01", "2024-11-20", freq="h", tz="Europe/Berlin")
     y = 100 + 50 * ((times.hour >= 8) & (times.hour < 17)) + np.random.default_rng(0).normal(size=times.size)

@@ -3,6 +3,7 @@
 import json
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +50,8 @@ def explore(
     `inputs` is a digest of the data and the code.
     """
     panel = dataset.panel
+    if panel.mask is not None:  # no model will see these values
+        panel = replace(panel, values=np.where(panel.mask, np.nan, panel.values))
     transformed = _transformed(panel, transforms)
     chosen = _chosen_series(panel, options.max_series)
     diagnosed = np.isin(np.arange(len(panel)), chosen)
