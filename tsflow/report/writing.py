@@ -11,7 +11,8 @@ from tsflow.rundir.run import Run
 
 def write_report(run: Run, path: Path, series: Sequence[str] = ()) -> None:
     """`series` are shown in full, in place of the usual choice, and the page opens on the first."""
-    if run.status != "done" and "runs" not in run.info:  # a sweep shows which of its runs failed
+    # A run writes its own report before it is marked as done, and a sweep's shows which of its runs failed.
+    if not any(run.info.get(key) for key in ("winner", "forecast_model", "findings", "runs")):
         raise InputError(
             f"{run.path} has no results to report (status: {run.status}).", "Name a finished run."
         )
