@@ -18,8 +18,9 @@ def plain_chain(own: Chain, cleans: bool, pulses: tuple[str, ...]) -> Chain:
 
 
 def regressing_chain(own: Chain, cleans: bool, knows_holidays: bool) -> Chain:
-    """For a method with regressors, which may explain any peak."""
-    return _around(own, cleans, (NamedHolidays(),) if cleans and not knows_holidays else ())
+    """For a method with regressors, which may explain any shock."""
+    named = () if knows_holidays else (NamedHolidays(),)
+    return _around(own, cleans, (*named, EarlySeason(beside_regressors=True)) if cleans else ())
 
 
 def _around(own: Chain, cleans: bool, added: Chain) -> Chain:

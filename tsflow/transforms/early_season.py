@@ -9,7 +9,7 @@ from tsflow.stats.stepwise import Design, Smoother, logarithms
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
 from tsflow.transforms.memory import remembered
-from tsflow.transforms.regress import trend_and_waves
+from tsflow.transforms.regress import Regress, trend_and_waves
 
 _PEAK_CYCLES, _WAVE_CYCLES = 0.75, 1.4  # the least; a wave must begin to repeat, or it is only a hump
 _HARMONICS = 6  # all that monthly data has
@@ -24,10 +24,14 @@ class EarlySeason(Transform):
 
     name = "early_season"
 
+    beside_regressors: bool = False  # the model fits them itself, so only what they leave is a season
+
     def fit(self, y: Floats, context: Context) -> FittedTransform:
         year = context.periods[-1] if context.periods else 0.0
         if year < 12 or not _PEAK_CYCLES * year <= y.size < 2 * year or context.is_within_day:
             return UNCHANGED
+        if self.beside_regressors:
+            y = Regress().fit(y, context).apply(y, context)
         return remembered(_fit, y, context)
 
 
