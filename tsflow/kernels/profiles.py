@@ -6,10 +6,8 @@ A period may be fractional. A profile is a row: its effective number of paramete
 
 import math
 
-import numpy as np
-
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, dot
+from tsflow.kernels.linear import Floats, dot, matrix, vector
 from tsflow.kernels.seasons import centred_means
 
 MOST_CYCLES = 20  # older ones would weigh under a tenth of the newest
@@ -39,7 +37,7 @@ def _detrended(y: Floats, size: int) -> Floats:
 def _cycles(y: Floats, period: float, size: int, count: int) -> Floats:
     """The last cycles of the detrended series, a row each, newest first."""
     first = y.size - int((count + 1) * period)
-    detrended, cycles = _detrended(y[first if first > 0 else 0 :], size), np.empty((count, size))
+    detrended, cycles = _detrended(y[first if first > 0 else 0 :], size), matrix(count, size)
     for age in range(count):
         for step in range(size):
             position = detrended.size - (age + 1) * period + step * (period / size)
@@ -62,44 +60,44 @@ def _centre(cycles: Floats, mean: Floats) -> tuple[float, float]:
         total = weights = squared_weights = 0.0
         weight = 1.0
         for age in range(count):
-            if not np.isnan(cycles[age, step]):
+            if not math.isnan(cycles[age, step]):
                 total += weight * cycles[age, step]
                 weights, squared_weights, seen = weights + weight, squared_weights + weight**2, seen + 1.0
             weight *= MEMORY
         mean[step] = total / weights if weights else 0.0
         concentration += squared_weights / weights**2 if weights else 1.0
         for age in range(count):
-            cycles[age, step] = 0.0 if np.isnan(cycles[age, step]) else cycles[age, step] - mean[step]
+            cycles[age, step] = 0.0 if math.isnan(cycles[age, step]) else cycles[age, step] - mean[step]
             squares += cycles[age, step] ** 2
     return squares / seen, size / seen * concentration / (size - concentration)
 
 
-@kernel()
-def _waves(circle: Floats, harmonic: int, waves: Floats) -> None:
-    angle, size = 0, circle.shape[1]
-    for step in range(size):
-        waves[0, step], waves[1, step] = circle[0, angle], circle[1, angle]
-        angle += harmonic - size if angle + harmonic >= size else harmonic
+@kernel(fastmath={"contract"})
+def _next_harmonic(circle: Floats, waves: Floats) -> None:
+    """Turn a harmonic's cosines and sines into the next one's. `circle` holds those of the first."""
+    for step in range(circle.shape[1]):
+        cosine, sine = waves[0, step], waves[1, step]
+        waves[0, step] = cosine * circle[0, step] - sine * circle[1, step]
+        waves[1, step] = sine * circle[0, step] + cosine * circle[1, step]
 
 
 @kernel()
 def _fit_profile(y: Floats, period: float, insist: bool, profile: Floats) -> float:
     """Fills `profile`, which starts as zeros. Returns the mean square that the average cycle leaves."""
     size, count = int(period + 0.5), int(y.size / period)
-    cycles, mean = _cycles(y, period, size, count if count < MOST_CYCLES else MOST_CYCLES), np.empty(size)
+    cycles, mean = _cycles(y, period, size, count if count < MOST_CYCLES else MOST_CYCLES), vector(size)
     misfit, to_noise = _centre(cycles, mean)
-    circle, waves = np.empty((2, size)), np.empty((2, size))
+    circle, waves, again = matrix(2, size), matrix(2, size), matrix(2, size)
     for step in range(size):
-        circle[0, step], circle[1, step] = (
-            math.cos(2 * math.pi * step / size),
-            math.sin(2 * math.pi * step / size),
-        )
+        angle = 2 * math.pi * step / size
+        circle[0, step], circle[1, step] = math.cos(angle), math.sin(angle)
+        waves[0, step] = again[0, step] = 1.0
 
     most = LONG_HARMONICS if size > LONG_PERIOD else MOST_HARMONICS
     top = size // 2 if size // 2 < most else most
-    cosines, sines, noises, gains = np.empty(top), np.empty(top), np.empty(top), np.empty(top)
+    cosines, sines, noises, gains = vector(top), vector(top), vector(top), vector(top)
     for k in range(top):
-        _waves(circle, k + 1, waves)
+        _next_harmonic(circle, waves)
         cosines[k], sines[k], noises[k] = dot(mean, waves[0], size), dot(mean, waves[1], size), 0.0
         for cycle in cycles:
             noises[k] += to_noise * (dot(cycle, waves[0], size) ** 2 + dot(cycle, waves[1], size) ** 2)
@@ -121,10 +119,10 @@ def _fit_profile(y: Floats, period: float, insist: bool, profile: Floats) -> flo
         for k in range(top):
             terms = 1.0 if 2 * (k + 1) == size else 2.0
             profile[0] += terms * gains[k]
-            _waves(circle, k + 1, waves)
-            for step in range(size):
+            _next_harmonic(circle, again)
+            for step in range(size if gains[k] else 0):
                 profile[1 + step] += (
-                    terms * gains[k] / size * (cosines[k] * waves[0, step] + sines[k] * waves[1, step])
+                    terms * gains[k] / size * (cosines[k] * again[0, step] + sines[k] * again[1, step])
                 )
     return misfit
 
@@ -149,14 +147,14 @@ def fit_profiles(
 
     Returns whether the logs fit better. Unless `insist`, a period that shows no season gets none.
     """
-    rest, best, use_logs = np.empty(y.size), np.inf, not additive
+    rest, best, use_logs = vector(y.size), math.inf, not additive
     for logs in range(0 if additive else 1, 2 if multiplicative else 1):
         recent, total, seen = y.size - MOST_CYCLES * periods[-1], 0.0, 0.0
         for t in range(y.size):
             if logs and y[t] <= 0.0:
                 return False
             rest[t] = math.log(y[t]) if logs else y[t]
-            if logs and t >= recent and not np.isnan(y[t]):
+            if logs and t >= recent and not math.isnan(y[t]):
                 total, seen = total + rest[t], seen + 1.0
         misfit = 0.0
         for i in range(periods.size):

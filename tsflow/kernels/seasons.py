@@ -1,9 +1,9 @@
 """The classical decomposition: each season's average distance from a centred moving average."""
 
-import numpy as np
+import math
 
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats
+from tsflow.kernels.linear import Floats, vector
 
 
 @kernel()
@@ -13,27 +13,27 @@ def centred_means(y: Floats, period: int) -> Floats:
     A gap would leave its season out of the mean, so it takes the value a cycle away.
     """
     n, half = y.size, period // 2
-    filled, means = np.empty(n), np.empty(n)
+    filled, means = vector(n), vector(n)
     for t in range(n):
-        filled[t] = filled[t - period] if np.isnan(y[t]) and t >= period else y[t]
-        means[t] = np.nan
+        filled[t] = filled[t - period] if math.isnan(y[t]) and t >= period else y[t]
+        means[t] = math.nan
     for t in range(n - period - 1, -1, -1):
-        if np.isnan(filled[t]):
+        if math.isnan(filled[t]):
             filled[t] = filled[t + period]
 
     end_weight = 1.0 if period % 2 else 0.5
     total = weight = 0.0  # of the window's points but its two ends
     for t in range(1 - half, n - half):
-        if t + half > 1 and not np.isnan(filled[t + half - 1]):
+        if t + half > 1 and not math.isnan(filled[t + half - 1]):
             total += filled[t + half - 1]
             weight += 1.0
-        if t > half and not np.isnan(filled[t - half]):
+        if t > half and not math.isnan(filled[t - half]):
             total -= filled[t - half]
             weight -= 1.0
         if t >= half:
             window_total, window_weight = total, weight
             for end in (t - half, t + half):
-                if not np.isnan(filled[end]):
+                if not math.isnan(filled[end]):
                     window_total += end_weight * filled[end]
                     window_weight += end_weight
             means[t] = window_total / window_weight
@@ -43,12 +43,12 @@ def centred_means(y: Floats, period: int) -> Floats:
 @kernel("f8[::1](f8[::1], i8, b1)")
 def seasonal_figure(y: Floats, period: int, multiplicative: bool) -> Floats:
     """One cycle of effects: `figure[t % period]` belongs to `y[t]`. They average 0, or 1 as factors."""
-    trend, figure, mean = centred_means(y, period), np.empty(period), 0.0
+    trend, figure, mean = centred_means(y, period), vector(period), 0.0
     for season in range(period):
         total = count = 0.0
         for t in range(season, y.size, period):
             effect = y[t] / trend[t] - 1.0 if multiplicative else y[t] - trend[t]
-            if not np.isnan(effect):
+            if not math.isnan(effect):
                 total, count = total + effect, count + 1.0
         figure[season] = total / count if count else 0.0
         mean += figure[season] / period
