@@ -14,7 +14,7 @@ from tsflow.models.arima.structure import Structure
 
 @st.composite
 def cases(draw, gaps):
-    form = np.array([draw(st.integers(0, most)) for most in (3, 3, 2, 2)] + [0])
+    form = tuple([draw(st.integers(0, most)) for most in (3, 3, 2, 2)] + [0])
     structure = Structure(
         1.0,
         0.0,
@@ -29,11 +29,11 @@ def cases(draw, gaps):
     y = rng.normal(size=draw(st.integers(40, 250))).cumsum()
     if gaps:
         y[rng.choice(np.arange(1, y.size), draw(st.integers(1, y.size // 6)), replace=False)] = np.nan
-    return y, structure, form, rng.uniform(-0.8, 0.8, form.sum())
+    return y, structure, form, rng.uniform(-0.8, 0.8, sum(form))
 
 
 def reference(y, structure, form, coefficients):
-    p, q, seasonal_p, seasonal_q, _ = form.tolist()
+    p, q, seasonal_p, seasonal_q, _ = form
     seasonal = (seasonal_p, structure.D, seasonal_q, structure.period)
     model = SARIMAX(y, order=(p, structure.d, q), seasonal_order=seasonal, use_exact_diffuse=True)
     model.ssm.tolerance = 0

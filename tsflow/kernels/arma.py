@@ -4,6 +4,8 @@ A polynomial is the array (1, c1, c2...) of 1 + c1 B + c2 B^2..., so AR coeffici
 A form is the array (p, q, P, Q, regression terms), and parameters lie in blocks of those sizes.
 """
 
+import numpy as np
+
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, Ints, vector
 
@@ -58,7 +60,7 @@ def step_down(polynomial: Floats) -> Floats:
     return rows
 
 
-@kernel(cold=True)
+@kernel(fastmath={"reassoc", "contract"})
 def ar_autocovariances(ar: Floats, count: int) -> Floats:
     """Lags 0 to `count` - 1 of the pure autoregression with unit shocks."""
     degree = ar.size - 1
@@ -71,10 +73,10 @@ def ar_autocovariances(ar: Floats, count: int) -> Floats:
     covariances[0] = 1.0 / explained
     for lag in range(1, count):
         k = lag if lag < degree else degree
-        row = rows[k * (k + 1) // 2 :]
-        total = 0.0
+        start, total = k * (k + 1) // 2, 0.0
         for j in range(k, 0, -1):
-            total -= row[j] * covariances[lag - j]
+            weight = rows[np.uint64(start + j)]  # unsigned, so that numba checks for no negative index
+            total -= weight * covariances[np.uint64(lag - j)]
         covariances[lag] = total
     return covariances
 
@@ -87,12 +89,14 @@ def state_covariances(ar: Floats, ma: Floats, covariances: Floats) -> None:
     """
     size = ma.size if ma.size >= ar.size else ar.size - 1
     pure = ar_autocovariances(ar, size + ma.size - 1)
+    weights = vector(ma.size)  # the moving average's own autocovariances
+    for j in range(ma.size):
+        if ma[j] != 0.0:
+            for lag in range(np.uint64(ma.size - j)):
+                weights[lag] += ma[j] * ma[np.uint64(j) + lag]
     for lag in range(ma.size):
-        weight = 0.0
-        for j in range(ma.size - lag):
-            weight += ma[j] * ma[j + lag]
-        if weight != 0.0:  # most lags of a seasonal polynomial are empty
-            weight *= 1.0 if lag else 0.5
+        if weights[lag] != 0.0:
+            weight = weights[lag] * (1.0 if lag else 0.5)
             for i in range(size):
                 covariances[i] += weight * (pure[i + lag] + pure[abs(i - lag)])
     for i in range(size):

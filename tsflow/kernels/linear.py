@@ -22,7 +22,7 @@ def vector(size: int) -> Floats:
     return values
 
 
-@kernel(cold=True)
+@kernel()
 def matrix(height: int, width: int) -> Floats:
     values = np.empty((height, width))
     for i in range(height):

@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, copy_into, dot, matrix, vector
 from tsflow.kernels.marquardt import NUDGE, linearise, minimise
@@ -121,24 +123,30 @@ def _errors(y: Floats, predictions: Floats, relative: bool, errors: Floats) -> f
     return unit
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@kernel()
 def _derivatives(
     y: Floats, form: Floats, free: Floats, predictions: Floats, unit: float, out: Floats
 ) -> None:
     """Of the errors, which are the last row of `out`, by each free value."""
     size, relative = out.shape[0] - 1, form[RELATIVE] > 0.0
+    by_prediction, to_unit = vector(y.size), vector(y.size)  # from a row of `out` to the unit's logarithm
+    for t in range(y.size):
+        if not math.isnan(y[t]):
+            ratio = unit * y[t] / predictions[t, 0] if relative else 1.0
+            by_prediction[t] = -ratio / predictions[t, 0] if relative else -1.0
+            to_unit[t] = -1.0 / (ratio * form[N_OBS]) if relative else 0.0
     for k in range(size):
-        drift, per_step = 0.0, 1.0 / free[STEP, k]  # `drift` is that of the unit's logarithm
-        for t in range(y.size):
-            change = (predictions[t, k + 1] - predictions[t, 0]) * per_step
-            if relative:
-                inverse = 1.0 / predictions[t, 0]
-                drift += 0.0 if math.isnan(y[t]) else change * inverse
-                change *= unit * y[t] * inverse * inverse
-            out[k, t] = 0.0 if math.isnan(y[t]) else -change
-        drift /= form[N_OBS]
-        for t in range(y.size if relative else 0):
-            out[k, t] += out[size, t] * drift
+        _scaled_change(predictions, k + 1, 1.0 / free[STEP, k], by_prediction, out[k])
+        if relative:
+            drift = dot(out[k], to_unit, y.size)
+            for t in range(y.size):
+                out[k, t] += out[size, t] * drift
+
+
+@kernel(cold=True)  # vectors would only gather
+def _scaled_change(predictions: Floats, lane: int, factor: float, factors: Floats, out: Floats) -> None:
+    for t in range(out.size):
+        out[t] = (predictions[t, np.uint64(lane)] - predictions[t, 0]) * factor * factors[t]
 
 
 @kernel(cold=True)

@@ -1,6 +1,7 @@
 """The ARIMA kernels, called from Python."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from tsflow.kernels.loading import load_kernel
 
 Form = tuple[int, ...]  # p, q, P, Q and the number of regression terms
 NO_DIFFERENCES = np.empty(0)
+_as_array = lru_cache(maxsize=4096)(np.array)
 
 
 class Peak(NamedTuple):
@@ -36,12 +38,12 @@ class Likelihood(NamedTuple):
         """Overwrites `start`. It gives up once the deviance `to_beat` is out of reach."""
         coefficients = np.empty(start.size)
         deviance, count, left = load_kernel("arima").estimate(
-            *self, np.array(form), start, coefficients, tolerance, iterations, to_beat
+            *self, _as_array(form), start, coefficients, tolerance, iterations, to_beat
         )
         return Peak(form, start, coefficients, deviance, int(count), left)
 
     def predict(self, form: Form, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row's one-step predictions, their variances, and the filter's AR and MA weights."""
         predictions, variances = np.empty(self.data.shape), np.empty(self.data.shape[1])
-        weights = load_kernel("arima").predict(*self, np.array(form), coefficients, predictions, variances)
+        weights = load_kernel("arima").predict(*self, _as_array(form), coefficients, predictions, variances)
         return predictions, variances, weights
