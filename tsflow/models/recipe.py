@@ -31,6 +31,7 @@ MEMBERS: dict[str, dict[str, Any]] = {
     "log mstl": {"type": "mstl", "transforms": ["safe_log"]},
     "log dshw": {"type": "dshw", "transforms": ["safe_log"]},
     "direct": {"type": "direct"},
+    "log direct": {"type": "direct", "transforms": ["safe_log"]},
     "slow level": {
         "type": "ets",
         "error": "additive",
@@ -45,7 +46,8 @@ LEARNERS = ("network", "lear")
 
 YEARLY_CYCLE = ("arima", "theta", "adjusted ets", "log ets", "log arima", "log dshw")  # or no season at all
 WEEKS_OF_A_YEAR = ("arima", "adjusted ets", "log ets", "log mstl", "log dshw", "direct")
-FAST_CYCLES = ("arima", "log dshw", "direct")  # days and weeks, seen many times
+DAYS_OF_A_WEEK = ("arima", "log dshw", "direct")
+TIMES_OF_DAY = ("arima", "direct", "log direct")
 SHORT = ("arima", "theta", "adjusted ets")
 SPARSE = ("arima", "adjusted ets", "log dshw", "slow level", "mean")
 
@@ -60,12 +62,12 @@ def members_for(panel: Panel, has_regressors: bool) -> dict[str, Any]:
     `has_regressors` counts holidays and events too.
     """
     calendar, has_zeros = panel.calendar, bool((panel.values == 0).any())
-    usual, is_long_cycle = _usual(calendar), season_length(calendar.periods) >= LEAST_PERIOD
+    usual = _usual(calendar)
     # Series that start later must not change the members of an earlier fold.
     is_large = np.count_nonzero(panel.starts < panel.starts.min() + 5) >= MANY_SERIES
-    if usual == FAST_CYCLES and is_long_cycle:
+    if usual == TIMES_OF_DAY:
         labels = ["log dshw", "lear"] if panel.regressor_names else [*usual]
-    elif usual == FAST_CYCLES:
+    elif usual == DAYS_OF_A_WEEK:
         labels = ["log dshw"] if is_large else [*usual]
     elif usual == WEEKS_OF_A_YEAR and is_large and has_regressors:
         labels = ["arima", "log dshw"]
@@ -73,8 +75,7 @@ def members_for(panel: Panel, has_regressors: bool) -> dict[str, Any]:
         labels = [*usual, *SHORT, *(SPARSE if has_zeros else ())]
     if panel.values.size >= LEAST_PANEL_POINTS and (_suits_network(panel) or has_zeros):
         labels.append("network")
-    has_regressors |= calendar.unit in ("day", "business day")  # for the day of the month
-    return {label: _options(label, bool(calendar.periods), has_regressors) for label in labels}
+    return {label: _options(label, calendar, has_regressors) for label in labels}
 
 
 def taking_part(labels: Sequence[str], panel: Panel, series: Ints, starts: Ints, ends: Ints) -> Bools:
@@ -84,7 +85,8 @@ def taking_part(labels: Sequence[str], panel: Panel, series: Ints, starts: Ints,
     is_short = seen[first + ends] - seen[first + starts] < LEAST_POINTS
     is_sparse = are_intermittent(panel.values, first + starts, first + ends, season)
     usual, short, sparse = (
-        np.isin(labels, names if set(names) <= set(labels) else _usual(panel.calendar))[:, None]
+        # Where a set of members was cut down or left out, the statistical members that are there serve.
+        np.isin(labels, names if set(names) <= set(labels) else [*MEMBERS])[:, None]
         for names in (_usual(panel.calendar), SHORT, SPARSE)
     )
     takes_part = np.where(is_sparse, sparse, np.where(is_short, short, usual))
@@ -102,11 +104,13 @@ def _usual(calendar: Calendar) -> tuple[str, ...]:
     if not calendar.periods:
         return YEARLY_CYCLE
     shortest = calendar.periods[0]
-    if calendar.step.within_day or (5 <= shortest <= 7 and calendar.unit != "month"):
-        return FAST_CYCLES
+    if calendar.step.within_day:
+        return TIMES_OF_DAY if shortest >= LEAST_PERIOD else DAYS_OF_A_WEEK
+    if 5 <= shortest <= 7 and calendar.unit != "month":
+        return DAYS_OF_A_WEEK
     if shortest < 14 or calendar.unit == "half month":
         return YEARLY_CYCLE
-    return FAST_CYCLES if calendar.unit == "step" and round(shortest) != 52 else WEEKS_OF_A_YEAR
+    return TIMES_OF_DAY if calendar.unit == "step" and round(shortest) != 52 else WEEKS_OF_A_YEAR
 
 
 def _suits_network(panel: Panel) -> bool:
@@ -116,12 +120,13 @@ def _suits_network(panel: Panel) -> bool:
     )
 
 
-def _options(label: str, has_season: bool, has_regressors: bool) -> dict[str, Any]:
+def _options(label: str, calendar: Calendar, has_regressors: bool) -> dict[str, Any]:
     if label in LEARNERS:
         return {"type": label}
     options = dict(MEMBERS[label])
-    if label == "adjusted ets" and not has_season:
+    if label == "adjusted ets" and not calendar.periods:
         options = {"type": "ets"}  # the same forecasts, from fits that a listed ets shares
-    if has_regressors:
+    # Days always have the day of the month. Plain arima goes without it, and shares a listed one's fits.
+    if has_regressors or (calendar.unit in ("day", "business day") and label != "arima"):
         options["transforms"] = ["regress", *options.get("transforms", [])]
     return options

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self, cast
 
 import numpy as np
@@ -151,12 +152,18 @@ class FittedLearner(Fitted):
         if not 0 <= np.nanmin(y) <= NEAR_ZERO * series.unit:
             return Tabulated(SCORES, grid)
         # Demand that comes near zero is skewed, and its medians do not add up.
-        return Tabulated(SCORES, np.clip(grid, 0.0, LARGEST_SALE * max(np.nanmax(y), 1.0)), points_at_mean=True)
+        return Tabulated(
+            SCORES, np.clip(grid, 0.0, LARGEST_SALE * max(np.nanmax(y), 1.0)), points_at_mean=True
+        )
 
     def summary(self) -> Summary:
         return Summary(self.learner.spec, {})
 
     def fitted_values(self) -> Floats:
+        return self._fitted
+
+    @cached_property
+    def _fitted(self) -> Floats:
         y = self.case[0]
         fitted, origins = np.full(y.size, np.nan), np.flatnonzero(~np.isnan(y[:-1]))[-MOST_FITTED:] + 1
         if origins.size:

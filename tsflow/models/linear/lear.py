@@ -26,6 +26,7 @@ RIDGE = 3.0  # the prior precision of each coefficient
 BENDS = (-0.8, 0.0, 0.8)  # in standard deviations
 MOST_NUMERIC, MOST_FLAGS = 3, 8
 FITTED_DAYS = (0, 1, 3)  # ahead; any other day takes the last fit before it, since far days differ little
+SPIKE = 6.0  # in spreads. Without one, a series is squashed less: that bends effects which add up
 RECENT_DAYS = 120  # that set the centre and spread of the squashing, and a quarter of them the errors' size
 
 
@@ -73,6 +74,7 @@ class Frame:
         centre = float(np.median(recent))
         sizes = np.abs(recent - centre)
         spread = max(1.48 * float(np.median(sizes)), float(sizes.mean())) or 1.0
+        spread *= np.clip((SPIKE * spread / max(sizes.max(), spread)) ** 2, 1, 4)
         values, regressors = y[-MOST_POINTS:], context.regressors[: y.size][-MOST_POINTS:]
         is_flag = ((regressors == 0) | (regressors == 1)).all(axis=0)
         # Regressors are ranked by how their changes from day to day go with the series'.
