@@ -114,3 +114,14 @@ def test_a_changed_future_moves_only_its_own_steps():
     planned[82] = 1 - planned[82]
     change = fit.apply(y, context._replace(regressors=planned)).forecast(6).point - fit.forecast(6).point
     assert np.abs(change) == pytest.approx([0, 0, 50, 0, 0, 0], rel=0.05, abs=1e-9)
+
+
+def test_automatic_arima_leaves_out_idle_regressors_unless_it_names_them():
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(66, 3))
+    case = 50 + 4 * columns[:60, 1] + rng.normal(size=60), with_regressors(60, columns)
+    summary = assemble(parse_model("arima")).fit(*case).summary()
+    assert summary.spec.endswith("after leaving out a, c")
+    assert summary.params["b"] == pytest.approx(4, abs=0.3)
+    named = assemble(parse_model({"type": "arima", "regressors": ["a", "b"]})).fit(*case)
+    assert {"a", "b"} <= named.summary().params.keys()

@@ -137,9 +137,10 @@ class Assembled:
     @cached_property
     def _chains(self) -> dict[bool, Chain]:
         """Every transform, by whether the bare method has regressors."""
+        exempt = tuple(sorted(self.calendar_columns)) if self.model.regressors is None else None
         return {
             False: plain_chain(self.transforms, self.cleans, tuple(sorted(self.pulses))),
-            True: regressing_chain(self.transforms, self.cleans, self.model.batched),
+            True: regressing_chain(self.transforms, self.cleans, self.model.batched, exempt),
         }
 
     @cached_property

@@ -3,9 +3,9 @@
 from itertools import takewhile
 
 from tsflow.transforms.base import Transform
+from tsflow.transforms.beside_regressors import NamedHolidays, Selection
 from tsflow.transforms.closures import Closures
 from tsflow.transforms.early_season import EarlySeason
-from tsflow.transforms.regress import NamedHolidays
 from tsflow.transforms.shocks import Pulses, Shocks
 
 Chain = tuple[Transform, ...]
@@ -17,10 +17,11 @@ def plain_chain(own: Chain, cleans: bool, pulses: tuple[str, ...]) -> Chain:
     return _around(own, cleans, (*hidden, EarlySeason(), Shocks()) if cleans else hidden)
 
 
-def regressing_chain(own: Chain, cleans: bool, knows_holidays: bool) -> Chain:
-    """For a method with regressors, which may explain any shock."""
-    named = () if knows_holidays else (NamedHolidays(),)
-    return _around(own, cleans, (*named, EarlySeason(beside_regressors=True)) if cleans else ())
+def regressing_chain(own: Chain, cleans: bool, is_learner: bool, exempt: tuple[str, ...] | None) -> Chain:
+    """For a method with regressors, which may explain any shock. With `exempt` None, it keeps them all."""
+    selection = () if exempt is None else (Selection(exempt=exempt),)
+    aids = () if is_learner else (*selection, NamedHolidays())
+    return _around(own, cleans, (*aids, EarlySeason(beside_regressors=True)) if cleans else ())
 
 
 def _around(own: Chain, cleans: bool, added: Chain) -> Chain:

@@ -21,7 +21,7 @@ _FEWEST_POINTS = 8  # with fewer, no effect can pass its hurdle
 _WAVES = 3  # harmonics of a long period: enough that a slow regressor cannot pass for its season
 _WAVE_CYCLES = 0.6  # of a period, for its waves to be told from a trend
 _MORE_ROUNDS = 2  # of the search for dates
-_SHARED = "shared holidays"
+SHARED = "shared holidays"
 _BEYOND = np.log(5)  # how far a factor may go past those of the training part
 
 
@@ -42,20 +42,6 @@ class Regress(Transform):
 
     def _own(self, y: Floats, context: Context) -> FittedTransform:
         return remembered(_fit, y, context)
-
-
-class NamedHolidays(Regress):
-    """Takes out what each holiday does of its own, for a model that fits the regressors itself."""
-
-    name = "named_holidays"
-    takes_regressors: ClassVar[bool] = False
-
-    def fit(self, y: Floats, context: Context) -> FittedTransform:
-        return UNCHANGED if context.holidays is None else super().fit(y, context)
-
-    def _own(self, y: Floats, context: Context) -> FittedTransform:
-        whole = super()._own(y, context)
-        return whole.only({*context.holiday_names, _SHARED}) if isinstance(whole, FittedRegress) else whole
 
 
 def _fit(y: Floats, context: Context) -> FittedTransform:
@@ -138,6 +124,8 @@ def _waves(period: float, harmonics: int, n: int) -> Floats:
 class FittedEffects(FittedTransform):
     """Takes out effects that follow from the context."""
 
+    names: tuple[str, ...]  # the drivers that have one
+
     @abstractmethod
     def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
         """The scale and the shift that put the effects back at these rows."""
@@ -192,6 +180,7 @@ class FittedPooled(FittedEffects):
 
     def __init__(self, shared: FittedRegress, own: FittedTransform) -> None:
         self.shared, self.own = shared, own
+        self.names = (*shared.names, *(own.names if isinstance(own, FittedRegress) else ()))
         self.spec = ", ".join(filter(None, (f"shared({', '.join(dict.fromkeys(shared.names))})", own.spec)))
 
     def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
@@ -205,5 +194,5 @@ class FittedPooled(FittedEffects):
 def _with_shared(shared: FittedRegress, context: Context) -> tuple[Floats, Context]:
     """The shared factors, and a context with them as a regressor: a series may feel them more, or less."""
     logs = np.asarray(shared.at(context, 0, len(context.times))[1])
-    columns, names = np.column_stack((context.regressors, logs)), (*context.regressor_names, _SHARED)
+    columns, names = np.column_stack((context.regressors, logs)), (*context.regressor_names, SHARED)
     return np.exp(logs), context._replace(regressors=columns, regressor_names=names, unknown=None)

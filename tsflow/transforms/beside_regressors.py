@@ -1,0 +1,61 @@
+"""What `regress` can do for an automatic model that fits the regressors itself, as straight lines."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from tsflow.core.arrays import Floats
+from tsflow.core.context import Context
+from tsflow.core.errors import listing
+from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
+from tsflow.transforms.regress import SHARED, FittedEffects, FittedRegress, Regress
+
+
+class Selection(Transform):
+    """Leaves out the regressors in which `regress` finds nothing."""
+
+    name = "selection"
+
+    exempt: tuple[str, ...]
+
+    def fit(self, y: Floats, context: Context) -> FittedTransform:
+        found = Regress().fit(y, context)
+        kept = {*self.exempt, *(found.names if isinstance(found, FittedEffects) else ())}
+        sources = {name: context.sources.get(name, name) for name in context.regressor_names}
+        moves = np.ptp(context.regressors[: y.size], axis=0) > 0
+        idle = {
+            name: source
+            for (name, source), moved in zip(sources.items(), moves, strict=True)
+            if moved and not {name, source} & kept
+        }
+        return FittedSelection(idle) if idle else UNCHANGED
+
+
+class FittedSelection(FittedTransform):
+    """The columns to leave out, with their drivers."""
+
+    def __init__(self, idle: dict[str, str]) -> None:
+        self.idle, self.spec = idle, f"leaving out {listing(list(dict.fromkeys(idle.values())))}"
+
+    def apply(self, y: Floats, context: Context) -> Floats:
+        return y
+
+    def apply_to_context(self, context: Context) -> Context:
+        return context.with_columns({*context.regressor_names, *context.past_names} - self.idle.keys())
+
+    def log_jacobian(self, y: Floats, context: Context) -> Floats:
+        return np.zeros(y.size)
+
+
+class NamedHolidays(Regress):
+    """Takes out what each holiday does of its own."""
+
+    name = "named_holidays"
+    takes_regressors: ClassVar[bool] = False
+
+    def fit(self, y: Floats, context: Context) -> FittedTransform:
+        return UNCHANGED if context.holidays is None else super().fit(y, context)
+
+    def _own(self, y: Floats, context: Context) -> FittedTransform:
+        whole = super()._own(y, context)
+        return whole.only({*context.holiday_names, SHARED}) if isinstance(whole, FittedRegress) else whole
