@@ -101,6 +101,7 @@ def test_a_fixed_form_and_clean_false_see_the_raw_series():
     y[-1] *= 40
     assert fit("arima", y, order=[0, 1, 0]).forecast(1).point == pytest.approx(y[-1])
     assert "setting aside" not in fit("ets", y, clean=False).summary().spec
+    assert not assemble(parse_model({"type": "arima", "volatility": "garch"})).cleans
 
 
 def test_refiltering_sets_a_new_wild_value_aside():

@@ -8,8 +8,8 @@ from tsflow.kernels.linear import Floats, vector
 # Sizes are in standard deviations of the step from one point to the next.
 SHOCK = 6.0  # chosen on holdouts inside the training parts of M3 and M4
 BACK = 2.0  # this near to the old level, a series has come back
-SPIKE_POINTS = 3
-# Setting aside a milder stretch, or a milder last value, made forecasts worse there. These are logarithms.
+SPIKE_POINTS = 3  # the most that a wild value lasts, and the least that a new level does
+# Least sizes, as logarithms. Treating milder stretches, or a milder last value, made forecasts worse there.
 COLLAPSE, BOOM, LAST, STEP = 0.5, 1.0, 1.0, 0.25
 STEPS_A_LOG = 20.0  # standard deviations that stand for a logarithm of 1, where there are no logarithms
 LEFT_OVER = 0.25  # the share of a shock's depth that may remain once it is over
@@ -66,12 +66,8 @@ def _adjust(y: Floats, season: int, has_true_zero: bool, adjusted: Floats) -> tu
     n, total, count, zeros, may_log = y.size, 0.0, 0, 0, has_true_zero
     for value in y:
         if not math.isnan(value):
-            total, count, zeros, may_log = (
-                total + value,
-                count + 1,
-                zeros + (value == 0),
-                may_log and value >= 0,
-            )
+            total, count, zeros = total + value, count + 1, zeros + (value == 0)
+            may_log = may_log and value >= 0
     if count < FEWEST_POINTS:
         return math.inf, math.inf
     is_sparse = 4 * zeros > count

@@ -288,7 +288,8 @@ def assemble(
     pulses: Sequence[str] = (),
 ) -> Assembled:
     """`shared` transforms run before the model's own. `calendar_columns` name the holidays and events."""
-    cleans = model.is_automatic if model.clean is None else model.clean
+    # To a model of volatility, the shocks are the very subject.
+    cleans = model.is_automatic and not model.volatility if model.clean is None else model.clean
     return Assembled(
         model, (*shared, *model.transforms), frozenset(calendar_columns), frozenset(pulses), cleans
     )

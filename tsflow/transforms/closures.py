@@ -16,6 +16,8 @@ _ALWAYS = 0.97  # of a group's values: one odd Sunday in a year does not make a 
 _CYCLES = 52  # the latest, which tell whether a phase is closed now
 # The chance that zeros would fall like this at random. Two years of an off-season must be enough for a phase.
 _CHANCE, _PHASE_CHANCE = 0.001, 0.02
+# Until sales are steady, the zeros before a launch usefully damp a first burst, as car parts showed.
+_STEADY_POINTS, _STEADY_ZEROS = 6, 0.1
 _LEAST_STOP = {"day": 21, "business day": 15, "week": 4}  # periods; a shorter silence may be a stock-out
 
 
@@ -37,6 +39,9 @@ class Closures(Screen):
         at = np.flatnonzero(judged)
         silent = _silence(zero[at[::-1]], at[::-1], context)
         launch = _silence(zero[at], at, context)
+        selling = zero[at[launch : at.size - silent]]
+        if launch and (selling.size < _STEADY_POINTS or selling.mean() > _STEADY_ZEROS):
+            launch = 0
         judged[at[:launch]] = judged[at[at.size - silent :]] = False
         hidden = np.zeros(y.size, bool)
         for groups, first, is_yearly in _phases(y.size, context):

@@ -94,9 +94,6 @@ def _drift_doubts(columns: Floats, crossings: Ints) -> Floats:
     changes = np.diff(columns, axis=1)
     lasting = np.einsum("kt,kt->k", changes[:, 1:], changes[:, :-1]) / np.einsum("kt,kt->k", changes, changes)
     lasting = np.clip(lasting, 0.0, 0.9)
-    steady = np.minimum(
-        2 * np.count_nonzero(changes, axis=1) / changes.shape[1], 1.0
-    )  # rare jumps date an effect
-    return 1 + _SLOW_DOUBT * steady * (1 + lasting) / (1 - lasting) / (
-        1 + (crossings / _CROSSINGS_A_KNOT) ** 2
-    )
+    moving = np.minimum(2 * np.mean(changes != 0, axis=1), 1.0)  # rare jumps, as of a price, date an effect
+    slow = 1 / (1 + (crossings / _CROSSINGS_A_KNOT) ** 2)
+    return 1 + _SLOW_DOUBT * slow * moving * (1 + lasting) / (1 - lasting)

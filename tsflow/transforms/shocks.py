@@ -12,7 +12,7 @@ from tsflow.transforms.gaps import trailing_gap
 
 _RECENT = 10_000  # points; automatic models learn from fewer
 _LONGEST_CYCLES = 3  # air travel took about three years to recover from 2020
-_LEAST_FACTOR = 0.02
+_LARGEST_STEP = 50.0  # as a factor: from or to next to nothing, there is no level to scale
 _BLOCKS = 13  # in a year: four weeks each
 
 
@@ -25,22 +25,19 @@ class Shocks(Transform):
     def fit(self, y: Floats, context: Context) -> FittedTransform:
         if (factors := _factors(y, context)) is None:
             return UNCHANGED
-        # Within a day, a new level is often a mere spell of weather. A fall to nothing is no level at all.
-        steps = np.where((factors > _LEAST_FACTOR) & (not context.is_within_day), factors, 1.0)
+        # Within a day, a new level is often a mere spell of weather.
+        is_step = (factors > 1 / _LARGEST_STEP) & (factors < _LARGEST_STEP) & (not context.is_within_day)
+        steps = np.where(is_step, factors, 1.0)
         return FittedShocks(np.isnan(factors), np.append(np.cumprod(steps[::-1])[-2::-1], 1.0))
 
     def renew(self, earlier: FittedTransform, y: Floats, context: Context) -> FittedTransform:
         """The model's estimates rest on the old steps, so only shocks are looked for again."""
-        marked, scales = (
-            find_shocks(y, context),
-            earlier.scales if isinstance(earlier, FittedShocks) else None,
-        )
-        if marked is None and scales is None:
+        marked, scales = find_shocks(y, context), np.ones(y.size)
+        if isinstance(earlier, FittedShocks):
+            scales[: earlier.scales.size] = earlier.scales
+        elif marked is None:
             return UNCHANGED
-        longer = np.ones(y.size)
-        if scales is not None:
-            longer[: scales.size] = scales
-        return FittedShocks(np.zeros(y.size, bool) if marked is None else marked, longer)
+        return FittedShocks(np.zeros(y.size, bool) if marked is None else marked, scales)
 
 
 class Pulses(Screen):
@@ -65,7 +62,8 @@ class FittedShocks(FittedTransform):
 
     @property
     def spec(self) -> str:  # type: ignore[override]
-        parts = [f"setting aside {self.marked.sum()}"] if self.marked.any() else []
+        count = int(self.marked.sum())
+        parts = [f"setting aside {count:,} point{'s' * (count > 1)}"] if count else []
         return " and ".join([*parts, "a level shift"] if self.scales[0] != 1 else parts)
 
     def apply(self, y: Floats, context: Context) -> Floats:
