@@ -11,7 +11,7 @@ from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import FITS, Predictions, list_column, to_json
 from tsflow.combine.averaging import average, average_marginals
 from tsflow.combine.counts import as_demand, intermittent_origins, with_whole_medians
-from tsflow.combine.weights import Evidence, member_weights, method_of, statistical_members
+from tsflow.combine.weights import Evidence, among_themselves, member_weights, method_of, statistical_members
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
 from tsflow.engine.step import Tables
 from tsflow.models.ensemble import Ensemble
@@ -37,7 +37,7 @@ def combine_points(ensemble: Ensemble, labels: Sequence[str], points: Floats, we
     if (method := method_of(ensemble)) != "mix":
         return average(method, points, weights)
     is_statistical = statistical_members(ensemble, labels)
-    statistical = average("trimmed", points[is_statistical], weights[is_statistical])
+    statistical = average("trimmed", points[is_statistical], among_themselves(weights[is_statistical]))
     return average(
         "mean", np.array([statistical, *points[~is_statistical]]), _part_weights(weights, is_statistical)
     )
@@ -48,7 +48,9 @@ def _part_weights(weights: Floats, is_statistical: Bools) -> Floats:
 
 
 def _mix(members: Sequence[Marginals], weights: Floats, is_statistical: Bools, layout: Layout) -> Marginals:
-    mixed = average_marginals("trimmed", list(compress(members, is_statistical)), weights[is_statistical])
+    mixed = average_marginals(
+        "trimmed", list(compress(members, is_statistical)), among_themselves(weights[is_statistical])
+    )
     mixed = as_demand(mixed, layout, intermittent_origins(layout))
     if others := list(compress(members, ~is_statistical)):
         mixed = average_marginals("mean", [mixed, *others], _part_weights(weights, is_statistical))
@@ -62,8 +64,8 @@ def _spec(ensemble: Ensemble, shares: dict[str, float]) -> str:
     is_trimmed = statistical_members(ensemble, labels) | (method == "trimmed")
     own = [f"{shares[label]:.0%} {label}" for label in compress(labels, ~is_trimmed)]
     rest = sum(compress(shares.values(), is_trimmed))
-    trimmed = f"trimmed mean of {', '.join(compress(labels, is_trimmed))}"
-    return " + ".join([*own, f"{rest:.0%} {trimmed}"]) if own else trimmed
+    trimmed = "trimmed mean of " * (is_trimmed.sum() > 1).item() + ", ".join(compress(labels, is_trimmed))
+    return " + ".join(own + [f"{rest:.0%} {trimmed}"] * bool(rest)) if own else trimmed
 
 
 def _fits(ensemble: Ensemble, members: Mapping[str, Predictions], weights: Floats) -> pa.Table:
@@ -90,8 +92,8 @@ def _fits(ensemble: Ensemble, members: Mapping[str, Predictions], weights: Float
 def _fitted(ensemble: Ensemble, members: Mapping[str, Predictions], weights: Floats) -> tuple[Floats, Ints]:
     """As far back as every member in use has one-step predictions. A mix goes by its statistical members."""
     if method_of(ensemble) == "mix":
-        weights = weights * statistical_members(ensemble, members)[:, None]
-        weights /= weights.sum(axis=0)
+        is_statistical, weights = statistical_members(ensemble, members), weights.copy()
+        weights[is_statistical], weights[~is_statistical] = among_themselves(weights[is_statistical]), 0.0
     lengths = np.array([member.fitted[1] for member in members.values()])
     common = np.where(weights > 0, lengths, lengths.max(axis=0)).min(axis=0)
     aligned = []

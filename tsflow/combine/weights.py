@@ -43,7 +43,13 @@ def statistical_members(ensemble: Ensemble, labels: Iterable[str]) -> Bools:
     return np.array([label not in (*LEARNERS, *ensemble.add) for label in labels])
 
 
-def learns_weights(ensemble: Ensemble, labels: Iterable[str] = LEARNERS) -> bool:
+def among_themselves(weights: Floats) -> Floats:
+    """Some members' weights, adding up to 1. They are equal where none has any, and go unused."""
+    weights = np.where(weights.any(axis=0), weights, 1.0)
+    return weights / weights.sum(axis=0)
+
+
+def learns_weights(ensemble: Ensemble, labels: Iterable[str]) -> bool:
     if method_of(ensemble) == "mix":
         return not statistical_members(ensemble, labels).all()
     return method_of(ensemble) in ("weighted", "best")
@@ -91,26 +97,23 @@ def member_weights(
 
 
 def _taking_part(ensemble: Ensemble, members: Mapping[str, Predictions], layout: Layout) -> Bools:
-    """Among the default members, a failed fit stays out, unless no statistical member is left without it."""
+    """Among the default members, a failed fit stays out, unless all have failed."""
     origins = layout.origins
     if ensemble.members:
         return np.ones((len(members), len(origins)), bool)
     chosen = taking_part(list(members), layout.panel, origins.series, origins.start, origins.end)
     chosen[np.isin(list(members), ensemble.add)] = True
     usable = chosen & ~np.array([member.failed for member in members.values()])
-    is_statistical = statistical_members(ensemble, members)
-    return usable | (chosen & is_statistical[:, None] & ~usable[is_statistical].any(axis=0))
+    return usable | (chosen & ~usable.any(axis=0))
 
 
 def _mix_evidence(
     ensemble: Ensemble, members: Mapping[str, Predictions], usable: Bools, layout: Layout, dates: Ints
 ) -> Tables:
-    is_statistical, marginals = (
-        statistical_members(ensemble, members),
-        [one.marginals for one in members.values()],
-    )
+    is_statistical = statistical_members(ensemble, members)
+    marginals = [one.marginals for one in members.values()]
     points = np.array([one.point for one in compress(marginals, is_statistical)])
-    points = average("trimmed", points, usable[is_statistical][:, layout.row_origin])
+    points = average("trimmed", points, among_themselves(usable[is_statistical] * 1.0)[:, layout.row_origin])
     statistical = as_demand(
         Marginals.gaussian(points, np.zeros(points.size)), layout, intermittent_origins(layout)
     )
@@ -145,7 +148,7 @@ def _mix_weights(
     )
     shares[0] *= np.minimum(origins.end / enough, 1.0) ** 2
     weights = usable.astype(np.float64)
-    weights[is_statistical] *= shares[0] / usable[is_statistical].sum(axis=0)
+    weights[is_statistical] *= shares[0] / np.maximum(usable[is_statistical].sum(axis=0), 1)
     weights[~is_statistical] *= shares[1:]
     return weights / weights.sum(axis=0)
 

@@ -73,7 +73,9 @@ def members_for(panel: Panel, has_regressors: bool) -> dict[str, Any]:
         labels = ["arima", "log dshw"]
     else:
         labels = [*usual, *SHORT, *(SPARSE if has_zeros else ())]
-    if panel.values.size >= LEAST_PANEL_POINTS and (_suits_network(panel) or has_zeros):
+    if panel.values.size >= LEAST_PANEL_POINTS and (
+        _suits_network(panel) or has_zeros or _joins_late(panel).any()
+    ):
         labels.append("network")
     return {label: _options(label, calendar, has_regressors) for label in labels}
 
@@ -94,9 +96,8 @@ def taking_part(labels: Sequence[str], panel: Panel, series: Ints, starts: Ints,
     if "network" in labels:
         dates, which = np.unique(panel.starts[series] + ends, return_inverse=True)
         points = np.clip(dates[:, None] - panel.starts, 0, panel.lengths).sum(axis=1)[which]
-        takes_part[labels.index("network")] = (is_sparse | _suits_network(panel)) & (
-            points >= LEAST_PANEL_POINTS
-        )
+        pays = is_sparse | _suits_network(panel) | (_joins_late(panel)[series] & (ends < 2 * season))
+        takes_part[labels.index("network")] = pays & (points >= LEAST_PANEL_POINTS)
     return takes_part
 
 
@@ -118,6 +119,11 @@ def _suits_network(panel: Panel) -> bool:
     return _usual(panel.calendar) != YEARLY_CYCLE or bool(
         panel.regressor_names or panel.past_names or panel.static
     )
+
+
+def _joins_late(panel: Panel) -> Bools:
+    """The series that start after others, where several id columns tell which of those are like them."""
+    return (panel.starts > panel.starts.min()) & (len(panel.ids) > 1)
 
 
 def _options(label: str, calendar: Calendar, has_regressors: bool) -> dict[str, Any]:

@@ -56,6 +56,6 @@ class Committee:
 
     def predict(self, matrix: Matrix) -> Floats:
         """(rows, PROBABILITIES)."""
-        quantiles = sum(network.predict(matrix) for network in self.networks) / len(self.networks)
+        quantiles = np.mean([network.predict(matrix) for network in self.networks], axis=0)
         medians = quantiles[:, MEDIAN, None]
         return self.trust * medians + self.width * (quantiles - medians)

@@ -94,7 +94,7 @@ class FeatureSet:
         sample = [panel[i].latest(points) for i in np.sort(drawn).tolist()]
         errors = (np.abs(cycles.innovations(one.values, np.empty((0, one.values.size)))) for one in sample)
         typical = [error.sum() / np.count_nonzero(error) for error in errors if error.any()]
-        times = panel[lengths.argmax()].context.times[: lengths.max()]
+        times = panel[int(lengths.argmax())].context.times[: lengths.max()]
         return cls(
             cycles,
             Drivers.choose(sample, cycles),

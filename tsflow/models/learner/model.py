@@ -8,22 +8,20 @@ from typing import ClassVar, Self, cast
 import numpy as np
 from pydantic import PrivateAttr
 
-from tsflow.core.arrays import Floats, Ints, Times
+from tsflow.core.arrays import Floats, Ints
 from tsflow.core.forecast import Forecast
-from tsflow.core.frequency import DAY, WEEK
 from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.learner.committee import Committee
 from tsflow.models.learner.examples import Examples, draw_examples
 from tsflow.models.learner.features import FeatureSet, Matrix, Request
 from tsflow.models.learner.network import MEDIAN, SCORES
 from tsflow.models.learner.series import Warped
+from tsflow.models.learner.shared_closures import shut_ahead, shut_times
 from tsflow.models.learner.tabulated import Tabulated
 from tsflow.transforms.gaps import trailing_gap
 
 KERNELS = ("learner_drivers", "learner_features")
 MOST_FITTED = 200  # the latest one-step predictions, each of which costs a forecast
-SHUT_WEEKS, SHUT_SHARE = 4, 0.75  # a new series is closed when this share of the others have been
-NEW_CYCLES = 2  # of the level's window: a series with fewer points may not show its closures yet
 NEAR_ZERO = 0.1  # of the mean
 LARGEST_SALE = 4.0  # times the largest so far; the far tail is learned from few rows, and weighs on the mean
 FARTHEST = 4.0  # past the warped values that a series has had; about fifty times them
@@ -92,11 +90,12 @@ class DirectModel(Model):
 
     def _estimate(self, cases: Sequence[Case]) -> Learner:
         # The order in which series come depends on the folds, and must not change the estimate.
-        panel = [Warped.of(case) for case in sorted(cases, key=lambda case: case[1].seed)]
+        cases = sorted(cases, key=lambda case: case[1].seed)
+        panel = [Warped.of(case) for case in cases]
         seed = panel[0].context.seed
         rng = np.random.default_rng(seed)
         features = FeatureSet.of(panel, rng)
-        shut = _shut_times(cases)
+        shut = shut_times(cases)
         if (examples := draw_examples(features, panel, rng)) is None:
             return Learner(features, None, None, f"{self.title}(no rows)", shut)
         rows, width = examples.matrix.shape
@@ -105,24 +104,6 @@ class DirectModel(Model):
         return Learner(
             features, Committee.train(examples, rng), self.train_centre(examples, seed), spec, shut
         )
-
-
-def _time_of_week(times: Times) -> Ints:
-    return times.astype("datetime64[us]").view(np.int64) % WEEK
-
-
-def _shut_times(cases: Sequence[Case]) -> Ints:
-    """Closures are set aside for each series that is old enough to show them. A new one shares them."""
-    context = cases[0][1]
-    if not 0 < context.step_length <= DAY:
-        return np.empty(0, np.int64)
-    count = SHUT_WEEKS * WEEK // context.step_length
-    latest = [
-        (y[-count:], _time_of_week(own.times[y.size - count : y.size])) for y, own in cases if y.size >= count
-    ]
-    shut = [np.setdiff1d(times, times[~np.isnan(y)]) for y, times in latest[:: 1 + len(latest) // 50]]
-    times, series = np.unique(np.concatenate([np.empty(0, np.int64), *shut]), return_counts=True)
-    return times[series > SHUT_SHARE * len(shut)]
 
 
 class Network(DirectModel):
@@ -144,11 +125,7 @@ class FittedLearner(Fitted):
         y, series = self.case[0], Warped.of(self.case)
         origin = np.array([y.size - trailing_gap(y)])
         grid = self.learner.quantiles(series, origin, y.size + np.arange(horizon)[None])
-        if y.size < NEW_CYCLES * self.learner.features.cycles.recent and self.learner.shut.size:
-            times = _time_of_week(self.case[1].times)
-            grid[
-                np.isin(times[y.size :][:horizon], np.setdiff1d(self.learner.shut, times[: y.size][y > 0]))
-            ] = 0.0
+        grid[shut_ahead(self.case, self.learner.shut)[:horizon]] = 0.0
         if not 0 <= np.nanmin(y) <= NEAR_ZERO * series.unit:
             return Tabulated(SCORES, grid)
         # Demand that comes near zero is skewed, and its medians do not add up.

@@ -39,7 +39,7 @@ class Standardiser:
         stacked = np.concatenate(tables)
         is_flag, size = ((stacked == 0) | (stacked == 1)).all(axis=0), stacked.shape[1]
         plain = cls(
-            is_flag, (stacked > 0).all(axis=0), np.ones(size), np.outer([-np.inf, np.inf], [1] * size)
+            is_flag, np.min(stacked, axis=0) > 0, np.ones(size), np.outer([-np.inf, np.inf], [1] * size)
         )
         centred = np.hstack([plain.apply(table, len(table)) for table in tables])
         low, high = centred.min(axis=1), centred.max(axis=1)
