@@ -145,7 +145,8 @@ def _strongest(panel: Panel, anomalies: pa.Table) -> list[str]:
     found = anomalies.take(np.argsort(-np.abs(anomalies["score"].to_numpy()), kind="stable")[:MOST_PRINTED])
     positions = panel.calendar.times.searchsorted(found["time"].to_numpy())
     return [
-        f"  {panel.calendar.label(position)}  {row['value']:,.6g}, where {row['expected']:,.6g} was expected"
+        f"  {panel.calendar.label(position)}  {row['value']:,.12g}, where about "
+        + f"{float(format(row['expected'], '.3g')):,.12g} was expected"
         + f", in {row['series']}" * (len(panel) > 1)
         for position, row in zip(positions.tolist(), found.to_pylist(), strict=True)
     ]

@@ -76,7 +76,8 @@ def render(page: Page) -> bytes:
         version=__version__,
     )
     # Scripts come last, so that the answer shows at once, and in a mail preview that runs none.
-    scripts = [_plotly_script(), *((ASSETS / name).read_bytes() for name in SCRIPTS)]
+    scripts = [(ASSETS / name).read_bytes() for name in SCRIPTS]
+    scripts.insert(1, _plotly_script())
     tags = (part for script in scripts for part in (b"\n<script>", script, b"</script>"))
     return b"".join([body.encode(errors="replace"), *tags, b"\n</body>\n</html>\n"])
 

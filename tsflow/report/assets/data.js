@@ -19,6 +19,8 @@ async function unpack() {
   DATA.numbers = new Float64Array(bytes.buffer);
 }
 
+const unpacked = unpack(); // under way while the browser reads Plotly's script
+
 function numbersOf(array) {
   const stored = DATA.numbers.subarray(array.start, array.start + array.size);
   let total = 0;

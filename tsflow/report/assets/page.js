@@ -155,4 +155,4 @@ function start() {
   });
 }
 
-unpack().then(start);
+unpacked.then(start);

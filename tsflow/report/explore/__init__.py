@@ -3,8 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,16 +32,11 @@ from tsflow.report.explore import diagnostics
 from tsflow.report.explore.anomalies import AnomalyBlocks
 from tsflow.report.explore.diagnostics import METHODS, ExploredSeries
 from tsflow.report.holding import Holding
-from tsflow.report.page import write_page
 from tsflow.report.reading import largest_first, read_rows
 from tsflow.rundir.run import Run
 
 MOST_IN_FULL = 12  # half the largest, and half those with the strongest anomalies
 DEFAULT_WINDOW = 7  # of the moving averages of a series without a season
-
-
-def write_explore_report(folder: Path) -> None:
-    write_page(partial(explore_page, Run(folder), ()), folder / "report.html")
 
 
 def explore_page(run: Run, series: Sequence[str] = (), share: float = 1.0) -> Page:
