@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, matrix, vector
+from tsflow.kernels.ranks import ranked
 
 Bools = NDArray[np.bool_]
 
@@ -48,31 +49,13 @@ def local_line(y: Floats, trusted: Bools, reach: int, leave_out: bool) -> Floats
 
 
 @kernel()
-def _select(values: Floats, count: int, rank: int) -> float:
-    """The value of this rank among the first `count`, which it reorders (Hoare's algorithm)."""
-    low, high = 0, count - 1
-    while low < high:
-        pivot, left, right = values[rank], low, high
-        while left <= right:
-            while values[left] < pivot:
-                left += 1
-            while values[right] > pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        low, high = left if right < rank else low, right if rank < left else high
-    return values[rank]
-
-
-@kernel()
 def _spread(errors: Floats, counted: Bools) -> float:
     """The standard deviation of the counted errors, without those far beyond the bulk of them."""
     sizes, count = vector(errors.size), 0
     for t in range(errors.size):
         if counted[t]:
             sizes[count], count = abs(errors[t]), count + 1
-    bulk, total, usual = _select(sizes, count, int(BULK * count)) / BULK_SCORE, 0.0, 0
+    bulk, total, usual = ranked(sizes, count, int(BULK * count)) / BULK_SCORE, 0.0, 0
     for i in range(count):
         if sizes[i] <= FAR_OUT * bulk or bulk < ROUNDING:
             total, usual = total + sizes[i] * sizes[i], usual + 1
