@@ -1,5 +1,6 @@
 """Where compiled kernels live, and compiling them once. Importing this does not import numba."""
 
+import gc
 import hashlib
 import os
 import re
@@ -64,9 +65,17 @@ def _load_or_compile(function: Function, signature: str, fastmath: set[str] | bo
     import numba
     from filelock import FileLock
 
+    from tsflow.kernels.linking import Pipeline
+
     folder = Locator(function).folder
     build = numba.njit(
-        signature, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath=fastmath
+        signature,
+        cache=True,
+        nogil=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        pipeline_class=Pipeline,
+        fastmath=fastmath,
     )
     # numba reads this setting when it decorates, and writes its index without a lock.
     users_locators = numba.config.CACHE_LOCATOR_CLASSES
@@ -134,7 +143,7 @@ def compile_missing(modules: Iterable[str], announce: Callable[[str], None]) -> 
     announce(f"Compiling kernels ({', '.join(missing)}). This happens once.")
     missing.sort(key=lambda module: -len(_source(module)))  # the longest jobs first
     # A child gets this search path alone, so that it finds this tsflow and not one in the working folder.
-    script = f"import gc, {__name__} as compiling; gc.disable(); compiling.compile_unclaimed({missing})"
+    script = f"import {__name__} as compiling; compiling.compile_unclaimed({missing})"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     children = [
         subprocess.Popen([sys.executable, "-P", "-c", script], env=environment, stderr=subprocess.DEVNULL)
@@ -153,8 +162,13 @@ def compile_unclaimed(modules: list[str], patience: float = 0) -> None:
     """Take one module after another, so that the helpers which they share are compiled once."""
     from filelock import FileLock, Timeout
 
-    for module in modules:
-        with suppress(Timeout), FileLock(_folder(module) / "claim", timeout=patience):
-            if not (ready := _folder(module) / "ready").exists():
-                import_module(f"tsflow.kernels.{module}")
-                ready.touch()
+    usual = gc.get_threshold()
+    gc.set_threshold(0)  # the compiler makes millions of objects, and little garbage
+    try:
+        for module in modules:
+            with suppress(Timeout), FileLock(_folder(module) / "claim", timeout=patience):
+                if not (ready := _folder(module) / "ready").exists():
+                    import_module(f"tsflow.kernels.{module}")
+                    ready.touch()
+    finally:
+        gc.set_threshold(*usual)

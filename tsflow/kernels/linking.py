@@ -1,7 +1,7 @@
-"""Helpers that stay LLVM code until an entry point links them in.
+"""Shorter ways through numba's compiler, which together more than halve the time of a first run.
 
-numba would optimise and assemble each helper alone, and again inside each function above it. Doing so once,
-for the entry point, saves a third of the time of a first run.
+numba would optimise and assemble each helper alone, and again inside each function above it. Here a helper
+stays LLVM code until an entry point links it in, and that is optimised once.
 """
 
 import copy
@@ -10,16 +10,30 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import llvmlite.binding as llvm
 from numba.core import compiler, cpu, registry
 from numba.core.codegen import JITCodeLibrary
 from numba.extending import intrinsic
 
 
-class HelperLibrary(JITCodeLibrary):
-    """One helper's code as it was written down. The entry point links in what it calls."""
+class EntryLibrary(JITCodeLibrary):
+    """An entry point with all that it calls."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization, options.slp_vectorization = True, False
+        options.loop_unrolling = False  # it doubles the code to assemble, for no gain that we could measure
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
+        passes.run(self._final_module, builder)
+
+
+class HelperLibrary(EntryLibrary):
+    """One helper's code as it was written down. The entry point links in what it calls."""
 
     def finalize(self) -> None:
         self._finalized = True
@@ -45,18 +59,28 @@ def _typing_context(_fastmath: Any) -> Any:
     return context
 
 
+class Pipeline(compiler.Compiler):
+    """numba's compiler with the typing context and the libraries of this module."""
+
+    def __init__(
+        self, _: Any, target: Any, library: Any, types: Any, result: Any, flags: Any, local: Any
+    ) -> None:
+        if library is None:
+            library = EntryLibrary(target.codegen(), "kernel")
+            library.enable_object_caching()
+        typing = _typing_context(frozenset(flags.fastmath.flags))
+        super().__init__(typing, target, library, types, result, flags, local)
+
+
 def helper(function: Callable[..., Any], fastmath: set[str] | bool, cold: bool) -> Any:
     """`function` for kernels to call, or to pass to each other."""
 
-    def define(_: Any, *types: Any) -> Any:
+    def define(typing: Any, *types: Any) -> Any:
         flags, target = compiler.Flags(), registry.cpu_target.target_context
         flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.error_model, flags.fastmath = "numpy", cpu.FastMathOptions(fastmath)
-        library, typing = (
-            HelperLibrary(target.codegen(), function.__name__),
-            _typing_context(frozenset(flags.fastmath.flags)),
-        )
-        result = compiler.compile_extra(typing, target, function, types, None, flags, {}, library)
+        library = HelperLibrary(target.codegen(), function.__name__)
+        result = compiler.compile_extra(typing, target, function, types, None, flags, {}, library, Pipeline)
         for attribute in ("noinline", "minsize", "optsize") if cold else ():
             library.get_function(result.fndesc.mangled_name).add_function_attribute(attribute)
 
@@ -66,7 +90,7 @@ def helper(function: Callable[..., Any], fastmath: set[str] | bool, cold: bool) 
 
         return result.signature, call
 
-    own, first = inspect.signature(function), inspect.Parameter("_", inspect.Parameter.POSITIONAL_ONLY)
+    own, first = inspect.signature(function), inspect.Parameter("typing", inspect.Parameter.POSITIONAL_ONLY)
     define.__signature__ = own.replace(parameters=[first, *own.parameters.values()])  # type: ignore[attr-defined]
     define.__name__ = f"{function.__module__}.{function.__name__}"  # symbols are named after it
     return intrinsic(define)
