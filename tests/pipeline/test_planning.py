@@ -120,7 +120,8 @@ def test_scenarios_change_only_future_regressors(run, tmp_path):
         for name, rows in result.scenarios.groupby("scenario")
     }
     has_leaflet = data.loc[data["y"].isna(), "promo"] == "leaflet"
-    np.testing.assert_allclose(ratios["no_leaflet"], np.where(has_leaflet, 0.4, 1), rtol=0.06)
+    np.testing.assert_allclose(ratios["no_leaflet"], np.where(has_leaflet, 0.4, 1), rtol=0.1)
+    assert ratios["no_leaflet"][has_leaflet].mean() == pytest.approx(0.4, abs=0.015)
     assert ratios["cheaper"].mean() == pytest.approx(1.235, abs=0.03)
     np.testing.assert_allclose(ratios["from_file"], ratios["cheaper"])
     totals = result.table("scenario_totals.csv").to_pandas().groupby("scenario")["change"].sum()

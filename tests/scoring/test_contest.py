@@ -66,3 +66,10 @@ def test_a_collapse_since_recovered_neither_picks_the_winner_nor_widens_interval
     ]
     assert widths[1] < 2 * widths[0]
     assert any("collapsed and recovered" in warning for warning in result.warnings)
+
+
+def test_a_series_that_would_rule_mape_changes_the_metric(run):
+    fallen = series(np.r_[seasonal(54) * 9, seasonal(18) / 5], id="fallen")
+    config = {"dataset": MANY, "models": ["naive", "theta"]}
+    assert run(panel(8, 72), **config).info["rank_by"] == "mape"
+    assert run(pd.concat([panel(8, 72), fallen]), **config).info["rank_by"] == "rmsse"

@@ -53,7 +53,8 @@ class Experiment(Options):
     metrics: OneOrMore[MetricName] = Field((), description=f"Scores on top of {', '.join(STANDARD)}.")
     rank_by: RankName | None = Field(
         None,
-        description="Default: mape; rmsse if an actual is zero, negative or under 1% of its series' median.",
+        description="Default: mape; rmsse if an actual is zero, negative or under 1% of its series' median, "
+        "or if one series would rule a panel's mape.",
     )
     forecast: ForecastOptions = Field(default_factory=ForecastOptions, description="The look ahead.")
     holidays: HolidayOptions | None = Field(

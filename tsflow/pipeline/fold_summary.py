@@ -12,6 +12,9 @@ from tsflow.core.arrays import Bools, Floats
 from tsflow.core.notices import Notice
 from tsflow.engine.step import digest
 from tsflow.scoring.metrics import DENOMINATORS
+from tsflow.scoring.significance import LEAST_SERIES
+
+RULING_MAPE = 2.0  # as a share: the actuals have fallen to under a third of the naive forecast
 
 
 @dataclass
@@ -27,6 +30,7 @@ class FoldSummary:
     has_small_actual: bool = False
     left_out: list[str] = field(default_factory=list)
     unscaled: list[str] = field(default_factory=list)  # the series with a zero scale in some fold
+    naive_mapes: list[Floats] = field(default_factory=list)  # of each series, by shard
     points_digest: str = ""
     scales_digest: str = ""
 
@@ -44,6 +48,8 @@ class FoldSummary:
             self._count_zeros(name, actuals.points[name], actuals.chooses)
         self.has_choice |= bool(actuals.chooses.any())
         self.has_small_actual = self.has_small_actual or actuals.has_small_actual()
+        if not self.has_small_actual:
+            self.naive_mapes.append(_naive_mapes(actuals))
         self.left_out += [names[series] for series in layout.left_out]
         self.unscaled += [names[i] for i in np.unique(actuals.series[actuals.points["abs_scale"] == 0])]
         times, cutoffs = layout.panel.calendar.times, layout.cutoffs[actuals.origin]
@@ -64,7 +70,11 @@ class FoldSummary:
             self.usable.add(name)
 
     def preferred_metric(self, asked: str | None) -> str:
-        return asked or ("rmsse" if self.has_small_actual else "mape")
+        return asked or ("rmsse" if self.has_small_actual or self._one_series_rules_mape() else "mape")
+
+    def _one_series_rules_mape(self) -> bool:
+        mapes = np.concatenate([np.empty(0), *self.naive_mapes])
+        return mapes.size >= LEAST_SERIES and mapes.max() > max(RULING_MAPE, mapes.sum() - mapes.max())
 
     def rank_by(self, asked: str | None) -> str:
         metric = self.preferred_metric(asked)
@@ -90,3 +100,11 @@ class FoldSummary:
         if (metric := self.preferred_metric(asked)) != self.rank_by(asked):
             template = "{metric} has a zero denominator at every point, so models are ranked by RMSE."
             yield Notice("ranked_by_rmse", template, metric=metric.upper())
+
+
+def _naive_mapes(actuals: Actuals) -> Floats:
+    """For each series that has a point in the choosing folds. No actual is zero."""
+    naive, chooses = actuals.baseline(actuals.layout.schedule.mase_period), actuals.chooses
+    errors = abs(naive[chooses] / actuals.points["actual"][chooses] - 1)
+    counts = np.bincount(actuals.series[chooses])
+    return np.bincount(actuals.series[chooses], errors)[counts > 0] / counts[counts > 0]
