@@ -49,7 +49,7 @@ def test_a_moving_feast_keeps_its_slump(run):
 
 def test_each_series_follows_its_own_country(run):
     days, usual = daily("2021-06-01", "2023-07-16")
-    parts = {"US": "07-04", "FR": "07-14"}
+    parts = {"us": "07-04", "France": "07-14"}
     truths = {code: usual * np.where(days.strftime("%m-%d") == day, 0.3, 1) for code, day in parts.items()}
     data = pd.concat(
         series(observed(truth, 14), days[0], "D", land=code).dropna() for code, truth in truths.items()
@@ -143,3 +143,14 @@ def test_a_new_shop_borrows_christmas_from_the_others_as_they_were_at_the_cutoff
         assert rows["forecast"].tolist() == pytest.approx(truth[-14:-1], rel=0.25)
     changed = data.assign(y=data["y"].where(data["date"] <= "2023-12-17", 7.0))
     assert run(changed, **config).backtest["forecast"].tolist() == backtest["forecast"].tolist()
+
+
+@pytest.mark.parametrize("others", [1, 0.5])
+def test_a_holiday_seen_on_a_sunday_has_the_same_effect_on_a_monday(run, others):
+    days, truth = daily("2022-11-01", "2023-12-31")
+    dates = days.strftime("%m-%d")
+    truth *= np.where(dates.isin(["12-25", "01-01"]), 0.5, 1)
+    truth *= np.where(dates.isin(["04-07", "04-10", "05-01", "05-18", "05-29", "10-03", "12-26"]), others, 1)
+    data, models = series(observed(truth, 9), days[0], "D").dropna(), {"ets": {"transforms": ["regress"]}}
+    forecast = signed(run, data, 9, holidays="DE", models=models)["forecast"]
+    assert forecast.tolist() == pytest.approx(truth[-9:], rel=0.15)

@@ -29,7 +29,9 @@ _USUAL_REGION = {"GB": "ENG"}  # the bank holidays that all four nations share l
 class HolidaysBy(Options):
     """Each series' own holidays."""
 
-    by: str = Field(description="An id or static column of codes such as US or DE-BY.")
+    by: str = Field(
+        description="An id or static column of codes such as US or DE-BY, or of countries' names."
+    )
 
 
 def _parse(value: Any) -> Any:
@@ -70,7 +72,10 @@ def holiday_codes(asked: HolidayOptions, panel: Panel, has_aggregates: bool) -> 
     if (name := spelled.get(asked.by.strip().casefold())) is None:
         repair = suggest(asked.by, columns) if columns else "Name it in dataset.id or dataset.static."
         raise InputError(f"{asked.by!r} is no id or static column.", repair, key="holidays.by")
-    codes = [code.strip() if isinstance(code, str) else "" for code in columns[name]]
+    spelt = {
+        text: _code_of(text) or text.strip().upper() for text in set(columns[name]) if isinstance(text, str)
+    }
+    codes = [spelt.get(text, "") for text in columns[name]]
     if not any(codes) or not (all(codes) or has_aggregates):
         problem = f"series {panel.names[codes.index('')]!r} has no country's code in {name!r}."
         raise InputError(problem, "Give each series a code such as US or DE-BY.", key="holidays.by")
@@ -225,6 +230,15 @@ def _easters(found: Any, years: range) -> Times:
     return dates(EASTER_ORTHODOX if orthodox == len(probes) > western else EASTER_WESTERN, years)
 
 
+def _code_of(name: str) -> str:
+    """The ISO code for a country's English name, or nothing."""
+    from holidays.registry import COUNTRIES
+
+    return next(
+        (code for known, code, *_ in COUNTRIES.values() if known.upper() == name.upper().replace(" ", "")), ""
+    )
+
+
 def _look_up(code: str) -> tuple[Any, str | None]:
     """The library's class for a code, and the subdivision."""
     import holidays
@@ -232,10 +246,14 @@ def _look_up(code: str) -> tuple[Any, str | None]:
     place, _, region = code.strip().upper().replace("_", "-").partition("-")
     entity = getattr(holidays, place, None) if place.isalpha() and len(place) > 1 else None
     if not isinstance(entity, holidays.registry.EntityLoader):
-        names = {name.upper(): code for name, code, *_ in holidays.registry.COUNTRIES.values()}
-        known = [*names.values(), *holidays.list_supported_financial()]
-        named = names.get(code.upper().replace(" ", ""))
-        repair = f"Did you mean {named!r}?" if named else suggest(place, known, 8)
+        known = [
+            *(entry[1] for entry in holidays.registry.COUNTRIES.values()),
+            *holidays.list_supported_financial(),
+        ]
+        repair = (
+            suggest(place, known, 8) if place.isalpha() else "Write US, DE-BY, [US, CN] or {by: country}."
+        )
+        repair = f"Did you mean {named!r}?" if (named := _code_of(code)) else repair
         raise InputError(f"{code!r} is not a country's ISO code or a market.", repair, key="holidays")
     regions = {name.upper(): name for name in entity().subdivisions}
     if region and region not in regions:

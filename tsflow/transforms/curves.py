@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Bools, Floats, Ints
-from tsflow.core.context import Context
+from tsflow.core.context import HOLIDAY, Context
 from tsflow.core.frequency import season_length
-from tsflow.stats.stepwise import Design, hurdle
+from tsflow.stats.stepwise import Design, Smoother, hurdle
 
 # These were chosen by adding irrelevant regressors to M3's training parts.
 _LINE_HURDLE, _CURVE_HURDLE = 4.0, 8.0
@@ -29,8 +29,7 @@ class Curves(NamedTuple):
 
     def terms(self, context: Context, rows: slice) -> Floats:
         """(terms, rows)."""
-        x = (context.regressors[rows].T[self.columns] - self.centres[:, None]) / self.spreads[:, None]
-        x = np.ascontiguousarray(x)
+        x = (_values(context, rows)[self.columns] - self.centres[:, None]) / self.spreads[:, None]
         if self.inputs.max(initial=-1) >= len(x):
             x = np.vstack((x, _lagged(x, context), np.clip(x, *self.limits[:, :, None]) ** 2))
         return np.maximum(x[self.inputs], self.knots[:, None])
@@ -48,6 +47,24 @@ _NO_CURVES = Curves(
 )
 
 
+def _values(context: Context, rows: slice) -> Floats:
+    """(regressors, rows). The flag of weekend holidays becomes that of all holidays.
+
+    Else it would take the effect of a Christmas that fell on a Sunday, and miss the next one on a Monday.
+    """
+    values = context.regressors[rows].T.copy()
+    if flags := _holiday_flags(context):
+        values[flags[1]] += values[flags[0]]
+    return values
+
+
+def _holiday_flags(context: Context) -> list[int]:
+    """The columns for holidays on weekdays and on weekends, if there are both."""
+    names, wanted = context.regressor_names, (HOLIDAY, f"{HOLIDAY}_weekend")
+    is_there = context.holidays is not None and set(wanted) <= set(names)
+    return [names.index(name) for name in wanted] if is_there else []
+
+
 def _lagged(x: Floats, context: Context) -> Floats:
     """The value before or, within a day, the mean of the last cycle: buildings take hours to warm."""
     window = season_length(context.periods) if context.is_within_day else 1
@@ -55,17 +72,26 @@ def _lagged(x: Floats, context: Context) -> Floats:
     return (totals[:, window:] - totals[:, :-window]) / window
 
 
-def regressor_curves(context: Context, rows: slice, observed: Bools) -> tuple[Curves, Design]:
+def regressor_curves(
+    context: Context, rows: slice, smoother: Smoother, target: Floats
+) -> tuple[Curves, Design]:
+    observed = smoother.observed
     if not context.regressor_names:
         return _NO_CURVES, Design(np.empty((observed.size, 0)), np.empty(0), np.empty(0, bool))
-    seen = np.ascontiguousarray(context.regressors[rows][observed].T)
+    values = _values(context, rows)
+    seen = values.compress(observed, axis=1)
     ordered, n = np.sort(seen, axis=1), seen.shape[1]
     centres = seen.sum(axis=1) / n
     seen -= centres[:, None]
     products = seen @ seen.T
     squares = products.diagonal()
     is_twin = np.tril(products**2 > (1 - 1e-9) * np.outer(squares, squares), -1).any(axis=1)
-    columns = np.flatnonzero((ordered[:, -1] > ordered[:, 0]) & ~is_twin)
+    is_used = (ordered[:, -1] > ordered[:, 0]) & ~is_twin
+    if (flags := _holiday_flags(context)) and is_used[flags].all():  # together they would single out weekends
+        errors = smoother.errors(np.column_stack((*values[flags], target)))
+        fits = (errors[:, 2] @ errors[:, :2]) ** 2 / (errors[:, :2] ** 2).sum(axis=0)
+        is_used[flags[fits.argmin()]] = False
+    columns = np.flatnonzero(is_used)
     seen, ordered, centres, squares = seen[columns], ordered[columns], centres[columns], squares[columns]
     spreads, count = np.sqrt(squares / n), columns.size
     crossings = np.count_nonzero((seen[:, 1:] > 0) != (seen[:, :-1] > 0), axis=1)

@@ -78,7 +78,7 @@ def _candidates(
     n, rates = target.size, RATES[:1] if context.is_within_day else RATES
     season = max((int(period) for period in context.seen_periods(n, 3) if period % 1 == 0), default=1)
     smoother, search = Smoother(observed, season, rates[len(rates) // 2]), DaySearch(context, rows, observed)
-    curves, design = regressor_curves(context, rows, observed)
+    curves, design = regressor_curves(context, rows, smoother, target)
 
     def background() -> Design:
         periods = [period for period in context.seen_periods(n, _WAVE_CYCLES) if season % period]
