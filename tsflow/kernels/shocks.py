@@ -4,6 +4,7 @@ import math
 
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, vector
+from tsflow.kernels.ranks import ranked
 
 # Sizes are in standard deviations of the step from one point to the next.
 SHOCK = 6.0  # chosen on holdouts inside the training parts of M3 and M4
@@ -17,23 +18,6 @@ ECHO = 0.4  # a jump is seasonal if one of this share of its size lies a cycle a
 LOG_OFFSET = 0.1  # of the mean: keeps the zeros of small counts from passing for shocks
 LEAST_STEP = 0.005  # relative: in a very smooth series, a blip of a percent or two is no shock
 FEWEST_POINTS = 12  # for the usual step to be known
-
-
-@kernel()
-def _ranked(values: Floats, count: int, rank: int) -> float:
-    """The value of this rank among the first `count`, which it reorders (Hoare's selection)."""
-    low, high = 0, count - 1
-    while low < high:
-        pivot, i, j = values[rank], low, high
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while values[j] > pivot:
-                j -= 1
-            if i <= j:
-                values[i], values[j], i, j = values[j], values[i], i + 1, j - 1
-        low, high = i if j < rank else low, j if rank < i else high
-    return values[rank]
 
 
 @kernel()
@@ -84,7 +68,7 @@ def _adjust(y: Floats, season: int, has_true_zero: bool, adjusted: Floats) -> tu
                 scratch[seen], seen = steps[t], seen + 1
         usual[phase] = 0.0
         if seen > 1:
-            usual[phase] = (_ranked(scratch, seen, seen // 2) + _ranked(scratch, seen, (seen - 1) // 2)) / 2
+            usual[phase] = (ranked(scratch, seen, seen // 2) + ranked(scratch, seen, (seen - 1) // 2)) / 2
         drift += usual[phase] / season
     effect, moves, phase = 0.0, 0, 0
     for t in range(n):
@@ -97,7 +81,7 @@ def _adjust(y: Floats, season: int, has_true_zero: bool, adjusted: Floats) -> tu
     if moves < FEWEST_POINTS - 1:
         return math.inf, math.inf
     # A high quantile of the steps stays true to heavy tails, and lumpy demand has heavier ones still.
-    spread = _ranked(scratch, moves, int(0.85 * (moves - 1))) / 1.44 * (2.0 if is_sparse else 1.0)
+    spread = ranked(scratch, moves, int(0.85 * (moves - 1))) / 1.44 * (2.0 if is_sparse else 1.0)
     if may_log and not is_sparse:
         return spread + LEAST_STEP, LOG_OFFSET * total / count
     return spread + 1e-9 * abs(total / count), 0.0
