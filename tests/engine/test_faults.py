@@ -208,6 +208,15 @@ def test_pruning_during_a_run_does_not_harm_it(run, tmp_path):
     assert_same_tables(result, run(**config))
 
 
+def test_an_entry_pruned_before_the_step_that_needs_it_is_computed_again(run, tmp_path, monkeypatch):
+    config, write = {"dataset": AIR, "models": ["naive", "drift"]}, Cache.write
+    expected = run(**config)
+    monkeypatch.setattr(
+        Cache, "write", lambda cache, *entry: cache.folder.name == "lossy" or write(cache, *entry)
+    )
+    assert_same_tables(run(**config, cache="lossy"), expected)
+
+
 def test_two_first_runs_share_a_cache_a_compilation_and_a_second(tmp_path):
     (tmp_path / "config.yaml").write_text(ONE_KERNEL)
     environment = os.environ | {"TSFLOW_KERNELS": str(tmp_path / "kernels")}

@@ -7,17 +7,18 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import chain, count, groupby
 from pathlib import Path
 from typing import Any
 
 from tsflow.core.errors import TsflowError
 from tsflow.core.notices import Notice
-from tsflow.engine.cache import Cache
+from tsflow.engine.cache import Cache, CachedCall, Entry
 from tsflow.engine.isolation import stop_helper
 from tsflow.engine.observer import Observer
 from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
-from tsflow.engine.step import Call, Deferred, Result, Step, Tables, Task
+from tsflow.engine.step import Call, Deferred, Result, Step, Tables, Task, map_nested
 from tsflow.kernels.compiling import compile_missing
 
 SMALL_JOB_SECONDS = 3.0  # workers take about this long to pay for their start
@@ -71,22 +72,27 @@ class Executor:
 
     def resolve(self, argument: Any, holds: bool = False) -> Any:
         """The argument with each step and each deferred value in it worked out."""
-        if isinstance(argument, Step):
-            if holds and argument.key not in self._held:
-                self._held[argument.key] = self.output(argument)
-            return self._held.get(argument.key) or self.output(argument)
-        if isinstance(argument, Deferred):
-            return argument.function(*self.resolve(argument.arguments, holds=True))
-        if type(argument) is dict:
-            return {name: self.resolve(item, holds) for name, item in argument.items()}
-        if type(argument) in (list, tuple):
-            return type(argument)(self.resolve(item, holds) for item in argument)
-        return argument
+        return map_nested(partial(self._value, holds), argument)
 
-    def tasks(self, step: Step, pieces: int) -> Iterable[Task]:
-        if isinstance(step.work, Call):
+    def _value(self, holds: bool, item: Any) -> Any:
+        if isinstance(item, Step):
+            if holds and item.key not in self._held:
+                self._held[item.key] = self.output(item)
+            return self._held.get(item.key) or self.output(item)
+        return (
+            item.function(*self.resolve(item.arguments, holds=True)) if isinstance(item, Deferred) else item
+        )
+
+    def tasks(self, step: Step, pieces: int, shares_cache: bool = False) -> Iterable[Task]:
+        """`shares_cache` says that they run on this machine."""
+        if not isinstance(step.work, Call):
+            return step.work.cut(pieces)
+        if not shares_cache or self._scratch:  # with a scratch folder, the cache lacks some outputs
             return [replace(step.work, arguments=self.resolve(step.work.arguments))]
-        return step.work.cut(pieces)
+        entries = map_nested(
+            lambda item: Entry(item.key) if isinstance(item, Step) else item, step.work.arguments
+        )
+        return [CachedCall(replace(step.work, arguments=self.resolve(entries)), self.cache, step.key)]
 
     def _run_wave(self, steps: Sequence[Step]) -> None:
         wave = _Wave(steps, self)
@@ -95,8 +101,10 @@ class Executor:
                 self.observer.advance(finished.result.done, finished.result.failed)
                 step, shares = wave.record(finished)
                 self.seconds[step.key] += finished.seconds
-                if shares:
+                if shares and shares[0].tables:
                     self._keep(step, shares)
+                elif shares:  # the task has dealt with the cache itself
+                    self._stored.add(step.key)
         self._held.clear()
 
     def _results(self, wave: "_Wave") -> Generator[Finished, None, None]:
@@ -183,7 +191,8 @@ class _Wave:
         is_small = self.seconds < SMALL_JOB_SECONDS / 10 and not pool.is_remote
         least = 1 if is_small or not self.units else math.ceil(8 * pool.workers / len(self.steps))
         for step in self.steps:
-            tasks = list(self._executor.tasks(step, max(least, math.ceil(step.seconds / TASK_SECONDS))))
+            pieces = max(least, math.ceil(step.seconds / TASK_SECONDS))
+            tasks = list(self._executor.tasks(step, pieces, not pool.is_remote))
             self._expected[step.key] = len(tasks)
             for task in tasks:
                 job = Job(next(numbers), task, careful=False)

@@ -87,6 +87,15 @@ class Step:
         return digest(*(f"{name}={value}" for name, value in sorted(self.ingredients.items())))
 
 
+def map_nested(function: Callable[[Any], Any], argument: Any) -> Any:
+    """The argument with `function` applied to each item of its plain lists, tuples and dicts."""
+    if type(argument) is dict:
+        return {name: map_nested(function, item) for name, item in argument.items()}
+    if type(argument) in (list, tuple):
+        return type(argument)(map_nested(function, item) for item in argument)
+    return function(argument)
+
+
 def _steps_in(argument: Any) -> Iterator[Step]:
     if isinstance(argument, Step):
         yield argument

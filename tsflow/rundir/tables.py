@@ -57,11 +57,11 @@ class TableFile(ExitStack):
             self._write_csv(table)
             return
         if self._parquet is None:
-            # Floats neither repeat nor compress, and trying takes most of the time.
+            # Only labels repay a dictionary: trying one on numbers and times takes a third of the time.
             repeating = [
                 field.name
                 for field in table.schema
-                if not pa.types.is_floating(field.type) and field.name != "params"
+                if not pa.types.is_primitive(field.type) and field.name != "params"
             ]
             self._parquet = self.enter_context(
                 pq.ParquetWriter(
