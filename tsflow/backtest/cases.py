@@ -51,7 +51,7 @@ class TrainingData:
 
 
 class Drivers(NamedTuple):
-    """A series' known-ahead inputs, from its start to the calendar's end."""
+    """A series' known-ahead inputs, from its start on."""
 
     regressors: Floats
     unknown: Bools | None
@@ -83,7 +83,7 @@ class Cutter:
         first, position, n = self._offsets[series], self._starts[series], end - start
         regressors, unknown, holidays = self._no_columns[: n + horizon], None, None
         if self._names or self._holiday_names:
-            drivers, rows = self._drivers(series), np.s_[start : end + horizon]
+            drivers, rows = self._drivers(series, end + horizon), np.s_[start : end + horizon]
             regressors = drivers.regressors[rows].copy()
             if drivers.unknown is not None and drivers.unknown[rows].any():
                 unknown = drivers.unknown[rows]
@@ -96,8 +96,7 @@ class Cutter:
         context = Context(
             calendar.periods, horizon, calendar.times[position + start : position + end + horizon],
             calendar.unit, regressors, self._names, past, self._past_names, self._seeds[series] + end, True,
-            self._static[series], self._sources, unknown, holidays, self._holiday_names,
-            peers,
+            self._static[series], self._sources, unknown, holidays, self._holiday_names, peers,
         )  # fmt: skip
         return panel.values[first + start : first + end].copy(), context
 
@@ -117,22 +116,27 @@ class Cutter:
             self._peers_at[key] = None if np.isnan(y).all() else (y.copy(), context)
         return self._peers_at[key]
 
-    def _drivers(self, series: int) -> Drivers:
-        if self._latest is None or self._latest[0] != series:
-            panel, position = self.panel, self._starts[series]
-            given = np.concatenate(
-                (panel.regressors[self._offsets[series] : self._offsets[series + 1]], panel.future[series])
-            )
-            own = np.full((panel.calendar.times.size - position, given.shape[1]), np.nan)
-            own[: len(given)] = given[: len(own)]
-            own, unknown = self._encoded(own, panel.regressor_names)
-            shared, holidays = self._calendar_inputs(series)
-            self._latest = series, Drivers(
-                np.hstack((own, shared[position:])),
-                np.hstack((unknown, np.zeros_like(shared[position:], bool))) if unknown.any() else None,
-                None if holidays is None else holidays[position:],
-            )  # fmt: skip
-        return self._latest[1]
+    def _drivers(self, series: int, stop: int) -> Drivers:
+        """For at least its first `stop` rows."""
+        if self._latest is not None and self._latest[0] == series and len(self._latest[1].regressors) >= stop:
+            return self._latest[1]
+        panel, position = self.panel, self._starts[series]
+        given = np.concatenate(
+            (panel.regressors[self._offsets[series] : self._offsets[series + 1]], panel.future[series])
+        )
+        own = np.full((panel.calendar.times.size - position, given.shape[1]), np.nan)
+        own[: len(given)] = given[: len(own)]
+        if (gaps := np.flatnonzero(np.isnan(own))).size and (whole := gaps[0] // own.shape[1]) >= stop:
+            own = own[:whole]  # filling the rest would be the main cost of a case
+        own, unknown = self._encoded(own, panel.regressor_names)
+        (shared, holidays), rows = self._calendar_inputs(series), np.s_[position : position + len(own)]
+        drivers = Drivers(
+            np.hstack((own, shared[rows])),
+            np.hstack((unknown, np.zeros_like(shared[rows], bool))) if unknown.any() else None,
+            None if holidays is None else holidays[rows],
+        )
+        self._latest = series, drivers
+        return drivers
 
     def _encoded(self, columns: Floats, names: Sequence[str]) -> tuple[Floats, Bools]:
         """With gaps filled and categories as 0/1 columns, and where the gaps were."""
