@@ -10,6 +10,18 @@ from tsflow.stats.boxcox import suits_logarithm
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
 
 _LARGEST_RATIO = 1000.0  # of a forecast to the largest value
+REACH = 2.5  # of a 95% interval's end, over the larger of the forecast and the largest value
+
+
+def held_below(forecast: Forecast, ends: Floats) -> Forecast:
+    """Narrowed around its point where its 95% interval would pass `ends`.
+
+    On a logarithmic scale an interval that grows with the lead would grow exponentially in the data's units.
+    """
+    if forecast.sd is None or not (1.96 * forecast.sd > (room := ends - forecast.point)).any():
+        return forecast
+    share = room / np.maximum(1.96 * forecast.sd, room)
+    return forecast.affine(share, forecast.point * (1 - share))
 
 
 class SafeLog(Transform):
@@ -43,7 +55,8 @@ class FittedSafeLog(FittedTransform):
         return np.exp(np.minimum(values, self.ceiling))
 
     def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
-        return Mapped(forecast, self._inverse)
+        ends = np.maximum(forecast.point, self.ceiling - math.log(_LARGEST_RATIO)) + math.log(REACH)
+        return Mapped(held_below(forecast, ends), self._inverse)
 
     def undo_fitted(self, fitted: Floats, y: Floats, context: Context) -> Floats:
         return self._inverse(fitted)
