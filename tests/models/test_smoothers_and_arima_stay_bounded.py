@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tsflow.core.context import Context
+from tsflow.models.assemble import assemble
 from tsflow.models.registry import parse_model
 
 METHODS = ("arima", "ets", "tbats", "theta", "ces", "dshw", "mstl")
@@ -62,3 +63,20 @@ def test_an_automatic_arima_takes_no_more_regressors_than_its_points_carry():
 
     assert fitted.summary().n_params <= 10 and "cannot estimate" in fitted.summary().spec
     assert fitted.forecast(6).point == pytest.approx(100, abs=3)
+
+
+@pytest.mark.parametrize(
+    "options", [{"type": "tbats", "box_cox": True}, {"type": "ets", "transforms": "safe_log"}]
+)
+def test_an_interval_on_a_logarithmic_scale_does_not_run_away(options):
+    y = 100 * np.exp(np.sin(np.arange(60) / 5) + np.random.default_rng(1).normal(0, 0.1, 60))
+
+    forecast = assemble(parse_model(options)).fit(y, Context.plain(60, 300)).forecast(300)
+
+    upper = forecast.quantiles(ENDS)[:, 1]
+    assert (upper > forecast.point).all() and (upper < 2.51 * np.maximum(forecast.point, y.max())).all()
+
+
+@pytest.mark.parametrize("name", ["ets", "theta", "ces"])
+def test_three_points_make_no_trend(name):
+    assert forecast(name, np.array([10.0, 12, 90]), (), 60).point.max() < 120

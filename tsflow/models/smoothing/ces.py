@@ -10,7 +10,14 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted
-from tsflow.models.smoothing.smoother import FittedSmoother, FormTable, FreeValue, Smoother, spelled_out
+from tsflow.models.smoothing.smoother import (
+    FEWEST_FOR_TREND,
+    FittedSmoother,
+    FormTable,
+    FreeValue,
+    Smoother,
+    spelled_out,
+)
 
 FORMS = ("none", "simple", "partial", "full")  # in the order of the kernel's codes
 LARGEST_RATE = 1.9  # the filter is unstable from 2 on
@@ -39,11 +46,12 @@ class Ces(Smoother):
         return self.season if self.season in ("auto", "none") else "additive"
 
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
-        return FittedCes.estimate(y, _table(self.season, period), (), context.horizon)
+        grows = np.count_nonzero(~np.isnan(y)) >= FEWEST_FOR_TREND
+        return FittedCes.estimate(y, _table(self.season, period, bool(grows)), (), context.horizon)
 
 
 @lru_cache(maxsize=64)
-def _table(season: str, period: int) -> FormTable:
+def _table(season: str, period: int, grows: bool) -> FormTable:
     c, k = load_kernel("ces"), load_kernel("smoothing")
     rows = []
     for kind in ("none",) if period == 1 else FORMS if season == "auto" else (season,):
@@ -54,7 +62,7 @@ def _table(season: str, period: int) -> FormTable:
         row[k.VALUES : k.VALUES + c.LEVEL] = real_parts[0], 1.0, real_parts[1], 1.0
         if kind != "simple":
             free.append(FreeValue(0.01, LARGEST_RATE, c.A_REAL, LIKELY_RATE, RATE_PRECISION))
-            free.append(FreeValue(0.01, LARGEST_RATE, c.A_IMAGINARY, 1.0, GROWTH_PRECISION * period))
+            free += [FreeValue(0.01, LARGEST_RATE, c.A_IMAGINARY, 1.0, GROWTH_PRECISION * period)] * grows
             free.append(FreeValue.state(c.LEVEL))
         if kind != "none":
             free.append(FreeValue(1.0, LARGEST_RATE, c.B_REAL))

@@ -23,6 +23,7 @@ from tsflow.transforms.gaps import trailing_gap
 
 LONGEST_STATE = 24  # a longer season is a fixed profile, unless the options ask for it by name
 WINDOW = 2000  # the observed points that estimation looks back over
+FEWEST_FOR_TREND = 5  # observed points: one more than a trend's model has parameters
 MOST_STRETCH = 4  # how much further gaps may make it look
 _NOTHING_FREE = np.empty((0, 0, 0))
 

@@ -11,7 +11,14 @@ from tsflow.core.context import Context
 from tsflow.core.options import Auto
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted
-from tsflow.models.smoothing.smoother import FittedSmoother, FormTable, FreeValue, Kind, Smoother
+from tsflow.models.smoothing.smoother import (
+    FEWEST_FOR_TREND,
+    FittedSmoother,
+    FormTable,
+    FreeValue,
+    Kind,
+    Smoother,
+)
 
 BOUNDS = (0.1, 0.99), (0.0, 0.999)  # of alpha, as in the paper, and of the slope's share
 
@@ -41,6 +48,8 @@ class Theta(Smoother):
     def fit_period(self, y: Floats, period: int, context: Context) -> Fitted:
         alpha = None if self.alpha == "auto" else self.alpha
         share = None if self.theta == "auto" else 1 - 1 / self.theta
+        if share is None and np.count_nonzero(~np.isnan(y)) < FEWEST_FOR_TREND:
+            share = 0.0
         return FittedTheta.estimate(y, _table(alpha, share), (alpha, share), context.horizon)
 
 

@@ -11,6 +11,7 @@ from tsflow.kernels.loading import load_kernel
 from tsflow.models.base import Fitted, Summary
 from tsflow.models.tbats.search import FormSearch, Harmonics, TbatsChoices, TbatsForm
 from tsflow.transforms.gaps import trailing_gap
+from tsflow.transforms.safe_log import REACH, held_below
 
 _WINDOW, _LONGEST_WINDOW = 4000, 50_000  # points to look at, unless two of the longest cycles need more
 
@@ -60,6 +61,8 @@ class FittedTbats(Fitted):
         weights *= math.sqrt(self.variance * count / max(count - self.form.n_params + 1, 1))
         forecast = after_gap(self.predictions[n - unseen : n + horizon], weights, unseen)
         if scale.box_cox:
+            largest = np.maximum(scale.inverse(forecast.point, self.power), np.fmax.reduce(self.y))
+            forecast = held_below(forecast, scale.forward(REACH * largest, self.power))
             return Mapped(forecast, lambda values: scale.inverse(values, self.power))
         return forecast.affine(scale.unit, scale.centre)
 
