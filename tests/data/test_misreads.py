@@ -172,6 +172,7 @@ def test_formulas_that_were_never_calculated(read, refusal, tmp_path, column):
     ("encoding", "names"),
     [
         ("cp1251", ["Екатеринбург", "Нижний Новгород", "Ростов"]),
+        ("cp1253", ["Αθήνα", "Πάτρα"]),
         ("gbk", ["中山市", "天津", "大连"]),
         ("shift_jis", ["大阪", "東京", "名古屋"]),
         ("cp1252", ["Größe", "São Paulo", "Århus"]),
@@ -184,8 +185,8 @@ def test_names_in_other_encodings(read, encoding, names):
 
 
 def test_an_encoding_that_would_be_a_guess(refusal):
-    rows = "".join(f"{day:%F},{name},7\n" for day in DAYS for name in ("Αθήνα", "Πάτρα"))
-    assert "dataset.encoding" in refusal(f"date,series,y\n{rows}".encode("cp1253"))
+    rows = "".join(f"{day:%F},{name},7\n" for day in DAYS for name in ("서울", "부산"))
+    assert "dataset.encoding" in refusal(f"date,series,y\n{rows}".encode("cp949"))
 
 
 def ledger():
@@ -200,6 +201,7 @@ def ledger():
         lambda table: [table.sample(frac=1, random_state=0)] * 2,
         lambda table: [table.sort_values(["shop", "date"])] * 2,
         lambda table: [table[:160], table[100:]],
+        lambda table: [pd.concat([table] * 2).sort_index()],
     ],
 )
 @pytest.mark.parametrize("ids", [[], ["shop"]])
@@ -252,3 +254,38 @@ def test_an_outage_stays_a_gap(read, name, absent):
 
 def test_a_last_row_that_lost_its_date_is_no_total(refusal):
     assert "data.csv:5: dataset.time: this row has no time" in refusal(([*DAYS[:3], ""], [5, 9, 8, 6]))
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("Hr_End", "{end:02}"), ("Time", "{end:02}00"), ("Hours", "{start:02} - {end:02}")],
+)
+def test_hours_in_a_column_of_their_own(read, name, form):
+    times = pd.date_range("2024-05-01", periods=72, freq="h")
+    rows = "".join(f"{time:%F},{form.format(start=time.hour, end=time.hour + 1)},5.5\n" for time in times)
+    equal(read(f"Date,{name},Load\n{rows}", target="Load").panel.calendar.times, times)
+
+
+def test_an_hour_without_events_is_no_clock_change(read):
+    times = pd.date_range("2024-03-04", periods=24 * 14, freq="h")
+    counts = np.where(
+        times.hour == 2, times.day % 5, noise(times.size, 1, 6) * (times.day + times.hour != 19)
+    )
+    panel = read(pd.DataFrame({"hour": times, "events": counts}).query("events > 0")).panel
+    equal(panel.values, counts)
+
+
+def test_a_column_that_dates_each_export_does_not_hide_their_overlap(read, tmp_path):
+    table = pd.DataFrame({"date": DAYS, "sales": noise(84)})
+    table[:50].assign(exported="February").to_csv(tmp_path / "a.csv", index=False)
+    table[30:].assign(exported="March").to_csv(tmp_path / "b.csv", index=False)
+    assert read(tmp_path / "*.csv", WEEKLY).panel.values.sum() == noise(84).sum()
+
+
+def test_titled_tables_over_the_same_days_are_not_added_up(refusal):
+    tables = [pd.DataFrame({"date": DAYS, "sales": noise(84) + more}).to_csv(index=False) for more in (0, 9)]
+    assert "several tables" in refusal(f"This year\n{tables[0]}\nBudget\n{tables[1]}", WEEKLY)
+
+
+def test_a_period_of_unreadable_numbers_is_not_dropped(refusal):
+    assert "'7A'" in refusal("Land,2019,2020,2021,2022\nNorth,5,6,7A,8\nSouth,5,6,7A,8\n")

@@ -34,6 +34,23 @@ def test_fiscal_periods_continue_with_their_53rd_week(read, weeks, period, month
     equal(calendar.bounds()[0][1:], ends[:-1] + pd.Timedelta(days=1))
 
 
+@pytest.mark.parametrize("known", [47, 58])  # just before a year of 52 weeks ends, and then one of 53
+@pytest.mark.parametrize("days_later", [0, 1])
+def test_a_53rd_week_that_was_never_seen(read, known, days_later):
+    dates = fiscal_ends((4, 5, 4))[47 + 1 - days_later :] + pd.Timedelta(days=days_later)
+    equal(read((dates[:known], noise(known))).panel.calendar.extended(64).times, dates[:64])
+
+
+def test_fiscal_years_that_never_take_a_53rd_week(read):
+    ends = pd.Timestamp("2011-12-31") + pd.to_timedelta(7 * np.cumsum([4, 4, 5] * 40), "D")
+    equal(read((ends[:100], noise(100))).panel.calendar.extended(120).times, ends)
+
+
+def test_a_half_month_counts_in_the_month_of_its_date(read):
+    days = [f"2023-{month:02}-{day}" for month in range(1, 13) for day in (10, 25)]
+    equal(read((days, range(24)), {"every": "month"}).panel.values, np.arange(24).reshape(12, 2).sum(axis=1))
+
+
 @pytest.mark.parametrize("alias", ["WOM-1MON", "LWOM-FRI"])
 def test_a_weekday_of_each_month_stays_monthly(read, alias):
     assert read((pd.date_range("2020", periods=30, freq=alias), noise(30))).panel.calendar.unit == "month"
@@ -112,6 +129,8 @@ def monthly():
         (monthly()[:36], 35, "2022-03-01"),
         (monthly()[:36], 30, "2022-07-01"),
         (monthly()[:36], 3, "2018-04-01"),
+        (monthly()[:36], 33, "2022-01-01"),
+        (monthly()[:36], 0, "2018-01-01"),
         (monthly(), 71, "2022-02-01"),
         (monthly(), 60, "2022-01-01"),
         (monthly(), 40, "2018-05-01"),
@@ -138,6 +157,7 @@ def test_a_mistyped_date_is_refused(read, refusal, table, row, typo):
         "date < '2021-03' or date == '2021-12'",
         "series == 'a' and (date < '2021-03' or date > '2021-10')",
         "series == 'a' and date.dt.month in (1, 2, 3, 12)",
+        "series == 'a' and (date == '2019-01' or date > '2019-07')",
     ],
 )
 def test_seasons_and_returns_are_not_typos(read, kept):

@@ -33,10 +33,11 @@ class FiscalPeriods(NamedTuple):
     first: int  # the time of one year's first period
     lead: int  # how far the solar year is ahead of that time: under a week
     weeks: tuple[int, ...]  # from a year's first time to each of its times
+    year: int = YEAR  # or 52 weeks, where no year takes a 53rd
 
     def times(self, counts: Ints) -> Ints:
         years, periods = np.divmod(counts, len(self.weeks))
-        return self.first + ((years * YEAR + self.lead) // WEEK + np.array(self.weeks)[periods]) * WEEK
+        return self.first + ((years * self.year + self.lead) // WEEK + np.array(self.weeks)[periods]) * WEEK
 
 
 def nearest_counts(rule: HalfMonths | FiscalPeriods, ticks: Ints, length: int) -> Ints:
@@ -62,7 +63,7 @@ class Calendar:
     skips: bool = False  # times without data, such as nights and holidays, have no position
     upcoming: Times | None = None  # the next times, where future rows state them and no rule does
     rule: HalfMonths | FiscalPeriods | None = None  # places periods of uneven length
-    dated_by_end: bool = False  # a week or an uneven period ends on its date, instead of starting there
+    dated_by_end: bool = False  # a week or a fiscal period ends on its date, instead of starting there
 
     @classmethod
     def regular(cls, start: str, unit: str, length: int, count: int = 1) -> "Calendar":
@@ -157,6 +158,11 @@ class Calendar:
         if step.months:
             first = later(self.times.astype("datetime64[M]"), 1 - step.months if self.day == MONTH_END else 0)
             return first.astype(TIME), later(first, step.months).astype(TIME)
+        if isinstance(self.rule, HalfMonths):  # each lies within its month, whichever days date them
+            months, (early, late) = self.times.astype("datetime64[M]"), self.rule.days
+            middles = _on_day(months, min(max(16, early + 1), late)).astype(TIME)
+            is_early = self.times < middles
+            return np.where(is_early, months, middles), np.where(is_early, middles, later(months, 1))
         whole_days = self.unit != "step" and not step.within_day
         starts = self.times - time_of_day(self.times) if whole_days else self.times
         if self.rule:

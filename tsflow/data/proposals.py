@@ -81,16 +81,17 @@ def target_merit(source: TableSource, column: int) -> tuple[object, ...]:
 
 
 def _counts_up(cells: list[str]) -> bool:
-    """Whether numbers advance by one small step, as order numbers do, or like a decimal date."""
+    """Whether numbers advance by one, as order numbers do, or like a decimal date or a Unix time."""
     try:
         numbers = np.array(cells, float)
     except ValueError:
         return False
     steps = np.diff(numbers)
-    if steps.size < 5 or not (steps := steps[steps != 0]).size or np.ptp(np.sign(steps)):
+    if steps.size < 5 or not (steps := steps[steps != 0]).size:
         return False
     is_years = numbers.min() >= 1800 and numbers.max() < 2100 and np.abs(steps).max() <= 1
-    return bool(is_years or np.mean(np.abs(steps) == 1) > 0.8)
+    is_epoch = numbers.min() > 1e9 and np.mean(steps == np.median(steps)) > 0.8
+    return not np.ptp(np.sign(steps)) and bool(is_years or is_epoch or np.mean(np.abs(steps) == 1) > 0.8)
 
 
 def time_merit(source: TableSource, column: int) -> tuple[object, ...]:

@@ -29,10 +29,11 @@ def counts_events(rows: Rows, moments: RowTimes, name: str) -> bool:
     if not gaps.any() or (counts % 1).any() or np.mean(counts == 1) < _ONES:
         return False
     silences = np.flatnonzero(gaps > 1.5 * gaps[gaps > 0].min())
-    if silences.size < _SILENCES:
-        return False
+    if silences.size < _SILENCES:  # a few are chance if they are short, and else outages
+        return names_count(name) and bool(silences.size and gaps.max() <= 3 * gaps[gaps > 0].min())
     # Whatever its name, a count falls silent where it is low. An outage comes at any level.
-    return names_count(name) or bool(np.mean([counts[silences], counts[silences + 1]]) < counts.mean() / 2)
+    drop = counts.mean() - np.mean([counts[silences], counts[silences + 1]])
+    return names_count(name) or bool(drop > min(counts.mean() / 2, 4 * counts.std() / np.sqrt(silences.size)))
 
 
 def closure(rows: Rows, moments: RowTimes, step: Frequency, keeps_weeks: bool) -> str | None:
@@ -80,7 +81,7 @@ def _has_weekly_cycle(rows: Rows, local: Ints) -> bool:
         if found.size > 9
         else 0
     )
-    return statistic > max(min(_CHANCE, 0.6 * found.size), _EXPLAINED * found.size)
+    return statistic > max(min(_CHANCE, 0.5 * found.size), _EXPLAINED * found.size)
 
 
 def _kruskal_wallis(values: Floats, groups: Ints) -> float:

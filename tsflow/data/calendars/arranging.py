@@ -17,7 +17,7 @@ from tsflow.data.calendars.strays import refuse_stray_times
 from tsflow.data.calendars.zones import RowTimes
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.reading_log import ReadingLog, counted
-from tsflow.data.tables.overlaps import without_overlaps, without_superseded
+from tsflow.data.tables.overlaps import without_doubles, without_overlaps, without_superseded
 from tsflow.data.tables.rows import Rows
 
 
@@ -42,8 +42,8 @@ def arrange(
     target: str,
     log: ReadingLog,
 ) -> Arranged:
-    refuse_stray_times(rows, moments, options)
     counts = options.absent is None and absence.counts_events(rows, moments, target)
+    refuse_stray_times(rows, moments, options, fills=counts or options.absent == "zero" or bool(resample))
     is_sparse = options.absent == "zero" and resample is None
     pairs = spacing.neighbours(rows, moments, pooled=is_sparse)
     step, share = Frequency.parse(options.frequency or ""), 1.0
@@ -67,6 +67,7 @@ def arrange(
         (without_subtotals, resample),
         (without_superseded, is_series),
         (without_overlaps, resample),
+        (without_doubles, resample),
     ):
         if repeats and applies and (lines := thinned(rows, moments, repeats, log)) is not None:
             rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])

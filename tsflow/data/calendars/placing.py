@@ -11,7 +11,6 @@ from tsflow.core.calendar import (
     TIME,
     WORKING_WEEK,
     Calendar,
-    HalfMonths,
     day_of_month,
     later,
     nearest_counts,
@@ -21,7 +20,7 @@ from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, UNEVEN, WEEK, Frequency
 from tsflow.data import limits
 from tsflow.data.calendars.spacing import REGULAR, commonest, open_days, tolerance
-from tsflow.data.calendars.uneven import MOVED_BY, fit_rule
+from tsflow.data.calendars.uneven import MOVED_BY, ends_weeks, fit_rule
 from tsflow.data.grouping import Integers, blocks
 
 
@@ -95,16 +94,15 @@ def without_closed_times(placement: Placement) -> Placement:
 
 
 def _ruled(rules: Calendar, ticks: Ints, dated_by_end: bool) -> Calendar:
-    rule = fit_rule(ticks, rules.unit)
+    by_end = "fiscal" in rules.unit and (dated_by_end or ends_weeks(int(ticks[0])))
+    rule = fit_rule(ticks, rules.unit, by_end)
     if rule is None:
         raise InputError(
             f"the times keep no calendar by {rules.unit}.",
             "Check them, or remove it.",
             key="dataset.frequency",
         )
-    # Weeks start on Sunday or Monday, and half months on the 1st.
-    starts = rule.days[0] == 1 if isinstance(rule, HalfMonths) else (rule.first // DAY + 3) % 7 in (0, 6)
-    return replace(rules, rule=rule, dated_by_end=dated_by_end or not starts)
+    return replace(rules, rule=rule, dated_by_end=by_end)
 
 
 def _working_week_with(days: np.ndarray) -> str:

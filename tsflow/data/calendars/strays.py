@@ -3,6 +3,7 @@
 import numpy as np
 
 from tsflow.core.arrays import Bools, Ints
+from tsflow.core.calendar import TIME, day_of_month
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, YEAR
 from tsflow.data.calendars.zones import RowTimes
@@ -17,25 +18,68 @@ _FAR = 7  # usual gaps; more than a long weekend or a week's closure, for data f
 _MOST_SERIES = 2  # typos are rare: a pattern that more series share is the data's own
 
 
-def refuse_stray_times(rows: Rows, moments: RowTimes, options: DatasetOptions) -> None:
-    """`start` and `end` vouch for their own end of the data."""
+def refuse_stray_times(rows: Rows, moments: RowTimes, options: DatasetOptions, fills: bool) -> None:
+    """`start` and `end` vouch for their own end of the data. With `fills`, a gap may become zeros."""
     valued = ~np.isnan(rows.columns[0])
-    series, codes = (
-        (rows.series, moments.codes) if valued.all() else (rows.series[valued], moments.codes[valued])
-    )
+    series, codes = rows.series, moments.codes
+    if not valued.all():
+        series, codes = series[valued], codes[valued]
     for direction, vouched in ((1, options.end), (-1, options.start)):
-        if vouched is None:
-            # Time runs backwards for the early end, so that a stray is always the last.
-            ticks = moments.ticks[::direction] * direction
-            turned = codes if direction > 0 else ticks.size - 1 - codes
-            if found := _in_the_file(rows, valued, turned, ticks, direction, moments.steps) or (
-                len(rows.names) > 1 and not moments.steps and _in_one_series(series, turned, ticks, direction)
-            ):
-                row, nearest = found
-                nearest = nearest if direction > 0 else ticks.size - 1 - nearest
-                row = int(np.flatnonzero(valued)[row])
-                if not _has_blank_rows_up_to(rows, moments, row, nearest):
-                    raise _refusal(rows, moments, row, nearest, direction)
+        if vouched is not None:
+            continue
+        # Time runs backwards for the early end, so that a stray is always the last.
+        ticks = moments.ticks if direction > 0 else -moments.ticks[::-1]
+        turned = codes if direction > 0 else ticks.size - 1 - codes
+        used = np.arange(ticks.size) if codes is moments.codes else np.flatnonzero(np.bincount(turned))
+        found = certain = _far_out(turned, used, ticks) or _out_of_place(series, turned, ticks)
+        if not found and not moments.steps:
+            found = _in_the_file(rows, valued, turned, used, ticks, direction) or _in_one_series(
+                series, turned, ticks, direction
+            )
+        if not found:
+            continue
+        row = int(np.flatnonzero(valued)[found[0]])
+        nearest = found[1] if direction > 0 else ticks.size - 1 - found[1]
+        # An early row that only adds a gap moves no fold, so there it takes a sign of a slip.
+        if not (certain or fills or direction > 0 or _looks_mistyped(rows, moments, row)):
+            continue
+        if not _has_blank_rows_up_to(rows, moments, row, nearest):
+            raise _refusal(rows, moments, row, nearest, direction)
+
+
+def _looks_mistyped(rows: Rows, moments: RowTimes, row: int) -> bool:
+    """Whether a series' first time is, but for its year or month, one that the series lacks."""
+    own = moments.local()[np.unique(moments.codes[rows.series == rows.series[row]])]
+    gaps = np.diff(own[1:])
+    usual = int(np.median(gaps)) if gaps.size else YEAR
+    lacking = np.append(own[1:-1][gaps > 1.5 * usual][:_MOST_SERIES] + usual, own[1] - usual)
+    if usual < 25 * DAY:
+        return bool(day_of_month(own[:1].view(TIME))[0] in day_of_month(lacking.view(TIME)))
+    return bool(((lacking - own[0] + 4 * DAY) % YEAR < 8 * DAY).any())
+
+
+def _far_out(codes: Integers, used: Ints, ticks: Ints) -> tuple[int, int] | None:
+    """The first of a few rows that lie further from the rest than the rest spans, and the time before it."""
+    for count in range(1, min(max(2, used.size // 1000), 50) + 1) if used.size >= 6 else ():
+        span = int(ticks[used[-count - 1]] - ticks[used[0]])
+        if ticks[used[-count]] - ticks[used[-count - 1]] > max(span, 100 * span // (used.size - count)):
+            return int(np.argmax(codes == used[-count])), int(used[-count - 1])
+    return None
+
+
+def _out_of_place(series: Integers, codes: Integers, ticks: Ints) -> tuple[int, int] | None:
+    """The one row with the last time, if it stands in a sorted series just where that lacks a period."""
+    last = np.flatnonzero(codes == codes.max())
+    if last.size > 1:
+        return None
+    own = np.flatnonzero(series == series[last[0]])
+    place = int(np.searchsorted(own, last[0]))
+    if own.size < _LEAST_TIMES or not 0 < place < own.size - 1:
+        return None
+    others = np.delete(codes[own], place)
+    gaps = np.diff(ticks[others]) / (np.median(np.diff(ticks[others])) or np.inf)
+    is_stray = gaps.min() > 0.5 and 1.5 < gaps[place - 1] < 4.5 and np.mean(gaps > 1.5) < 0.3
+    return (int(last[0]), int(others.max())) if is_stray else None
 
 
 def _has_blank_rows_up_to(rows: Rows, moments: RowTimes, row: int, nearest: int) -> bool:
@@ -52,21 +96,14 @@ def _is_unusual(gaps: Ints) -> bool:
 
 
 def _in_the_file(
-    rows: Rows, valued: Bools, codes: Integers, ticks: Ints, direction: int, steps: bool
+    rows: Rows, valued: Bools, codes: Integers, used: Ints, ticks: Ints, direction: int
 ) -> tuple[int, int] | None:
     """The stray row among those with a value, and the code of the time before it."""
-    used = np.arange(ticks.size) if valued.all() else np.flatnonzero(np.bincount(codes))
     gaps = np.diff(ticks[used])
-    if used.size < 6:
+    if used.size < _LEAST_TIMES:
         return None
-    for count in range(
-        1, min(max(2, used.size // 1000), 50) + 1
-    ):  # further from the rest than the rest spans
-        span = int(ticks[used[-count - 1]] - ticks[used[0]])
-        if gaps[-count] > max(span, 100 * span // (used.size - count)):
-            return int(np.argmax(codes == used[-count])), int(used[-count - 1])
     usual = float(np.median(gaps[-1000:]))
-    if steps or used.size < _LEAST_TIMES or gaps[-1] <= max(1.5 * usual, min(_FAR * usual, 25 * DAY)):
+    if gaps[-1] <= max(1.5 * usual, min(_FAR * usual, 25 * DAY)):
         return None
     if direction < 0 and usual > 0.9 * YEAR:  # yearly records often begin thinly
         return None
@@ -90,7 +127,7 @@ def _in_the_file(
 def _in_one_series(series: Integers, codes: Integers, ticks: Ints, direction: int) -> tuple[int, int] | None:
     """A steady series whose last row stands apart. A series may return, so that alone is not enough."""
     count = int(series.max()) + 1
-    if series.size == count * ticks.size:
+    if count == 1 or series.size == count * ticks.size:
         return None
     first, last = extents(series, codes, count)
     sizes = np.bincount(series, minlength=count)

@@ -1,6 +1,7 @@
 """Calendars whose periods differ in length: twice a month, and fiscal periods such as 4-4-5."""
 
-from itertools import combinations
+from collections.abc import Iterator
+from itertools import combinations, product
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def uneven_frequency(ticks: Ints) -> Frequency | None:
     return next((Frequency(unit) for unit in fiscal if fit_rule(days, unit)), None)
 
 
-def fit_rule(ticks: Ints, unit: str) -> HalfMonths | FiscalPeriods | None:
+def fit_rule(ticks: Ints, unit: str, by_end: bool = False) -> HalfMonths | FiscalPeriods | None:
     """None where the times keep no such rule."""
     days = np.unique(ticks // DAY) * DAY
     if unit == "half month":
@@ -46,25 +47,35 @@ def fit_rule(ticks: Ints, unit: str) -> HalfMonths | FiscalPeriods | None:
         pairs = combinations(sorted({*common.tolist(), MONTH_END} - {0}, reverse=True), 2)
         rules: list[HalfMonths | FiscalPeriods] = [HalfMonths((a, b)) for b, a in pairs if 12 <= b - a <= 18]
     else:
-        rules = [*_fiscal_rules(days, UNEVEN[unit])]
+        rules = [*_fiscal_rules(days, UNEVEN[unit], by_end)]
     length = Frequency(unit).length
     shares = [np.mean(rule.times(nearest_counts(rule, days, length)) == days) for rule in rules]
     is_kept = max(shares, default=0) >= (_ON_THE_DAY if unit == "half month" else 0.95)
     return rules[int(np.argmax(shares))] if is_kept else None
 
 
-def _fiscal_rules(days: Ints, count: int) -> list[FiscalPeriods]:
+def ends_weeks(tick: int) -> bool:
+    """Whether fiscal periods that are dated on this weekday end there: weeks start on Sunday or Monday."""
+    return (tick // DAY + 3) % 7 not in (0, 6)
+
+
+def _fiscal_rules(days: Ints, count: int, by_end: bool) -> Iterator[FiscalPeriods]:
     """One for each pattern of weeks and each period that the 53rd week could fall in, likeliest first."""
-    counts = np.round((days - days[0]) / (YEAR / count)).astype(np.int64)
     patterns = [[4, 4, 5], [4, 5, 4], [5, 4, 4]] if count == 12 else [[52 // count]]
-    rules = []
-    for shift in range(1, count + 1):  # data usually starts with a year, whose last period takes the week
-        years, periods = np.divmod(counts + shift, count)
-        for pattern in patterns:
-            weeks = np.cumsum([0, *np.resize(pattern, count - 1)])
-            firsts = days - weeks[periods] * WEEK
-            # The lead is at least each of these, and less than a week more.
-            leads = firsts - firsts[0] - (years - years[0]) * YEAR
-            lead = (leads.max() + leads.min() + WEEK) // 2
-            rules.append(FiscalPeriods(int(firsts[0]), int(lead), tuple(weeks.tolist())))
-    return rules
+    for year, shift, pattern in product((YEAR, 52 * WEEK), range(count), patterns):
+        # Data usually starts with a year, whose last period takes the week.
+        counts = np.round((days - days[0]) / (year / count)).astype(np.int64) + shift + by_end
+        years, periods = np.divmod(counts, count)
+        weeks = np.cumsum([0, *np.resize(pattern, count - 1)])
+        firsts = days - weeks[periods] * WEEK
+        leads = firsts - firsts[0] - (years - years[0]) * year
+        lead = _likeliest_lead(int(firsts[0]), int(leads.max()), int(leads.min()) + WEEK, by_end)
+        yield FiscalPeriods(int(firsts[0]), lead, tuple(weeks.tolist()), year)
+
+
+def _likeliest_lead(first: int, least: int, limit: int, by_end: bool) -> int:
+    """Years end on the weekday nearest to a month's end, or on its last. Else the 53rd week comes late."""
+    years = np.arange(4)  # one of them has a leap day
+    months = later(np.full(4, first + 2 * WEEK).view(TIME).astype("datetime64[M]"), 12 * years)
+    edge = int((months.astype(TIME).view(np.int64) - years * YEAR).max()) - first - DAY * by_end
+    return next((lead for lead in (edge + 3 * DAY, edge) if least <= lead < limit), least)

@@ -109,7 +109,8 @@ def _zone_of_pattern(
     twice = repeated[_on_sunday_night(repeated)]
     stretches = (ticks[block.start : block.stop + 1] for block in blocks(ticks.size))
     absent = np.concatenate([each[:-1][np.diff(each) == HOUR + gap] + gap for each in stretches])
-    absent = absent[_on_sunday_night(absent)]
+    # Where hours are often absent, as in counts of events, one on that night shows nothing.
+    absent = absent[_on_sunday_night(absent) & (absent.size <= 2 + ticks.size // 100)]
     if repeated.size > 2 * twice.size + ticks.size // 20 or not twice.size + absent.size:
         return None
     for zone in COMMON_ZONES:

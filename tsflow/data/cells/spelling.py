@@ -70,7 +70,7 @@ _CLOCK = re.compile(
     r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: [A-Z]{3,4}|\[.*\]| \(.*\))?",
     re.ASCII,
 )
-NUMBERED_HOUR = re.compile(r"(?:HE|hour) ?(\d\d?)|(0\d)X", re.I)  # X marks the hour that comes twice
+NUMBERED_HOUR = re.compile(r"(?:HE|hour) ?(\d\d?)|(0\d)X|([0-2]\d) - [0-2]\d", re.I)  # X: it came twice
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1}
 _ZONE_HOURS |= {"MESZ": 2, "EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7}
 _ZONE_HOURS |= {"MDT": -6, "PST": -8, "PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}
@@ -116,13 +116,9 @@ def split_clock(cell: str) -> tuple[str, str]:
 
 def read_clock(text: str) -> tuple[int, int | None] | None:
     """The microseconds since midnight and any UTC offset. None if this is no clock time."""
+    start = re.split(r" - |(?<=^\d\d:\d\d)-(?=\d\d:\d\d$)|/\d{4}-", plain(text))[0]  # of a range
     # DST or * marks the hour that comes twice, which the order of the rows tells too.
-    match = _CLOCK.fullmatch(
-        re.split(r" - |(?<=^\d\d:\d\d)-(?=\d\d:\d\d$)", plain(text))[0]
-        .upper()
-        .removesuffix("DST")
-        .rstrip(" *")
-    )
+    match = _CLOCK.fullmatch(start.upper().removesuffix("DST").rstrip(" *"))
     if not match or (match["zone"] and match["zone"] not in _ZONE_HOURS):
         return None
     hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))

@@ -11,12 +11,13 @@ from tsflow.core.calendar import later
 from tsflow.data.cells import spelling
 from tsflow.data.cells.fiscal import calendar_years
 from tsflow.data.cells.numerals import plain
-from tsflow.data.cells.words import PARTS, name_key, part_named
+from tsflow.data.cells.words import PARTS, part_named, words_of
 from tsflow.data.coded import Coded, coded, combine
 
 _FOLLOWS = {"year": "month", "month": "day", "hour": "minute"} | dict.fromkeys(
     ("day", "yearday", "date"), "hour"
 )
+_COUNTED_UNITS = {"hour": ("h", 1), "day": ("D", 1), "week": ("D", 7), "month": ("M", 1)}
 
 
 def join_parts(columns: Sequence[pa.ChunkedArray], names: Sequence[str], verbatim: bool) -> pa.ChunkedArray:
@@ -90,7 +91,7 @@ def _spell(part: str, cell: str, parts: Sequence[str]) -> str:
     if part == "month" and cell == "M13":  # how the US Bureau of Labor Statistics labels the whole year
         return ""
     if part in ("hour", "clock") and (hour := spelling.NUMBERED_HOUR.fullmatch(cell)):
-        cell = hour[1] or hour[2]
+        cell = hour[hour.lastindex or 0]
     if not (cell.isascii() and cell.isdigit()):
         return cell
     if part in ("hour", "clock"):
@@ -103,11 +104,16 @@ def _spell(part: str, cell: str, parts: Sequence[str]) -> str:
 
 def from_start_date(column: pa.ChunkedArray, name: str, preamble: str) -> pa.ChunkedArray:
     """A count such as "Nth day", from 0 at the start date that stands above the table, as dates."""
-    unit = re.fullmatch(r"nth (hour|day|week|month)|(hour|day|week|month) index", name_key(name))
-    start = re.search(r"(?:start date\W+|#\s*(?=\d{8}-))(\d{4})-?(\d\d)-?(\d\d)", preamble, re.I)
-    if not unit or not start or not spelling.is_date(day := "-".join(start.groups())):
+    units = [part for part in map(part_named, words_of(name).split()) if part in _COUNTED_UNITS]
+    start = re.search(r"(?:start ?dat\w+\W+|#\s*(?=\d{8}-))(\d{4})-?(\d\d)-?(\d\d)", preamble, re.I)
+    if len(units) != 1 or not start or not spelling.is_date(day := "-".join(start.groups())):
         return column
-    code, size = {"hour": ("h", 1), "day": ("D", 1), "week": ("D", 7), "month": ("M", 1)}[unit[1] or unit[2]]
-    first, counts = np.datetime64(day).astype(f"datetime64[{code}]"), coded(column)
-    dates = [str(later(first, size * int(n))) if re.fullmatch("[0-9]{1,6}", n) else n for n in counts.labels]
+    counts, (code, size) = coded(column), _COUNTED_UNITS[units[0]]
+    if part_named(name) or not all(re.fullmatch("[0-9]{1,4}|[^0-9]*", label) for label in counts.labels):
+        return column
+    first = np.datetime64(day).astype(f"datetime64[{code}]")
+    dates = [
+        str(later(first, size * int(label)).astype("datetime64[m]")) if label.isdigit() else label
+        for label in counts.labels
+    ]
     return Coded(counts.codes, dates).column()

@@ -9,12 +9,12 @@ _NAMES = {
     "date": "date datum fecha data datetime timestamp ds period periode timeperiod dt observationdate",
     "year": "year yr yyyy jahr annee ano anno jaar fiscalyear",
     "quarter": "quarter qtr quartal trimestre",
-    "month": "month mon mo mm mnth monat mois mes mese maand",
+    "month": "month mon mo mn mm mnth monat mois mes mese maand",
     "week": "week wk isoweek weeknumber woche kw semaine semana",
     "yearday": "doy dayofyear yday julianday jday",
     "day": "day dy dd dayofmonth tag jour dia giorno dag",
     "clock": "time zeit uhrzeit",
-    "hour": "hour hr hh he hourending stunde heure hora",
+    "hour": "hh stunde heure hora",
     "minute": "minute",
     "second": "second sec",
     "step": "step t index idx timeidx",
@@ -25,16 +25,25 @@ _TOTAL = re.compile(
     r"\b((sub|grand ?)?totals?|totale|totaal|totaux|sum|summe|somme|gesamt\w*|insgesamt|\w*ergebnis"
     r"|average|avg|mean|mittelwert|annual|ytd|overall)\b|合計|合计"
 )
-_END = re.compile(r"ending\b|\b(end(ed|e|time|date)?|he|w ?e|bis|(hour|period|interval)end)\b")
+_HOUR = re.compile(
+    r"(delivery|trading|operating|opr|market|local)?(hour|hr|he)"
+    r"(end(ing|ed)?|begin(ning)?|start(ing)?|ofday|number)?(utc|[ecmp][sdp]t)?"
+)
+_END = re.compile(
+    r"\b((hour|period|interval|stunden|perioden)?end(ing|ed|e|time|date|zeit)?"
+    r"|weekending|he|w ?e|bis|until|hasta|einde)\b|\w fine?$"
+)
 _COUNT = re.compile(
     r"\b((event|session|order|visit(or)?|call|click|(page)?view|user|ticket|transaction|sign ?up|arrival"
-    r"|request|trip|ride|case|booking|purchase|download|incident|sale|unit)s|counts?|anzahl|qty|quantity|sold|demand|n)\b"
+    r"|request|trip|ride|case|booking|purchase|download|incident|sale|unit|hit|conversion|lead|message|error)s"
+    r"|counts?|anzahl|qty|quantity|sold|demand|n)\b"
 )
 
 
 def part_named(name: str) -> str | None:
     """The part of a time that a column of this name holds, if the name says."""
-    return _PART_OF.get(re.sub(r"[\W_]", "", fold(name)))
+    letters = re.sub(r"[\W_]", "", fold(name))
+    return "hour" if _HOUR.fullmatch(letters) else _PART_OF.get(letters)
 
 
 def mentions_time(name: str) -> bool:

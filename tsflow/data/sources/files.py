@@ -16,9 +16,10 @@ from tsflow.core.errors import InputError, suggest
 from tsflow.data import limits
 from tsflow.data.coded import is_text
 from tsflow.data.options import DatasetOptions
+from tsflow.data.sources.encoding import decode
 from tsflow.data.sources.source import Role, TableSource
 from tsflow.data.sources.stacked_tables import SeveralTablesError, likeliest, open_tables
-from tsflow.data.sources.text import HEAD_BYTES, TextSource, decode, find_separator
+from tsflow.data.sources.text import HEAD_BYTES, TextSource, find_separator
 from tsflow.data.sources.typed import open_parquet, open_partitioned
 
 _SEPARATORS = {

@@ -45,7 +45,7 @@ def kind_of(cell: str) -> CellKind:
     if is_number(bare) or cell == UNSAVED_FORMULA:
         return CellKind.NUMBER
     is_date = spelling.is_date(cell)
-    if spelling.is_clock(cell) and (not is_date or ":" in cell):
+    if spelling.is_clock(cell) and (not is_date or ":" in cell or " - " in cell):
         return CellKind.CLOCK
     return CellKind.DATE if is_date else CellKind.TEXT
 

@@ -29,7 +29,9 @@ class SeveralTablesError(InputError):
         self.targets = [name for name in names if name not in shared]
         super().__init__(
             f"there are several tables, with data from {listing([table.locate(0) for table in tables])}.",
-            f"Keep one, or name a column that only one has in dataset.target: {listing(self.targets, 12)}.",
+            f"Keep one, or name a column that only one has in dataset.target: {listing(self.targets, 12)}."
+            if self.targets
+            else "Keep one or, for a series each, make them one table with a column that tells them apart.",
             key="dataset.target",
         )
 
@@ -53,36 +55,45 @@ def open_tables(label: str, text: str, options: DatasetOptions, separator: str) 
 
 
 def _table_starts(text: str, separator: str) -> Iterator[int]:
-    """Where the rows before another header end. A header that comes again continues its table."""
+    """Where the rows before another header end. A header that comes again continues its table,
+    unless a title stands above it and its times start over.
+    """
     breaks = [match.span() for match in _BREAK.finditer(text)]
-    current, data_end = None, 0
+    current, opening, data_end = None, "", 0
     for start, stop in zip(
         [0, *(end for _, end in breaks)], [*(at for at, _ in breaks), len(text)], strict=True
     ):
         lines = text[start:stop].split("\n", 30)[:30]
         if lines[2:] and not (current and lines[0][:1].isdigit()):
-            names = _header_of(lines, separator)
-            if names is None:  # titles and notes go with the table below them
+            if (head := _head_of(lines, separator)) is None:  # titles and notes go with the table below
                 continue
-            if names and current is not None and names != current:
+            names, above, first = head
+            is_titled = above > 1 or re.search(r"\w", text[data_end:start])
+            if names and current is not None and (names != current or (is_titled and first == opening)):
                 yield data_end
+            if names and names != current:
+                opening = first
             current = names or current or set()
         if current is not None and (lines[2:] or (re.search(r"\d\W*$", lines[0]) and separator in lines[0])):
             data_end = stop + 1
 
 
-def _header_of(lines: list[str], separator: str) -> set[str] | None:
-    """The names that head these lines: none if they are only data, and None if they hold no data."""
+def _head_of(lines: list[str], separator: str) -> tuple[set[str], int, str] | None:
+    """The names that head these lines, if any, the lines above the data, and its first cell.
+
+    None if the lines hold no data.
+    """
     try:
         rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     except csv.Error:
-        return set()
+        return set(), 0, ""
     if (header := find_header(rows, ())) is None:
         return None
     words = sum(kind_of(name) is CellKind.TEXT for name in header.names[1:])
     cells = sum(bool(cell.strip()) for cell in rows[-1][1:])
     is_header = dated_columns(header.names) or words >= max(0.7 * cells, 1)
-    return {name_key(name) for name in header.names if name and is_header}
+    first = next((row[0] for row in rows[header.body :] if row), "")
+    return {name_key(name) for name in header.names if name and is_header}, header.body, first
 
 
 def _is_long(table: TextSource) -> bool:

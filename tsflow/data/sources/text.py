@@ -16,6 +16,7 @@ import pyarrow.csv
 from tsflow.core.errors import InputError, listing
 from tsflow.data.cells.numerals import MARKERS, NumberStyle, evident_mark
 from tsflow.data.options import DatasetOptions
+from tsflow.data.sources.encoding import decode
 from tsflow.data.sources.header import CellKind, find_header, is_year, kind_of
 from tsflow.data.sources.source import SAMPLE_ROWS, Role, TableSource
 
@@ -26,52 +27,12 @@ _ARROW_TIMES = {
     r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?": pa.timestamp("us"),
     r"0|[1-9]\d{0,17}": pa.int64(),
 }
-# Added to the library's measure of mess, which is made for prose: to it a column of euros looks garbled.
-# With 0.5, short Western names such as "ÖL" stay Western; Cyrillic or Chinese read as Western scores over 1.
-_PRIORS = {"utf_8": -100.0, "utf_16": -50.0, "cp1252": 0.0} | dict.fromkeys(
-    ("cp1251", "gb18030", "cp932", "cp949"), 0.5
-)
 _FIGURES = (CellKind.NUMBER, CellKind.DATE)
 _NULLS = ["", *(spell(marker) for marker in MARKERS for spell in (str.lower, str.upper)), "NaN"]
 
 
 class NoTableError(InputError):
     """Nothing in a file or sheet looks like data."""
-
-
-def decode(data: bytes, label: str, encoding: str | None) -> tuple[str, str]:
-    """The text, and its encoding."""
-    if encoding is None and not data.isascii():
-        from charset_normalizer import from_bytes
-
-        # Only the words that leave ASCII say anything, and other scripts write whole words outside it.
-        words = dict.fromkeys(re.findall(rb'[\x80-\xff][^\s,;"]*', data))
-        has_script = b"\0" not in data and any(re.search(rb"[\x80-\xff]{3}", word) for word in words)
-        sample = b" ".join([*words] * (1 + 50 // len(words))) + b" " if has_script else data
-        considered = [name for name, prior in _PRIORS.items() if prior <= 0 or has_script]
-        ranked = sorted(
-            (match.chaos - match.coherence + _PRIORS[name], name, match.coherence)
-            for match in from_bytes(sample, cp_isolation=considered, threshold=float("inf"))
-            for name in {*match.could_be_from_charset} & {*considered}
-        )
-        encoding = ranked[0][1].replace("_", "-") if ranked else None
-        if ranked and _PRIORS[ranked[0][1]] > 0 and not ranked[0][2]:
-            raise InputError(
-                f"{label} is not in UTF-8, and no language shows which encoding it has.",
-                f"Save it as UTF-8, or set dataset.encoding: perhaps {listing([e[1] for e in ranked])}.",
-                key="dataset.encoding",
-            )
-    try:
-        text = data.decode(encoding or "utf-8")
-        if text.count("\0", 0, 1000) > len(text[:1000]) // 10:
-            raise UnicodeError
-    except UnicodeError:
-        raise InputError(
-            f"{label} is not text in {encoding or 'any usual encoding'}.",
-            "If it is text, name its encoding in dataset.encoding, such as utf-16-le or shift_jis.",
-            key="dataset.encoding",
-        ) from None
-    return text.removeprefix("\ufeff"), encoding or "utf-8"
 
 
 def find_separator(text: str) -> str:
@@ -111,8 +72,9 @@ class TextSource(TableSource):
         widths = Counter(len(row) for _, row in body if _holds_data(row))
         self._usual = max(widths, key=widths.__getitem__, default=len(header.names))
         names = header.names or [""] * self._usual
-        if len(names) + 1 == self._usual and [row[0] for _, row in body[:2]] == ["1", "2"] and body[0][1][-1]:
-            names = ["", *names]  # R gives its row numbers no header
+        is_numbered = [row[0] for _, row in body[:2]] == ["1", "2"] and body[0][1][-1]
+        if len(names) + 1 == self._usual and (is_numbered or separator == " "):
+            names = ["", *names]  # R gives its row numbers no header, and spaces cannot show an empty one
         self.names, self.aliases = names, header.aliases
         self.sample = [
             list(cells) for cells in zip(*(self._squared(*record) for record in body), strict=True)

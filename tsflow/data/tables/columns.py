@@ -1,5 +1,6 @@
 """Which column plays which part: as the config says, or else the only one that can."""
 
+import re
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -145,6 +146,10 @@ def _has_numbers(source: TableSource, column: int) -> bool:
     return any(kind_of(cell) is CellKind.NUMBER for cell in source.sample[column])
 
 
+def _has_figures(source: TableSource, column: int) -> bool:
+    return _has_numbers(source, column) or any(cell[:1].isdigit() for cell in source.sample[column])
+
+
 def label_candidates(source: TableSource, columns: Columns) -> list[int]:
     """The free columns that could name a series: text first, then whole numbers."""
     flags = range(columns.values[0], columns.values[-1] + 2) if columns.headers == "times" else ()
@@ -159,7 +164,9 @@ def _headed_by_times(source: TableSource) -> list[int]:
     kinds = zip(source.names, source.kinds, strict=True)
     has_time = any(kind is CellKind.DATE and part_named(name) == "date" for name, kind in kinds)
     if (dated := dated_columns(source.names)) and not has_time:
-        return [c for c in dated if source.kinds[c] is CellKind.EMPTY or _has_numbers(source, c)]
+        # Only columns of flags or notes go. One of numbers that cannot be read must stop the run.
+        figured = [c for c in dated if _has_figures(source, c)]
+        return [c for c in dated if c in figured or source.kinds[c] is CellKind.EMPTY]
     parts = [column for column, name in enumerate(source.names) if spelling.is_part_of_year(name)]
     months = [column for column in parts if spelling.tokenize(source.names[column])[0] != "q"]
     clocks = [column for column, name in enumerate(source.names) if spelling.is_clock(name)]
@@ -205,6 +212,8 @@ def _time_candidates(source: TableSource, free: list[int]) -> list[list[int]]:
         clocks = [column for column in free if source.kinds[column] is CellKind.CLOCK][:1]
         if not clocks and "hour" in parts and parts["hour"] in varying:
             clocks = [parts["hour"]]
+        elif not clocks and "clock" in parts and _mostly(source, parts["clock"], _is_military_time):
+            clocks = [parts["clock"]] * (len({*source.sample[dates[0]]}) < len(source.sample[0]))
         return [[column] + clocks * (":" not in "".join(source.sample[column])) for column in dates]
     if "year" in parts:
         within = next((part for part in ("month", "quarter", "week", "yearday") if part in parts), None)
@@ -215,6 +224,10 @@ def _time_candidates(source: TableSource, free: list[int]) -> list[list[int]]:
     worded = [c for c in free if mentions_time(source.names[c]) and source.kinds[c] is not CellKind.EMPTY]
     likely = [column for column in numeric if column in worded] or numeric[:1]
     return [[column] for column in likely or [c for c in worded if part_named(source.names[c])]]
+
+
+def _is_military_time(cell: str) -> bool:
+    return bool(re.fullmatch(r"([01]?\d|2[0-4])(00|15|30|45)", cell))
 
 
 def _sampled_numbers(source: TableSource, column: int) -> list[float]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.errors import InputError
 from tsflow.data.cells.numerals import UNSAVED_FORMULA, bare_number, currency_of, is_number
-from tsflow.data.cells.words import name_key
+from tsflow.data.cells.words import name_key, words_of
 from tsflow.data.coded import Coded, Codes, coded, is_text, take
 from tsflow.data.sources.header import CellKind
 from tsflow.data.sources.source import TableSource
@@ -17,10 +17,12 @@ from tsflow.data.tables.table import LongTable
 
 _NINES = re.compile(r"99+(\.9+)?")
 _FAR = 10  # times any other value on its side of zero; for all nines, twice is enough
-_RECURS = 5  # times, for a number that is not all nines
+_RECURS = 5  # times, for a number that is neither all nines nor far on both sides of zero
 _MONEY = re.compile(
-    r"((net|gross|order|total) )?(amount|total|subtotal|sales|revenue|value|price|betrag|umsatz)"
+    r"((net|gross|order|total|invoice) )?"
+    r"(amount|total|subtotal|sales|revenue|value|price|net|gross|betrag|umsatz|montant|importe)"
 )
+_CURRENCY = re.compile(r"(\w+ )?(currency|curr?|ccy|wahrung|devise|moneda|moeda|valuta)( code)?$")
 
 
 class DoubtfulMarkerError(InputError):
@@ -48,7 +50,7 @@ def find_marker(values: Floats, series: Codes) -> float | None:
         if (
             others.size
             and others.max() < 1 / (2 if is_plain else _FAR)
-            and (is_plain or holds.sum() >= (3 if is_nines else _RECURS))
+            and (is_plain or holds.sum() >= (3 if is_nines or others.min() > -1 / _FAR else _RECURS))
             and not (others == -1).any()  # a refund of a price
         ):
             return marker
@@ -96,8 +98,10 @@ def _currencies(table: LongTable) -> Coded | None:
     if is_text(cells) and any(map(currency_of, coded(take(cells, spread)).labels)):
         amounts = coded(cells)
         return amounts.relabelled([*map(currency_of, amounts.labels)])
-    beside = [column for word in ("currency", "currency code", "währung") for column in source.matches(word)]
-    if not beside or not _MONEY.fullmatch(name_key(name).replace("_", " ")):  # else it may be converted
+    if not _MONEY.fullmatch(name_key(name).replace("_", " ")):  # else it may be converted
+        return None
+    beside = [c for c in source.columns_of(CellKind.TEXT) if _CURRENCY.match(words_of(source.names[c]))]
+    if not beside:
         return None
     codes = coded(take(source.read({beside[0]: "text"})[beside[0]], table.origin.of(np.arange(len(cells)))))
     return codes.relabelled(
@@ -118,13 +122,17 @@ def refuse_split_thousands(source: TableSource, column: int) -> None:
         return np.array([float(t) if is_number(t) and "," not in t else np.nan for t in bare])[column.codes]
 
     tails, spilled = numbers(cells[column + 1], r"\d{3}(\.\d+)?\W*"), ~np.isnan(numbers(cells[spill], ".+"))
-    if not (spilled & ~np.isnan(tails)).any() or (spilled & np.isnan(tails)).mean() > 0.02:
+    if not (spilled & ~np.isnan(tails)).any():
         return
     heads = np.abs(numbers(coded(source.read({column: "text"})[column]), ".+"))
     suspects = spilled & ~np.isnan(tails) & (heads >= 1) & (heads < 1000) & (heads % 1 == 0)
     others = heads[~suspects & (heads > 0)]
+    if not others.size:
+        return
+    if (spilled & np.isnan(tails)).mean() > 0.02:  # that column has numbers of its own, so more must speak
+        suspects &= (heads < others.min() / _FAR) & (1000 * heads < _FAR * others.max())
     # Joined, such a value is nearer to the others than alone: past the geometric middle of the two.
-    if others.size and (split := suspects & (heads * (1000 * heads + tails) < np.median(others) ** 2)).any():
+    if (split := suspects & (heads * (1000 * heads + tails) < np.median(others) ** 2)).any():
         row = int(split.argmax())
         raise InputError(
             f"{heads[row]:g},{tails[row]:03g} seems to be one number of {source.title(column)!r}, "

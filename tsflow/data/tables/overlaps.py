@@ -22,27 +22,34 @@ def without_superseded(rows: Rows, moments: RowTimes, repeats: Repeats, log: Rea
     shared, group = exports[repeats.rows], np.repeat(np.arange(repeats.sizes.size), repeats.sizes)
     if ((np.diff(shared) == 0) & (np.diff(group) == 0)).any():
         return None
-    if not repeats.agree_in(
-        [c for c in rows.origin.source.shared_columns() if rows.origin.source.kinds[c] is CellKind.TEXT]
-    ):
-        return None  # such as two shops
+    source, differing = rows.origin.source, repeats.differing()
+    agreed = rows.columns[0][repeats.rows[repeats.starts[~differing]]]
+    # Two shops do not agree on many amounts, so then another column only says when each was exported.
+    is_same_data = np.unique(agreed).size >= max(_LEAST_PASTED, differing.sum())
+    texts = [column for column in source.shared_columns() if source.kinds[column] is CellKind.TEXT]
+    if not is_same_data and not (differing.any() and repeats.agree_in(texts)):
+        return None
     reach = np.zeros(exports.max() + 1, np.int64)
     np.maximum.at(reach, exports, moments.codes + 1)
     latest = reach[shared] == np.maximum.reduceat(reach[shared], repeats.starts)[group]
-    differing = repeats.differing()
-    if not differing.any() or latest.sum() > repeats.starts.size:
+    if latest.sum() > repeats.starts.size:
         return None
-    same = np.count_nonzero(~differing & (rows.columns[0][repeats.rows[repeats.starts]] != 0))
+    same = np.count_nonzero(agreed)
     first = repeats.rows[repeats.starts[differing.argmax()] :][:2]
-    is_glob = isinstance(rows.origin.source, StackedSource)
+    is_glob = isinstance(source, StackedSource)
     if same < max(differing.sum(), 0 if is_glob else _LEAST_PASTED):
         if is_glob and repeats.share < 0.5:
             raise _overlap(rows, moments, int(first[1]), int(first[0]))
         return None
-    template = "The exports overlap, and differ at {count:,} of their times, from {time}; the later was read."
-    log.warn(
-        "overlap", template, count=int(differing.sum()), time=moments.label(int(moments.codes[first[0]]))
-    )
+    if differing.any():
+        log.warn(
+            "overlap",
+            "The exports overlap, and differ at {count:,} of their times, from {time}; the later was read.",
+            count=int(differing.sum()),
+            time=moments.label(int(moments.codes[first[0]])),
+        )
+    else:
+        log.notes.append(f"Left out {counted(int((~latest).sum()), 'row')} that a later export repeats.")
     return np.delete(np.arange(exports.size), repeats.rows[~latest])
 
 
@@ -87,6 +94,18 @@ def without_overlaps(rows: Rows, moments: RowTimes, repeats: Repeats, log: Readi
     return None if kept.all() else np.flatnonzero(kept)
 
 
+def without_doubles(rows: Rows, moments: RowTimes, repeats: Repeats, log: ReadingLog) -> Ints | None:
+    """The rows to keep, where every row comes twice or as often, as in a pasted file that was then sorted."""
+    is_even = repeats.share == 1 and np.gcd.reduce(repeats.sizes) > 1
+    if not is_even or np.unique(rows.columns[0]).size < _LEAST_PASTED:
+        return None
+    contents = _contents(rows, repeats)[1]
+    if (copies := int(np.gcd.reduce(np.bincount(contents)))) == 1:
+        return None
+    log.notes.append(f"Every row comes {copies} times, and is counted once.")
+    return np.sort(np.argsort(contents, kind="stable")[::copies])
+
+
 def _overlap(rows: Rows, moments: RowTimes, row: int, earlier: int) -> InputError:
     return InputError(
         f"two exports overlap from {moments.label(int(moments.codes[row]))}, "
@@ -116,8 +135,8 @@ def _exports(rows: Rows, moments: RowTimes) -> Ints:
     return np.searchsorted(starts, np.arange(times.size), "right")
 
 
-def _copies(rows: Rows, repeats: Repeats, exports: Ints) -> tuple[Ints, Ints]:
-    """The rows that an earlier export holds too, and the latest such row for each, matched one to one."""
+def _contents(rows: Rows, repeats: Repeats) -> tuple[Ints, Ints]:
+    """The repeated rows in the order of the file, and a code that those with the same cells share."""
     order = np.argsort(repeats.rows)
     candidates, content = repeats.rows[order], np.repeat(np.arange(repeats.sizes.size), repeats.sizes)[order]
     content = content * candidates.size + distinct(rows.columns[0][candidates].view(np.int64))[1]
@@ -126,6 +145,12 @@ def _copies(rows: Rows, repeats: Repeats, exports: Ints) -> tuple[Ints, Ints]:
     for column in source.read(dict.fromkeys(source.shared_columns(), "text")).values():
         codes, labels = coded(take(column, rows.origin.of(candidates)))
         content = distinct(content * len(labels) + codes)[1].astype(np.int64)
+    return candidates, content
+
+
+def _copies(rows: Rows, repeats: Repeats, exports: Ints) -> tuple[Ints, Ints]:
+    """The rows that an earlier export holds too, and the latest such row for each, matched one to one."""
+    candidates, content = _contents(rows, repeats)
     order = np.argsort(content, kind="stable")
     candidates, content = candidates[order], content[order]
     positions = np.arange(content.size)

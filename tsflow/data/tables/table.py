@@ -110,7 +110,7 @@ def read_table(source: TableSource, columns: Columns, date_format: str | None, l
         columns.ids = _labels_of_rows(source, ids, [coded(cells[column]) for column in columns.time])
     time_names = [source.title(column) for column in columns.time]
     times = [cells[column] for column in columns.time]
-    if len(times) == 1 and not date_format:
+    if len(times) == 1 and date_format != "step":
         times = [from_start_date(times[0], time_names[0], source.preamble)]
     if len(times) > 1 and columns.headers != "times":
         times[0] = _filled_down(times[0], times[1])
