@@ -33,6 +33,7 @@ PEERS = {
     "mstl": ("statsforecast.MSTL", "augurs.MSTL"),
     "ensemble": ("flaircast.forecast", "mlforecast.LightGBM"),
 }
+SLOW_SAMPLE = 10  # rustima takes seconds for a seasonal series
 TAKE_SEVERAL_PERIODS = ("tbats", "mstl", "ensemble")
 
 
@@ -98,9 +99,11 @@ def measure(model: str, collection: Collection, sample_size: int | None, names: 
     print(
         f"{model} on {collection.name}, {size}: {whole_ms:.3f} ms whole, MASE {scores.mase:.3f}, MAPE {scores.mape:.2f}"
     )
-    sample = collection.sample(sample_size)
     periods = [round(period) for period in collection.periods][: None if model in TAKE_SEVERAL_PERIODS else 1]
-    for name in names if len(sample) else ():
+    for name in names if sample_size != 0 else ():
+        sample = collection.sample(sample_size)
+        if name.startswith("rustima") and periods:
+            sample = sample.sample(SLOW_SAMPLE)
         is_global = name.startswith("mlforecast")
         theirs = (
             peers.mlforecast(sample, periods)

@@ -39,8 +39,8 @@ class FittedCroston(Fitted):
     options: Croston
     y: Floats
 
-    def forecast(self, horizon: int) -> "Demand":
-        return Demand(self._rates()[-1], self.y[self.y > 0], self.options.alpha, horizon)
+    def forecast(self, horizon: int) -> "PastSizes":
+        return PastSizes(self._rates()[-1], self.y[self.y > 0], self.options.alpha, horizon)
 
     def summary(self) -> Summary:
         options = self.options
@@ -72,7 +72,7 @@ def _smoothed(values: Floats, weight: float) -> Floats:
     return np.fromiter(levels, np.float64, values.size)
 
 
-class Demand(Forecast):
+class PastSizes(Forecast):
     """In each period nothing, or one of the past sizes. The point is the mean; the quantiles are counts."""
 
     def __init__(self, rate: float, sizes: Floats, alpha: float, horizon: int) -> None:
