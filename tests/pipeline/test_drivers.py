@@ -154,3 +154,15 @@ def test_a_holiday_seen_on_a_sunday_has_the_same_effect_on_a_monday(run, others)
     data, models = series(observed(truth, 9), days[0], "D").dropna(), {"ets": {"transforms": ["regress"]}}
     forecast = signed(run, data, 9, holidays="DE", models=models)["forecast"]
     assert forecast.tolist() == pytest.approx(truth[-9:], rel=0.15)
+
+
+def test_a_shop_that_has_never_closed_learns_from_the_others_what_closed_means(run):
+    days, usual = daily("2023-01-01", "2023-06-30")
+    rng, shops = np.random.default_rng(0), []
+    for shop, share in enumerate([0, 0.1, 0.1]):
+        state = np.where(rng.random(days.size) < share, "shut", "open")
+        state[-3] = "shut"
+        shops.append(series(observed(usual * (state == "open"), 7), days[0], "D", id=f"s{shop}", state=state))
+    dataset = {"id": "id", "time": "date", "target": "y", "regressors": ["state"]}
+    forecast = signed(run, pd.concat(shops), 7, dataset=dataset).query("series == 's0'")["forecast"]
+    assert forecast.tolist() == pytest.approx(usual[-7:] * (np.arange(7) != 4), rel=0.1, abs=0)

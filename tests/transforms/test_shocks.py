@@ -128,3 +128,11 @@ def test_an_absurd_forecast_fails_and_real_growth_passes():
         check(y, np.full(12, 5000.0))
     with pytest.raises(FitError, match="its interval reaches"):
         check(y, MONTHS[-12:], 1e6)
+
+
+def test_a_slow_item_that_sells_mostly_on_promotion_is_not_closed_without_one():
+    rng = np.random.default_rng(0)
+    promo = rng.random((514, 1)) < 0.3
+    y = rng.poisson(np.where(promo[:500, 0], 1, 0.02)).astype(float)
+    case = y, context(500, 14, "day")._replace(regressors=promo.astype(float), regressor_names=("promo",))
+    assert "closures" not in assemble(parse_model("theta")).fit(*case).summary().spec

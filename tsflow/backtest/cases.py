@@ -1,7 +1,7 @@
 """Cuts a series at an origin. Data reaches models only through here, so nothing after a cutoff does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ class TrainingData:
     seeds: Ints  # for each series, from its name and the config's seed
     detailed: Bools  # the series that get fitted values and standard errors
     holidays: Holidays | None = None
+    closed_values: dict[tuple[str, float], Bools] = field(default_factory=dict)  # see `stats.peers`
 
     def take(self, series: Ints) -> "TrainingData":
         return replace(
@@ -37,6 +38,7 @@ class TrainingData:
         """For cache keys: all that fits see at these calendar positions, besides the panel's rows."""
         panel, holidays, columns = self.panel, self.holidays, self.calendar_columns
         parts: list[Any] = [list(columns), *(column[..., positions] for column in columns.values())]
+        parts += [list(self.closed_values), *(since[positions] for since in self.closed_values.values())]
         if holidays:  # a series borrows from the others' whole history
             arrays: list[Any] = [
                 *holidays.distances.values(),
@@ -71,6 +73,15 @@ class Cutter:
             known[name] = source_of(name) if column.ndim == 2 else name
         self._names, self._past_names, self._sources = tuple(known), tuple(past), known | past
         self._holiday_names = tuple(training.holidays.distances) if training.holidays else ()
+        self._closed = [
+            (
+                (f"{name}={panel.categories[name][int(value)]}", 1.0)
+                if name in panel.categories
+                else (name, value),
+                flags,
+            )
+            for (name, value), flags in training.closed_values.items()
+        ]
         self._static = _described(panel)
         self._no_columns = np.empty((panel.calendar.times.size, 0))
         self._by_place: dict[int, tuple[Floats, Days | None]] = {}
@@ -97,6 +108,7 @@ class Cutter:
             calendar.periods, horizon, calendar.times[position + start : position + end + horizon],
             calendar.unit, regressors, self._names, past, self._past_names, self._seeds[series] + end, True,
             self._static[series], self._sources, unknown, holidays, self._holiday_names, peers,
+            tuple([value for value, is_closed in self._closed if is_closed[position + end - 1]]),
         )  # fmt: skip
         return panel.values[first + start : first + end].copy(), context
 

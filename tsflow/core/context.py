@@ -34,6 +34,7 @@ class Context(NamedTuple):
     holiday_names: tuple[str, ...] = ()
     # The log of the average series with these holidays, up to the cutoff, and its own context.
     peers: "tuple[Floats, Context] | None" = None
+    closed_values: tuple[tuple[str, float], ...] = ()  # columns and values that have meant zero in all series
 
     @classmethod
     def plain(cls, n: int, horizon: int, periods: tuple[float, ...] = ()) -> "Context":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Closures(Screen):
     name = "closures"
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
-        if np.count_nonzero(y) > y.size - 2:  # one zero makes no rule
+        if np.count_nonzero(y) > y.size - 2 and not context.closed_values:  # one zero makes no rule
             return UNCHANGED
         zero, closed = y == 0, np.zeros(len(context.times), bool)
         judged = ~np.isnan(y)  # the points that no closure has explained yet
@@ -52,7 +53,7 @@ class Closures(Screen):
             judged &= ~rows[: y.size]
         hidden |= closed[: y.size] & zero
         hidden[at[:launch]] = True
-        return FittedClosures(closed, hidden, silent) if silent or hidden.any() else UNCHANGED
+        return FittedClosures(closed, hidden, silent) if silent or hidden.any() or closed.any() else UNCHANGED
 
 
 class FittedClosures(FittedTransform):
@@ -75,24 +76,31 @@ class FittedClosures(FittedTransform):
         return np.where(self.closed[: y.size], 0.0, fitted)
 
 
-def _log_chance(zeros: Floats | Ints, counts: Floats | Ints, other_zeros: float, others: float) -> Floats:
-    """Of so many zeros among `counts` values, at the rate of the other values. An upper bound."""
-    rate = (other_zeros + 0.5) / (others + 1)
-    return zeros * math.log(rate) + (counts - zeros) * np.log(np.maximum(counts, 1))
+def _is_closed(zeros: Any, counts: Any, other_zeros: float, others: float, *, chance: float) -> Any:
+    """Whether so many zeros among `counts` values are less likely than `chance`, at the others' rate."""
+    rate, sales = (other_zeros + 0.5) / (others + 1), counts - zeros
+    is_rare = zeros * math.log(rate) + sales * np.log(np.maximum(counts, 1)) < math.log(chance)
+    return is_rare & ((sales == 0) | (rate < _STEADY_ZEROS))  # among slow sales, a rare one is no slip
 
 
 def _closed_values(zero: Bools, judged: Bools, context: Context) -> Iterator[Bools]:
     """The rows of each regressor value that has always meant zero, the commonest first."""
-    if not context.regressor_names:
+    n, names = zero.size, context.regressor_names
+    for name, value in context.closed_values:  # the other series tell, unless this one has sold at it
+        if name in names:
+            rows = context.regressors[:, names.index(name)] == value
+            if (zero & rows[:n]).sum() >= _ALWAYS * (judged & rows[:n]).sum():
+                yield rows
+    if not names or (zero & judged).sum() < 2:
         return
-    columns, n = np.ascontiguousarray(context.regressors.T), zero.size
+    columns = np.ascontiguousarray(context.regressors.T)
     at_zeros = columns[:, :n][:, zero]
     groups = np.vstack([columns == ends[:, None] for ends in (at_zeros.min(axis=1), at_zeros.max(axis=1))])
     zeros, counts = ((groups[:, :n] & rows).sum(axis=1) for rows in (zero, judged))
     for group in sorted(np.flatnonzero(zeros >= _ALWAYS * counts).tolist(), key=lambda group: -zeros[group]):
         inside = groups[group, :n]
         tallies = [(rows & part).sum() for part in (inside, ~inside) for rows in (zero & judged, judged)]
-        if tallies[0] >= 2 and _log_chance(*tallies) < math.log(_CHANCE / len(columns)):
+        if tallies[0] >= 2 and _is_closed(*tallies, chance=_CHANCE / len(columns)):
             yield groups[group]  # the caller takes these rows out of `judged`
 
 
@@ -122,11 +130,11 @@ def _closed_groups(groups: Ints, zero: Bools, judged: Bools, first: int) -> Bool
     always[0] = False
     if not always.any():
         return np.zeros(groups.size, bool)
-    chances = _log_chance(zeros, counts, zeros[~always].sum(), counts[~always].sum())
+    others = zeros[~always].sum(), counts[~always].sum()
     # Benjamini and Hochberg's allowance for many tests: the more groups look closed, the less it is chance.
     always &= zeros >= 2
     share = max(always.sum(), 1) / max((counts >= 2).sum(), 1)
-    return (always & (chances < math.log(_PHASE_CHANCE * share)))[groups + 1]
+    return (always & _is_closed(zeros, counts, *others, chance=_PHASE_CHANCE * share))[groups + 1]
 
 
 def _whole_off_seasons(closed: Bools, groups: Ints, zero: Bools, judged: Bools) -> tuple[Bools, Bools]:

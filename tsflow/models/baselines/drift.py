@@ -37,7 +37,7 @@ class FittedDrift(Fitted):
     def forecast(self, horizon: int) -> Normal:
         steps = np.arange(1, horizon + 1) + trailing_gap(self.y)
         walk = FittedWalk(self.y, 1, self.variance).forecast(horizon)
-        slope_error: Floats = steps * self.std_errors()["drift"]
+        slope_error = steps.astype(np.float64) * self.std_errors()["drift"]
         return Normal(
             walk.point + self.slope * steps,
             np.hypot(walk.sd, slope_error),
