@@ -98,7 +98,7 @@ class ForecastOptions(Options):
     intervals: Literal["calibrated", "model"] | None = Field(
         None,
         description="Rescaled by each model's earlier errors, or the model's own. "
-        "Default: calibrated, but model for volatility models.",
+        "Default: calibrated, but model for volatility models and croston.",
     )
     model: Text | None = Field(
         None,

@@ -35,6 +35,10 @@ class Candidates:
         model = self.fitted.get(label)
         return model is not None and bool(model.models_volatility or model.volatility)
 
+    def keeps_own_intervals(self, label: str) -> bool:
+        """By default. Rescaling Croston's quantiles would turn its counts into fractions."""
+        return self.has_volatility(label) or (label in self.fitted and self.fitted[label].name == "croston")
+
     def may_be_shown(self, label: str) -> bool:
         """False for the default ensemble's own variants. A plain type shares fits with runs that list it."""
         return label not in self.unasked or self.fitted[label] == parse_model(self.fitted[label].name)

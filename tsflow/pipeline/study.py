@@ -240,7 +240,7 @@ class Study:
 
     def is_calibrated(self, label: str) -> bool:
         intervals = self.asked.forecast.intervals
-        return intervals == "calibrated" if intervals else not self.candidates.has_volatility(label)
+        return intervals == "calibrated" if intervals else not self.candidates.keeps_own_intervals(label)
 
     @cached_property
     def levels(self) -> Ints:
@@ -256,7 +256,8 @@ class Study:
     @cached_property
     def experiment(self) -> Experiment:
         """With every default and inference filled in."""
-        intervals = self.asked.forecast.intervals or (None if self._has_volatility else "calibrated")
+        is_mixed = any(map(self.candidates.keeps_own_intervals, self.candidates.listed))
+        intervals = self.asked.forecast.intervals or (None if is_mixed else "calibrated")
         horizon = None if self.asked.forecast.until else self.horizon
         forecast = self.asked.forecast.model_copy(update={"horizon": horizon, "intervals": intervals})
         return self.asked.model_copy(
