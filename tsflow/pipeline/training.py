@@ -14,7 +14,7 @@ from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
 from tsflow.data.holidays import Holidays, holiday_codes, place_holidays
 from tsflow.engine.step import digest
-from tsflow.stats.peers import log_averages
+from tsflow.stats.peers import closed_values, log_averages
 
 DETAILED_SERIES = 1000
 LARGEST_VALUE = 1e100  # products of larger ones overflow
@@ -43,7 +43,9 @@ def gather_training_data(experiment: Experiment, observed: Panel, events: Sequen
     # The least hashes are a sample that hardly changes when series come and go.
     is_sampled = hashes <= np.sort(hashes)[:DETAILED_SERIES][-1]
     columns, holidays = _calendar_columns(experiment, events, panel)
-    return TrainingData(panel, columns, seeds, is_sampled | (experiment.details == "all"), holidays)
+    return TrainingData(
+        panel, columns, seeds, is_sampled | (experiment.details == "all"), holidays, closed_values(panel)
+    )
 
 
 def _calendar_columns(
