@@ -15,7 +15,7 @@ from tsflow.models.learner.network import BATCH, MEDIAN, PROBABILITIES, Quantile
 
 # These were chosen on the windows before each business task's first cutoff; see docs/ensemble.md.
 NETWORKS = 3
-MANY_BLOCKS = 300  # with so many stretches of time, one network on all of them does better
+MANY_BLOCKS = 150  # with so many stretches of time, one network on all of them does better
 PASSES = 12  # of each network over the series' points, within the limits below
 LEAST_STEPS, STEPS, MOST_STEPS = 30, 600, 1500
 POINTS_PER_STEP = 200  # past STEPS, a step more for so many points

@@ -17,7 +17,8 @@ HALF_LIFE = 1.2  # of an origin's chance to be drawn, as a share of the longest 
 SAME_TIME_OF_DAY = 0.3  # the odds for origins at the time of day of the last one, against all others together
 # In a panel, some origins pose as those of a new series: the larger share if it has one now.
 NEW_SHARES, LEAST_PEERS, NEW_WINDOWS = (0.04, 0.2), 4, 3.0
-LEAST_BLOCKS = 9  # stretches of time, each otherwise long enough that its errors are its own
+# Time is cut into blocks of this many horizons, or recent windows, so that few rows straddle two.
+BLOCK_HORIZONS, BLOCK_WINDOWS, LEAST_BLOCKS = 1, 2, 9
 WEIGHT_POWER = 0.3  # between rows that count alike (0) and as they do in MASE (1)
 
 
@@ -65,9 +66,8 @@ def draw_examples(features: FeatureSet, panel: Sequence[Warped], rng: np.random.
     targets = ((actual - guesses) / scales)[seen]
     times = np.concatenate([one.series.context.times[one.targets.ravel()] for one in requests])[seen]
     dates, ranks = np.unique(times.view(np.int64), return_inverse=True)
-    blocks = ranks // max(
-        min(max(features.cycles.recent, features.reach // 2), dates.size // LEAST_BLOCKS), 1
-    )
+    length = max(BLOCK_HORIZONS * features.reach, BLOCK_WINDOWS * features.cycles.recent)
+    blocks = ranks // max(min(length, dates.size // LEAST_BLOCKS), 1)
     return Examples(
         matrix[seen],
         targets.astype(np.float32),
