@@ -204,7 +204,7 @@ def test_pruning_during_a_run_does_not_harm_it(run, tmp_path):
     result = tsflow.run(
         config, out=tmp_path / "out", cache=tmp_path / "pruned", report=False, observer=Pruner()
     )
-    assert pruned == [2]
+    assert pruned[0] > 2
     assert_same_tables(result, run(**config))
 
 

@@ -7,14 +7,14 @@ import time
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from tsflow.engine.files import PARTIAL, replacing, write_text
-from tsflow.engine.step import Call, Result, Step, Tables, digest, map_nested
+from tsflow.engine.step import Call, Result, Step, Tables, Task, digest, map_nested
 
 _OWN_FILE = re.compile(rf"\.?[0-9a-f]{{32}}\.(arrows|json)(\.[\w-]+{re.escape(PARTIAL)})?")
 
@@ -94,38 +94,39 @@ class Cache:
         return files, size
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     """An argument that a task reads from the cache."""
 
     key: str
 
 
 @dataclass(frozen=True)
-class CachedCall:
-    """A call that reads its inputs from the cache and writes its output there, so neither crosses a pipe.
+class CachedTask:
+    """A step's only task, which reads its inputs from the cache and writes its output there, past the driver.
 
-    It gives tables back only if it cannot store them. Where an input has been pruned it does nothing, and
-    the executor computes the output when that is asked for.
+    It gives tables back only if it may not or cannot store them. Where an input has been pruned it does
+    nothing, and the executor computes the output when that is asked for.
     """
 
-    call: Call
+    task: Task
     cache: Cache
     key: str
 
     def __call__(self, careful: bool) -> Result:
-        try:
-            arguments = map_nested(self._load, self.call.arguments)
-        except FileNotFoundError:
-            return Result({})
-        tables = self.call.function(*arguments)
-        try:
-            self.cache.write(self.key, tables)
-        except OSError:
-            return Result(tables)
-        return Result({})
+        task = self.task
+        if isinstance(task, Call):
+            try:
+                task = replace(task, arguments=map_nested(self._load, task.arguments))
+            except FileNotFoundError:
+                return Result({})
+        if (result := task(careful)).repeatable:
+            with suppress(OSError):
+                self.cache.write(self.key, result.tables)
+                return result._replace(tables={})
+        return result
 
     def _load(self, argument: Any) -> Any:
-        if not isinstance(argument, Entry):
+        if not isinstance(argument, CacheEntry):
             return argument
         if (tables := self.cache.read(argument.key)) is None:
             raise FileNotFoundError(argument.key)

@@ -14,7 +14,7 @@ from typing import Any
 
 from tsflow.core.errors import TsflowError
 from tsflow.core.notices import Notice
-from tsflow.engine.cache import Cache, CachedCall, Entry
+from tsflow.engine.cache import Cache, CachedTask, CacheEntry
 from tsflow.engine.isolation import stop_helper
 from tsflow.engine.observer import Observer
 from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
@@ -83,16 +83,17 @@ class Executor:
             item.function(*self.resolve(item.arguments, holds=True)) if isinstance(item, Deferred) else item
         )
 
-    def tasks(self, step: Step, pieces: int, shares_cache: bool = False) -> Iterable[Task]:
+    def tasks(self, step: Step, pieces: int, shares_cache: bool = False) -> list[Task]:
         """`shares_cache` says that they run on this machine."""
-        if not isinstance(step.work, Call):
-            return step.work.cut(pieces)
-        if not shares_cache or self._scratch:  # with a scratch folder, the cache lacks some outputs
-            return [replace(step.work, arguments=self.resolve(step.work.arguments))]
-        entries = map_nested(
-            lambda item: Entry(item.key) if isinstance(item, Step) else item, step.work.arguments
-        )
-        return [CachedCall(replace(step.work, arguments=self.resolve(entries)), self.cache, step.key)]
+        work = step.work
+        shares_cache = shares_cache and not self._scratch  # scratch has outputs that the cache lacks
+        if isinstance(work, Call):
+            arguments = map_nested(_as_entry, work.arguments) if shares_cache else work.arguments
+            tasks: list[Task] = [replace(work, arguments=self.resolve(arguments))]
+        else:
+            tasks = list(work.cut(pieces))
+            shares_cache = shares_cache and work.only_stacks and len(tasks) == 1
+        return [CachedTask(tasks[0], self.cache, step.key)] if shares_cache else tasks
 
     def _run_wave(self, steps: Sequence[Step]) -> None:
         wave = _Wave(steps, self)
@@ -169,6 +170,10 @@ class Executor:
         return tables
 
 
+def _as_entry(item: Any) -> Any:
+    return CacheEntry(item.key) if isinstance(item, Step) else item
+
+
 class _Wave:
     """Steps that do not depend on each other. It cuts them into jobs as workers ask, and gathers shares."""
 
@@ -192,7 +197,7 @@ class _Wave:
         least = 1 if is_small or not self.units else math.ceil(8 * pool.workers / len(self.steps))
         for step in self.steps:
             pieces = max(least, math.ceil(step.seconds / TASK_SECONDS))
-            tasks = list(self._executor.tasks(step, pieces, not pool.is_remote))
+            tasks = self._executor.tasks(step, pieces, not pool.is_remote)
             self._expected[step.key] = len(tasks)
             for task in tasks:
                 job = Job(next(numbers), task, careful=False)

@@ -52,6 +52,7 @@ class Divisible:
 
     cut: Callable[[int], Iterator[Task]]  # into at most this many
     merge: Callable[[Sequence[Tables]], Tables]
+    only_stacks: bool = False  # `merge` leaves a lone task's tables as they are
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,6 +55,43 @@ class BaselineFacts(_Facts):
     score: float | None
 
 
+class ChoiceFacts(_Facts):
+    """The run whose backtest chose an update's model, with its data's last time and mean length."""
+
+    run: str
+    created: str
+    last: str
+    length: float
+
+
+class ChangeFacts(_Facts):
+    """How a forecast differs from an earlier one, in all and for the series that moved most."""
+
+    points: int
+    percent: float | None
+    moved_percent: float | None
+    largest: list[dict[str, Any]]
+
+
+class ArrivalFacts(_Facts):
+    """How a forecast did on the actuals that have arrived."""
+
+    rank_by: str
+    points: int
+    pending: int
+    scores: dict[str, Any]
+    drifted: list[str]
+    choose_again: list[str]
+
+
+class UpdateFacts(_Facts):
+    """What an update found of the run before it."""
+
+    of: str
+    changes: ChangeFacts
+    last_forecast: ArrivalFacts | None
+
+
 class RunFacts(_Facts):
     """All of run.json; docs/run-directory.md explains each key."""
 
@@ -97,6 +134,9 @@ class RunFacts(_Facts):
     verdict: str = ""
     verdict_sentences: list[str] = []
     forecast_model: str | None = None
+
+    chosen_by: ChoiceFacts | None = None
+    update: UpdateFacts | None = None
 
     findings: str = ""
     runs: list[str] = []

@@ -65,10 +65,7 @@ class RunFolder:
     def save(self, **fields: Any) -> None:
         """`warnings` are notices, which are stored as records and as their sentences."""
         if "warnings" in fields:
-            self.notices = notices = [
-                one if isinstance(one, Notice) else Notice("other", "{text}", text=one)
-                for one in fields["warnings"]
-            ]
+            self.notices = notices = list(fields["warnings"])
             fields |= {"warnings": list(map(str, notices)), "notices": [one.record() for one in notices]}
         if "verdict_sentences" in fields:
             fields["verdict"] = " ".join(fields["verdict_sentences"])
