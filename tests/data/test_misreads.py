@@ -289,3 +289,17 @@ def test_titled_tables_over_the_same_days_are_not_added_up(refusal):
 
 def test_a_period_of_unreadable_numbers_is_not_dropped(refusal):
     assert "'7A'" in refusal("Land,2019,2020,2021,2022\nNorth,5,6,7A,8\nSouth,5,6,7A,8\n")
+
+
+def test_a_marker_is_found_beside_series_that_are_lower_or_hold_nothing_else(read):
+    columns = {"a": np.where(DAYS.day == 5, -999, 20.5), "b": -9.0 * noise(84)}
+    assert np.isnan(read(pd.DataFrame(columns, DAYS), layout="wide").panel.values).sum() == 3
+    assert read(pd.DataFrame({"a": noise(84), "b": -999}, DAYS), layout="wide").panel.names == ["a"]
+
+
+def test_exports_may_overlap_across_a_clock_change(read, tmp_path):
+    hours = pd.date_range("2024-10-30", periods=200, freq="h", tz="America/Chicago").tz_localize(None)
+    table = pd.DataFrame({"From": hours, "To": hours + pd.Timedelta("1h"), "Load": noise(200)})
+    table[:130].to_csv(tmp_path / "a.csv", index=False)
+    table[70:].to_csv(tmp_path / "b.csv", index=False)
+    equal(read(tmp_path / "*.csv").panel.values, noise(200))

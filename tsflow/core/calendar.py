@@ -206,6 +206,11 @@ def time_of_day(times: Times) -> Times:
     return times - times.astype("datetime64[D]")
 
 
+def weekday_of(ticks: Any) -> Any:
+    """From 0 for Monday, for times in microseconds."""
+    return (ticks // DAY + 3) % 7
+
+
 def day_of_month(times: Times) -> Ints:
     return (times.astype("datetime64[D]") - times.astype("datetime64[M]")).astype(np.int64) + 1
 

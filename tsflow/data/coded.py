@@ -1,6 +1,6 @@
 """Arrow columns as NumPy arrays, and text columns as codes into their distinct labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
-from tsflow.core.arrays import Ints
+from tsflow.core.arrays import Bools, Ints
 from tsflow.data.grouping import blocks
 
 Codes = NDArray[np.int32]
@@ -37,6 +37,13 @@ class Coded(NamedTuple):
                 return self
         codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes]
         return Coded(codes, [self.labels[code] for code in np.flatnonzero(used).tolist()])
+
+    def where(self, test: Callable[[str], object]) -> Bools:
+        """The rows whose text passes the test."""
+        return np.array([bool(test(label)) for label in self.labels], bool)[self.codes]
+
+    def take(self, rows: Ints) -> "Coded":
+        return Coded(self.codes[rows], self.labels)
 
     def column(self) -> pa.ChunkedArray:
         array = pa.DictionaryArray.from_arrays(from_numpy(self.codes), pa.array(self.labels, pa.string()))

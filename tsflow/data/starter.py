@@ -2,15 +2,12 @@
 
 import os
 import re
-import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import yaml
 
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.frequency import DAY
@@ -19,63 +16,18 @@ from tsflow.data.calendars.repeats import RepeatedTimesError
 from tsflow.data.cells.numerals import UnreadCellsError
 from tsflow.data.cells.times import read_times
 from tsflow.data.coded import coded, combine
-from tsflow.data.dataset import Dataset, load_dataset
+from tsflow.data.dataset import Dataset
 from tsflow.data.examples import EXAMPLES
-from tsflow.data.options import DatasetOptions, ResampleOptions
-from tsflow.data.proposals import PROPOSED, propose_drivers, target_merit, time_merit
-from tsflow.data.sources.files import open_path
-from tsflow.data.sources.source import TableSource
+from tsflow.data.init.draft import CHOICES, Draft, as_yaml, render
+from tsflow.data.init.merits import target_merit, time_merit
+from tsflow.data.init.proposals import propose_drivers
 from tsflow.data.sources.stacked_tables import SeveralTablesError
 from tsflow.data.sources.workbook import SeveralSheetsError
 from tsflow.data.tables.columns import UndecidedError, choose_columns, label_candidates
-from tsflow.data.tables.misreads import DoubtfulMarkerError
+from tsflow.data.tables.markers import DoubtfulMarkerError
 from tsflow.data.tables.table import telling_apart, tidy_labels
 
-_ORDER = (
-    "path",
-    "example",
-    "sheet",
-    "layout",
-    "time",
-    "target",
-    "id",
-    *PROPOSED,
-    "missing",
-    "date_format",
-    "decimal",
-)
 _LEVELS = re.compile(r"temp|price|rate|level|speed|humid|pressure|weight|percent|%|close|index|score", re.I)
-_CHOICES = {
-    "dataset.date_format": ("date_format: day first", "date_format: month first"),
-    "dataset.decimal": ('decimal: "."', 'decimal: ","'),
-}
-_REST = """
-# Without `models`, it compares the default ones and their ensemble.
-# models: [seasonal_naive, ets, arima]
-# validation: {horizon: 12, folds: 3}
-"""
-
-
-@dataclass
-class _Draft:
-    """The config so far, with a comment for each guess."""
-
-    dataset: dict[str, Any]
-    resample: dict[str, str] | None = None
-    comments: dict[str, str] = field(default_factory=dict)
-    optional: dict[str, Any] = field(default_factory=dict)  # keys that are written as comments
-
-    @property
-    def options(self) -> DatasetOptions:
-        return DatasetOptions(**self.dataset)
-
-    def source(self) -> TableSource:
-        return open_path(self.dataset["path"], self.options)
-
-    def load(self) -> Dataset:
-        return load_dataset(
-            self.options, ResampleOptions.model_validate(self.resample) if self.resample else None
-        )
 
 
 def starter_config(
@@ -92,7 +44,7 @@ def starter_config(
         raise InputError("init needs one source of data.", "Give a data file or --example NAME.")
     if example is not None and example not in EXAMPLES:
         raise InputError(f"there is no example {example!r}.", suggest(example, EXAMPLES))
-    draft = _Draft({"example": example} if data is None else {"path": str(data.absolute())})
+    draft = Draft({"example": example} if data is None else {"path": str(data.absolute())})
     typed = {
         key: [text] if isinstance(text, str) else list(text)
         for key, text in (("time", time), ("target", target), ("id", id))
@@ -108,10 +60,10 @@ def starter_config(
             draft.dataset["path"] = Path(
                 os.path.relpath(data.absolute(), config_folder.absolute())
             ).as_posix()
-    return _render(draft, outcome)
+    return render(draft, outcome)
 
 
-def _take_arguments(draft: _Draft, typed: dict[str, list[str]]) -> None:
+def _take_arguments(draft: Draft, typed: dict[str, list[str]]) -> None:
     source = None
     if "path" in draft.dataset and any(
         re.search(r",|^\d+$", text) for texts in typed.values() for text in texts
@@ -129,7 +81,7 @@ def _take_arguments(draft: _Draft, typed: dict[str, list[str]]) -> None:
         draft.dataset[key] = found if key != "target" else found[0] if len(found) == 1 else texts[0]
 
 
-def _settle(draft: _Draft) -> Dataset | InputError:
+def _settle(draft: Draft) -> Dataset | InputError:
     """Reads the data, choosing where a run would stop. Returns the error that only the user can settle."""
     while True:
         before = (dict(draft.dataset), draft.resample)
@@ -160,27 +112,27 @@ def _settle(draft: _Draft) -> Dataset | InputError:
             _group_rows(draft, error)
             failure = error
         except InputError as error:
-            if error.key not in _CHOICES:
+            if error.key not in CHOICES:
                 raise
             return error
         if before == (draft.dataset, draft.resample):
             raise failure
 
 
-def _guess_column(draft: _Draft, error: UndecidedError) -> None:
+def _guess_column(draft: Draft, error: UndecidedError) -> None:
     source, merit = draft.source(), target_merit if error.part == "target" else time_merit
     candidates = sorted(
         error.candidates, key=lambda columns: merit(source, source.find(columns[0], "")), reverse=True
     )
     guess = candidates[0]
     draft.dataset[error.part] = guess if error.part == "time" else guess[0]
-    others = listing([_flow(columns) for columns in candidates if columns != guess], 20)
+    others = listing([as_yaml(columns) for columns in candidates if columns != guess], 20)
     draft.comments[error.part] = f"a guess; the other candidates: {others}"
     if error.part == "target":
         draft.comments["target"] += ". To forecast them all, put `layout: wide` in its place"
 
 
-def _group_rows(draft: _Draft, error: InputError) -> None:
+def _group_rows(draft: Draft, error: InputError) -> None:
     """Rows that share a time are series if some columns tell them apart, and else transactions."""
     source = draft.source()
     columns = choose_columns(source, draft.options)
@@ -211,12 +163,12 @@ def _group_rows(draft: _Draft, error: InputError) -> None:
             draft.dataset["id"] = [source.reference(column) for column in sorted(ids)]
             return
     if labels and "id" not in draft.dataset:
-        names = listing([_flow(source.reference(column)) for column in labels], 12)
+        names = listing([as_yaml(source.reference(column)) for column in labels], 12)
         draft.comments["id"] = f"for a series each, name any of: {names}"
     _gather(draft, "mean" if _LEVELS.search(source.names[columns.values[0]]) else "sum")
 
 
-def _gather(draft: _Draft, how: str) -> None:
+def _gather(draft: Draft, how: str) -> None:
     """The shortest period that mostly has rows, while that leaves enough periods to learn from."""
     draft.resample = {"every": "day", "how": how}
     daily = draft.load().panel
@@ -228,7 +180,7 @@ def _gather(draft: _Draft, how: str) -> None:
         draft.resample = {"every": "week", "how": how}
 
 
-def _record(draft: _Draft, dataset: Dataset) -> None:
+def _record(draft: Draft, dataset: Dataset) -> None:
     options = dataset.options
     if "example" in draft.dataset:
         return
@@ -238,7 +190,7 @@ def _record(draft: _Draft, dataset: Dataset) -> None:
         draft.dataset["layout"] = "wide"
 
 
-def _propose_drivers(draft: _Draft, dataset: Dataset) -> Dataset:
+def _propose_drivers(draft: Draft, dataset: Dataset) -> Dataset:
     """Sets the keys that the file bears out, and offers the others. Returns the reading with them."""
     if "example" in draft.dataset:
         return dataset
@@ -250,51 +202,3 @@ def _propose_drivers(draft: _Draft, dataset: Dataset) -> Dataset:
                 dataset = replace(draft, dataset=draft.dataset | {proposal.key: proposal.value}).load()
                 draft.dataset[proposal.key] = draft.optional.pop(proposal.key)
     return dataset
-
-
-def _flow(value: Any) -> str:
-    """A value as YAML on one line. Text is quoted unless it is plainly a name."""
-    if isinstance(value, list | tuple):
-        return _flow(value[0]) if len(value) == 1 else f"[{', '.join(map(_flow, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_flow(each)}" for key, each in value.items()) + "}"
-    if not isinstance(value, str):
-        return str(value)
-    is_plain = re.fullmatch(r"([^\W\d]|\.\./)([\w./ -]*\w)?", value) and yaml.safe_load(value) == value
-    return (
-        value
-        if is_plain
-        else yaml.safe_dump(value, default_style='"', allow_unicode=True, width=1 << 30).strip()
-    )
-
-
-def _comment(text: str, indent: str = "") -> list[str]:
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return [f"{indent}# {line}" for line in textwrap.wrap(printable, 96, break_on_hyphens=False)]
-
-
-def _render(draft: _Draft, outcome: Dataset | InputError) -> str:
-    found = [*outcome.reading, *map(str, outcome.warnings)] if isinstance(outcome, Dataset) else []
-    lines = [*(line for text in found for line in _comment(text)), "dataset:"]
-    for key in _ORDER:
-        lines += (
-            _comment(draft.comments[key] if key in PROPOSED else f"{key}: {draft.comments[key]}", "  ")
-            if key in draft.comments
-            else []
-        )
-        lines += [f"  {key}: {_flow(draft.dataset[key])}"] if key in draft.dataset else []
-        lines += [f"  # {key}: {_flow(draft.optional[key])}"] if key in draft.optional else []
-    if isinstance(outcome, InputError):
-        lines += _comment(f"Choose one before running, since {outcome.problem}", "  ")
-        lines += [f"  # {choice}" for choice in _CHOICES[outcome.key]]
-    if draft.resample:
-        lines += ["", "# The rows are not one a period, so they are gathered into periods.", "resample:"]
-        lines += [f"  every: {draft.resample['every']}  # hour, day, week, month, quarter or year"]
-        lines += [f"  how: {draft.resample['how']}  # sum, mean, median, min, max, first, last or count"]
-    if "holidays" in draft.optional:
-        lines += [
-            "",
-            *_comment(draft.comments["holidays"]),
-            f"# holidays: {_flow(draft.optional['holidays'])}",
-        ]
-    return "\n".join(lines) + "\n" + _REST

@@ -3,16 +3,15 @@
 import numpy as np
 
 from tsflow.core.arrays import Floats, Ints
-from tsflow.core.calendar import TIME, later
+from tsflow.core.calendar import TIME, later, weekday_of
 from tsflow.core.frequency import DAY, WEEK, Frequency
 from tsflow.data.calendars.zones import RowTimes
 from tsflow.data.cells.words import names_count, names_unit
-from tsflow.data.grouping import Integers, aggregate, cell_keys, extents, run_starts
+from tsflow.data.grouping import aggregate, cell_keys, run_starts
 from tsflow.data.tables.rows import Rows
 
 _ONES = 0.02  # of the counts: where 1 is this common, 0 would occur too if it were written
 _SILENCES = 5  # fewer runs of absent periods may be outages
-_STEADY = 30  # periods with rows; after so many, chance rarely brings a silence twice the longest before
 _CHANCE = 20.0  # a Kruskal-Wallis statistic that chance exceeds under 3 times in 1,000, for up to 7 days
 _EXPLAINED = 0.03  # the share of the ranks' variance below which a cycle is not worth gaps
 
@@ -58,7 +57,7 @@ def _keeps_weekly_hours(local: Ints, step: Frequency) -> bool:
     if DAY % step.length or span < WEEK or local.size * step.length > 0.9 * span:
         return False
     slots = np.unique(local // step.length % (WEEK // step.length))
-    has_saturday = (local // DAY % 7 == 2).any()
+    has_saturday = (weekday_of(local) == 5).any()
     return bool(
         (span >= 2 * WEEK or not has_saturday)  # else one outage looks the same
         and slots.size * step.length < 0.85 * WEEK
@@ -111,17 +110,3 @@ def opening_slots(local: Ints, step: Frequency) -> int | None:
     slots, (_, daily) = np.unique(local % DAY).size, np.unique(local // DAY, return_counts=True)
     is_even = daily.size >= 3 and (daily[1:-1] == slots).all()
     return slots if is_even and 1 < slots < DAY // step.length else None
-
-
-def late_reporters(series: Integers, positions: Integers, count: int) -> tuple[Ints, Ints]:
-    """For rows of transactions: each series' last position, and the longest silence that it came back from.
-
-    That silence is -1 for a series whose present one is nothing unusual, or that has too few rows to tell.
-    """
-    last = extents(series, positions, count)[1]
-    width, silent = int(positions.max()) + 1, last[series] < last.max() - 1
-    owners, active = np.divmod(np.unique(series[silent].astype(np.int64) * width + positions[silent]), width)
-    longest = np.zeros(count, np.int64)
-    np.maximum.at(longest, owners[1:], np.where(np.diff(owners) == 0, np.diff(active) - 1, 0))
-    is_unusual = (np.bincount(owners, minlength=count) >= _STEADY) & (last.max() - last > 2 * longest + 1)
-    return last, np.where(is_unusual, longest, -1)

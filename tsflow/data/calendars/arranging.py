@@ -11,13 +11,13 @@ from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
 from tsflow.data.calendars import absence, spacing
 from tsflow.data.calendars.grid import Grid
+from tsflow.data.calendars.overlaps import without_doubles, without_overlaps, without_superseded
 from tsflow.data.calendars.placing import Placement, period_starts, place, without_closed_times
 from tsflow.data.calendars.repeats import Repeats, merge_repeats, without_subtotals
 from tsflow.data.calendars.strays import refuse_stray_times
 from tsflow.data.calendars.zones import RowTimes
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.reading_log import ReadingLog, counted
-from tsflow.data.tables.overlaps import without_doubles, without_overlaps, without_superseded
 from tsflow.data.tables.rows import Rows
 
 

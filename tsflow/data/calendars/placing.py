@@ -14,6 +14,7 @@ from tsflow.core.calendar import (
     day_of_month,
     later,
     nearest_counts,
+    weekday_of,
 )
 from tsflow.core.clock import to_local
 from tsflow.core.errors import InputError
@@ -64,7 +65,7 @@ def place(
     rounding = size // 2 if slack else 0
     if step == Frequency("week"):
         # A week that is dated by its first or last trading day keeps any of its other trading days.
-        rounding, slack = {0: (2, 4), 3: (4, 4), 4: (4, 4)}.get((phase + 3) % 7, (rounding, slack))
+        rounding, slack = {0: (2, 4), 3: (4, 4), 4: (4, 4)}.get(weekday_of(phase * DAY), (rounding, slack))
     origin = (int(axis[0]) - phase + rounding) // size * size + phase
     count = (int(axis[-1]) - origin + rounding) // size + 1
     if not skip:
@@ -171,5 +172,5 @@ def period_starts(
         count = np.busday_count(start, np.busday_offset(days.view("datetime64[D]"), 0, "backward"))
         return np.busday_offset(start, count - count % step.size).view(np.int64) * DAY, None
     if step.unit == "week":
-        first -= (first + 3 - weekday) % 7
+        first -= (weekday_of(origin) - weekday) % 7
     return (days - (days - first) % (step.length // DAY)) * DAY, None

@@ -7,7 +7,6 @@ from tsflow.core.errors import InputError, listing
 from tsflow.core.frequency import HOUR
 from tsflow.data.calendars.zones import RowTimes, repeats_at_clock_change
 from tsflow.data.cells.words import is_total
-from tsflow.data.coded import coded, take
 from tsflow.data.grouping import aggregate, cell_keys, repeated_rows, run_starts
 from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.sources.header import CellKind
@@ -54,12 +53,8 @@ class Repeats:
 
     def agree_in(self, columns: list[int]) -> bool:
         """Whether the rows of each group have the same cells in these columns of the file."""
-        source, lines = self._all.origin.source, self._all.origin.of(self.rows)
-        for column in source.read(dict.fromkeys(columns, "text")).values() if columns else ():
-            codes = coded(take(column, lines)).codes
-            if (codes != np.repeat(codes[self.starts], self.sizes)).any():
-                return False
-        return True
+        texts = self._all.origin.texts(columns, self.rows)
+        return all((codes == np.repeat(codes[self.starts], self.sizes)).all() for codes, _ in texts)
 
     def merged(self) -> tuple[Rows, Ints]:
         """The rows with each group as one, and the indexes of those that stay."""
@@ -96,9 +91,7 @@ def without_subtotals(rows: Rows, moments: RowTimes, repeats: Repeats, log: Read
     for column in source.columns_of(CellKind.TEXT):
         if source.title(column) in rows.ids or not any(map(is_total, {*source.sample[column]})):
             continue
-        cells = source.read({column: "text"})[column]
-        codes, labels = coded(take(cells, rows.origin.of(np.arange(rows.series.size))))
-        totals = np.array([is_total(label) for label in labels])[codes]
+        totals = rows.origin.texts([column], np.arange(rows.series.size))[0].where(is_total)
         if totals.any() and np.isclose(
             np.nansum(rows.columns[0][totals]), np.nansum(rows.columns[0][~totals]), 0.01
         ):

@@ -8,12 +8,12 @@ from typing import get_args
 import numpy as np
 
 from tsflow.core.arrays import Floats, Ints, ranges
-from tsflow.core.calendar import TIME, Calendar, day_of_month, later
-from tsflow.core.errors import InputError, listing, suggest
-from tsflow.core.frequency import DAY, UNEVEN, WEEK, WEEKDAYS, Frequency
+from tsflow.core.calendar import TIME, Calendar, later, weekday_of
+from tsflow.core.errors import InputError, suggest
+from tsflow.core.frequency import DAY, UNEVEN, WEEKDAYS, Frequency
 from tsflow.data import limits
-from tsflow.data.calendars.absence import late_reporters
 from tsflow.data.calendars.arranging import Arranged
+from tsflow.data.calendars.completeness import complete_periods, last_reported
 from tsflow.data.calendars.grid import Grid, with_zeros
 from tsflow.data.calendars.placing import period_starts, place
 from tsflow.data.calendars.spacing import open_days
@@ -23,7 +23,6 @@ from tsflow.data.options import Interpolation, ResampleOptions
 from tsflow.data.reading_log import ReadingLog
 
 INTERPOLATIONS = get_args(Interpolation)
-_LATE_PERIODS = 2  # a report is seldom later; a longer silence in transactions is a series that has stopped
 
 
 def resolve(
@@ -66,7 +65,7 @@ def _every(options: ResampleOptions) -> Frequency:
 def _first_weekday(every: str, own: Calendar) -> str:
     if last := [day for day in WEEKDAYS if every.lower().endswith(f"-{day[:3]}")]:  # pandas names the last
         return WEEKDAYS[(WEEKDAYS.index(last[0]) + 1) % 7]
-    return WEEKDAYS[(int(own.times[0].astype(np.int64)) // DAY + 3) % 7 if own.unit == "week" else 0]
+    return WEEKDAYS[weekday_of(int(own.times[0].astype(np.int64))) if own.unit == "week" else 0]
 
 
 def resample_grid(
@@ -92,10 +91,10 @@ def resample_grid(
     periods = _aggregated(arranged, calendar, period_of, aggregates, options.coverage, log)
     if interpolates:
         return _held(periods, np.unique(period_of))
-    first, last = _complete_periods(arranged, calendar, period_of, options.coverage, cuts, log)
+    first, last = complete_periods(arranged, calendar, period_of, options.coverage, cuts, log)
     until = np.full_like(last, last.max())
     if arranged.transactions and arranged.absent == "zero" and cuts[1] is None:
-        until = last = np.minimum(last, _last_reported(grid, calendar, period_of, log))
+        until = last = np.minimum(last, last_reported(grid, calendar, period_of, log))
     is_whole = (periods.positions >= first[periods.series]) & (periods.positions <= last[periods.series])
     periods.columns[0][~is_whole] = np.nan
     if options.how == "sum" and (nulls := int(np.isnan(periods.columns[0][is_whole]).sum())):
@@ -135,24 +134,6 @@ def _by_day(grid: Grid, hows: list[str]) -> Grid:
         ranges(begins[grid.positions] - begins[0], lengths),
         [np.repeat(column, lengths) for column in shares],
     )
-
-
-def _last_reported(grid: Grid, calendar: Calendar, period_of: Ints, log: ReadingLog) -> Ints:
-    """Each series' last new period. A steady series that has only just fallen silent is late, not at zero."""
-    valued = ~np.isnan(grid.columns[0])
-    last, usual = late_reporters(grid.series[valued], grid.positions[valued], len(grid.names))
-    reported = period_of[(last + usual + 2).clip(0, period_of.size - 1)] - 1
-    end = period_of[last.max() + 2] - 1
-    is_recent = (end - reported <= _LATE_PERIODS) | ((last.max() - last) * grid.calendar.step.length <= WEEK)
-    is_late = (usual >= 0) & is_recent & (reported < end)
-    if is_late.any():
-        template = (
-            "These series always had rows until lately, so they are taken as late, not as zero: {series}."
-        )
-        log.warn(
-            "late_reporters", template, series=[grid.names[series] for series in np.flatnonzero(is_late)]
-        )
-    return np.where(is_late, reported, calendar.times.size)
 
 
 def _periods(own: Calendar, options: ResampleOptions, arranged: Arranged) -> tuple[Calendar, Ints]:
@@ -217,50 +198,6 @@ def _gaps(values: Floats, starts: Ints, own_starts: Ints, expected: Ints | None)
     groups = np.searchsorted(own_starts, starts)
     known = np.add.reduceat(is_known, groups, dtype=np.int64)
     return (np.diff(groups, append=own_starts.size) if expected is None else expected) - known
-
-
-def _complete_periods(
-    arranged: Arranged,
-    calendar: Calendar,
-    period_of: Ints,
-    coverage: float,
-    cuts: Sequence[int | None],
-    log: ReadingLog,
-) -> tuple[Ints, Ints]:
-    """Each series' first and last period that the data covers from end to end."""
-    first, last = arranged.grid.observed_extents()
-    observed = last >= 0
-    if arranged.transactions or arranged.absent == "zero":  # no row means that nothing happened
-        first[:], last[:] = first[observed].min(), last.max()
-    first[~observed], last[~observed] = first[observed].min(), last.max()
-    opening, closing = period_of[first + 1], period_of[last + 1]
-    is_cut = [period_of[first] == opening, period_of[last + 2] == closing]
-    own = arranged.grid.calendar
-    if own.skips and own.unit == "business day" and _is_new_year(own.padded().times[0]):
-        is_cut[0][first == 0] = False  # no market is open then
-    if arranged.transactions:
-        (begins, ends), (opens, closes) = (
-            [edge.view(np.int64) for edge in each.bounds()] for each in (calendar, own)
-        )
-        # `start` and `end` vouch for the time up to them, where rows lay beyond.
-        lacking = (
-            (opens[first[0]] if cuts[0] is None else cuts[0]) - begins[opening[0]],
-            ends[closing[0]] - (closes[last[0]] if cuts[1] is None else cuts[1]),
-        )
-        for edge in range(2):
-            is_excused = (coverage < 1 or cuts[edge] is not None) and lacking[edge] <= (
-                1 - coverage
-            ) * calendar.step.length
-            is_cut[edge] = (is_cut[edge] | arranged.cut_short[edge]) & (not is_excused)
-    dropped = np.unique(np.concatenate((opening[is_cut[0] & observed], closing[is_cut[1] & observed])))
-    if dropped.size:
-        names = listing([calendar.label(position) for position in dropped.tolist()])
-        log.notes.append(f"Dropped as incomplete: {names}.")
-    return opening + is_cut[0], closing - is_cut[1]
-
-
-def _is_new_year(time: np.ndarray) -> bool:
-    return bool(day_of_month(time) == 1 and time.astype("datetime64[M]").astype(np.int64) % 12 == 0)
 
 
 def _held(periods: Grid, starts: Ints) -> Grid:

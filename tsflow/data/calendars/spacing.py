@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.core.calendar import TIME, WORKING_WEEK, day_of_month, later
+from tsflow.core.calendar import TIME, WORKING_WEEK, day_of_month, later, weekday_of
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
 from tsflow.data.calendars.uneven import uneven_frequency
 from tsflow.data.calendars.zones import RowTimes
@@ -119,7 +119,7 @@ def _days(ticks: Ints) -> np.ndarray:
 
 def open_days(ticks: Ints) -> str | None:
     """The weekdays that occur, from Monday, where the data is long enough to show that others never do."""
-    weekdays = np.bincount((ticks // DAY + 3) % 7, minlength=7)
+    weekdays = np.bincount(weekday_of(ticks), minlength=7)
     days, span = "".join("1" if count else "0" for count in weekdays), ticks.max() - ticks.min()
     if days == WORKING_WEEK and span >= WEEK - 2 * DAY:
         return days

@@ -14,6 +14,7 @@ from tsflow.core.calendar import (
     day_of_month,
     later,
     nearest_counts,
+    weekday_of,
 )
 from tsflow.core.frequency import DAY, UNEVEN, WEEK, YEAR, Frequency
 
@@ -56,7 +57,7 @@ def fit_rule(ticks: Ints, unit: str, by_end: bool = False) -> HalfMonths | Fisca
 
 def ends_weeks(tick: int) -> bool:
     """Whether fiscal periods that are dated on this weekday end there: weeks start on Sunday or Monday."""
-    return (tick // DAY + 3) % 7 not in (0, 6)
+    return weekday_of(tick) not in (0, 6)
 
 
 def _fiscal_rules(days: Ints, count: int, by_end: bool) -> Iterator[FiscalPeriods]:

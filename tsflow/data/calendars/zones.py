@@ -8,14 +8,15 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from tsflow.core.arrays import Bools, Ints
-from tsflow.core.calendar import TIME, time_label
+from tsflow.core.calendar import TIME, time_label, weekday_of
 from tsflow.core.clock import COMMON_ZONES, SKIPPED, to_instants, to_local, zone_with_offsets
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR
 from tsflow.data.cells.stamps import Stamps
 from tsflow.data.coded import Codes, distinct
-from tsflow.data.grouping import blocks, cell_keys, repeated_rows
+from tsflow.data.grouping import Integers, blocks, cell_keys, repeated_rows
 from tsflow.data.reading_log import ReadingLog
+from tsflow.data.sources.files import StackedSource
 from tsflow.data.tables.rows import Rows
 
 
@@ -34,9 +35,6 @@ class RowTimes(NamedTuple):
     def label(self, code: int) -> str:
         tick = self._replace(ticks=self.ticks[code : code + 1]).local()
         return time_label((tick if self.steps else tick.view(TIME))[0])
-
-    def first_row(self, code: int) -> int:
-        return int(np.argmax(self.codes == code))
 
 
 def settle_clock(rows: Rows, stamps: Stamps, timezone: str | None, log: ReadingLog) -> tuple[Rows, RowTimes]:
@@ -85,7 +83,7 @@ def _never_happens(zone: str, tick: int) -> bool:
 
 
 def _on_sunday_night(ticks: Ints) -> Bools:
-    return (ticks // DAY % 7 == 3) & (ticks % DAY <= 4 * HOUR)
+    return (weekday_of(ticks) == 6) & (ticks % DAY <= 4 * HOUR)
 
 
 def repeats_at_clock_change(ticks: Ints) -> Bools:
@@ -103,7 +101,7 @@ def _zone_of_pattern(
 ) -> str | None:
     """The zone whose changes explain an hour that is absent, or `enough` of the times that come twice."""
     ticks, blank = local.ticks, np.isnan(rows.columns[0])
-    repeated = ticks[np.unique(local.codes[repeated_rows(rows.series, local.codes)])]
+    repeated = ticks[np.unique(local.codes[repeated_rows(_series_by_file(rows), local.codes)])]
     if blank.any():  # some exports keep an empty row for the absent hour
         ticks = ticks[np.bincount(local.codes[~blank], minlength=ticks.size) > 0]
     twice = repeated[_on_sunday_night(repeated)]
@@ -120,6 +118,14 @@ def _zone_of_pattern(
             if (first != SKIPPED).all() and (has_repeat or (first == second).all()):
                 return zone
     return None
+
+
+def _series_by_file(rows: Rows) -> Integers:
+    """A time that two overlapping files both hold has not come twice."""
+    source = rows.origin.source
+    if not isinstance(source, StackedSource):
+        return rows.series
+    return cell_keys(source.files_of(rows.origin.of(np.arange(rows.series.size))), rows.series)
 
 
 def _zone_of_offsets(stamps: Stamps, offsets: Ints) -> str:
@@ -149,7 +155,9 @@ def _localized(rows: Rows, local: RowTimes, zone: str) -> Ints:
     doubtful = np.flatnonzero((first != second)[local.codes])
     if np.sign(np.diff(local.codes)).sum() < 0:  # newest first
         doubtful = doubtful[::-1]
-    _, leaders = np.unique(cell_keys(rows.series[doubtful], local.codes[doubtful]), return_index=True)
+    _, leaders = np.unique(
+        cell_keys(_series_by_file(rows)[doubtful], local.codes[doubtful]), return_index=True
+    )
     later = np.delete(doubtful, leaders)
     instants[later] = second[local.codes[later]]
     return instants

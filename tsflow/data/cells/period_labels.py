@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.core.calendar import TIME, time_label
+from tsflow.core.calendar import TIME, time_label, weekday_of
 from tsflow.core.clock import COMMON_ZONES, to_instants, to_local, zone_with_offsets
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR
@@ -41,7 +41,7 @@ def as_period_starts(stamps: Stamps, name: str, log: ReadingLog) -> Stamps:
 def _set_counted_hours(ticks: Ints, elapsed: Ints) -> None:
     """Markets number a day's hours up to 23 or 25 when the clocks change. Those become clock times."""
     midnights = ticks - elapsed
-    sundays = np.flatnonzero((midnights // DAY % 7 == 3) & (ticks != NO_TIME))
+    sundays = np.flatnonzero((weekday_of(midnights) == 6) & (ticks != NO_TIME))
     ticks[elapsed == DAY] = NO_TIME  # unless a clock change explains it
     for midnight in np.unique(midnights[sundays]).tolist():
         rows = sundays[midnights[sundays] == midnight]

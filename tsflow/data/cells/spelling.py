@@ -70,7 +70,7 @@ _CLOCK = re.compile(
     r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: [A-Z]{3,4}|\[.*\]| \(.*\))?",
     re.ASCII,
 )
-NUMBERED_HOUR = re.compile(r"(?:HE|hour) ?(\d\d?)|(0\d)X|([0-2]\d) - [0-2]\d", re.I)  # X: it came twice
+NUMBERED_HOUR = re.compile(r"(?:HE|hour) ?(\d\d?)|([0-2]\d)(?:X| - [0-2]\d)", re.I)
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1}
 _ZONE_HOURS |= {"MESZ": 2, "EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7}
 _ZONE_HOURS |= {"MDT": -6, "PST": -8, "PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}

@@ -17,6 +17,7 @@ from tsflow.data.coded import Coded, coded, combine
 _FOLLOWS = {"year": "month", "month": "day", "hour": "minute"} | dict.fromkeys(
     ("day", "yearday", "date"), "hour"
 )
+_SECOND_PASS = re.compile(r"(?<=\d) ?(X|\*|DST|[AB](?=:))")  # marks of the hour that comes twice
 _COUNTED_UNITS = {"hour": ("h", 1), "day": ("D", 1), "week": ("D", 7), "month": ("M", 1)}
 
 
@@ -90,8 +91,9 @@ def _month_and_day(year: str, day: str) -> str:
 def _spell(part: str, cell: str, parts: Sequence[str]) -> str:
     if part == "month" and cell == "M13":  # how the US Bureau of Labor Statistics labels the whole year
         return ""
-    if part in ("hour", "clock") and (hour := spelling.NUMBERED_HOUR.fullmatch(cell)):
-        cell = hour[hour.lastindex or 0]
+    if part in ("hour", "clock"):
+        cell = _SECOND_PASS.sub("", cell)
+        cell = hour[1] or hour[2] if (hour := spelling.NUMBERED_HOUR.fullmatch(cell)) else cell
     if not (cell.isascii() and cell.isdigit()):
         return cell
     if part in ("hour", "clock"):

@@ -71,7 +71,9 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
     cells = {i: [*row, *[""] * (width - len(row))] for i, row in enumerate(rows) if any(map(str.strip, row))}
     kinds = {index: [kind_of(cell) for cell in row] for index, row in cells.items()}
     if (dated := _dated_header(cells, kinds)) is not None:
-        return Header([name.strip() for name in rows[dated]], [], dated + 1)
+        has_more = dated + 1 in cells and CellKind.NUMBER not in kinds[dated + 1]  # a second row of names
+        aliases = [{name_key(cell)} - {""} for cell in cells[dated + 1]] if has_more else []
+        return Header([name.strip() for name in rows[dated]], aliases, dated + 1)
     if (anchor := _anchor(kinds)) is None:
         return None
     sheet = _Sheet(cells, kinds, *anchor)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Literal
 
@@ -46,6 +46,14 @@ class TableSource(ABC):
             for cells in self.sample
         ]
         return [max(count, key=count.__getitem__, default=CellKind.EMPTY) for count in counts]
+
+    def mostly(self, column: int, test: Callable[[str], bool]) -> bool:
+        """Whether most of a column's sampled cells that are not empty pass the test."""
+        cells = [cell for cell in self.sample[column] if cell.strip()]
+        return 2 * sum(map(test, cells)) > len(cells)
+
+    def has_numbers(self, column: int) -> bool:
+        return any(kind_of(cell) is CellKind.NUMBER for cell in self.sample[column])
 
     def columns_of(self, kind: CellKind) -> list[int]:
         return [column for column, own in enumerate(self.kinds) if own is kind]

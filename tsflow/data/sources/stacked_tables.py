@@ -10,7 +10,7 @@ from tsflow.data.cells.words import name_key
 from tsflow.data.options import DatasetOptions
 from tsflow.data.sources.header import CellKind, dated_columns, find_header, kind_of
 from tsflow.data.sources.text import HEAD_BYTES, NoTableError, TextSource
-from tsflow.data.tables.columns import time_names
+from tsflow.data.tables.time_columns import time_names
 
 # Blank lines and comments, or nothing but a line of words that starts like a header.
 _BREAK = re.compile(

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from tsflow.core.arrays import Bools
+from tsflow.core.arrays import Bools, Ints
+from tsflow.data.cells.numerals import plain
 from tsflow.data.cells.words import mentions_total
 from tsflow.data.coded import Coded, coded, combine, take
 from tsflow.data.reading_log import ReadingLog
@@ -36,10 +37,8 @@ def filled_groups(
             return {}
         keys, cells = keys + described, cells | source.read(dict.fromkeys(described, "text"))
     labels = {column: coded(cells[column]) for column in keys}
-    blank = {column: _blank(labels[column]) for column in keys}
-    totals = [
-        np.array([mentions_total(text) for text in each.labels])[each.codes] for each in labels.values()
-    ]
+    blank = {column: ~labels[column].where(plain) for column in keys}
+    totals = [each.where(mentions_total) for each in labels.values()]
     # A shop may be called Total Wine, so a total is a row that also has no time.
     undated = np.any([blank[column] for column in columns.time], axis=0) | (not columns.time)
     is_total = np.any(totals, axis=0) & undated
@@ -47,11 +46,8 @@ def filled_groups(
     if not is_data.any():
         return {}
     rows = np.arange(is_data.size)
-    above = {
-        column: np.where(is_data, np.maximum.accumulate(np.where(blank[column], 0, rows)), rows)
-        for column in sparse
-    }
-    filled = labels | {c: Coded(labels[c].codes[origin], labels[c].labels) for c, origin in above.items()}
+    above = {column: np.where(is_data, _written_above(blank[column]), rows) for column in sparse}
+    filled = labels | {column: labels[column].take(origin) for column, origin in above.items()}
     dated = is_data & ~blank[sparse[0]]
     is_ledger = sparse == columns.time and _are_distinct([labels[column] for column in sparse], dated)
     if not is_ledger and not _are_distinct(list(filled.values()), is_data):
@@ -74,8 +70,14 @@ def _is_written_once(sample: list[str]) -> bool:
     return not any(cell and cell == following for cell, following in pairwise(written))
 
 
-def _blank(column: Coded) -> Bools:
-    return np.array([not label.strip() for label in column.labels], bool)[column.codes]
+def filled_beside(column: Coded, beside: Coded) -> Coded:
+    """Reports write a year once, beside its first month."""
+    rows = np.arange(column.codes.size)
+    return column.take(np.where(beside.where(plain), _written_above(~column.where(plain)), rows))
+
+
+def _written_above(blank: Bools) -> Ints:
+    return np.maximum.accumulate(np.where(blank, 0, np.arange(blank.size)))
 
 
 def _are_distinct(columns: list[Coded], rows: Bools) -> bool:

@@ -1,6 +1,5 @@
 """A table's cells as series, times and numbers, without the rows that are not data."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -9,23 +8,20 @@ import numpy as np
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.calendar import moment_bounds
 from tsflow.core.clock import to_local
-from tsflow.core.errors import InputError, listing
+from tsflow.core.errors import InputError
 from tsflow.core.frequency import Frequency
 from tsflow.core.notices import Notice
 from tsflow.data.cells.dates import NO_TIME
-from tsflow.data.cells.numerals import parse_numbers
 from tsflow.data.cells.period_labels import as_local_days, as_period_starts
 from tsflow.data.cells.spelling import Grain
 from tsflow.data.cells.stamps import Stamps
 from tsflow.data.cells.times import read_times
-from tsflow.data.cells.words import mentions_time, mentions_total, name_key
-from tsflow.data.coded import Coded, Codes, coded, combine, take
+from tsflow.data.coded import Codes, combine
 from tsflow.data.options import DatasetOptions
-from tsflow.data.reading_log import ReadingLog, counted
+from tsflow.data.reading_log import ReadingLog
 from tsflow.data.tables.table import LongTable, SourceRows
+from tsflow.data.tables.undated import explain_undated
 from tsflow.data.tables.values import read_values
-
-_MOST_UNDATED = 3  # rows with a value but no time, above or below the data
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,7 @@ def read_rows(
     stamps = as_period_starts(stamps, table.time_name, log)
     kept = stamps.ticks != NO_TIME
     if not kept.all():
-        _explain_undated(table, kept, options, log)
+        explain_undated(table, kept, options, log)
     if stamps.grains is not None:
         kept &= _one_grain(stamps.grains, kept, options, log)
     late, cuts = _window(stamps, kept, options)
@@ -91,87 +87,6 @@ def _series(table: LongTable) -> tuple[Codes, list[str], dict[str, list[str]]]:
             where=table.origin.locate(int(np.argmax(codes == second))),
         )
     return codes, names, dict(zip(table.ids, labels, strict=True))
-
-
-def _explain_undated(table: LongTable, dated: Bools, options: DatasetOptions, log: ReadingLog) -> None:
-    """Titles, notes and totals may lack a time. Any other row without one stops the run."""
-    rows = np.flatnonzero(~dated)
-    codes, texts = coded(take(table.time, rows))
-    if not dated.any():
-        raise _unreadable(table, int(rows[codes.argmax()]), texts[codes.max()], options, "in a known form")
-    name, cells = table.numbers[0]
-    style = replace(table.origin.source.style, decimal=".")  # only whether there is a number matters
-    values, unread, _ = parse_numbers(take(cells, rows), style, name, table.origin.locate)
-    value_codes, value_texts = coded(take(cells, rows))
-    valued = ~np.isnan(values) | (unread & _matching(value_texts, r"\W*\d[\d\W]*$")[value_codes])
-    totals = np.array([mentions_total(text) for text in texts])[codes]
-    for column in table.ids.values():
-        seen = np.unique(column.codes[rows])
-        totals |= (
-            np.isin(column.codes[rows], seen[[mentions_total(column.labels[i]) for i in seen.tolist()]])
-            & _matching(texts, r"\s*$")[codes]
-        )
-    lines, data = table.origin.of(rows), table.origin.of(np.flatnonzero(dated))
-    inside = (lines > data.min()) & (lines < data.max())
-    comments = _matching(texts, r"\s*#(?![A-Z/]+\d?[!?]?$|#)")[codes]
-    mistyped = _matching(texts, r"\W*\d+[-/.]\w+([-/.]\w+.{0,20})?$")[codes] & ~unread
-    suspects = valued & ~totals & ~comments
-    too_many = np.unique(lines[suspects]).size > _MOST_UNDATED
-    faulty = (mistyped & ~totals) | (suspects & (inside | too_many | _matching(texts, r".*\d")[codes]))
-    if (unlabelled := suspects & _matching(texts, r"\s*$")[codes]).any():
-        faulty |= unlabelled & _like_the_data(table, dated)[rows]
-    if faulty.any():
-        first = np.flatnonzero(faulty)[lines[faulty].argmin()]
-        raise _unreadable(table, int(rows[first]), texts[codes[first]], options)
-    _refuse_second_table(table, rows, inside & unread, Coded(codes, texts), Coded(value_codes, value_texts))
-    if suspects.any():
-        places = [table.origin.source.locate(line) for line in np.unique(lines[suspects]).tolist()]
-        log.notes.append(f"Left out as totals, with a value but no time: {listing(places)}.")
-    if said := [repr(text.strip()[:40]) for text in texts if text.strip()]:
-        count = np.unique(lines[~_matching(texts, r"\s*$")[codes]]).size
-        log.notes.append(f"Left out {counted(count, 'row')} without a time: {listing(said, 3)}.")
-
-
-def _like_the_data(table: LongTable, dated: Bools) -> Bools:
-    """The rows whose value is within the range of the dated ones, and neither their sum nor their mean."""
-    name, cells = table.numbers[0]
-    values = parse_numbers(cells, table.origin.source.style, name, table.origin.locate)[0]
-    data = values[dated & ~np.isnan(values)]
-    if not data.size or "column" in table.ids:  # a total of a small column is like a value of a large one
-        return np.zeros(dated.size, bool)
-    is_summary = np.isclose(values[:, None], [data.sum(), data.mean()], rtol=1e-3).any(axis=1)
-    return (values >= data.min()) & (values <= data.max()) & ~is_summary
-
-
-def _refuse_second_table(table: LongTable, rows: Ints, worded: Bools, times: Coded, values: Coded) -> None:
-    """The header may come again among the data, but another header starts another table."""
-    known = {name_key(name) for name in table.origin.source.names}
-    heads = np.array([mentions_time(text) and len(text) < 30 for text in times.labels])[times.codes]
-    is_new = np.array([name_key(text) not in known for text in values.labels])[values.codes]
-    if (found := worded & heads & is_new).any():
-        row = int(found.argmax())
-        raise InputError(
-            f"a second table starts here, headed {values.labels[values.codes[row]].strip()[:80]!r}.",
-            "Keep one table a file.",
-            key="dataset.path",
-            where=table.origin.locate(int(rows[row])),
-        )
-
-
-def _matching(texts: list[str], pattern: str) -> Bools:
-    return np.array([bool(re.match(pattern, text[:200])) for text in texts], bool)
-
-
-def _unreadable(
-    table: LongTable, row: int, text: str, options: DatasetOptions, how: str = "like the others"
-) -> InputError:
-    problem = f"{text.strip()[:80]!r} in column {table.time_name!r} is not a time {how}."
-    if options.date_format:
-        problem = f"{text.strip()[:80]!r} in column {table.time_name!r} does not fit {options.date_format!r}."
-    if not text.strip():
-        problem = f"this row has no time in column {table.time_name!r}."
-    repair = "Correct the cell, or set dataset.date_format, such as '%d/%m/%Y'."
-    return InputError(problem, repair, key="dataset.time", where=table.origin.locate(row))
 
 
 def _one_grain(grains: Ints, dated: Bools, options: DatasetOptions, log: ReadingLog) -> Bools:

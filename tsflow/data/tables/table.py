@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError, listing, suggest
-from tsflow.data.cells.numerals import bare_number, plain
+from tsflow.data.cells.numerals import bare_number
 from tsflow.data.cells.time_parts import from_start_date, join_parts
 from tsflow.data.cells.words import is_total, name_key
 from tsflow.data.coded import Coded, coded, combine, from_numpy, is_text, take
@@ -20,7 +20,7 @@ from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.sources.header import CellKind, kind_of
 from tsflow.data.sources.source import Role, TableSource
 from tsflow.data.tables.columns import Columns, label_candidates
-from tsflow.data.tables.outline import filled_groups
+from tsflow.data.tables.outline import filled_beside, filled_groups
 
 _LONGEST_LEGEND = 100  # rows
 
@@ -37,6 +37,13 @@ class SourceRows:
 
     def take(self, rows: Ints) -> "SourceRows":
         return SourceRows(self.source, self.of(rows))
+
+    def texts(self, columns: Iterable[int], rows: Ints) -> list[Coded]:
+        """Any columns of the file, at these rows of the table."""
+        roles: dict[int, Role] = dict.fromkeys(columns, "text")
+        return (
+            [coded(take(cells, self.of(rows))) for cells in self.source.read(roles).values()] if roles else []
+        )
 
     def locate(self, row: int) -> str:
         return self.source.locate(int(self.of(np.array(row))))
@@ -59,14 +66,14 @@ class LongTable:
             self,
             origin=self.origin.take(rows),
             time=take(self.time, rows),
-            ids={name: Coded(codes[rows], labels) for name, (codes, labels) in self.ids.items()},
+            ids={name: column.take(rows) for name, column in self.ids.items()},
             numbers=[(name, take(column, rows)) for name, column in self.numbers],
         )
 
     def labelled(self, target: str, log: ReadingLog) -> "LongTable":
         """Where rows run across time, a target may name some of them. Otherwise it names the values."""
         for name, column in self.ids.items():
-            if (chosen := _where_label(column, lambda label: name_key(label) == name_key(target))).any():
+            if (chosen := column.where(lambda label: name_key(label) == name_key(target))).any():
                 log.notes.append(f"Kept the rows with {target!r} in {name!r}.")
                 return self.take(np.flatnonzero(chosen))
         return self
@@ -76,7 +83,7 @@ class LongTable:
         name, column = self.numbers[0]
         if not is_text(column):
             return self
-        filled = _where_label(coded(column), lambda label: bool(bare_number(label)))
+        filled = coded(column).where(bare_number)
         ones = pa.chunked_array([from_numpy(np.where(filled, 1.0, np.nan))])
         return replace(self, numbers=[(name, ones), *self.numbers[1:]])
 
@@ -113,7 +120,7 @@ def read_table(source: TableSource, columns: Columns, date_format: str | None, l
     if len(times) == 1 and date_format != "step":
         times = [from_start_date(times[0], time_names[0], source.preamble)]
     if len(times) > 1 and columns.headers != "times":
-        times[0] = _filled_down(times[0], times[1])
+        times[0] = filled_beside(coded(times[0]), coded(times[1])).column()
     table = LongTable(
         origin,
         times[0] if times else pa.chunked_array([from_numpy(np.arange(1, len(cells[numeric[0]]) + 1))]),
@@ -209,21 +216,6 @@ def _labels_of_rows(source: TableSource, candidates: dict[int, Coded], times: li
     usable = {c: labels for c, labels in candidates.items() if c == 0 or source.kinds[c] is CellKind.TEXT}
     texts = [column for column in usable if source.kinds[column] is CellKind.TEXT]
     return sorted(telling_apart(usable, times)) or ([] if times else texts[:1])
-
-
-def _filled_down(column: pa.ChunkedArray, beside: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Reports write a year once, beside its first month."""
-    (codes, labels), is_blank = coded(column), _blank(column)
-    above = np.maximum.accumulate(np.where(is_blank, 0, np.arange(codes.size)))
-    return Coded(np.where(_blank(beside), codes, codes[above]), labels).column()
-
-
-def _blank(column: pa.ChunkedArray) -> np.ndarray:
-    return _where_label(coded(column), lambda label: not plain(label))
-
-
-def _where_label(column: Coded, test: Callable[[str], bool]) -> np.ndarray:
-    return np.array([test(label) for label in column.labels], bool)[column.codes]
 
 
 def _repeated(column: pa.ChunkedArray, count: int) -> pa.ChunkedArray:

@@ -1,22 +1,20 @@
 """A table's target and drivers as numbers, whatever they were written as."""
 
+from collections.abc import Callable
+
 import numpy as np
+import pyarrow as pa
 
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.errors import InputError
 from tsflow.data import limits
 from tsflow.data.cells.categories import BLANK, BLANK_SHARE, as_categories, read_categories, read_flags
-from tsflow.data.cells.numerals import read_numbers
-from tsflow.data.coded import Codes, coded
+from tsflow.data.cells.numerals import UNSAVED_FORMULA, read_numbers
+from tsflow.data.coded import Codes, coded, is_text
 from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog
-from tsflow.data.tables.misreads import (
-    DoubtfulMarkerError,
-    find_marker,
-    is_certain_marker,
-    refuse_mixed_currencies,
-    refuse_unsaved_formulas,
-)
+from tsflow.data.tables.currencies import refuse_mixed_currencies
+from tsflow.data.tables.markers import blank_markers
 from tsflow.data.tables.table import LongTable, SourceRows
 
 
@@ -35,7 +33,7 @@ def read_values(
     for (name, cells), part in zip(table.numbers, table.parts, strict=True):
         labels: tuple[str, ...] = ()
         if table.origin.source.has_formulas:
-            refuse_unsaved_formulas(cells, name, locate)
+            _refuse_unsaved_formulas(cells, name, locate)
         if part == "mask":
             values = read_flags(cells, name, locate)
         elif table.categories and (known := table.categories.get(len(columns))):
@@ -50,7 +48,7 @@ def read_values(
             values, mark = read_numbers(cells, style, name, locate)
             marks.add(mark)
             if options.missing != () and part != "static":
-                _blank_markers(values, series, name, part == "target", table.origin, log)
+                blank_markers(values, series, name, part == "target", locate, log)
         if part == "target":
             refuse_mixed_currencies(table, series, names, ~np.isnan(values))
         if part == "regressor" and not labels and table.categories is None:
@@ -75,22 +73,15 @@ def read_values(
     return columns, categories, static
 
 
-def _blank_markers(
-    values: Floats,
-    series: Codes,
-    name: str,
-    is_target: bool,
-    origin: SourceRows,
-    log: ReadingLog,
-) -> None:
-    while (marker := find_marker(values, series)) and is_certain_marker(marker):
-        values[values == marker] = np.nan
-        template = "Read {value:g} in {column!r} as no value; `missing: []` keeps it."
-        log.warn("missing_marker", template, value=marker, column=name)
-    if marker and (
-        is_target or marker < 0
-    ):  # as a driver, 999 days since an event is a usual way to say never
-        raise DoubtfulMarkerError(marker, name, origin.locate(int(np.argmax(values == marker))))
+def _refuse_unsaved_formulas(cells: pa.ChunkedArray, name: str, locate: Callable[[int], str]) -> None:
+    if is_text(cells) and UNSAVED_FORMULA in (column := coded(cells)).labels:
+        rows = np.flatnonzero(column.codes == column.labels.index(UNSAVED_FORMULA))
+        raise InputError(
+            f"column {name!r} has formulas with no saved value: {rows.size:,}, from this row on.",
+            "Open the workbook in a spreadsheet program and save it, so that they are calculated.",
+            key="dataset.path",
+            where=locate(int(rows[0])),
+        )
 
 
 def _ticked(values: Floats) -> Floats:

@@ -11,8 +11,9 @@ from tsflow.core.errors import listing
 from tsflow.core.frequency import YEAR
 from tsflow.data import limits
 from tsflow.data.cells.numerals import bare_number
-from tsflow.data.cells.words import mentions_time, part_named, words_of
+from tsflow.data.cells.words import words_of
 from tsflow.data.coded import Coded, Codes, combine
+from tsflow.data.init.merits import KEYS, any_word
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.result import Dataset
 from tsflow.data.sources.header import CellKind
@@ -24,35 +25,21 @@ from tsflow.data.tables.table import read_table, tidy_labels
 PROPOSED = ("regressors", "past_regressors", "static", "mask")
 
 
-def _words(*alternatives: str) -> re.Pattern[str]:
-    return re.compile(rf"\b({'|'.join(alternatives)})s?\b")
-
-
-_KEYS = _words("id|code|no|nr|num|number|nummer|zip|postcode|sku|ean|upc|mpan|mprn|serial|phone|key|ref")
-_ADJUSTMENTS = _words(
-    r"discount\w*|rabatt|tax|taxe|vat|shipping|freight|fee|refund\w*|tip|return|cost|margin|price|rate",
-    "forecast|plan|budget|target|lat|latitude|lon|long|longitude|flag|status|sdev|unc|error",
-)
-_TARGETS = (  # the likeliest first
-    _words("y|sale|revenue|umsatz|demand|consumption|verbrauch|usage|load|adj close|actual"),
-    _words("total|amount|close|betrag|cnt"),
-    _words("value|quantity|qty|unit|sold|count|kwh|mwh|average|mean|order|volume"),
-)
 # What happens because of the target, or with it. Only its past is ever known.
-_OUTCOMES = _words(
+_OUTCOMES = any_word(
     r"customer|kunden|client|guest|visit\w*|footfall|traffic|transaction|order|basket|receipt|session|user",
     r"click|impression|view|conversion|sale|sold|revenue|umsatz|turnover|profit|margin|cost|cogs|unit|qty",
     r"quantity|volume|amount|total|subtotal|tax|taxe|return\w*|refund\w*|stock|inventory|actual|casual|registered",
     "passenger|call|booking|demand|load|consumption",
 )
-_FORESEEN = _words(r"forecast\w*|plan|planned|budget|scheduled|expected|day ahead")
-_PLANNED = _words(
+_FORESEEN = any_word(r"forecast\w*|plan|planned|budget|scheduled|expected|day ahead")
+_PLANNED = any_word(
     r"promo\w*|price|preis|discount|markdown|campaign|display|feature|coupon|deal|offer|advert\w*|ad",
     r"\w*holiday|feiertag|event|open|closed|working ?day|school|payday|snap",
 )
-_WEATHER = _words(r"temp\w*|weather|rain\w*|precip\w*|wind\w*|humid\w*|snow\w*|sun\w*")
-_STOCKOUTS = _words("out of stock|stock ?out|oos|sold out|outage|censored")
-_UNUSED = _words("note|comment|remark|description|email|name|day of week|week ?day|dow|week of year")
+_WEATHER = any_word(r"temp\w*|weather|rain\w*|precip\w*|wind\w*|humid\w*|snow\w*|sun\w*")
+_STOCKOUTS = any_word("out of stock|stock ?out|oos|sold out|outage|censored")
+_UNUSED = any_word("note|comment|remark|description|email|name|day of week|week ?day|dow|week of year")
 
 
 class Proposal(NamedTuple):
@@ -62,43 +49,6 @@ class Proposal(NamedTuple):
     value: Any
     comment: str
     is_safe: bool = False  # the file bears it out, so it is set and not just offered
-
-
-def target_merit(source: TableSource, column: int) -> tuple[object, ...]:
-    """Higher for a measurement than for a key, a date in disguise, or an adjustment to the amount."""
-    name, cells = words_of(source.names[column]), [bare_number(cell) for cell in source.sample[column]]
-    cells = [cell for cell in cells if cell]
-    is_key = _KEYS.search(re.sub(r"\b(no|number|num) of\b", "", name)) or _counts_up(cells)
-    is_time = part_named(name) or (mentions_time(name) and not any(words.search(name) for words in _TARGETS))
-    return (
-        len({*cells}) > 1 or len(cells) == 1,
-        not is_key and not is_time,
-        not _ADJUSTMENTS.search(name),
-        *(bool(words.search(name)) for words in _TARGETS),
-        any(words.fullmatch(name) for words in _TARGETS),
-        min(len({*cells}), 12),  # a handful of values are codes or flags
-    )
-
-
-def _counts_up(cells: list[str]) -> bool:
-    """Whether numbers advance by one, as order numbers do, or like a decimal date or a Unix time."""
-    try:
-        numbers = np.array(cells, float)
-    except ValueError:
-        return False
-    steps = np.diff(numbers)
-    if steps.size < 5 or not (steps := steps[steps != 0]).size:
-        return False
-    is_years = numbers.min() >= 1800 and numbers.max() < 2100 and np.abs(steps).max() <= 1
-    is_epoch = numbers.min() > 1e9 and np.mean(steps == np.median(steps)) > 0.8
-    return not np.ptp(np.sign(steps)) and bool(is_years or is_epoch or np.mean(np.abs(steps) == 1) > 0.8)
-
-
-def time_merit(source: TableSource, column: int) -> tuple[object, ...]:
-    """Higher for when a thing happened than for when it was paid, sent or changed."""
-    name, cells = words_of(source.names[column]), source.sample[column]
-    follows = re.search(r"paid|ship|deliver|fulfil|updat|modif|cancel|due|clos|export|\b(end|to|bis)\b", name)
-    return round(np.mean([bool(cell.strip()) for cell in cells]), 1), not follows
 
 
 def propose_drivers(source: TableSource, dataset: Dataset) -> Iterator[Proposal]:
@@ -188,7 +138,7 @@ def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_f
         is_name = (
             kinds > 8 and all(text.isdigit() or is_text for text in cells.labels) and kinds > series.max()
         )
-        return None if is_name or (kinds > series.max() and _KEYS.search(name)) else "static"
+        return None if is_name or (kinds > series.max() and KEYS.search(name)) else "static"
     if _STOCKOUTS.search(name) and kinds <= 2:
         return "mask"
     # The last noun says what a column is: "unit price" is planned, and "promo sales" are not.
@@ -201,7 +151,7 @@ def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_f
     is_quote = name == "open" and bool(source.matches("close"))  # a market's opening price
     is_named = bool(planned or _FORESEEN.search(name)) and not is_quote
     if (is_text and kinds > limits.CATEGORIES) or (
-        not is_named and (_KEYS.search(name) or _UNUSED.search(name))
+        not is_named and (KEYS.search(name) or _UNUSED.search(name))
     ):
         return None
     # Future rows that are all 0 are more often padding than a plan.

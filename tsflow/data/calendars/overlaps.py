@@ -6,7 +6,7 @@ from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError
 from tsflow.data.calendars.repeats import Repeats
 from tsflow.data.calendars.zones import RowTimes
-from tsflow.data.coded import coded, distinct, take
+from tsflow.data.coded import distinct
 from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.sources.files import StackedSource
 from tsflow.data.sources.header import CellKind
@@ -14,6 +14,7 @@ from tsflow.data.tables.rows import Rows
 
 _MOST_PASTED = 20  # blocks in one file; where time turns back more often, the rows are just not sorted
 _LEAST_PASTED = 5  # rows; fewer may be equal by chance
+_REVISION = 0.03  # two exports that are this close throughout are not of two shops
 
 
 def without_superseded(rows: Rows, moments: RowTimes, repeats: Repeats, log: ReadingLog) -> Ints | None:
@@ -38,7 +39,8 @@ def without_superseded(rows: Rows, moments: RowTimes, repeats: Repeats, log: Rea
     first = repeats.rows[repeats.starts[differing.argmax()] :][:2]
     is_glob = isinstance(source, StackedSource)
     if same < max(differing.sum(), 0 if is_glob else _LEAST_PASTED):
-        if is_glob and repeats.share < 0.5:
+        one, other = (rows.columns[0][repeats.rows[repeats.starts + place]] for place in (0, 1))
+        if is_glob and (repeats.share < 0.5 or np.isclose(one, other, _REVISION).mean() > 0.9):
             raise _overlap(rows, moments, int(first[1]), int(first[0]))
         return None
     if differing.any():
@@ -141,9 +143,7 @@ def _contents(rows: Rows, repeats: Repeats) -> tuple[Ints, Ints]:
     candidates, content = repeats.rows[order], np.repeat(np.arange(repeats.sizes.size), repeats.sizes)[order]
     content = content * candidates.size + distinct(rows.columns[0][candidates].view(np.int64))[1]
     content = distinct(content)[1].astype(np.int64)
-    source = rows.origin.source
-    for column in source.read(dict.fromkeys(source.shared_columns(), "text")).values():
-        codes, labels = coded(take(column, rows.origin.of(candidates)))
+    for codes, labels in rows.origin.texts(rows.origin.source.shared_columns(), candidates):
         content = distinct(content * len(labels) + codes)[1].astype(np.int64)
     return candidates, content
 

@@ -1,0 +1,1 @@
+"""What `tsflow init` guesses and writes, beyond what a run may infer."""
