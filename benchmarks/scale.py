@@ -108,6 +108,27 @@ def workers(folder: Path) -> None:
         )
 
 
+def driver(folder: Path) -> None:
+    """The calling process's share of all CPU time, imports aside: what more workers cannot shorten."""
+    import resource
+
+    import tsflow
+
+    def seconds() -> np.ndarray:
+        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        return np.array([usage.ru_utime + usage.ru_stime for usage in usages])
+
+    jobs = (("", 10, LIGHT, ""), ("light", 16_000, LIGHT, "5%"), ("default", 4_000, {}, "2%"))
+    for name, count, models, target in jobs:
+        dataset = monthly(folder, count)["dataset"]
+        config, before = {"dataset": dataset | {"path": folder / dataset["path"]}, **models}, seconds()
+        tsflow.run(config, out=folder / f"run{count}", cache=folder / "cache", jobs=2, report=False)
+        own, others = seconds() - before
+        if name:  # the first only imports
+            share = f"{own:.1f} of {own + others:.1f} CPU s; {own / (own + others):.1%}"
+            report(f"{count:,} series, {name} job: the driver's share", share, target)
+
+
 def cluster(folder: Path) -> None:
     from distributed import LocalCluster
 
@@ -129,7 +150,7 @@ def long(folder: Path) -> None:
 
 
 PARTS: dict[str, Callable[[Path], None]] = {
-    part.__name__: part for part in (light, peer, million, defaults, workers, cluster, long)
+    part.__name__: part for part in (light, peer, million, defaults, workers, driver, cluster, long)
 }
 
 if __name__ == "__main__":
