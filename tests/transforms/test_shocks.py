@@ -136,3 +136,20 @@ def test_a_slow_item_that_sells_mostly_on_promotion_is_not_closed_without_one():
     y = rng.poisson(np.where(promo[:500, 0], 1, 0.02)).astype(float)
     case = y, context(500, 14, "day")._replace(regressors=promo.astype(float), regressor_names=("promo",))
     assert "closures" not in assemble(parse_model("theta")).fit(*case).summary().spec
+
+
+def test_a_daily_peak_seen_once_keeps_its_date_or_its_black_friday():
+    """2018 to 2020, so the second round crosses a leap day."""
+    days = context(1096, 0, "day").times[420:].astype("datetime64[D]").astype(str)
+    truth = np.where(np.isin(days, ["2019-11-29", "2020-11-27", "2019-12-23", "2020-12-23"]), 250.0, 100.0)
+    case = noisy(truth, 60), context(1036, 60, "day").without_first(420)
+    forecast = assemble(parse_model("theta")).fit(*case).forecast(60)
+    assert forecast.point == pytest.approx(truth[-60:], rel=0.1)
+
+
+def test_a_long_peak_seen_once_has_no_holes_where_its_sundays_were():
+    days = context(730, 0, "day").times[90:].astype("datetime64[D]")
+    truth = np.where([day[5:] > "12-09" and day[5:] < "12-24" for day in days.astype(str)], 250.0, 100.0)
+    truth *= np.is_busday(days, weekmask="1111110")
+    fitted = assemble(parse_model("theta")).fit(noisy(truth, 40), context(690, 40, "day").without_first(90))
+    assert fitted.forecast(40).point[-21:-9] == pytest.approx(truth[-21:-9], rel=0.1)

@@ -64,6 +64,9 @@ class Context(NamedTuple):
             return self.periods
         return tuple(period for period in self.periods if period * self.step_length <= WEEK)
 
+    def is_year_of_days(self, period: float) -> bool:
+        return period > 360 and self.unit == "day" and self.times.dtype.kind == "M"
+
     def seen_periods(self, n: int, cycles: float = 2) -> tuple[float, ...]:
         """The periods that `n` points cover at least `cycles` times."""
         return tuple(period for period in self.periods if period * cycles <= n)

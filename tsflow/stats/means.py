@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints, fill_linear
+from tsflow.core.arrays import Floats, Ints, Times, fill_linear
+
+DATE_PHASES = 12 * 31 + 7  # of `phases_by_date`
 
 
 def trailing_mean(y: Floats, window: int, lag: int = 1, *, partial: bool = True) -> Floats:
@@ -45,11 +47,27 @@ def phases_of(n: int, period: float) -> Ints:
     return np.tile(np.arange(int(period)), int(n / period) + 1)[:n]
 
 
+def phases_by_date(times: Times) -> Ints:
+    """Each day's place in the year, which leap years do not shift. Black Friday's week goes by weekday."""
+    days, months = times.astype("datetime64[D]"), times.astype("datetime64[M]")
+    month, day = months.astype(np.int64) % 12, (days - months).astype(np.int64)
+    novembers = (months.astype(np.int64) - month + 10).astype("datetime64[M]").astype("datetime64[D]")
+    since = (days - np.busday_offset(novembers, 3, "forward", "Thu")).astype(np.int64) + 1  # from Wednesday
+    return np.where((since >= 0) & (since < 7), DATE_PHASES - 7 + since, month * 31 + day)
+
+
+def group_means(y: Floats, groups: Ints, count: int = 0) -> Floats:
+    """The mean of each of at least `count` groups; 0 for one never observed."""
+    observed = ~np.isnan(y)
+    return np.bincount(groups, np.where(observed, y, 0.0), count) / np.maximum(
+        np.bincount(groups, observed, count), 1
+    )
+
+
 def seasonal_mean(y: Floats, period: float) -> Floats:
     """For each point, the mean of all values at its phase; 0 for a phase never observed."""
-    phase, observed = phases_of(y.size, period), ~np.isnan(y)
-    totals = np.bincount(phase, np.where(observed, y, 0.0))
-    return (totals / np.maximum(np.bincount(phase, observed), 1))[phase]
+    phases = phases_of(y.size, period)
+    return group_means(y, phases)[phases]
 
 
 def seasonal_pattern(y: Floats, periods: Sequence[float]) -> Floats:

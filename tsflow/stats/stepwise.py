@@ -21,17 +21,17 @@ _SHRINKAGE = 1.5  # an effect loses about this many times its variance over its 
 _FLOORED_SHARE = 0.1  # with more zeros than this, effects are additive
 
 
-class Design(NamedTuple):
+class CandidateTerms(NamedTuple):
     """Candidate terms, and what each needs to be chosen."""
 
     columns: Floats  # (rows, terms)
     hurdles: Floats  # the squared t statistic; 0 for a term that always stays
     initial: Bools  # the search starts with these
 
-    def joined(self, other: "Design") -> "Design":
+    def joined(self, other: "CandidateTerms") -> "CandidateTerms":
         if not other.hurdles.size:
             return self
-        return Design(*(np.concatenate(pair, axis=-1) for pair in zip(self, other, strict=True)))
+        return CandidateTerms(*(np.concatenate(pair, axis=-1) for pair in zip(self, other, strict=True)))
 
 
 class Effects(NamedTuple):
@@ -63,8 +63,8 @@ def logarithms(y: Floats, has_true_zero: bool) -> Floats | None:
     return np.log(y) if lowest > 0 else None
 
 
-class Smoother(NamedTuple):
-    """The smoothing that takes a series' own level and season out of a regression."""
+class Whitener(NamedTuple):
+    """The exponential smoothing that takes a series' own level and season out of a regression."""
 
     observed: Bools
     season: int
@@ -76,13 +76,13 @@ class Smoother(NamedTuple):
         load_kernel("stepwise").innovations(columns, self.observed, self.season, rates, out)
         return out
 
-    def tuned(self, rest: Floats, rates: tuple[float, ...] = RATES) -> tuple["Smoother", Floats]:
+    def tuned(self, rest: Floats, rates: tuple[float, ...] = RATES) -> tuple["Whitener", Floats]:
         """With the best rate for `rest`, and its errors. Large ones count little: they may be effects."""
         errors = self.errors(np.repeat(rest[:, None], len(rates), axis=1), np.array(rates))
         best = int((np.ones(rest.size) @ np.sqrt(np.abs(errors))).argmin())
         return self._replace(rate=rates[best]), errors[:, best]
 
-    def regress(self, design: Design, targets: list[Floats], careful: bool = True) -> list[Effects]:
+    def regress(self, design: CandidateTerms, targets: list[Floats], careful: bool = True) -> list[Effects]:
         """For each target. Without `careful`, plain stepwise least squares."""
         count, raw = design.hurdles.size, np.empty((self.observed.size, design.hurdles.size + len(targets)))
         raw[:, :count], raw[:, count:] = design.columns, np.array(targets).T
@@ -113,7 +113,7 @@ class _Problem(NamedTuple):
         load_kernel("stepwise").select(swept, self.sizes, hurdles, self.rows, chosen)
         return np.where(chosen, swept[-1, :-1], 0.0)
 
-    def solve(self, design: Design, careful: bool) -> Effects:
+    def solve(self, design: CandidateTerms, careful: bool) -> Effects:
         coefficients = self._select(design.hurdles, design.initial)
         errors = self.target - self.terms @ coefficients
         typical = float(np.abs(errors).sum()) / max(self.rows, 1.0)

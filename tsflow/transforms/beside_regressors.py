@@ -11,7 +11,7 @@ from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
 from tsflow.transforms.regress import SHARED, FittedEffects, FittedRegress, Regress
 
 
-class Selection(Transform):
+class RegressorSelection(Transform):
     """Leaves out the regressors in which `regress` finds nothing."""
 
     name = "selection"
@@ -28,10 +28,10 @@ class Selection(Transform):
             for (name, source), moved in zip(sources.items(), moves, strict=True)
             if moved and not {name, source} & kept
         }
-        return FittedSelection(idle) if idle else UNCHANGED
+        return FittedRegressorSelection(idle) if idle else UNCHANGED
 
 
-class FittedSelection(FittedTransform):
+class FittedRegressorSelection(FittedTransform):
     """The columns to leave out, with their drivers."""
 
     def __init__(self, idle: dict[str, str]) -> None:

@@ -10,7 +10,7 @@ from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
 from tsflow.core.frequency import DAY
-from tsflow.stats.means import phases_of
+from tsflow.stats.means import phases_by_date, phases_of
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen
 
 _ALWAYS = 0.97  # of a group's values: one odd Sunday in a year does not make a shop open on Sundays
@@ -109,10 +109,8 @@ def _phases(n: int, context: Context) -> Iterator[tuple[Ints, int, bool]]:
     for period in context.rhythms:
         if period > n:
             break
-        if period > 360 and context.unit == "day":  # by date, which leap years would shift
-            days = context.times.astype("datetime64[D]")
-            months = days.astype("datetime64[M]")
-            yield months.astype(np.int64) % 12 * 31 + (days - months).astype(np.int64), 0, True
+        if context.is_year_of_days(period):
+            yield phases_by_date(context.times), 0, True
         else:
             phases = phases_of(len(context.times), period)
             yield phases, max(n - int(_CYCLES * period), 0), period >= 12 and not context.is_within_day

@@ -8,7 +8,7 @@ import numpy as np
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import HOLIDAY, Context
 from tsflow.core.frequency import season_length
-from tsflow.stats.stepwise import Design, Smoother, hurdle
+from tsflow.stats.stepwise import CandidateTerms, Whitener, hurdle
 
 # These were chosen by adding irrelevant regressors to M3's training parts.
 _LINE_HURDLE, _CURVE_HURDLE = 4.0, 8.0
@@ -73,11 +73,11 @@ def _lagged(x: Floats, context: Context) -> Floats:
 
 
 def regressor_curves(
-    context: Context, rows: slice, smoother: Smoother, target: Floats
-) -> tuple[Curves, Design]:
-    observed = smoother.observed
+    context: Context, rows: slice, whitener: Whitener, target: Floats
+) -> tuple[Curves, CandidateTerms]:
+    observed = whitener.observed
     if not context.regressor_names:
-        return _NO_CURVES, Design(np.empty((observed.size, 0)), np.empty(0), np.empty(0, bool))
+        return _NO_CURVES, CandidateTerms(np.empty((observed.size, 0)), np.empty(0), np.empty(0, bool))
     values = _values(context, rows)
     seen = values.compress(observed, axis=1)
     ordered, n = np.sort(seen, axis=1), seen.shape[1]
@@ -88,7 +88,7 @@ def regressor_curves(
     is_twin = np.tril(products**2 > (1 - 1e-9) * np.outer(squares, squares), -1).any(axis=1)
     is_used = (ordered[:, -1] > ordered[:, 0]) & ~is_twin
     if (flags := _holiday_flags(context)) and is_used[flags].all():  # together they would single out weekends
-        errors = smoother.errors(np.column_stack((*values[flags], target)))
+        errors = whitener.errors(np.column_stack((*values[flags], target)))
         fits = (errors[:, 2] @ errors[:, :2]) ** 2 / (errors[:, :2] ** 2).sum(axis=0)
         is_used[flags[fits.argmin()]] = False
     columns = np.flatnonzero(is_used)
@@ -112,11 +112,11 @@ def regressor_curves(
     hurdles[:count] = hurdle(_LINE_HURDLE, count) * _drift_doubts(seen, crossings)
     hurdles[:count] *= np.where(distinct == 2, _FLAG_SHARE, 1.0)
     is_initial = (np.arange(len(inputs)) < count) & (3 * count < n)
-    return curves, Design(curves.terms(context, rows).T, hurdles, is_initial)
+    return curves, CandidateTerms(curves.terms(context, rows).T, hurdles, is_initial)
 
 
 def _drift_doubts(columns: Floats, crossings: Ints) -> Floats:
-    """A slow column may follow a trend by chance, and the more easily the smoother its changes are."""
+    """A slow column may follow a trend by chance, and the more easily the whitener its changes are."""
     changes = np.diff(columns, axis=1)
     lasting = np.einsum("kt,kt->k", changes[:, 1:], changes[:, :-1]) / np.einsum("kt,kt->k", changes, changes)
     lasting = np.clip(lasting, 0.0, 0.9)

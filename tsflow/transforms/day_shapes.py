@@ -8,7 +8,7 @@ import numpy as np
 from tsflow.core.arrays import Bools, Floats, Ints, nearest
 from tsflow.core.context import Context
 from tsflow.core.frequency import DAY
-from tsflow.stats.stepwise import Design, Smoother, clipped, hurdle
+from tsflow.stats.stepwise import CandidateTerms, Whitener, clipped, hurdle
 
 _HURDLE = 2.0  # hundreds of shapes are tried, and that raises it to about 15
 _OWN_DAY_HURDLE = 8.0  # a holiday is expected to move its own day
@@ -61,11 +61,11 @@ class DaySearch:
         )
 
     def promising(
-        self, smoother: Smoother, errors: Floats, kept: DayShapes | None = None
-    ) -> tuple[DayShapes, Design]:
-        """The terms of `kept`, then the few others that the smoother's `errors` show a sign of."""
+        self, whitener: Whitener, errors: Floats, kept: DayShapes | None = None
+    ) -> tuple[DayShapes, CandidateTerms]:
+        """The terms of `kept`, then the few others that the whitener's `errors` show a sign of."""
         is_hourly = self.context.is_within_day
-        shapes, squares = _smoothed_shapes(self.days, 0.0 if is_hourly else smoother.rate)
+        shapes, squares = _smoothed_shapes(self.days, 0.0 if is_hourly else whitener.rate)
         sizes, usual = self._sums(self.observed) @ squares, clipped(errors, self.observed.sum())
         variance = usual @ usual / self.observed.sum() + 1e-300
         if is_hourly:  # the errors of one day are much alike
@@ -82,7 +82,9 @@ class DaySearch:
         best = np.flatnonzero(merits > 2)
         best = best[np.argsort(-merits.ravel()[best], kind="stable")[: known + MOST_TERMS]]
         found = DayShapes(*np.divmod(best, merits.shape[1]), self.days)
-        return found, Design(found.at(self.distances).T, hurdles.ravel()[best], np.arange(best.size) < known)
+        return found, CandidateTerms(
+            found.at(self.distances).T, hurdles.ravel()[best], np.arange(best.size) < known
+        )
 
 
 @cache

@@ -4,12 +4,12 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats, Ints, fill_linear
 from tsflow.core.context import Context
-from tsflow.stats.means import seasonal_mean, seasonal_pattern
-from tsflow.stats.stepwise import Design, Smoother, logarithms
-from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
+from tsflow.stats.means import DATE_PHASES, group_means, phases_by_date, seasonal_pattern
+from tsflow.stats.stepwise import CandidateTerms, Whitener, logarithms
+from tsflow.transforms.affine import ScaleAndShift, restoring
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
 from tsflow.transforms.memory import remembered
-from tsflow.transforms.regress import Regress, trend_and_waves
+from tsflow.transforms.regress import FittedEffects, Regress, trend_and_waves
 
 _PEAK_CYCLES, _WAVE_CYCLES = 0.75, 1.4  # the least; a wave must begin to repeat, or it is only a hump
 _HARMONICS = 6  # all that monthly data has
@@ -43,18 +43,26 @@ def _fit(y: Floats, context: Context) -> FittedTransform:
     logs = logarithms(y, context.has_true_zero)
     values = y - y[observed.argmax()] if logs is None else logs
     values = values - seasonal_pattern(values, context.periods[:-1])
-    heights = _heights(values, year)
-    yearly, odd = _peaks(values, heights, round(year), logs is not None, context)
+    heights, phases = _heights(values, year), _phases(context, 0, y.size)
+    yearly, odd = _peaks(values, heights, phases, logs is not None, context)
     waves = _waves(values, observed & ~odd, year) if y.size >= _WAVE_CYCLES * year else np.zeros(0)
     if not yearly.any() and not waves.any():
         return UNCHANGED
     if yearly.any() and waves.any():
         heights = _heights(values - _wave_terms(y.size, year).columns[:, 1:] @ waves, year)
-    figure = seasonal_mean(np.append(heights, np.full(yearly.size, np.nan)), yearly.size)[: yearly.size]
-    return FittedEarlySeason(year, figure * yearly, waves, logs is not None)
+    # A phase that was not seen, such as a closed Sunday, belongs to a peak that lies on both its sides.
+    seen, figure = np.unique(phases[observed]), group_means(heights, phases, yearly.size)
+    figure, inside = (np.interp(np.arange(yearly.size), seen, part[seen], 0, 0) for part in (figure, yearly))
+    return FittedEarlySeason(year, figure * (inside == 1), waves, logs is not None)
 
 
-def _wave_terms(n: int, year: float) -> Design:
+def _phases(context: Context, start: int, stop: int) -> Ints:
+    if context.is_year_of_days(year := context.periods[-1]):
+        return phases_by_date(context.times[start:stop])
+    return np.arange(start, stop) % round(year)
+
+
+def _wave_terms(n: int, year: float) -> CandidateTerms:
     return trend_and_waves(n, [year], _HARMONICS)
 
 
@@ -63,10 +71,10 @@ def _waves(values: Floats, observed: Bools, year: float) -> Floats:
     design = _wave_terms(values.size, year)
     design.hurdles[1:] = np.log(values.size)  # as in BIC
     design.initial[5:] = False
-    smoother = Smoother(observed, 1)
-    (rough,) = smoother.regress(design, [values], careful=False)
-    smoother, _ = smoother.tuned(values - design.columns @ rough.coefficients)
-    coefficients = smoother.regress(design, [values])[0].coefficients
+    whitener = Whitener(observed, 1)
+    (rough,) = whitener.regress(design, [values], careful=False)
+    whitener, _ = whitener.tuned(values - design.columns @ rough.coefficients)
+    coefficients = whitener.regress(design, [values])[0].coefficients
     wave, rest = design.columns[:, 1:] @ coefficients[1:], values - design.columns[:, 0] * coefficients[0]
     # A step or a slump in one year makes waves too. A season shows in both years, where they overlap.
     for part in (np.s_[: values.size - round(year)], np.s_[round(year) :]):
@@ -77,13 +85,19 @@ def _waves(values: Floats, observed: Bools, year: float) -> Floats:
 
 
 def _peaks(
-    values: Floats, heights: Floats, year: int, is_logged: bool, context: Context
+    values: Floats, heights: Floats, phases: Ints, is_logged: bool, context: Context
 ) -> tuple[Bools, Bools]:
     """The phases of the yearly peaks, and the points of all peaks, yearly or not."""
+    year = context.periods[-1]
     spread = 1.4826 * np.nanmedian(np.abs(heights)) + 1e-9 * np.nanmax(np.abs(heights))
     signs = np.sign(heights) * (np.abs(heights) > _SHOULDER * spread)
     edges = np.flatnonzero(np.diff(np.nan_to_num(signs), prepend=0, append=0))
-    odd, yearly, once, refuted = np.zeros(heights.size, bool), np.zeros(year, bool), [], 0.0
+    odd, yearly, once, refuted = (
+        np.zeros(heights.size, bool),
+        np.zeros(max(round(year), DATE_PHASES), bool),
+        [],
+        0.0,
+    )
     tops = np.fmax.reduceat(np.append(np.abs(heights), 0.0), edges)[:-1] if edges.size else edges
     for run in np.flatnonzero(tops > _PEAK * spread).tolist():
         at, top = np.arange(edges[run], edges[run + 1]), tops[run]
@@ -92,10 +106,15 @@ def _peaks(
         if ((sign * values[at]).max() - sign * values[beside] < top / 2)[~np.isin(beside, at)].any():
             continue  # the edge of a step
         odd[at] = True
-        twins = np.concatenate((at - year, at + year))
-        twins = sign * heights[twins[(twins >= 0) & (twins < heights.size)]]
+        twins = (
+            sign
+            * heights[
+                (phases[:, None] == phases[at]).any(axis=1)
+                & (np.abs(np.arange(heights.size) - at[0]) > year / 2)
+            ]
+        )
         if (twins > _ECHO * top).any():
-            yearly[at % year] = True
+            yearly[phases[at]] = True
         elif 2 * np.isfinite(twins).sum() > at.size:
             refuted = max(refuted, sign * top)
         elif not (is_logged and top > _TALLEST) and at[-1] < heights.size - 1:
@@ -103,7 +122,7 @@ def _peaks(
             is_rush = is_logged and sign * top > _LOWEST and at.size > max(year // 100, 1) and at[0] > 0
             once += [(at, top)] if is_rush or _is_year_end(context, at) else []
     for at, top in once:  # in a series with peaks that did not recur, only a far taller one will
-        yearly[at % year] |= refuted < top / 2
+        yearly[phases[at]] |= refuted < top / 2
     return yearly, odd
 
 
@@ -127,17 +146,15 @@ def _is_year_end(context: Context, at: Ints) -> bool:
     )
 
 
-class FittedEarlySeason(FittedAffine):
+class FittedEarlySeason(FittedEffects):
     """Yearly peaks by phase, and waves."""
 
     def __init__(self, year: float, figure: Floats, waves: Floats, multiplies: bool) -> None:
         self.year, self.figure, self.waves, self.multiplies = year, figure, waves, multiplies
         self.spec = f"early season[{year:.5g}]"
 
-    def at(self, positions: Ints) -> ScaleAndShift:
-        effects = self.figure[positions % self.figure.size]
+    def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
+        effects = self.figure[_phases(context, start, stop)] if self.figure.any() else np.zeros(stop - start)
         if self.waves.any():
-            effects = (
-                effects + _wave_terms(int(positions[-1]) + 1, self.year).columns[positions, 1:] @ self.waves
-            )
+            effects += _wave_terms(stop, self.year).columns[start:, 1:] @ self.waves
         return restoring(np.exp(effects) if self.multiplies else effects, self.multiplies)

@@ -9,7 +9,7 @@ from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
 from tsflow.core.frequency import season_length
-from tsflow.stats.stepwise import RATES, Design, Smoother, logarithms
+from tsflow.stats.stepwise import RATES, CandidateTerms, Whitener, logarithms
 from tsflow.transforms.affine import ScaleAndShift, restoring
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
 from tsflow.transforms.curves import Curves, regressor_curves
@@ -53,8 +53,8 @@ def _fit(y: Floats, context: Context) -> FittedTransform:
     targets = [y - y[observed.argmax()]] if logs is None else [logs, y - y[observed.argmax()]]
     if (found := _candidates(targets[0], observed, context, rows)) is None:
         return UNCHANGED
-    smoother, curves, days, design = found
-    fits = smoother.regress(design, targets)
+    whitener, curves, days, design = found
+    fits = whitener.regress(design, targets)
     # An error of the logarithms, times the geometric mean, is one of the values.
     multiplies = logs is not None and fits[0].error * np.exp(logs[observed].mean()) <= fits[1].error
     coefficients = fits[0 if multiplies else -1].coefficients * (design.hurdles > 0)
@@ -72,47 +72,47 @@ def _fit(y: Floats, context: Context) -> FittedTransform:
 
 def _candidates(
     target: Floats, observed: Bools, context: Context, rows: slice
-) -> tuple[Smoother, Curves, DayShapes, Design] | None:
+) -> tuple[Whitener, Curves, DayShapes, CandidateTerms] | None:
     """The smoothing that suits the series, and the terms worth trying. None if there are none."""
     # Within a day, a level that followed every step would take in the slow part of an effect.
     n, rates = target.size, RATES[:1] if context.is_within_day else RATES
     season = max((int(period) for period in context.seen_periods(n, 3) if period % 1 == 0), default=1)
-    smoother, search = Smoother(observed, season, rates[len(rates) // 2]), DaySearch(context, rows, observed)
-    curves, design = regressor_curves(context, rows, smoother, target)
+    whitener, search = Whitener(observed, season, rates[len(rates) // 2]), DaySearch(context, rows, observed)
+    curves, design = regressor_curves(context, rows, whitener, target)
 
-    def background() -> Design:
+    def background() -> CandidateTerms:
         periods = [period for period in context.seen_periods(n, _WAVE_CYCLES) if season % period]
         return trend_and_waves(n, periods, min(_WAVES, int(observed.sum()) // 10))
 
     rest = target
     if curves.knots.size:
         design = background().joined(design)
-        rest = target - design.columns @ smoother.regress(design, [target], careful=False)[0].coefficients
-    smoother, errors = smoother.tuned(rest, rates)
-    days, shapes = search.promising(smoother, errors)
+        rest = target - design.columns @ whitener.regress(design, [target], careful=False)[0].coefficients
+    whitener, errors = whitener.tuned(rest, rates)
+    days, shapes = search.promising(whitener, errors)
     if not curves.knots.size:
         if not days.anchors.size:
             return None
         design = background()
     for _ in range(_MORE_ROUNDS if days.anchors.size == MOST_TERMS else 0):
         # The strongest dates have crowded out the others, so look again at what they leave.
-        (rough,) = smoother.regress(joined := design.joined(shapes), [target], careful=False)
-        errors = smoother.errors((target - joined.columns @ rough.coefficients)[:, None])[:, 0]
+        (rough,) = whitener.regress(joined := design.joined(shapes), [target], careful=False)
+        errors = whitener.errors((target - joined.columns @ rough.coefficients)[:, None])[:, 0]
         kept = days.only(rough.coefficients[design.hurdles.size :] != 0)
-        days, shapes = search.promising(smoother, errors, kept)
+        days, shapes = search.promising(whitener, errors, kept)
         if not kept.anchors.size or days.anchors.size < kept.anchors.size + MOST_TERMS:
             break
-    return smoother, curves, days, design.joined(shapes)
+    return whitener, curves, days, design.joined(shapes)
 
 
-def trend_and_waves(n: int, periods: list[float], harmonics: int) -> Design:
+def trend_and_waves(n: int, periods: list[float], harmonics: int) -> CandidateTerms:
     """A line, then the cosines and sines of each period. All of them stay."""
     steps = np.arange(n, dtype=np.float64)
     columns = [steps[:, None] / n]
     for period in periods:
         columns.append(_waves(period, min(harmonics, int(period / 2)), 1 << n.bit_length())[:n])
     matrix = np.hstack(columns)
-    return Design(matrix, np.zeros(matrix.shape[1]), np.ones(matrix.shape[1], bool))
+    return CandidateTerms(matrix, np.zeros(matrix.shape[1]), np.ones(matrix.shape[1], bool))
 
 
 @lru_cache(maxsize=16)
@@ -124,7 +124,7 @@ def _waves(period: float, harmonics: int, n: int) -> Floats:
 class FittedEffects(FittedTransform):
     """Takes out effects that follow from the context."""
 
-    names: tuple[str, ...]  # the drivers that have one
+    names: tuple[str, ...] = ()  # the drivers that have one
 
     @abstractmethod
     def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
