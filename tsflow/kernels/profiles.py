@@ -99,8 +99,9 @@ def _fit_profile(y: Floats, period: float, insist: bool, profile: Floats) -> flo
     for k in range(top):
         _next_harmonic(circle, waves)
         cosines[k], sines[k], noises[k] = dot(mean, waves[0], size), dot(mean, waves[1], size), 0.0
-        for cycle in cycles:
-            noises[k] += to_noise * (dot(cycle, waves[0], size) ** 2 + dot(cycle, waves[1], size) ** 2)
+        for age in range(cycles.shape[0]):  # iterating would give rows that numba takes for strided
+            cosine, sine = dot(cycles[age], waves[0], size), dot(cycles[age], waves[1], size)
+            noises[k] += to_noise * (cosine * cosine + sine * sine)
 
     magnitude = 0.0
     for value in y:
