@@ -42,10 +42,9 @@ class Prepared(NamedTuple):
 
     @property
     def case(self) -> Case:
-        context = self.context
-        return self.y, context.with_columns(
-            self.columns
-        ) if context.regressor_names or context.past_names else context
+        if not (self.context.regressor_names or self.context.past_names):
+            return self.y, self.context
+        return self.y, self.context.with_columns(self.columns)
 
 
 @dataclass(frozen=True)
@@ -157,9 +156,8 @@ class Assembled:
             context = context.with_columns(self._chosen_columns(context))
             if not model.regressors:
                 context = context._replace(holidays=None, holiday_names=(), peers=None)
-        for index, options in enumerate(
-            self._chains[self._takes_regressors and bool(context.regressor_names)]
-        ):
+        chain = self._chains[self._takes_regressors and bool(context.regressor_names)]
+        for index, options in enumerate(chain):
             if earlier is None:
                 fitted = options.fit(y, context)
             else:
@@ -232,8 +230,8 @@ class FittedAssembly(Fitted):
         for _, transform, y, context in reversed(layers.values()):
             forecast = transform.undo(forecast, y, context)
         if assembled.cleans:
-            is_informed = bool(columns) or assembled.model.learns_across or assembled._is_regressed
-            check_plausible(forecast, *given, is_informed)
+            has_effects = any(layer.options.takes_regressors for layer in layers.values())
+            check_plausible(forecast, *given, has_effects or bool(columns) or assembled.model.learns_across)
         return forecast
 
     def fitted_values(self) -> Floats | None:
