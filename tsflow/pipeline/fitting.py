@@ -101,7 +101,7 @@ class Fitter:
             "fit",
             self.label,
             self.parts | shard.parts | ({"scenarios or drivers": what_ifs.digest()} if what_ifs else {}),
-            Divisible(partial(self._cut, shard), partial(self._merge, shard)),
+            Divisible(partial(self._cut, shard), partial(self._merge, shard), not self.model.batched),
             effort * self.seconds,
             count,
             self.kernels,
