@@ -333,3 +333,10 @@ def test_changed_future_regressors_move_the_forecast_by_their_slope_alone():
 
     assert (same.point == fitted.forecast(14).point).all() and (moved.sd == same.sd).all()
     assert moved.point - same.point == pytest.approx(fitted.summary().params["x"])
+
+
+def test_a_slow_drift_under_a_wandering_level_is_found():
+    days = np.arange(1200 + 365)
+    truth = 100 + days / 50 + np.resize([0, 0, 0, 0, 0, 9, 9], days.size)
+    y = truth[:1200] + lfilter([1], [1, -0.95], noise(1200))
+    assert fit(y, context_of(1200, (7.0,), 365)).forecast(365).point[-7:] == pytest.approx(truth[-7:], abs=3)

@@ -23,6 +23,7 @@ _STALLED = 0.01  # a fit that stopped with less deviance than this to gain has c
 # With many cycles. Each was as accurate as a dearer choice on daily sales and on hourly prices and loads.
 _LEAN_POINTS, _LEAN_CYCLES = 400, 60  # the larger is what the orders are chosen on
 _LEAN_TOLERANCE = 0.1
+_DRIFT_GAIN = 4.0  # of deviance: two standard errors
 _FEW_GAPS = 0.2  # up to this share is filled for the estimate; the exact filter still makes the forecast
 # Where AR and MA parts meet, the likelihood has several peaks. These are first partials to climb from.
 _RESTARTS = ((-0.9, -0.7), (0.9, 0.7), (-0.5, 0.5), (0.3, -0.8), (-0.6, -0.9))
@@ -84,6 +85,11 @@ def estimate_arima(
         partials = _best_start(likelihood, form, partials)
     tolerance = _LEAN_TOLERANCE if is_lean else _TOLERANCE
     peak = likelihood.climb(form, partials, tolerance, _ITERATIONS)
+    if is_lean and form[4] < kept.size:  # the few cycles of the search can miss a drift
+        to_beat, start = peak.deviance - _DRIFT_GAIN, np.append(peak.partials, 0.0)
+        drifting = likelihood.climb((*form[:4], kept.size), start, tolerance, _ITERATIONS, to_beat)
+        peak = drifting if drifting.deviance < to_beat else peak
+        form = peak.form
 
     if form[4] < kept.size:
         structure, terms, kept = structure._replace(constant=False), terms - 1, kept[:-1]
