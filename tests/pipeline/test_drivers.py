@@ -166,3 +166,15 @@ def test_a_shop_that_has_never_closed_learns_from_the_others_what_closed_means(r
     dataset = {"id": "id", "time": "date", "target": "y", "regressors": ["state"]}
     forecast = signed(run, pd.concat(shops), 7, dataset=dataset).query("series == 's0'")["forecast"]
     assert forecast.tolist() == pytest.approx(usual[-7:] * (np.arange(7) != 4), rel=0.1, abs=0)
+
+
+def test_a_wild_value_is_set_aside_beside_a_promotion_as_large(run):
+    promo = np.random.default_rng(0).random(420) < 0.03
+    promo[-7:] = [0, 0, 0, 0, 1, 0, 0]
+    truth = np.where(promo, 800.0, 100.0)
+    y = observed(truth, 4)
+    y[-6] *= 8
+    data = series(y, freq="D", promo=promo)
+    result = run(data, dataset={"target": "y", "regressors": ["promo"]}, models=["arima", "ensemble"])
+    for _, rows in result.forecast.groupby("model", observed=True):
+        assert rows["forecast"].tolist() == pytest.approx(truth[-4:], rel=0.15)

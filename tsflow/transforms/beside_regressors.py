@@ -1,4 +1,4 @@
-"""What `regress` can do for an automatic model that fits the regressors itself, as straight lines."""
+"""What `regress` can do for an automatic model that fits the regressors itself."""
 
 from typing import ClassVar
 
@@ -7,8 +7,30 @@ import numpy as np
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import listing
-from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
+from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen, Transform
 from tsflow.transforms.regress import SHARED, FittedEffects, FittedRegress, Regress
+from tsflow.transforms.shocks import FittedShocks, find_shocks
+
+_WILD = 3.0  # times the largest ordinary value
+_COLLAPSE_CYCLES = 1 / 8  # the least that one lasts
+
+
+class UnexplainedShocks(Screen):
+    """Sets aside the gravest shocks that no regressor explains. The model may yet explain milder ones."""
+
+    name = "unexplained_shocks"
+
+    def fit(self, y: Floats, context: Context) -> FittedTransform:
+        if (marked := find_shocks(y, context)) is None:
+            return UNCHANGED
+        runs = np.cumsum(~marked)
+        least = max(_COLLAPSE_CYCLES * max(context.rhythms, default=0), 3)
+        is_long = (np.bincount(runs, marked)[runs] > least) & (not context.is_within_day)
+        marked &= is_long | (np.abs(y) > _WILD * np.fmax.reduce(np.abs(y[~marked])))
+        left = find_shocks(Regress().fit(y, context).apply(y, context), context) if marked.any() else None
+        if left is None or not (marked & left).any():
+            return UNCHANGED
+        return FittedShocks(marked & left, np.ones(y.size))
 
 
 class RegressorSelection(Transform):

@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from tsflow.transforms.base import Transform
-from tsflow.transforms.beside_regressors import NamedHolidays, RegressorSelection
+from tsflow.transforms.beside_regressors import NamedHolidays, RegressorSelection, UnexplainedShocks
 from tsflow.transforms.closures import Closures
 from tsflow.transforms.early_season import EarlySeason
 from tsflow.transforms.shocks import Pulses, Shocks
@@ -18,10 +18,12 @@ def plain_chain(own: Chain, cleans: bool, pulses: tuple[str, ...]) -> Chain:
 
 
 def regressing_chain(own: Chain, cleans: bool, is_learner: bool, exempt: tuple[str, ...] | None) -> Chain:
-    """For a method with regressors, which may explain any shock. With `exempt` None, it keeps them all."""
+    """For a method with regressors. With `exempt` None, it keeps them all."""
     selection = () if exempt is None else (RegressorSelection(exempt=exempt),)
     aids = () if is_learner else (*selection, NamedHolidays())
-    return _around(own, cleans, (*aids, EarlySeason(beside_regressors=True)) if cleans else ())
+    return _around(
+        own, cleans, (*aids, EarlySeason(beside_regressors=True), UnexplainedShocks()) if cleans else ()
+    )
 
 
 def _around(own: Chain, cleans: bool, added: Chain) -> Chain:
