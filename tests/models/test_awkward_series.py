@@ -100,7 +100,9 @@ def case(y, horizon=HORIZON):
 def check(fit, y):
     forecast = fit.forecast(HORIZON)
     quantiles = forecast.quantiles(SCORES)
-    ladder = np.column_stack((quantiles[:, :2], forecast.point, quantiles[:, 2:]))
+    is_mean = fit.summary().spec.startswith("Croston")  # of counts, so it may lie outside their quantiles
+    middle = forecast.quantiles(np.zeros(1)) if is_mean else forecast.point
+    ladder = np.column_stack((quantiles[:, :2], middle, quantiles[:, 2:]))
     assert ladder.shape == (HORIZON, 5)
     assert np.isfinite(ladder).all()
     assert (np.diff(ladder) >= -1e-9 * np.abs(ladder).max()).all()
