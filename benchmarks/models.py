@@ -3,9 +3,9 @@
     python -m benchmarks.models [--m4 FOLDER] [--model arima] [--collection m3_monthly] [--sample N]
         [--peer aeon] [--limit N]
 
-"whole" is the time of `tsflow.run` over the collection, from the data frame to the run directory. "fit" is that
-of the model alone, with its cleaning and its intervals, which is what a peer is timed on too, without
-intervals. A peer runs on a seeded sample, and the figures on its line are over that sample.
+"whole" is the time of `tsflow.run` over the collection, from the data frame to the run directory. "fit" is
+that of the model alone, with its cleaning and its intervals. A peer is timed on its model alone, without
+intervals. It runs on a seeded sample, and the figures on its line are over that sample.
 """
 
 import argparse
@@ -95,10 +95,8 @@ def measure(model: str, collection: Collection, sample_size: int | None, names: 
     run_tsflow(model, collection.sample(2))  # compiles and imports
     ours = run_tsflow(model, collection)
     whole_ms, scores = 1000 * ours.cpu_seconds / len(collection), collection.score(ours.forecasts)
-    size = f"{len(collection)} series"
-    print(
-        f"{model} on {collection.name}, {size}: {whole_ms:.3f} ms whole, MASE {scores.mase:.3f}, MAPE {scores.mape:.2f}"
-    )
+    accuracy = f"MASE {scores.mase:.3f}, MAPE {scores.mape:.2f}"
+    print(f"{model} on {collection.name}, {len(collection)} series: {whole_ms:.3f} ms whole, {accuracy}")
     periods = [round(period) for period in collection.periods][: None if model in TAKE_SEVERAL_PERIODS else 1]
     for name in names if sample_size != 0 else ():
         sample = collection.sample(sample_size)

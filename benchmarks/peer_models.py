@@ -1,4 +1,4 @@
-"""Runs among the peers: FILE LIBRARY.MODEL HORIZON PERIOD... It times the model alone, without data frames."""
+"""Runs among the peers: FILE LIBRARY.MODEL HORIZON PERIOD... It times the model, without data frames."""
 
 import json
 import sys

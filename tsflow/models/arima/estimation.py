@@ -8,7 +8,7 @@ import numpy as np
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
-from tsflow.models.arima.likelihood import Form, Likelihood
+from tsflow.models.arima.likelihood import Form, Likelihood, Peak
 from tsflow.models.arima.search import OrderSearch
 from tsflow.models.arima.structure import RECENT, SHORT, Design, Orders, Structure, choose_design
 from tsflow.models.arima.terms import estimable_terms
@@ -83,14 +83,30 @@ def estimate_arima(
             form, partials = (*form[:4], form[4] + held.size), np.insert(partials, sum(form[:4]), held)
     if orders.p is not None and orders.q is not None:
         partials = _best_start(likelihood, form, partials)
-    tolerance = _LEAN_TOLERANCE if is_lean else _TOLERANCE
-    peak = likelihood.climb(form, partials, tolerance, _ITERATIONS)
-    if is_lean and form[4] < kept.size:  # the few cycles of the search can miss a drift
-        to_beat, start = peak.deviance - _DRIFT_GAIN, np.append(peak.partials, 0.0)
-        drifting = likelihood.climb((*form[:4], kept.size), start, tolerance, _ITERATIONS, to_beat)
-        peak = drifting if drifting.deviance < to_beat else peak
-        form = peak.form
+    peak = (
+        _lean_peak(likelihood, form, partials)
+        if is_lean
+        else likelihood.climb(form, partials, _TOLERANCE, _ITERATIONS)
+    )
+    converged = peak.gain_left < _STALLED + is_lean * _LEAN_TOLERANCE
+    return _read_peak(peak, design, kept, terms, window, window.start * (None in orders.lags), converged)
 
+
+def _lean_peak(likelihood: Likelihood, form: Form, partials: Floats) -> Peak:
+    peak = likelihood.climb(form, partials, _LEAN_TOLERANCE, _ITERATIONS)
+    if form[4] == len(likelihood.data) - 1:
+        return peak
+    # The few cycles of the search can miss a drift.
+    to_beat, start = peak.deviance - _DRIFT_GAIN, np.append(peak.partials, 0.0)
+    drifting = likelihood.climb((*form[:4], form[4] + 1), start, _LEAN_TOLERANCE, _ITERATIONS, to_beat)
+    return drifting if drifting.deviance < to_beat else peak
+
+
+def _read_peak(
+    peak: Peak, design: Design, kept: Ints, terms: int, window: slice, start: int, converged: bool
+) -> ArimaEstimate:
+    """Puts the slopes of the `kept` ones among the design's `terms` back in their places."""
+    form, structure = peak.form, design.structure
     if form[4] < kept.size:
         structure, terms, kept = structure._replace(constant=False), terms - 1, kept[:-1]
     arma, slopes = sum(form[:4]), np.zeros(terms)
@@ -100,7 +116,6 @@ def estimate_arima(
         first = len(structure.regressors)
         slopes = np.concatenate((slopes[:first], shares[0] - slopes[:first] @ shares[1:], slopes[first:]))
         kept, dropped = (indices + shares.shape[1] * (indices >= first) for indices in (kept, dropped))
-    start, converged = window.start * (None in orders.lags), peak.gain_left < tolerance + _STALLED
     return ArimaEstimate(
         structure, (*form[:4], 0), peak.coefficients[:arma], slopes, kept, dropped, window, start, converged
     )

@@ -13,10 +13,10 @@ from tsflow.models.harmonics import Wave
 from tsflow.models.linear.least_squares import FittedTerms, Terms, fit_terms
 from tsflow.transforms.detrend import DEGREES, TrendKind
 
-_MOST_AUTOMATIC = 12
+_MOST_AUTOMATIC = 12  # each costs a refit of all
 _OVERSAMPLING = 2  # enough for a parabola to place a peak within a twentieth of a cycle
 _FEWEST_CYCLES = 1.5  # a slower wave cannot be told from the trend
-_LEAST_APART = 0.7  # cycles over the series' length
+_LEAST_APART = 0.7  # cycles over the series' length, for two waves to be told apart
 _SETTLED = 0.05  # cycles, times the errors' share of the series: a smaller step is lost in the noise
 _REFINEMENTS = 2  # Gauss-Newton steps after each new frequency
 

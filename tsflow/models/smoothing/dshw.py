@@ -18,16 +18,17 @@ from tsflow.models.lead_errors import deviations
 from tsflow.models.seasonal_profile import fit_with_profiles
 from tsflow.transforms.gaps import trailing_gap
 
+# The grid is about even in the logarithm of each rate's memory. Averaging the best sets fills in between.
 ALPHAS = (0.002, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.95)
 GAMMAS = (0.02, 0.08, 0.2, 0.45, 0.9)
 OMEGAS = (0.0, 0.15, 0.35, 0.7)
 DECAYS = np.array([0.0, 0.5, 0.8, 0.92, 0.97])  # of the last error, each step
 
-LONGEST_STATE = 5000
+LONGEST_STATE = 5000  # a week of five-minute steps fits; a year of hours becomes a profile
 WINDOW = 4000  # points, or four long cycles if that is more
-MOST_ORIGINS, MOST_LEADS = 250, 24
+MOST_ORIGINS, MOST_LEADS = 250, 24  # samples of the errors, which bound the cost of a long series
 SHARPNESS = 30  # a set of rates with 2% more loss than the best has about half its weight
-KEPT = 32
+KEPT = 32  # sets that are averaged; later ones would have next to no weight
 SLOPE_LIFE = 8  # the slope fades over this many reaches
 
 

@@ -62,8 +62,8 @@ class FittedTbats(Fitted):
         forecast = after_gap(self.predictions[n - unseen : n + horizon], weights, unseen)
         if scale.box_cox:
             largest = np.maximum(scale.inverse(forecast.point, self.power), np.fmax.reduce(self.y))
-            forecast = held_below(forecast, scale.forward(REACH * largest, self.power))
-            return Mapped(forecast, lambda values: scale.inverse(values, self.power))
+            held = held_below(forecast, scale.forward(REACH * largest, self.power))
+            return Mapped(held, lambda values: scale.inverse(values, self.power))
         return forecast.affine(scale.unit, scale.centre)
 
     def fitted_values(self) -> Floats:

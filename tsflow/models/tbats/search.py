@@ -37,7 +37,7 @@ class TbatsChoices(NamedTuple):
     arma: tuple[bool, ...]
 
 
-class Standardiser(NamedTuple):
+class SeriesUnits(NamedTuple):
     """Brings a series to around zero, in steps of about one. Box-Cox works on y / centre."""
 
     box_cox: bool
@@ -45,7 +45,7 @@ class Standardiser(NamedTuple):
     unit: float
 
     @classmethod
-    def of(cls, observed: Floats, box_cox: bool) -> "Standardiser":
+    def of(cls, observed: Floats, box_cox: bool) -> "SeriesUnits":
         values = np.log(observed) if box_cox else observed
         middle, spread = float(values.mean()), float(values.std())
         size = 1.0 if box_cox else abs(middle) or 1.0
@@ -97,7 +97,7 @@ class Harmonics(NamedTuple):
 class TbatsForm:
     """One candidate, with its parameters and its AICc."""
 
-    scale: Standardiser
+    scale: SeriesUnits
     trend: str
     arma: tuple[int, int]
     parameters: Floats  # as the kernel lays them out
@@ -157,7 +157,7 @@ class FormSearch:
         return min(plain, best, key=lambda form: form.score)
 
     def _first_form(self, box_cox: bool, power: float, trend: str) -> TbatsForm:
-        scale = Standardiser.of(self.observed, box_cox)
+        scale = SeriesUnits.of(self.observed, box_cox)
         parameters = np.zeros(self.level + 2 + 2 * self.seasons.angles.size)
         parameters[self.k.POWER], parameters[self.k.ALPHA] = power, 0.3
         parameters[self.k.GAINS : self.level] = [lowest for lowest, _ in self.gammas]
