@@ -184,5 +184,5 @@ def test_the_ensemble_on_all_of_them_in_one_run(tmp_path):
         assert point[label] / scale - shift == pytest.approx(truth, abs=2), label
     assert point["tiny"] * 1e12 == pytest.approx(point["ordinary"], rel=1e-3)
     assert point["constant"] == pytest.approx(7.1)
-    assert point["all zeros"] == pytest.approx(0, abs=0.01)
+    assert point["all zeros"] == pytest.approx(0)
     assert point["a line"] == pytest.approx(np.arange(50, 62, 2), rel=0.05)

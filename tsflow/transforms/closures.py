@@ -19,6 +19,7 @@ _CYCLES = 52  # the latest, which tell whether a phase is closed now
 _CHANCE, _PHASE_CHANCE = 0.001, 0.02
 # Until sales are steady, the zeros before a launch usefully damp a first burst, as car parts showed.
 _STEADY_POINTS, _STEADY_ZEROS = 6, 0.1
+_NEVER_SOLD = 4  # times the least silence: a year of months
 _LEAST_STOP = {"day": 21, "business day": 15, "week": 4}  # periods; a shorter silence may be a stock-out
 
 
@@ -32,8 +33,9 @@ class Closures(Screen):
             return UNCHANGED
         zero, closed = y == 0, np.zeros(len(context.times), bool)
         judged = ~np.isnan(y)  # the points that no closure has explained yet
-        if not (judged & ~zero).any():
-            return UNCHANGED
+        if not (judged & ~zero).any():  # a learner may lend a new item sales, but not for ever
+            is_silent = (count := int(zero.sum())) >= _NEVER_SOLD * _least_stop(context)
+            return FittedClosures(closed, np.zeros(y.size, bool), count) if is_silent else UNCHANGED
         for rows in _closed_values(zero, judged, context):
             closed |= rows
             judged &= ~rows[: y.size]
@@ -145,12 +147,16 @@ def _whole_off_seasons(closed: Bools, groups: Ints, zero: Bools, judged: Bools) 
     return closed | np.isin(groups, past[hidden]) & ~np.isin(groups, past[judged & ~zero]), hidden
 
 
+def _least_stop(context: Context) -> int:
+    """The zeros in a row from which sales may have stopped: within a day, a whole cycle."""
+    return _LEAST_STOP.get(context.unit, round(max((3, *context.rhythms))) if context.is_within_day else 3)
+
+
 def _silence(zero: Bools, at: Ints, context: Context) -> int:
     """How many zeros the values begin with, if that is neither chance, nor a season, nor seen before."""
     length = int(zero.argmin()) if zero.size else 0
     cycle = round(max(context.rhythms, default=0))
-    least = _LEAST_STOP.get(context.unit, max(cycle, 3) if context.is_within_day else 3)
-    if length < least:
+    if length < (least := _least_stop(context)):
         return 0
     sales = np.flatnonzero(~zero)
     others, surprises = zero.size - length, length
