@@ -70,7 +70,7 @@ def test_a_repeated_key_names_both_lines(load):
         (DATA + "forecast: {model: prophet}\n", "not under `models`"),
         (DATA + "validation: {scheme: sliding}\n", "window"),
         (DATA + "validation: {folds: 2, initial: 10}\n", "Keep one"),
-        (DATA + "events: {covid: {end: 2020-01}}\n", "events.covid.start: this key is required"),
+        (DATA + "events: {covid: {end: 2020-01}}\n", "events.covid: the event has no time"),
         (DATA + "models:\n  arima:\n    grid:\n      p: [0, -1]\n", "sales.yaml:5: models.arima.grid.p: -1"),
         (DATA + "sweep: {validation.horizon: [6, 0]}\n", "(In the sweep's {validation.horizon:0}.)"),
         (DATA + "sweep: {validation: {horizon: [6]}}\n", "with dots"),
