@@ -28,7 +28,11 @@ def error_products(medians: Floats, usable: Bools, layout: Layout, dates: Ints) 
     """
     panel, origins = layout.panel, layout.origins
     first, lag = panel.offsets[origins.series], season_length(panel.calendar.periods)
-    scales = naive_scales(panel.values, first + origins.start, first + origins.end, min(lag, 7))["abs_scale"]
+    seasonal, plain = (
+        naive_scales(panel.values, first + origins.start, first + origins.end, one)["abs_scale"]
+        for one in (lag, 1)
+    )
+    scales = np.where(origins.end - origins.start > 2 * lag, seasonal, plain)
     is_counted = (scales > 0) & (usable.sum(axis=0) > 1)
     rows = np.flatnonzero(~np.isnan(layout.actual) & layout.row_in_data & is_counted[layout.row_origin])
     origin = layout.row_origin[rows]

@@ -29,6 +29,7 @@ MEMBERS: dict[str, dict[str, Any]] = {
         "clean": True,
     },
     "log mstl": {"type": "mstl", "transforms": ["safe_log"]},
+    "tbats": {"type": "tbats"},
     "log dshw": {"type": "dshw", "transforms": ["safe_log"]},
     "direct": {"type": "direct"},
     "log direct": {"type": "direct", "transforms": ["safe_log"]},
@@ -47,7 +48,7 @@ LEARNERS = ("network", "lear")
 YEARLY_CYCLE = ("arima", "theta", "adjusted ets", "log ets", "log arima", "log dshw")  # or no season at all
 WEEKS_OF_A_YEAR = ("arima", "adjusted ets", "log ets", "log mstl", "log dshw", "direct")
 DAYS_OF_A_WEEK = ("arima", "log dshw", "direct")
-TIMES_OF_DAY = ("arima", "direct", "log direct")
+TIMES_OF_DAY = ("arima", "tbats", "direct", "log direct")
 SHORT = ("arima", "theta", "adjusted ets")
 SPARSE = ("arima", "adjusted ets", "log dshw", "slow level", "mean")
 

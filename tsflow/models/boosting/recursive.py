@@ -38,7 +38,7 @@ _TRIAL_ORIGINS = 300  # origins whose errors give the intervals
 _TRIAL_ORIGINS_PER_SERIES = 24  # neighbouring origins repeat each other's errors
 
 
-class Learned(Protocol):
+class TrainedRegression(Protocol):
     """A regression of the next value on a row of lag features."""
 
     @property
@@ -123,11 +123,13 @@ class RecursiveModel(Model):
             return tuple(field for field in fields if field != "dayofyear")
         return fields
 
-    def train(self, table: LagTable, seed: int, speedup: int = 1) -> Learned:
+    def train(self, table: LagTable, seed: int, speedup: int = 1) -> TrainedRegression:
         """With `speedup`, a rougher model that may take that many times less work."""
         raise NotImplementedError
 
-    def _spreads(self, learned: Learned, table: LagTable, cases: Sequence[Case], seed: int) -> Floats:
+    def _spreads(
+        self, learned: TrainedRegression, table: LagTable, cases: Sequence[Case], seed: int
+    ) -> Floats:
         """The root mean square error at each lead, in recent steps, from origins late in the training part.
 
         A model learns a small table by heart, so there a second one, blind to those points, forecasts.
@@ -169,7 +171,7 @@ class RecursiveModel(Model):
 class Forecaster:
     """What one estimate learns from all series: the regression, and the size of their errors."""
 
-    learned: Learned
+    learned: TrainedRegression
     spreads: Floats  # by lead, as far as they could be measured
 
 

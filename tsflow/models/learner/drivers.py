@@ -9,7 +9,7 @@ import numpy as np
 from tsflow.core.arrays import Floats, Ints
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.learner.series import Cycles, Warped
-from tsflow.models.learner.terms import Standardiser, Term, candidate_terms, evaluate
+from tsflow.models.learner.terms import DriverTerm, RegressorScale, candidate_terms, evaluate
 
 MOST_TERMS = 40  # a series' regression costs their square at each point
 MOST_LEADING = 6  # regressors that the learner sees one by one; the others only through their effects
@@ -21,7 +21,7 @@ MEMORY = 60  # in `recent` windows: a series' own effects forget at this pace
 RIDGE = 0.1  # in points; keeps a term that a series never shows out of the divisions
 
 
-class Evidence(NamedTuple):
+class TermEvidence(NamedTuple):
     """What a sample of series says about some terms."""
 
     grams: Floats  # (series, 1 + terms, 1 + terms): cross products of innovations, the target first
@@ -31,30 +31,30 @@ class Evidence(NamedTuple):
     crosswise: Floats
     needed: Floats
 
-    def take(self, terms: Ints) -> "Evidence":
+    def take(self, terms: Ints) -> "TermEvidence":
         columns = np.append(0, terms + 1)
         grams = self.grams[:, columns][:, :, columns]
-        return Evidence(grams, self.counts, self.serial[terms], self.crosswise[terms], self.needed[terms])
+        return TermEvidence(grams, self.counts, self.serial[terms], self.crosswise[terms], self.needed[terms])
 
 
 @dataclass(frozen=True)
-class Drivers:
+class PooledEffects:
     """The terms of a regression that every series estimates for itself, starting from the panel's effects."""
 
-    standardiser: Standardiser
-    terms: list[Term]  # the weightiest first
+    regressor_scale: RegressorScale
+    terms: list[DriverTerm]  # the weightiest first
     effects: Floats
     penalties: Floats  # how many points' worth the panel's effects count for in a series
 
     @classmethod
-    def choose(cls, sample: Sequence[Warped], cycles: Cycles) -> "Drivers":
+    def choose(cls, sample: Sequence[Warped], cycles: Cycles) -> "PooledEffects":
         contexts = [series.context for series in sample]
-        standardiser = Standardiser.of([context.regressors for context in contexts])
-        terms = candidate_terms(standardiser, contexts, cycles.recent)
-        if not terms or not (evidence := _gather(sample, standardiser, terms, cycles)).counts.size:
-            return cls(standardiser, [], np.empty(0), np.empty(0))
+        regressor_scale = RegressorScale.of([context.regressors for context in contexts])
+        terms = candidate_terms(regressor_scale, contexts, cycles.recent)
+        if not terms or not (evidence := _gather(sample, regressor_scale, terms, cycles)).counts.size:
+            return cls(regressor_scale, [], np.empty(0), np.empty(0))
         chosen = _forward_selection(evidence)
-        return cls(standardiser, [terms[i] for i in chosen], *_pool(evidence.take(chosen)))
+        return cls(regressor_scale, [terms[i] for i in chosen], *_pool(evidence.take(chosen)))
 
     @property
     def leading(self) -> list[int]:
@@ -71,13 +71,13 @@ class Drivers:
 
 
 def _gather(
-    sample: Sequence[Warped], standardiser: Standardiser, terms: list[Term], cycles: Cycles
-) -> Evidence:
+    sample: Sequence[Warped], regressor_scale: RegressorScale, terms: list[DriverTerm], cycles: Cycles
+) -> TermEvidence:
     dates, size = np.unique(np.concatenate([series.context.times for series in sample])), 1 + len(terms)
     grams, counts = [], []
     squares, lagged, by_date = np.full(size, 1e-300), np.zeros(size), np.zeros((dates.size, size))
     for values, _, context in sample:
-        table = evaluate(terms, standardiser.apply(context.regressors, values.size), context)
+        table = evaluate(terms, regressor_scale.apply(context.regressors, values.size), context)
         errors = cycles.innovations(values, table)
         if not (count := np.count_nonzero(np.abs(errors[:, 0]) > 1e-12)):
             continue
@@ -94,16 +94,16 @@ def _gather(
     drift = np.maximum(lagged[1:] / squares[1:], 0.0) ** 2
     needed = EVIDENCE + DRIFT_EVIDENCE * drift + is_further * 2 * np.log(size)
     serial = (1 + persistence) / (1 - persistence)
-    return Evidence(np.array(grams), np.array(counts, float), serial, crosswise, needed)
+    return TermEvidence(np.array(grams), np.array(counts, float), serial, crosswise, needed)
 
 
-def _noise(squares: Floats, evidence: Evidence, estimated: int) -> Floats:
+def _noise(squares: Floats, evidence: TermEvidence, estimated: int) -> Floats:
     """(series, 1): the variance of errors with these sums of squares. An exact fit still leaves a little."""
     least = 1e-6 * evidence.grams[:, 0, 0]
     return (np.maximum(squares, least) / np.maximum(evidence.counts - estimated, 1))[:, None]
 
 
-def _forward_selection(evidence: Evidence) -> Ints:
+def _forward_selection(evidence: TermEvidence) -> Ints:
     """Terms in the order of what they add, while either their shared effect or the series' own ones show."""
     grams, _, serial, crosswise, needed = evidence
     left, moments = grams[:, 0, 0].copy(), grams[:, 0, 1:].copy()
@@ -133,7 +133,7 @@ def _forward_selection(evidence: Evidence) -> Ints:
     return np.array(chosen, np.int64)
 
 
-def _pool(evidence: Evidence) -> tuple[Floats, Floats]:
+def _pool(evidence: TermEvidence) -> tuple[Floats, Floats]:
     """The panel's effects, and penalties that match how far series stray from them (empirical Bayes)."""
     grams, moments, identity = (
         evidence.grams[:, 1:, 1:],

@@ -12,7 +12,7 @@ from tsflow.core.arrays import Floats, Ints, Times
 from tsflow.core.context import Context
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.boosting.lag_features import calendar_field
-from tsflow.models.learner.drivers import Drivers
+from tsflow.models.learner.drivers import PooledEffects
 from tsflow.models.learner.indicators import Indicators
 from tsflow.models.learner.series import Cycles, Warped
 from tsflow.models.learner.terms import evaluate, period_days
@@ -34,7 +34,7 @@ class Request(NamedTuple):
     spans: Ints | None = None  # the points that each origin may look back on, to imitate a new series
 
 
-class Rows(NamedTuple):
+class FeatureRows(NamedTuple):
     """Features, and for each row the frame in which the target is (value - guess) / scale."""
 
     matrix: Matrix
@@ -77,7 +77,7 @@ class FeatureSet:
     """What a row holds, as settled on the training parts of one estimate."""
 
     cycles: Cycles
-    drivers: Drivers
+    drivers: PooledEffects
     indicators: Indicators
     statics: Statics
     typical_error: float  # the scale of a series too short to have its own
@@ -97,7 +97,7 @@ class FeatureSet:
         times = panel[int(lengths.argmax())].context.times[: lengths.max()]
         return cls(
             cycles,
-            Drivers.choose(sample, cycles),
+            PooledEffects.choose(sample, cycles),
             Indicators.choose(sample, cycles, reach),
             Statics.of(contexts),
             max(float(np.median(typical)) if typical else 0.0, 1e-9),
@@ -113,7 +113,7 @@ class FeatureSet:
         ] + [context.past_names[column] for column in self.indicators.columns]
         return list(dict.fromkeys(context.sources.get(column, column) for column in columns))
 
-    def rows(self, requests: Sequence[Request]) -> Rows:
+    def rows(self, requests: Sequence[Request]) -> FeatureRows:
         own, extra, guesses, scales = (
             np.concatenate(part) for part in zip(*map(self._own, requests), strict=True)
         )
@@ -123,13 +123,13 @@ class FeatureSet:
         times = np.concatenate([one.series.context.times[one.targets.ravel()] for one in requests])
         shared = [np.log(leads / self.reach), 3 * leads / self.reach, 2 / leads]
         shared += self._calendar(times, requests[0].series.context.unit)
-        return Rows(np.hstack((SQUASH * own, extra, np.array(shared, np.float32).T)), guesses, scales)
+        return FeatureRows(np.hstack((SQUASH * own, extra, np.array(shared, np.float32).T)), guesses, scales)
 
     def _own(self, request: Request) -> tuple[Matrix, Matrix, Floats, Floats]:
         """The features of the series' history, its other features, the guesses and the scales."""
         (values, _, context), origins, targets, spans = request
         cycles, drivers, kernel = self.cycles, self.drivers, load_kernel("learner_features")
-        regressors = drivers.standardiser.apply(context.regressors, values.size)
+        regressors = drivers.regressor_scale.apply(context.regressors, values.size)
         terms = evaluate(drivers.terms, regressors, context)
         effects = drivers.own_effects(values, terms, origins, cycles)
         if spans is None:

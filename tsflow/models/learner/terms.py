@@ -16,7 +16,7 @@ DAYS_AROUND = ((1, 1), (2, 2), (3, 7), (8, 14), (15, 21))  # on each side of a h
 WEEKS_AROUND = ((1, 7), (8, 14), (15, 21))
 
 
-class Term(NamedTuple):
+class DriverTerm(NamedTuple):
     """One column of a regression on the drivers."""
 
     column: int  # among the regressors, or for `days` among the holidays
@@ -26,7 +26,7 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standardiser:
+class RegressorScale:
     """Puts regressors on a scale on which one effect can serve every series."""
 
     is_flag: Bools
@@ -35,7 +35,7 @@ class Standardiser:
     limits: Floats  # (2, columns): no effect is carried far past the values that it was seen at
 
     @classmethod
-    def of(cls, tables: Sequence[Floats]) -> "Standardiser":
+    def of(cls, tables: Sequence[Floats]) -> "RegressorScale":
         stacked = np.concatenate(tables)
         is_flag, size = ((stacked == 0) | (stacked == 1)).all(axis=0), stacked.shape[1]
         plain = cls(
@@ -65,23 +65,27 @@ def period_days(context: Context) -> int:
     return 30 if 28 <= days <= 31 else 1 if "day" in context.unit and days < 7 else days
 
 
-def candidate_terms(standardiser: Standardiser, contexts: Sequence[Context], recent: int) -> list[Term]:
-    values = np.hstack([standardiser.apply(one.regressors, len(one.regressors)) for one in contexts])
+def candidate_terms(
+    regressor_scale: RegressorScale, contexts: Sequence[Context], recent: int
+) -> list[DriverTerm]:
+    values = np.hstack([regressor_scale.apply(one.regressors, len(one.regressors)) for one in contexts])
     terms = []
     for column in np.flatnonzero(np.ptp(values, axis=1) > LEAST_RANGE).tolist():
-        terms += [Term(column, "itself"), Term(column, "before"), Term(column, "after")]
-        if not standardiser.is_flag[column]:
-            terms += [Term(column, "above", knot) for knot in np.quantile(values[column], KNOTS).tolist()]
-            terms.append(Term(column, "trailing", recent))
+        terms += [DriverTerm(column, "itself"), DriverTerm(column, "before"), DriverTerm(column, "after")]
+        if not regressor_scale.is_flag[column]:
+            terms += [
+                DriverTerm(column, "above", knot) for knot in np.quantile(values[column], KNOTS).tolist()
+            ]
+            terms.append(DriverTerm(column, "trailing", recent))
     days = period_days(contexts[0])
     around = {1: DAYS_AROUND, 7: WEEKS_AROUND}.get(days, ())
     # A period's distance is that of its first day.
     windows = [(1 - days, 0), *around, *((1 - days - last, 1 - days - first) for first, last in around)]
     holidays = range(len(contexts[0].holiday_names))
-    return terms + [Term(holiday, "days", *window) for holiday in holidays for window in windows]
+    return terms + [DriverTerm(holiday, "days", *window) for holiday in holidays for window in windows]
 
 
-def evaluate(terms: Sequence[Term], regressors: Floats, context: Context) -> Floats:
+def evaluate(terms: Sequence[DriverTerm], regressors: Floats, context: Context) -> Floats:
     """(terms, times), from the standardised regressors."""
     table = np.empty((len(terms), len(context.times)))
     for row, (column, shape, low, high) in zip(table, terms, strict=True):
