@@ -15,6 +15,9 @@ from numba.core import compiler, cpu, registry
 from numba.core.codegen import JITCodeLibrary
 from numba.extending import intrinsic
 
+# For closures, comprehensions and array expressions, which kernels do without. They cost 5% even so.
+_UNUSED_PASSES = ("inline_closure_likes", "nopython_rewrites")
+
 
 class EntryLibrary(JITCodeLibrary):
     """An entry point with all that it calls."""
@@ -70,6 +73,12 @@ class Pipeline(compiler.Compiler):
             library.enable_object_caching()
         typing = _typing_context(frozenset(flags.fastmath.flags))
         super().__init__(typing, target, library, types, result, flags, local)
+
+    def define_pipelines(self) -> list[Any]:
+        (passes,) = super().define_pipelines()
+        passes.passes = [entry for entry in passes.passes if entry[0].name() not in _UNUSED_PASSES]
+        passes.finalize()
+        return [passes]
 
 
 def helper(function: Callable[..., Any], fastmath: set[str] | bool, cold: bool) -> Any:
