@@ -1,4 +1,4 @@
-"""The bare automatic methods on gappy and near-zero series, without the cleaning and the check around them."""
+"""The bare automatic methods on gappy and near-zero series, without cleaning or the check around them."""
 
 import numpy as np
 import pytest
