@@ -165,6 +165,12 @@ def test_seasons_and_returns_are_not_typos(read, kept):
     assert np.nansum(read(table).panel.values) == pytest.approx(table.y.sum())
 
 
+def test_two_mistyped_years_do_not_hide_each_other(refusal):
+    days = [*pd.date_range("2023", periods=400).strftime("%F")]
+    days[380], days[390] = "2025-01-16", "2025-01-26"
+    assert "data.csv:382" in refusal((days, noise(400)), {"every": "month"})
+
+
 def test_empty_rows_show_that_a_gap_is_real(read):
     table = monthly()[:36]
     assert (

@@ -54,8 +54,9 @@ class Coded(NamedTuple):
 def to_numpy(column: pa.ChunkedArray, dtype: DTypeLike, null: Any = 0) -> NDArray[Any]:
     """A writable copy of a column, cast to `dtype`."""
     filler = from_numpy(np.array([null], dtype))[0]
-    chunks = (chunk.cast(filler.type, safe=False).fill_null(filler) for chunk in column.chunks if len(chunk))
-    return np.concatenate([np.empty(0, dtype), *map(np.from_dlpack, chunks)])
+    chunks = (chunk.cast(filler.type, safe=False) for chunk in column.chunks if len(chunk))
+    filled = (chunk.fill_null(filler) if chunk.null_count else chunk for chunk in chunks)
+    return np.concatenate([np.empty(0, dtype), *map(np.from_dlpack, filled)])
 
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:

@@ -15,6 +15,7 @@ _LEAST_TIMES = 8  # fewer show no usual gap
 _UNUSUAL = 2.5  # times the longest other gap: an off season that comes again is about as long as before
 _DEVIATIONS = 10  # of the other gaps; random arrivals wait so long once in 60,000 times
 _FAR = 7  # usual gaps; more than a long weekend or a week's closure, for data finer than months
+_MOST_TYPOS = 3  # more rows beyond a gap are a return
 _MOST_SERIES = 2  # typos are rare: a pattern that more series share is the data's own
 
 
@@ -24,6 +25,8 @@ def refuse_stray_times(rows: Rows, moments: RowTimes, options: DatasetOptions, f
     series, codes = rows.series, moments.codes
     if not valued.all():
         series, codes = series[valued], codes[valued]
+    elif series.size == len(rows.names) * moments.ticks.size and _are_even(moments.ticks):
+        return  # every series has every period
     for direction, vouched in ((1, options.end), (-1, options.start)):
         if vouched is not None:
             continue
@@ -45,6 +48,11 @@ def refuse_stray_times(rows: Rows, moments: RowTimes, options: DatasetOptions, f
             continue
         if not _has_blank_rows_up_to(rows, moments, row, nearest):
             raise _refusal(rows, moments, row, nearest, direction)
+
+
+def _are_even(ticks: Ints) -> bool:
+    gaps = np.diff(ticks)
+    return not gaps.size or bool(gaps.max() < 1.5 * gaps.min())
 
 
 def _looks_mistyped(rows: Rows, moments: RowTimes, row: int) -> bool:
@@ -103,6 +111,10 @@ def _in_the_file(
     if used.size < _LEAST_TIMES:
         return None
     usual = float(np.median(gaps[-1000:]))
+    for count in range(2, _MOST_TYPOS + 1):  # typos may hide each other, as last year's dates in January do
+        is_apart = gaps[-count] > max(_FAR**2 * usual, _UNUSUAL * gaps[:-count].max(), 25 * DAY)
+        if is_apart and np.count_nonzero(codes >= used[-count]) == count:
+            return int(np.argmax(codes == used[-count])), int(used[-count - 1])
     if gaps[-1] <= max(1.5 * usual, min(_FAR * usual, 25 * DAY)):
         return None
     if direction < 0 and usual > 0.9 * YEAR:  # yearly records often begin thinly

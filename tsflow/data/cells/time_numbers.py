@@ -9,7 +9,7 @@ from tsflow.core.frequency import DAY, SECOND
 from tsflow.data.cells import spelling
 from tsflow.data.cells.dates import NO_TIME, read_dates
 from tsflow.data.cells.stamps import Stamps, with_clocks
-from tsflow.data.cells.words import part_named
+from tsflow.data.cells.words import mentions_time, names_key, part_named
 from tsflow.data.coded import Coded
 
 _EXCEL_EPOCH = -25569  # 1899-12-30, in days
@@ -44,7 +44,7 @@ def kind_of_numbers(values: Floats, name: str) -> str:
     if part_named(name) == "step" and high < 1e8:
         return "step"
     if values[values.size // 50] >= 1000 and high < 2300:
-        return "digits"
+        return "step" if names_key(name) and not mentions_time(name) else "digits"
     sample = values[:: values.size // 200 + 1]
     if low >= 1e5 and np.mean([_spells_date(f"{value:.0f}") for value in sample]) > 0.8:
         return "digits"

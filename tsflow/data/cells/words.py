@@ -33,6 +33,10 @@ _END = re.compile(
     r"\b((hour|period|interval|stunden|perioden)?end(ing|ed|e|time|date|zeit)?"
     r"|weekending|he|w ?e|bis|until|hasta|einde)\b|\w fine?$"
 )
+_KEY = re.compile(
+    r"\b(id|code|no|nr|num|number|nummer|zip|postcode|sku|ean|upc|mpan|mprn|serial|phone|key|ref)s?\b"
+    r"|^(order|invoice|receipt|ticket|meter|device|sensor|account|customer|store|station)$"
+)
 _COUNT = re.compile(
     r"\b((event|session|order|visit(or)?|call|click|(page)?view|user|ticket|transaction|sign ?up|arrival"
     r"|request|trip|ride|case|booking|purchase|download|incident|sale|unit|hit|conversion|lead|message|error)s"
@@ -47,7 +51,9 @@ def part_named(name: str) -> str | None:
 
 
 def mentions_time(name: str) -> bool:
-    return bool(part_named(name) or re.search(r"date|datum|time|period|month|year|week|\bday", fold(name)))
+    return bool(
+        part_named(name) or re.search(r"date|datum|time|period|month|year|week|\bday|created", fold(name))
+    )
 
 
 def words_of(name: str) -> str:
@@ -59,6 +65,11 @@ def names_period_end(name: str) -> bool:
     """Whether a time column's header says that it holds the ends of periods, as Hour Ending does."""
     words = words_of(name)
     return bool(_END.search(words)) and not re.search(r"start|begin|\b(from|von)\b", words)
+
+
+def names_key(name: str) -> bool:
+    """Whether a header says that its numbers name things. "Order" does, and "Orders" counts them."""
+    return bool(_KEY.search(re.sub(r"\b(no|number|num) of\b", "", words_of(name))))
 
 
 def names_count(name: str) -> bool:

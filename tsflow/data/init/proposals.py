@@ -11,9 +11,9 @@ from tsflow.core.errors import listing
 from tsflow.core.frequency import YEAR
 from tsflow.data import limits
 from tsflow.data.cells.numerals import bare_number
-from tsflow.data.cells.words import words_of
+from tsflow.data.cells.words import names_key, words_of
 from tsflow.data.coded import Coded, Codes, combine
-from tsflow.data.init.merits import KEYS, any_word
+from tsflow.data.init.merits import any_word
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.result import Dataset
 from tsflow.data.sources.header import CellKind
@@ -138,7 +138,7 @@ def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_f
         is_name = (
             kinds > 8 and all(text.isdigit() or is_text for text in cells.labels) and kinds > series.max()
         )
-        return None if is_name or (kinds > series.max() and KEYS.search(name)) else "static"
+        return None if is_name or (kinds > series.max() and names_key(name)) else "static"
     if _STOCKOUTS.search(name) and kinds <= 2:
         return "mask"
     # The last noun says what a column is: "unit price" is planned, and "promo sales" are not.
@@ -151,7 +151,7 @@ def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_f
     is_quote = name == "open" and bool(source.matches("close"))  # a market's opening price
     is_named = bool(planned or _FORESEEN.search(name)) and not is_quote
     if (is_text and kinds > limits.CATEGORIES) or (
-        not is_named and (KEYS.search(name) or _UNUSED.search(name))
+        not is_named and (names_key(name) or _UNUSED.search(name))
     ):
         return None
     # Future rows that are all 0 are more often padding than a plan.

@@ -162,9 +162,6 @@ class StackedSource(TableSource):
     def files_of(self, rows: Ints) -> Ints:
         return np.searchsorted(self._starts, rows, "right") - 1
 
-    def label_of(self, file: int) -> str:
-        return self._sources[file].label
-
     def shared_columns(self) -> list[int]:
         """Those that every file has, but for an unnamed one beside named ones, which numbers the rows."""
         if not any(self.names):

@@ -49,8 +49,8 @@ class TableSource(ABC):
 
     def mostly(self, column: int, test: Callable[[str], bool]) -> bool:
         """Whether most of a column's sampled cells that are not empty pass the test."""
-        cells = [cell for cell in self.sample[column] if cell.strip()]
-        return 2 * sum(map(test, cells)) > len(cells)
+        cells = Counter(filter(str.strip, self.sample[column]))
+        return 2 * sum(count for cell, count in cells.items() if test(cell)) > cells.total()
 
     def has_numbers(self, column: int) -> bool:
         return any(kind_of(cell) is CellKind.NUMBER for cell in self.sample[column])

@@ -158,8 +158,10 @@ def _legend_rows(spread: list[pa.ChunkedArray]) -> int:
 def tidy_labels(column: pa.ChunkedArray) -> Coded:
     """Text as it is, but for what nobody can see: outer spaces, and two encodings of one spelling."""
     cells = coded(column)
-    labels = [label.strip().strip("\0") for label in cells.labels]
-    if not "".join(labels).isascii():
+    labels = [*map(str.strip, cells.labels)]
+    if "\0" in (text := "".join(labels)):
+        labels = [label.strip("\0") for label in labels]
+    if not text.isascii():
         looks = [
             unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text.replace("\xa0", " ")))
             for text in labels
