@@ -51,7 +51,7 @@ def test_a_half_month_counts_in_the_month_of_its_date(read):
     equal(read((days, range(24)), {"every": "month"}).panel.values, np.arange(24).reshape(12, 2).sum(axis=1))
 
 
-@pytest.mark.parametrize("alias", ["WOM-1MON", "LWOM-FRI"])
+@pytest.mark.parametrize("alias", ["WOM-1MON", pd.offsets.LastWeekOfMonth(weekday=4)])
 def test_a_weekday_of_each_month_stays_monthly(read, alias):
     assert read((pd.date_range("2020", periods=30, freq=alias), noise(30))).panel.calendar.unit == "month"
 
