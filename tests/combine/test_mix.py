@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from runner_support import MANY, assert_same_tables, seasonal, series
-from scipy.optimize import minimize
 
-from tsflow.combine.mix import _least_on_simplex
+from tsflow.combine.mix import best_mixes, candidate_mixes
 from tsflow.models.learner.model import DirectModel
 
 
@@ -24,16 +24,14 @@ def shops(count=3, n=170, ends=0):
 DRIVERS = MANY | {"regressors": ["promo"], "past_regressors": ["visits"]}
 
 
-def test_weights_solve_the_constrained_problem():
-    rng, prior = np.random.default_rng(0), np.full(3, 1 / 3)
-    for _ in range(20):
-        errors = rng.normal(size=(50, 1)) * rng.uniform(0, 2, 3) + rng.normal(size=(50, 3)) * rng.random(3)
-        gram = errors.T @ errors / 50
-        best = minimize(
-            lambda w, gram=gram: w @ gram @ w + 0.1 * np.sum((w - prior) ** 2), prior, bounds=[(0, 1)] * 3,
-            constraints={"type": "eq", "fun": lambda w: w.sum() - 1}, tol=1e-12,
-        )  # fmt: skip
-        assert _least_on_simplex(gram, 0.1, prior) == pytest.approx(best.x, abs=1e-4)
+def test_weights_move_toward_the_best_mix_as_its_evidence_grows():
+    mixes, days = candidate_mixes(3), np.ones(40)
+    losses = 1 + np.abs(mixes - [0.7, 0.3, 0.0]).sum(axis=1) / 20
+    table = pa.table({"forecasts": days, "elapsed": days} | {str(i): x * days for i, x in enumerate(losses)})
+    weights = best_mixes(table, 3)
+    assert weights[0] == pytest.approx([1 / 3] * 3)
+    assert 0.4 < weights[1, 0] < 0.6
+    assert weights[-1] == pytest.approx([0.7, 0.3, 0.0], abs=1e-5)
 
 
 def test_an_added_model_gets_the_weight_that_it_earns(run):

@@ -1,8 +1,12 @@
 """The default ensemble's weights: the mix of its parts that would have erred least, pooled over series.
 
-The statistical members are one part, and each learner or added model is another. The products of the parts'
-errors are summed by date, so shards add up exactly, and a fold reads only those dated up to its cutoff.
+The statistical members are one part, and each learner or added model is another. Every mix on a grid has
+its absolute errors summed by date, so shards add up exactly, and a fold reads only those up to its cutoff.
 """
+
+import math
+from functools import cache
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +17,28 @@ from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.frequency import season_length
 
 # These were chosen on the windows before each business task's first cutoff; see docs/ensemble.md.
-PRIOR_STRENGTH = 0.25  # against the errors of one forecast of one series
+PRIOR_STRENGTH = 0.2  # of the pull toward equal weights, against the errors of one forecast of one series
 SERIES_POWER = 0.3  # series share their shocks, so n of them count as n to this power
 HALF_LIFE = 16  # of the evidence, in horizons
-LEAST_SHARE = 0.05  # of the prior weights in the final ones: a part that stands alone must have some
+LEAST_WEIGHT = 1e-6  # a part must be able to stand alone where the others fail
 WORST_ERROR = 10.0  # in MASE's scale; no series with a tiny scale decides the weights
+FINEST_STEPS, MOST_MIXES = 20, 300  # finer weights gain nothing, and each mix is a pass over the errors
 
 
-def error_products(medians: Floats, usable: Bools, layout: Layout, dates: Ints) -> pa.Table:
-    """A row for each of `dates` and one after them, with what first became known then.
+@cache
+def candidate_mixes(parts: int) -> Floats:
+    """(mixes, parts): equal weights, then all weights in whole steps that add up to 1."""
+    steps = max(n for n in range(1, FINEST_STEPS + 1) if n == 1 or math.comb(n + parts - 1, n) <= MOST_MIXES)
+    grid = [
+        np.bincount(picks, minlength=parts) for picks in combinations_with_replacement(range(parts), steps)
+    ]
+    return np.vstack((np.full(parts, 1 / parts), np.array(grid) / steps))
 
-    `medians` is (parts, rows), and `usable` (parts, origins). Each product is divided by the size of the
-    errors, which makes their quadratic form stand for the mix's absolute error.
+
+def mix_losses(medians: Floats, usable: Bools, layout: Layout, dates: Ints) -> pa.Table:
+    """A row for each of `dates` and one after them, with the scaled errors that first became known then.
+
+    `medians` is (parts, rows), and `usable` (parts, origins).
     """
     panel, origins = layout.panel, layout.origins
     first, lag = panel.offsets[origins.series], season_length(panel.calendar.periods)
@@ -37,54 +51,30 @@ def error_products(medians: Floats, usable: Bools, layout: Layout, dates: Ints) 
     rows = np.flatnonzero(~np.isnan(layout.actual) & layout.row_in_data & is_counted[layout.row_origin])
     origin = layout.row_origin[rows]
     errors, usable = (medians[:, rows] - layout.actual[rows]) / scales[origin], usable[:, origin]
-    errors = np.where(usable, errors, np.sum(errors * usable, axis=0) / usable.sum(axis=0))
-    sizes = np.abs(errors).mean(axis=0) + 1e-9
-    weighted, slots = (
-        errors * np.minimum(1 / sizes, WORST_ERROR / sizes**2),
-        np.searchsorted(dates, layout.row_position[rows]),
-    )
-    # In horizons: the forecasts that each row adds up to, and the time since the date before it.
-    horizon = layout.schedule.horizon
-    elapsed, each = (
-        np.diff(dates, prepend=dates[0] - 1, append=dates[-1] + horizon),
-        np.full(rows.size, 1 / horizon),
-    )
-    columns = {"forecasts": each, "forecasts times elapsed": each * elapsed[slots] / horizon} | {
-        f"{i} {j}": weighted[i] * errors[j] for i, j in np.ndindex(len(errors), len(errors))
+    errors = np.where(usable, errors, np.sum(errors, axis=0, where=usable) / usable.sum(axis=0))
+    errors /= np.maximum(np.abs(errors).mean(axis=0) / WORST_ERROR, 1.0)
+    slots, horizon = np.searchsorted(dates, layout.row_position[rows]), layout.schedule.horizon
+    forecasts = np.bincount(slots, minlength=dates.size + 1) / horizon
+    # The horizons since the date before; times the forecasts, so that it survives the sum over shards.
+    elapsed = np.diff(dates, prepend=dates[0] - 1, append=dates[-1] + horizon) / horizon * forecasts
+    losses = {
+        str(index): np.bincount(slots, np.abs(np.einsum("p,pr->r", mix, errors)), dates.size + 1)
+        for index, mix in enumerate(candidate_mixes(len(errors)))
     }
-    return pa.table({name: np.bincount(slots, terms, dates.size + 1) for name, terms in columns.items()})
+    return pa.table({"forecasts": forecasts, "elapsed": elapsed, **losses})
 
 
-def mixes(products: pa.Table, size: int) -> Floats:
+def best_mixes(losses: pa.Table, parts: int) -> Floats:
     """(dates + 2, parts): the weights before any date, at each date, and after them all."""
-    counts, elapsed, *columns = (column.to_numpy() for column in products.columns)
-    start = np.full(size, 1 / size)
-    gram, forecasts, weights = np.zeros((size, size)), 0.0, [start]
+    counts, elapsed, *columns = (column.to_numpy() for column in losses.columns)
+    mixes = candidate_mixes(parts)
+    distances = np.sum((mixes - mixes[0]) ** 2, axis=1)
+    totals, evidence, chosen = np.zeros(len(mixes)), 0.0, [0]
     for new, count, passed in zip(
-        np.array(columns).T.reshape(-1, size, size), counts, elapsed / np.maximum(counts, 1e-9), strict=True
+        np.array(columns).T, counts, elapsed / np.maximum(counts, 1e-9), strict=True
     ):
-        kept, share = 0.5 ** (passed / HALF_LIFE), min(passed, 1.0, count)
-        gram = kept * gram + new
-        forecasts = kept * forecasts + (share * (count / share) ** SERIES_POWER if count else 0.0)
-        if not gram.trace() > 0:
-            weights.append(start)
-            continue
-        # Errors count in units of the best part's, so a part that is far off loses its weight at once.
-        unit = max(gram.diagonal().min(), 1e-3 * gram.trace())
-        best = _least_on_simplex(gram / unit, PRIOR_STRENGTH / forecasts, start)
-        weights.append(best + LEAST_SHARE * (start - best) * unit / gram.diagonal().max())
-    return np.array(weights)
-
-
-def _least_on_simplex(gram: Floats, strength: float, prior: Floats) -> Floats:
-    """The weights, none negative and adding up to 1, that minimise w'Gw + strength * |w - prior|²."""
-    penalised, kept = gram + strength * np.eye(prior.size), np.ones(prior.size, bool)
-    while True:
-        pulled, ones = np.linalg.solve(
-            penalised[np.ix_(kept, kept)], np.column_stack((strength * prior, kept))[kept]
-        ).T
-        weights = np.zeros(prior.size)
-        weights[kept] = pulled + ones * (1 - pulled.sum()) / ones.sum()
-        if weights.min() >= 0:
-            return weights
-        kept[weights.argmin()] = False
+        if count:
+            kept, share = 0.5 ** (passed / HALF_LIFE), min(passed, 1.0, count)
+            totals, evidence = kept * totals + new, kept * evidence + share * (count / share) ** SERIES_POWER
+        chosen.append(int(np.argmin(totals * (evidence + PRIOR_STRENGTH * distances))))
+    return np.maximum(mixes[chosen], LEAST_WEIGHT)

@@ -14,7 +14,7 @@ from tsflow.backtest.predictions import Predictions
 from tsflow.combine.averaging import average
 from tsflow.combine.counts import as_demand, intermittent_origins
 from tsflow.combine.learned import LearnedLosses
-from tsflow.combine.mix import error_products, mixes
+from tsflow.combine.mix import best_mixes, mix_losses
 from tsflow.core.arrays import Bools, Floats, Ints, window_sums
 from tsflow.core.frequency import season_length
 from tsflow.engine.step import Tables
@@ -67,7 +67,7 @@ def member_losses(ensemble: Ensemble, by_member: Mapping[str, Tables], layout: L
 
 def latest_losses(members: list[str], losses: BacktestLosses) -> LearnedLosses:
     """What the whole backtest leaves for the look ahead."""
-    if "products" in losses.tables:
+    if "mixes" in losses.tables:
         parts = losses.tables["parts"].column_names
         return LearnedLosses(members=members, mix=dict(zip(parts, _mixes(losses)[-1].tolist(), strict=True)))
     names, *columns = losses.tables["by_series"].to_pydict().values()
@@ -122,13 +122,13 @@ def _mix_evidence(
     parts = [STATISTICAL, *compress(members, ~is_statistical)]
     usable = np.vstack((usable[is_statistical].any(axis=0), usable[~is_statistical]))
     return {
-        "products": error_products(medians, usable, layout, dates),
+        "mixes": mix_losses(medians, usable, layout, dates),
         "parts": pa.table({part: np.zeros(1) for part in parts}),
     }
 
 
 def _mixes(losses: BacktestLosses) -> Floats:
-    return mixes(losses.tables["products"], losses.tables["parts"].num_columns)
+    return best_mixes(losses.tables["mixes"], losses.tables["parts"].num_columns)
 
 
 def _mix_weights(
@@ -146,7 +146,10 @@ def _mix_weights(
     enough = np.minimum(
         2 * max(season_length(panel.calendar.periods), 7), (layout.cutoffs - panel.starts.min() + 1) / 2
     )
-    shares[0] *= np.minimum(origins.end / enough, 1.0) ** 2
+    kept = np.minimum(origins.end / enough, 1.0) ** 2
+    if "network" in parts:
+        shares[parts.index("network")] += shares[0] * (1 - kept)
+        shares[0] *= kept
     weights = usable.astype(np.float64)
     weights[is_statistical] *= shares[0] / np.maximum(usable[is_statistical].sum(axis=0), 1)
     weights[~is_statistical] *= shares[1:]
