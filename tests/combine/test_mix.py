@@ -38,9 +38,9 @@ def test_an_added_model_gets_the_weight_that_it_earns(run):
     models = {"ensemble": {"add": ["mean"]}, "plain": {"type": "ensemble"}}
     result = run(series(seasonal(144) + np.arange(144)), models=models)
     fits = result.fits.query("model == 'ensemble'")
-    assert json.loads(fits["params"].iloc[-1]).get("mean", 0) < 0.03
+    assert json.loads(fits["params"].iloc[-1]).get("mean", 0) < 1e-3
     forecasts = result.forecast.pivot(index="time", columns="model", values="forecast")
-    assert forecasts["ensemble"].to_numpy() == pytest.approx(forecasts["plain"].to_numpy(), rel=0.02)
+    assert forecasts["ensemble"].to_numpy() == pytest.approx(forecasts["plain"].to_numpy(), rel=1e-3)
 
 
 @pytest.mark.parametrize("align", ["date", "end"])

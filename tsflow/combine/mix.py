@@ -20,6 +20,7 @@ from tsflow.core.frequency import season_length
 PRIOR_STRENGTH = 0.2  # of the pull toward equal weights, against the errors of one forecast of one series
 SERIES_POWER = 0.3  # series share their shocks, so n of them count as n to this power
 HALF_LIFE = 16  # of the evidence, in horizons
+FAR_OFF = 3.0  # times the best part's errors: a little of such a part would only offset a passing bias
 LEAST_WEIGHT = 1e-6  # a part must be able to stand alone where the others fail
 WORST_ERROR = 10.0  # in MASE's scale; no series with a tiny scale decides the weights
 FINEST_STEPS, MOST_MIXES = 20, 300  # finer weights gain nothing, and each mix is a pass over the errors
@@ -68,7 +69,7 @@ def best_mixes(losses: pa.Table, parts: int) -> Floats:
     """(dates + 2, parts): the weights before any date, at each date, and after them all."""
     counts, elapsed, *columns = (column.to_numpy() for column in losses.columns)
     mixes = candidate_mixes(parts)
-    distances = np.sum((mixes - mixes[0]) ** 2, axis=1)
+    distances, alone = np.sum((mixes - mixes[0]) ** 2, axis=1), mixes.argmax(axis=0)
     totals, evidence, chosen = np.zeros(len(mixes)), 0.0, [0]
     for new, count, passed in zip(
         np.array(columns).T, counts, elapsed / np.maximum(counts, 1e-9), strict=True
@@ -76,5 +77,8 @@ def best_mixes(losses: pa.Table, parts: int) -> Floats:
         if count:
             kept, share = 0.5 ** (passed / HALF_LIFE), min(passed, 1.0, count)
             totals, evidence = kept * totals + new, kept * evidence + share * (count / share) ** SERIES_POWER
-        chosen.append(int(np.argmin(totals * (evidence + PRIOR_STRENGTH * distances))))
+        is_barred = mixes @ (totals[alone] > FAR_OFF * totals[alone].min()) > 0
+        chosen.append(
+            int(np.argmin(np.where(is_barred, np.inf, totals * (evidence + PRIOR_STRENGTH * distances))))
+        )
     return np.maximum(mixes[chosen], LEAST_WEIGHT)
