@@ -15,6 +15,7 @@ from tsflow.models.learner.model import DirectModel
 BATCH_SERIES = 256  # given at once to a model that takes batches; bounds its memory
 COHORT_SERIES = 2000  # more teach the direct learner nothing new, and all are in memory at once
 REFIT_GROWTH = 0.15  # its estimate serves later cutoffs until the training data has grown by this share
+INNER_PATIENCE = 3  # and that many times longer before the first fold, where only errors are gathered
 
 
 def keeps_estimates(model: Model) -> TypeGuard[DirectModel]:
@@ -58,12 +59,11 @@ def estimates_due(panel: Panel, origins: Origins, round_starts: Ints, window: in
     known = trained = 0  # the points up to the last estimate, and those that it was trained on
     has_fold = False
     for index, rows in enumerate(np.split(np.arange(len(origins)), round_starts[1:]) if len(origins) else ()):
-        ends = np.clip(
-            panel.starts[origins.series[rows[0]]] + origins.end[rows[0]] - panel.starts, 0, panel.lengths
-        )
+        date = panel.starts[origins.series[rows[0]]] + origins.end[rows[0]]
+        ends = np.clip(date - panel.starts, 0, panel.lengths)
         is_fold = origins.fold[rows] != INNER
         may_estimate = (is_fold & origins.estimates[rows]).any() or not has_fold
-        has_grown = ends.sum() - known >= REFIT_GROWTH * trained * (1 if has_fold else 3)
+        has_grown = ends.sum() - known >= REFIT_GROWTH * trained * (1 if has_fold else INNER_PATIENCE)
         if (is_fold.any() and not has_fold) or (may_estimate and has_grown):
             is_due[index], has_fold = True, bool(is_fold.any())
             known, trained = ends.sum(), np.minimum(ends, window or ends).sum()

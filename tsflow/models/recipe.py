@@ -64,7 +64,7 @@ def members_for(panel: Panel, has_regressors: bool) -> dict[str, Any]:
     """
     calendar, has_zeros = panel.calendar, bool((panel.values == 0).any())
     usual = _usual(calendar)
-    # Series that start later must not change the members of an earlier fold.
+    # Every fold trains on the first five dates, so no series that starts later changes its members.
     is_large = np.count_nonzero(panel.starts < panel.starts.min() + 5) >= MANY_SERIES
     if usual == TIMES_OF_DAY:
         labels = ["log dshw", "lear"] if panel.regressor_names else [*usual]
@@ -74,9 +74,8 @@ def members_for(panel: Panel, has_regressors: bool) -> dict[str, Any]:
         labels = ["arima", "log dshw"]
     else:
         labels = [*usual, *SHORT, *(SPARSE if has_zeros else ())]
-    if panel.values.size >= LEAST_PANEL_POINTS and (
-        _suits_network(panel) or has_zeros or _joins_late(panel).any()
-    ):
+    may_pay = _suits_network(panel) or has_zeros or _joins_late(panel).any()
+    if may_pay and panel.values.size >= LEAST_PANEL_POINTS:
         labels.append("network")
     return {label: _options(label, calendar, has_regressors) for label in labels}
 
@@ -117,9 +116,8 @@ def _usual(calendar: Calendar) -> tuple[str, ...]:
 
 def _suits_network(panel: Panel) -> bool:
     """Monthly and slower series gain from it only through what describes and drives them."""
-    return _usual(panel.calendar) != YEARLY_CYCLE or bool(
-        panel.regressor_names or panel.past_names or panel.static
-    )
+    has_drivers = bool(panel.regressor_names or panel.past_names or panel.static)
+    return has_drivers or _usual(panel.calendar) != YEARLY_CYCLE
 
 
 def _joins_late(panel: Panel) -> Bools:

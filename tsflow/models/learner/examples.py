@@ -17,8 +17,7 @@ HALF_LIFE = 1.2  # of an origin's chance to be drawn, as a share of the longest 
 SAME_TIME_OF_DAY = 0.3  # the odds for origins at the time of day of the last one, against all others together
 # In a panel, some origins pose as those of a new series: the larger share if it has one now.
 NEW_SHARES, LEAST_PEERS, NEW_WINDOWS = (0.04, 0.2), 4, 3.0
-# Time is cut into blocks of this many horizons, or recent windows, so that few rows straddle two.
-BLOCK_HORIZONS, BLOCK_WINDOWS, LEAST_BLOCKS = 1, 2, 9
+LEAST_BLOCKS = 9  # of time; otherwise each is a horizon or two recent windows, which a network cannot bridge
 WEIGHT_POWER = 0.3  # between rows that count alike (0) and as they do in MASE (1)
 
 
@@ -57,24 +56,16 @@ def draw_examples(features: FeatureSet, panel: Sequence[Warped], rng: np.random.
     if not (seen := ~np.isnan(actual)).any():
         return None
     changes = [_mean_change(one.series.values, features.cycles.short) for one in requests]
-    weights = (
-        scales
-        * np.cosh(np.clip(guesses, -20, 20))
-        / np.repeat(changes, [one.targets.size for one in requests])
-    )
+    slopes = np.cosh(np.clip(guesses, -20, 20))  # of the way back from warped values
+    weights = scales * slopes / np.repeat(changes, [one.targets.size for one in requests])
     weights = np.clip(weights[seen] / np.median(weights), 0.05, 8) ** WEIGHT_POWER
     targets = ((actual - guesses) / scales)[seen]
     times = np.concatenate([one.series.context.times[one.targets.ravel()] for one in requests])[seen]
     dates, ranks = np.unique(times.view(np.int64), return_inverse=True)
-    length = max(BLOCK_HORIZONS * features.reach, BLOCK_WINDOWS * features.cycles.recent)
+    length = max(features.reach, 2 * features.cycles.recent)
     blocks = ranks // max(min(length, dates.size // LEAST_BLOCKS), 1)
-    return Examples(
-        matrix[seen],
-        targets.astype(np.float32),
-        (weights / weights.mean()).astype(np.float32),
-        blocks,
-        points,
-    )
+    weights /= weights.mean()
+    return Examples(matrix[seen], targets.astype(np.float32), weights.astype(np.float32), blocks, points)
 
 
 def _draw(
@@ -86,17 +77,13 @@ def _draw(
     origins = np.flatnonzero(~np.isnan(series.values[:-1])) + 1
     chances = np.exp2((origins - size) / half_life) * np.minimum(origins / (2 * cycles.recent), 1)
     if cycles.short >= 24:
-        chances *= np.where(
-            (size - origins) % cycles.short, 1 - SAME_TIME_OF_DAY, SAME_TIME_OF_DAY * cycles.short
-        )
+        is_other_time = (size - origins) % cycles.short > 0
+        chances *= np.where(is_other_time, 1 - SAME_TIME_OF_DAY, SAME_TIME_OF_DAY * cycles.short)
     totals = np.cumsum(chances)
-    origins = origins[
-        np.searchsorted(totals[:-1], (np.arange(count) + rng.random(count)) * (totals[-1] / count))
-    ]
-    places = (np.arange(leads) + rng.random(shape)) / leads
-    targets = origins[:, None] + (places * np.minimum(features.reach, size - origins)[:, None]).astype(
-        np.int64
-    )
+    draws = (np.arange(count) + rng.random(count)) * (totals[-1] / count)
+    origins = origins[np.searchsorted(totals[:-1], draws)]
+    places, room = (np.arange(leads) + rng.random(shape)) / leads, np.minimum(features.reach, size - origins)
+    targets = origins[:, None] + (places * room[:, None]).astype(np.int64)
     ages = ((NEW_WINDOWS * cycles.recent) ** rng.random(count)).astype(np.int64)
     return Request(series, origins, targets, np.where(rng.random(count) < new_share, ages, cycles.span))
 

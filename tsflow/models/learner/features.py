@@ -58,6 +58,10 @@ class Statics:
             for (name, value), count in counts.most_common()
             if isinstance(value, str) and least <= count < len(contexts)
         ]
+        # Where there are too many, those of young series come first: they need to be told their kind.
+        longest = max(len(context.past) for context in contexts)
+        young = {item for one in contexts if len(one.past) < longest / 4 for item in one.static.items()}
+        labels.sort(key=lambda label: label not in young)
         numbers: dict[str, list[float]] = {}
         for name, value in counts:
             if not isinstance(value, str) and not np.isnan(value):
@@ -159,9 +163,8 @@ class FeatureSet:
     def _calendar(self, times: Times, unit: str) -> list[Floats]:
         if unit == "step":
             short, long = self.cycles[:2]
-            return _waves(times % short / short, min(short // 2, 3)) + _waves(
-                times / max(long, 1) % 1, 2 * (long > short)
-            )
+            long_waves = _waves(times / long % 1, 2) if long > short else []
+            return _waves(times % short / short, min(short // 2, 3)) + long_waves
         features, is_daily = [], unit in ("day", "business day")
         if within_day := unit in ("second", "minute", "hour"):
             features += _waves((times - times.astype("datetime64[D]")) / np.timedelta64(1, "D"), 3)

@@ -1,7 +1,7 @@
 """A small neural network that gives quantiles, trained by Adam on the pinball loss.
 
-scikit-learn's has no quantile loss. Boosted trees were about as accurate, for one quantile, in eight times
-the CPU.
+scikit-learn's has no quantile loss. LightGBM's trees were about as accurate, but took several times the CPU
+for the median alone.
 """
 
 from dataclasses import dataclass
