@@ -1,4 +1,6 @@
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.util import find_spec
@@ -53,7 +55,7 @@ class Statsforecast(Model):
         given = {"season_length": seasons if self.model in _TAKE_SEVERAL_SEASONS else season}
         model = cls(**(given if "season_length" in inspect.signature(cls).parameters else {}) | self.params)
         y = _without_gaps(y, context)
-        with quiet(), global_seed(context.seed % 2**32):
+        with _calling(model, context):
             model.fit(y, _regressors(context, 0, y.size))
         return FittedStatsforecast(model, y.size, y, context)
 
@@ -75,7 +77,7 @@ class FittedStatsforecast(Fitted):
     def _forecast(self) -> tuple[Floats, Floats]:
         try:
             result = self._predict(level=[_LEVEL])
-        except Exception:  # what its models without intervals of their own raise
+        except FitError:  # some of its models have no intervals of their own
             mean = np.asarray(self._predict()["mean"], float)
             return mean, np.full(mean.size, np.std(self.y))
         width = np.abs(np.asarray(result[f"hi-{_LEVEL}"], float) - np.asarray(result[f"lo-{_LEVEL}"]))
@@ -84,7 +86,7 @@ class FittedStatsforecast(Fitted):
     def _predict(self, **options: Any) -> Any:
         size, horizon = self.y.size, self.context.horizon
         future = _regressors(self.context, size, size + horizon)
-        with quiet(), global_seed(self.context.seed % 2**32):
+        with _calling(self.model, self.context):
             if size == self.trained:
                 return self.model.predict(horizon, future, **options)
             return self.model.forward(self.y, horizon, _regressors(self.context, 0, size), future, **options)
@@ -106,6 +108,18 @@ class FittedStatsforecast(Fitted):
         if y.size != self.trained and not hasattr(self.model, "forward"):
             raise FitError(f"{type(self.model).__name__} cannot run over new points.")
         return replace(self, y=_without_gaps(y, context), context=context)
+
+
+@contextmanager
+def _calling(model: Any, context: Context) -> Iterator[None]:
+    """The package refuses a series with errors of every kind, down to a KeyError."""
+    try:
+        with quiet(), global_seed(context.seed % 2**32):
+            yield
+    except (MemoryError, OSError, ImportError):  # these may go away, and so are never cached
+        raise
+    except Exception as error:
+        raise FitError(f"{type(model).__name__} raised {type(error).__name__}: {error}") from error
 
 
 def _without_gaps(y: Floats, context: Context) -> Floats:
