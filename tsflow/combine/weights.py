@@ -113,7 +113,9 @@ def _mix_evidence(
     is_statistical = statistical_members(ensemble, members)
     marginals = [one.marginals for one in members.values()]
     points = np.array([one.point for one in compress(marginals, is_statistical)])
-    points = average("trimmed", points, among_themselves(usable[is_statistical] * 1.0)[:, layout.row_origin])
+    points = average(
+        "trimmed", points, among_themselves(usable[is_statistical].astype(np.float64))[:, layout.row_origin]
+    )
     statistical = as_demand(
         Marginals.gaussian(points, np.zeros(points.size)), layout, intermittent_origins(layout)
     )
