@@ -82,3 +82,9 @@ def test_other_swept_keys_name_the_models_and_one_data_set_has_no_summary(run, f
     assert not run(**config, dataset=AIR).has("summary.csv")
     config["sweep"]["dataset.path"] = files[:2]
     assert set(run(**config).summary["model"]) == {"drift (transforms=[])", "drift (transforms=[log])"}
+
+
+def test_an_empty_part_adds_no_row_to_a_csv_table(tmp_path):
+    one = pa.table({"series": ["a"], "lead": [1]})
+    write_table(tmp_path / "a.csv", pa.concat_tables([one, one[:0], one]))
+    assert (tmp_path / "a.csv").read_text() == "series,lead\na,1\na,1\n"

@@ -85,7 +85,8 @@ class TableFile(ExitStack):
         options = pyarrow.csv.WriteOptions(
             include_header=False, quoting_style="needed" if needs_quotes else "none"
         )
-        pyarrow.csv.write_csv(pa.table(columns, table.column_names), self._file, options)
+        # In one chunk: for an empty one, pyarrow 19 writes the rows before it again.
+        pyarrow.csv.write_csv(pa.table(columns, table.column_names).combine_chunks(), self._file, options)
 
 
 class TableFiles(ExitStack):
