@@ -112,7 +112,7 @@ def test_a_past_regressor_tells_as_far_as_it_leads():
     leader = rng.normal(size=1005)
     y = 100 + 10 * np.roll(leader, 5) + rng.normal(size=1005)
     with_it, without = (fit([daily(y, 5, past=past)])[0] for past in (leader, None))
-    assert wape(with_it, y[-5:]) < 0.5 * wape(without, y[-5:])
+    assert wape(with_it, y[-5:]) < 0.35 * wape(without, y[-5:])
 
 
 def test_a_holiday_has_its_own_days_around_it():

@@ -18,6 +18,7 @@ NETWORKS = 3
 MANY_BLOCKS = 150  # with so many stretches of time, one network on all of them does better
 PASSES = 12  # of each network over the series' points, within the limits below
 LEAST_STEPS, STEPS, MOST_STEPS = 30, 600, 1500
+INDICATOR_STEPS = 150  # the least with a leading indicator, whose effect is not in the guess
 POINTS_PER_STEP = 200  # past STEPS, a step more for so many points
 MOST_CHECKED = 4000  # rows for each network
 TRUSTS, WIDTHS = np.linspace(0, 1, 11), np.geomspace(0.8, 4, 16)
@@ -32,10 +33,11 @@ class Committee:
     width: float = 1.0
 
     @classmethod
-    def train(cls, examples: Examples, rng: np.random.Generator) -> "Committee":
+    def train(cls, examples: Examples, has_indicators: bool, rng: np.random.Generator) -> "Committee":
         groups = examples.blocks % NETWORKS
+        least = INDICATOR_STEPS if has_indicators else LEAST_STEPS
         most = int(np.clip(examples.points // POINTS_PER_STEP, STEPS, MOST_STEPS))
-        steps = int(np.clip(PASSES * examples.points // BATCH, LEAST_STEPS, most))
+        steps = int(np.clip(PASSES * examples.points // BATCH, least, most))
         if not NETWORKS <= examples.blocks.max() + 1 < MANY_BLOCKS:
             return cls([QuantileNetwork.train(examples, NETWORKS * steps, rng)])
         networks, checked = [], []

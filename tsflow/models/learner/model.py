@@ -98,12 +98,11 @@ class DirectModel(Model):
         shut = shut_times(cases)
         if (examples := draw_examples(features, panel, rng)) is None:
             return Learner(features, None, None, f"{self.title}(no rows)", shut)
+        committee = Committee.train(examples, bool(features.indicators.columns), rng)
         rows, width = examples.matrix.shape
         used = ", ".join(features.driver_names(panel[0].context))
         spec = f"{self.title}({width} features, {rows} rows){f' with {used}' if used else ''}"
-        return Learner(
-            features, Committee.train(examples, rng), self.train_centre(examples, seed), spec, shut
-        )
+        return Learner(features, committee, self.train_centre(examples, seed), spec, shut)
 
 
 class Network(DirectModel):
