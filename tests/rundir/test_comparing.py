@@ -70,7 +70,7 @@ def test_a_sweep_over_data_sets_is_summarised(run, cli, files):
 
 
 def test_a_model_that_fails_on_a_data_set_comes_last_there_and_is_counted(run, files):
-    models = {"mean": None, "faulty": {"does": "raise_error", "on": float(pd.read_csv(files[0])["y"][0])}}
+    models = {"mean": None, "faulty": {"does": "raise_error", "on": seasonal(60, 0)[0]}}
     sweep = run(plugins=faulty("nothing")["plugins"], models=models, sweep={"dataset.path": files[:2]})
     row = sweep.summary.set_index("model").loc["faulty"]
     assert (row["failed"], row["data_sets"]) == (1, 2)
