@@ -138,9 +138,9 @@ class Calibration:
         overall = by_lead.sum(axis=1, keepdims=True) / np.sqrt(by_lead.shape[1])
         lead_ratios, ratios = log_ratios(counts), log_ratios(counts.sum(axis=1, keepdims=True))
         central, tail = ratios[..., CENTRAL, None], 1 - COVERAGES
-        log_factors = schedule.maturity * (
+        # Fits on less data overstate how wide later errors will be, but not how heavy their tails.
+        log_factors = trust(overall[..., None] * tail, HALF_TAIL) * (ratios - central) + schedule.maturity * (
             trust(overall[..., None], HALF_WIDTH) * central
-            + trust(overall[..., None] * tail, HALF_TAIL) * (ratios - central)
             + trust(by_lead[..., None] * tail, HALF_LEAD) * MOST_LEAD_TRUST * (lead_ratios - ratios)
         )
         is_learned = counts.sum(axis=(1, 2)) >= LEAST_ERRORS
