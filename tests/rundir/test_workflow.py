@@ -159,3 +159,16 @@ def test_a_run_directory_of_format_1_still_opens(cli):
     assert cli("show", run.path, "--model", "airline").status == 0
     assert cli("run", run.path / "config.yaml", "--no-report").status == 0
     assert cli("compare", run.path, "latest", "--html", "both.html").status == 0
+
+
+def test_a_run_directory_of_format_2_still_opens(cli):
+    run = tsflow.load_run(Path(__file__).parent / "format-2")
+    assert (run.status, run.winner, run.series["state"].item()) == ("done", "arima", "active")
+    sizes = {
+        name: len(getattr(run, name)) for name in ("forecast", "backtest", "totals", "scenarios", "drivers")
+    }
+    assert sizes == {"forecast": 12, "backtest": 24, "totals": 3, "scenarios": 6, "drivers": 12}
+    assert "quarter  1984-07-01  1984-09-30" in cli("show", run.path).out
+    assert cli("export", run.path, "-o", "plan.xlsx").status == 0
+    assert cli("report", run.path, "-o", "report.html").status == 0
+    assert cli("update", run.path, "--no-report").status == 0

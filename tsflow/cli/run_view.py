@@ -88,7 +88,7 @@ def _show_totals(run: Run) -> None:
 
 def show_coefficients(run: Run, model: str, series: str | None) -> None:
     fit = _latest_fit(run, model, series)
-    cutoff = str(fit["cutoff"]).removesuffix(" 00:00:00")
+    cutoff = cell(fit["cutoff"])
     say(f"{model} on {fit['series']}, fitted up to {cutoff}: {fit['spec']} ({fit['status']})\n")
     errors, rows = json.loads(fit["std_errors"] or "{}"), []
     for parameter, value in json.loads(fit["params"]).items():

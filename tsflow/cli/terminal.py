@@ -8,6 +8,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from io import StringIO
 from typing import Any, TextIO
 
@@ -55,6 +56,8 @@ def cell(value: Any) -> str:
         return f"{value:,.0f}"
     if isinstance(value, float):
         return f"{value:.4g}" if 1e-4 <= abs(value) < 1e4 else f"{value:.3g}"
+    if isinstance(value, datetime):
+        return str(value).removesuffix(":00").removesuffix(" 00:00")
     return clean(str(value)).replace("\n", " ")
 
 
