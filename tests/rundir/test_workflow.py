@@ -18,6 +18,7 @@ from runner_support import (
 )
 
 import tsflow
+from tsflow.pipeline.taught import Taught
 
 QUICK = {"dataset": AIR, "models": ["naive", "drift"]}
 
@@ -171,4 +172,5 @@ def test_a_run_directory_of_format_2_still_opens(cli):
     assert "quarter  1984-07-01  1984-09-30" in cli("show", run.path).out
     assert cli("export", run.path, "-o", "plan.xlsx").status == 0
     assert cli("report", run.path, "-o", "report.html").status == 0
-    assert cli("update", run.path, "--no-report").status == 0
+    assert tsflow.score(run).points == 6
+    assert Taught.read(run.path).model == "arima"
