@@ -58,7 +58,9 @@ def _statsmodels_loop(y: np.ndarray) -> float:
 def grids(folder: Path) -> None:
     ours = measure(run_command(folder, _grid(GRID), cache="grid"), folder)
     measure(run_command(folder, _grid(GRID | {"p": [*GRID["p"], 5]}), cache="grid"), folder)
-    fitted = sum(step["kind"] == "fit" and not step["cached"] for step in latest_steps(folder))
+    fitted = len(
+        {step["model"] for step in latest_steps(folder) if step["kind"] == "fit" and not step["cached"]}
+    )
     y = np.log(tsflow.load_run(next(folder.glob("runs/*/run.json")).parent).data["value"].to_numpy())
     report(
         "200 ARIMA candidates, 3 folds",
