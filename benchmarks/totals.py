@@ -49,11 +49,20 @@ def m3_monthly(sample: int | None) -> pd.DataFrame:
     return _covered(_run(config, data[~is_ahead])[0], data[is_ahead], horizon)
 
 
+def _window(task: Task, back: int) -> np.ndarray:
+    """The cutoff and the last time, `back` steps of the task before its last window."""
+    times, shift = np.sort(task.data["time"].unique()), back * task.spec["step"]
+    return times[[-1 - task.spec["horizon"] - shift, -1 - shift]]
+
+
+def _is_observed(task: Task, back: int) -> bool:
+    ahead = task.data[task.data["time"].between(*_window(task, back), inclusive="right")]
+    return bool((ahead.groupby("series")["value"].count() == task.spec["horizon"]).any())
+
+
 def business(task: Task, back: int, **sections: Any) -> tuple[pd.DataFrame, float]:
-    """From `back` steps of the task before its last window."""
     spec, horizon = task.spec, task.spec["horizon"]
-    times = np.sort(task.data["time"].unique())
-    cutoff, last = times[[-1 - horizon - back * spec["step"], -1 - back * spec["step"]]]
+    cutoff, last = _window(task, back)
     data = task.data[task.data["time"] <= last]
     is_ahead, known = data["time"] > cutoff, data.copy()
     known.loc[is_ahead, ["value", *spec.get("past_regressors", ())]] = np.nan
@@ -80,20 +89,25 @@ def main() -> None:
     parser.add_argument(
         "--windows", type=int, default=2, help="of a panel; five times as many of a lone series"
     )
+    parser.add_argument("--tasks", nargs="+", help="only these, and not M3")
     options = parser.parse_args()
-    print(_line("m3_monthly", m3_monthly(None)), flush=True)
+    if not options.tasks:
+        print(_line("m3_monthly", m3_monthly(None)), flush=True)
     shares = []
-    for name, whole in load_tasks(options.business) if options.business else ():
+    for name, whole in load_tasks(options.business, options.tasks) if options.business else ():
         task, ensemble = (
             whole.sample(options.sample),
             {"models": ["ensemble"], "forecast": {"explain": False}},
         )
-        count = min(task.spec["windows"], options.windows * (5 if task.data["series"].nunique() < 5 else 1))
-        covered = pd.concat(business(task, back, **ensemble)[0] for back in range(count))
+        count = options.windows * (5 if task.data["series"].nunique() < 5 else 1)
+        backs = [back for back in range(task.spec["windows"]) if _is_observed(task, back)][:count]
+        covered = pd.concat(business(task, back, **ensemble)[0] for back in backs)
         shares.append(covered.mean())
         cost = ""
         if task.spec.get("regressors"):
-            plain, explained = (business(task, 0, forecast={"explain": flag})[1] for flag in (False, True))
+            plain, explained = (
+                business(task, backs[0], forecast={"explain": flag})[1] for flag in (False, True)
+            )
             cost = f"  explaining adds {explained / plain - 1:.0%}"
         print(_line(name, covered) + cost, flush=True)
     if shares:
