@@ -44,6 +44,7 @@ def test_a_forecast_does_not_depend_on_its_batch_mates():
 
 
 def test_regressors_reach_a_model_that_takes_them(tmp_path):
+    import torch
     from chronos.chronos2 import Chronos2CoreConfig, Chronos2Model
 
     patches = {"input_patch_size": 16, "input_patch_stride": 16, "output_patch_size": 16}
@@ -57,8 +58,9 @@ def test_regressors_reach_a_model_that_takes_them(tmp_path):
         d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2, vocab_size=2, initializer_factor=1.0,
         chronos_config=settings, chronos_pipeline_class="Chronos2Pipeline",
     )  # fmt: skip
+    torch.manual_seed(0)  # some random weights ignore the regressors
     Chronos2Model(config).save_pretrained(tmp_path)  # small and untrained: only the wiring is tested
-    y, price, visits = RNG.normal(size=40), RNG.normal(size=46), RNG.normal(size=40)
+    y, price, visits = map(np.random.default_rng(0).standard_normal, (40, 46, 40))
     context = Context.plain(40, 6)._replace(
         regressors=price[:, None], regressor_names=("price",), past=visits[:, None], past_names=("visits",)
     )
