@@ -20,20 +20,21 @@ _SIBLING = re.compile(rb"^ *from tsflow\.kernels\.(\w+) import", re.MULTILINE)
 
 
 def kernel(
-    signature: str | None = None, fastmath: set[str] | bool = False, cold: bool = False
+    signature: str | None = None, fastmath: set[str] | bool = False, cold: bool = False, inline: bool = False
 ) -> Callable[[Function], Function]:
     """Compile a function with numba.
 
     An entry point names its `signature`: it is compiled or loaded on import, and kept on disk.
     A helper names none, and is compiled into the entry points that call it. A `cold` helper, whose loops are
-    short or seldom run, is neither vectorised nor unrolled, which makes it far quicker to compile.
+    short or seldom run, is neither vectorised nor unrolled, which makes it far quicker to compile. An `inline`
+    one is called in inner loops, where handing over its arrays would cost more than its work.
     """
 
     def decorate(function: Function) -> Function:
         from tsflow.kernels.linking import helper
 
         if signature is None:
-            return helper(function, fastmath, cold)
+            return helper(function, fastmath, cold, inline)
         return _load_or_compile(function, signature, fastmath)
 
     return decorate

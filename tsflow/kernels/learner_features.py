@@ -8,6 +8,7 @@ import math
 
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.learner_guess import (
+    Sums,
     accumulate,
     latest_level,
     long_lag,
@@ -29,7 +30,7 @@ FEATURES = AT_ORIGIN + 29
 PER_DRIVER = 8
 
 
-@kernel()
+@kernel(inline=True)
 def _insert(ordered: Floats, size: int, value: float) -> None:
     while size > 0 and ordered[size - 1] > value:
         ordered[size] = ordered[size - 1]
@@ -39,7 +40,7 @@ def _insert(ordered: Floats, size: int, value: float) -> None:
 
 @kernel()
 def _describe_origin(
-    y: Floats, rest: Floats, size: int, sums: Floats, recent: int, span: int,
+    y: Floats, rest: Floats, size: int, sums: Sums, recent: int, span: int,
     level: float, typical: float, ordered: Floats, out: Floats,
 ) -> float:  # fmt: skip
     """The features that all leads share, and the scale."""
@@ -80,7 +81,7 @@ def _describe_origin(
     out[at + 8] = 3 * zeros / max(seen, 1)
     out[at + 9] = 3 * recent_zeros / max(latest_weights, 1.0)
     out[at + 10] = math.log(1.0 + (since_sale if since_sale >= 0 else seen))
-    out[at + 11] = math.log(min(sums[size, 1] / (8.0 * recent), 1.0))
+    out[at + 11] = math.log(min((sums[1][size] - sums[1][0]) / (8.0 * recent), 1.0))
     return scale
 
 
@@ -118,7 +119,7 @@ def _same_phase(
 
 @kernel()
 def _long_cycles(
-    sums: Floats, size: int, target: int, short: int, long: float, recent: int,
+    sums: Sums, size: int, target: int, short: int, long: float, recent: int,
     level: float, scale: float, out: Floats,
 ) -> None:  # fmt: skip
     """How earlier long cycles went from the origin's place in them to the target's."""
@@ -128,7 +129,9 @@ def _long_cycles(
         lag = long_lag(cycle, short, long)
         t = target - lag
         around = mean(sums, t - half, t + half + 1, math.nan)
-        if t < 0 or math.isnan(around):
+        if t < 0:
+            break
+        if math.isnan(around):
             continue
         then = mean(sums, t, t + 1, around)
         wide = mean(sums, t - 2 * recent, t + 2 * recent + 1, around)
@@ -202,31 +205,34 @@ def describe(
     spans: Ints, targets: Ints, short: int, long: float, recent: int, span: int, reach: int, typical: float,
     out: Floats, frames: Floats,
 ) -> None:  # fmt: skip
-    """For each of `targets` (origins, leads), fills a row of `out`, and the guess and scale in `frames`.
+    """For each of `targets` (origins, leads), fills the start of a row of `out`, and the guess and scale in `frames`.
 
     An origin is the number of points seen, the last of them observed; its `spans` latest are read.
     `terms` is (terms, times), and `effects` (origins, terms).
     """
     length, leads = terms.shape[1], targets.shape[1]
     effect, rest, ordered, profile = vector(length), vector(span), vector(SORTED + 1), vector(short)
-    all_sums, work = matrix(span + 1, 2), matrix(3, length)
+    totals, counts, work = vector(span + 1), vector(y.size + 1), matrix(4, length)
+    for t in range(y.size):
+        counts[t + 1] = counts[t] + (0.0 if math.isnan(y[t]) else 1.0)
     shared, row = vector(AT_ORIGIN), vector(FEATURES + PER_DRIVER * drivers.shape[1])
     for i in range(origins.size):
         start = max(origins[i] - spans[i], 0)
         size, stop = origins[i] - start, min(targets[i, leads - 1] + 2, length) - start
-        seen, sums, season = y[start:], all_sums[: size + 1], work[0]
+        seen, sums, season = y[start:], (totals[: size + 1], counts[start:]), work[0]
         _sum_effects(terms, effects[i], start, stop, effect)
         usual_effect = kept = long_kept = 0.0
         for t in range(size):
             rest[t] = seen[t] - effect[t]
-            usual_effect += effect[t] / min(recent, size) if t >= size - recent else 0.0
-        accumulate(rest, size, sums)
+        for t in range(max(size - recent, 0), size):
+            usual_effect += effect[t] / min(recent, size)
+        accumulate(rest, sums[0])
         if short > 1:
-            kept = remove_profile(rest, size, sums, profile)
-            accumulate(rest, size, sums)
+            kept = remove_profile(rest, size, sums, profile, work[3])
+            accumulate(rest, sums[0])
         if long > short:
             long_kept = remove_long_season(rest, size, stop, sums, short, long, work)
-            accumulate(rest, size, sums)
+            accumulate(rest, sums[0])
         level = latest_level(rest, size, sums, recent, 1 + min(reach // 3, 2 * recent))
         scale = _describe_origin(seen, rest, size, sums, recent, span, level, typical, ordered, shared)
         for lead in range(leads):

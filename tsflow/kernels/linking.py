@@ -81,7 +81,7 @@ class Pipeline(compiler.Compiler):
         return [passes]
 
 
-def helper(function: Callable[..., Any], fastmath: set[str] | bool, cold: bool) -> Any:
+def helper(function: Callable[..., Any], fastmath: set[str] | bool, cold: bool, inline: bool) -> Any:
     """`function` for kernels to call, or to pass to each other."""
 
     def define(typing: Any, *types: Any) -> Any:
@@ -90,7 +90,7 @@ def helper(function: Callable[..., Any], fastmath: set[str] | bool, cold: bool) 
         flags.error_model, flags.fastmath = "numpy", cpu.FastMathOptions(fastmath)
         library = HelperLibrary(target.codegen(), function.__name__)
         result = compiler.compile_extra(typing, target, function, types, None, flags, {}, library, Pipeline)
-        for attribute in ("noinline", "minsize", "optsize") if cold else ():
+        for attribute in ("noinline", "minsize", "optsize") if cold else ("alwaysinline",) * inline:
             library.get_function(result.fndesc.mangled_name).add_function_attribute(attribute)
 
         def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -121,13 +121,12 @@ class FeatureSet:
         own, extra, guesses, scales = (
             np.concatenate(part) for part in zip(*map(self._own, requests), strict=True)
         )
-        np.arcsinh(own / SQUASH, out=own)
         leads = np.concatenate([(one.targets - one.origins[:, None] + 1).ravel() for one in requests])
         leads = np.minimum(leads, self.reach)
         times = np.concatenate([one.series.context.times[one.targets.ravel()] for one in requests])
         shared = [np.log(leads / self.reach), 3 * leads / self.reach, 2 / leads]
         shared += self._calendar(times, requests[0].series.context.unit)
-        return FeatureRows(np.hstack((SQUASH * own, extra, np.array(shared, np.float32).T)), guesses, scales)
+        return FeatureRows(np.hstack((own, extra, np.array(shared, np.float32).T)), guesses, scales)
 
     def _own(self, request: Request) -> tuple[Matrix, Matrix, Floats, Floats]:
         """The features of the series' history, its other features, the guesses and the scales."""
@@ -158,7 +157,7 @@ class FeatureSet:
         extra[:, len(columns) :] = static
         for i, column in enumerate(columns):
             extra[:, i] = column.ravel()
-        return own, extra, guesses, scales
+        return _squashed(own), extra, guesses, scales
 
     def _calendar(self, times: Times, unit: str) -> list[Floats]:
         if unit == "step":
@@ -178,3 +177,10 @@ class FeatureSet:
 def _waves(phases: Floats, harmonics: int) -> list[Floats]:
     angles = (2 * np.pi * phases).astype(np.float32)
     return [wave(k * angles) for k in range(1, harmonics + 1) for wave in (np.sin, np.cos)]
+
+
+def _squashed(features: Matrix) -> Matrix:
+    """SQUASH * asinh(features / SQUASH). NumPy's own asinh takes seven times as long."""
+    sizes = np.abs(features) * (1 / SQUASH)
+    sizes += np.sqrt(sizes * sizes + 1)
+    return np.copysign(SQUASH * np.log(sizes), features)
