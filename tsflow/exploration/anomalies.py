@@ -48,8 +48,9 @@ def find_anomalies(raw: Floats, periods: tuple[float, ...], threshold: float) ->
         return Anomalies(np.empty(0, np.int64), np.empty(0), np.empty(0))
     steadier = "sqrt" if sparse and np.nanmin(raw) == 0 else steadying_transform(judged, periods)
     y = steadied(judged, steadier)
-    centre, scale = y[observed].mean(), np.ptp(y[observed])
-    y = (y - centre) / scale
+    lowest = np.fmin.reduce(y)
+    scale = np.fmax.reduce(y) - lowest
+    y = (y - lowest) / scale
 
     def scored(trusted: Bools) -> tuple[Floats, Floats]:
         expected, score = load_kernel("neighbours").scores(y, trusted, counted, np.array(periods, np.float64))
@@ -71,4 +72,4 @@ def find_anomalies(raw: Floats, periods: tuple[float, ...], threshold: float) ->
             if (suspect == before).all():
                 break
     rows = np.flatnonzero(np.abs(score) > threshold)
-    return Anomalies(rows, unsteadied(expected[rows] * scale + centre, steadier), score[rows])
+    return Anomalies(rows, unsteadied(expected[rows] * scale + lowest, steadier), score[rows])

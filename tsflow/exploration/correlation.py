@@ -44,8 +44,8 @@ def default_lags(periods: tuple[float, ...], points: int) -> int:
 
 def varies(y: Floats) -> bool:
     """Whether the observed values differ by more than rounding."""
-    observed = y[~np.isnan(y)]
-    return observed.size > 1 and bool(np.ptp(observed) > 1e-12 * np.abs(observed).max())
+    low, high = np.fmin.reduce(y, initial=np.nan), np.fmax.reduce(y, initial=np.nan)
+    return bool(high - low > 1e-12 * max(-low, high))
 
 
 def _unit_deviations(y: Floats) -> Floats:

@@ -12,7 +12,6 @@ from tsflow.models import decomposition as loess
 from tsflow.stats.means import centred_mean
 
 Method = Literal["stl", "additive", "multiplicative"]
-KERNELS = ("kpss", "neighbours", "seasons", "stl")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from tsflow.core.arrays import Floats
+from tsflow.kernels.loading import load_kernel
 
 Steadier = Literal["log", "log1p", "sqrt"]
 
@@ -13,27 +14,11 @@ def steadying_transform(y: Floats, seasons: tuple[float, ...]) -> Steadier | Non
     """From the slope of log spread on log level over blocks: near 1 calls for a log, near 0.5 for a root."""
     if (y < 0).any():
         return None
+    # Blocks are whole cycles, so that a season is no change of level: about 30, of at least 6 points.
     cycle = max((round(season) for season in seasons if season * 6 <= y.size), default=1)
     width = cycle * max(-(-6 // cycle), y.size // (30 * cycle))
-    blocks = y[y.size % width :].reshape(-1, width)
-    steps = np.diff(blocks)
-    usable = (~np.isnan(steps)).sum(axis=1) >= width // 2
-    if usable.sum() < 5:
-        return None
-    mean = np.nanmean if np.isnan(y).any() else np.mean  # the plain one takes a fifth of the time
-    level = mean(blocks[usable], axis=1)
-    steps = steps[usable] - mean(steps[usable], axis=1, keepdims=True)
-    spread = mean(np.abs(steps), axis=1)  # a spike moves this less than a standard deviation
-    lively = spread > 1e-9 * level
-    if lively.sum() < 5 or np.ptp(np.log(level[lively])) < np.log(1.3):
-        return None
-    level, spread = np.log(level[lively]), np.log(spread[lively])
-    level, spread = level - level.mean(), spread - spread.mean()
-    slope = level @ spread / (level @ level)
-    error = np.sqrt(np.sum((spread - slope * level) ** 2) / (level.size - 2) / (level @ level))
-    # Chance alone lifts a block's mean and spread together in skewed noise, so the level must really move.
-    persistence = level[1:] @ level[:-1] / (level @ level)
-    if slope < 0.35 or slope < 3.3 * error or persistence < 0.3:
+    slope = load_kernel("spread").spread_slope(np.ascontiguousarray(y), width)
+    if slope < 0.35:
         return None
     if slope < 0.7:
         return "sqrt"

@@ -13,13 +13,13 @@ from tsflow.core.panel import Panel
 from tsflow.engine.step import Divisible, Result, Step, Tables, Task, digest
 from tsflow.exploration.anomalies import find_anomalies
 from tsflow.exploration.clock import SKIPPED, at_rows, clock_rows
-from tsflow.exploration.decomposition import KERNELS
 from tsflow.exploration.diagnosis import Diagnosis, diagnose
 from tsflow.exploration.seasonality import expected_periods
 from tsflow.pipeline.publishing import nullable
 
 # Measured, to cut the work into even tasks.
 SERIES_SECONDS, POINT_SECONDS, DIAGNOSIS_COST = 2e-4, 1e-6, 20
+KERNELS = ("kpss", "neighbours", "seasons", "spread", "stl")
 PARTS = ("trend", "season", "remainder", "adjusted")
 
 
@@ -96,9 +96,8 @@ def rows_table(panel: Panel, rows: Ints, **columns: Floats) -> pa.Table:
 
 def _on_the_clock(panel: Panel, values: Floats, series: int) -> Ints:
     """A series' rows among those of the panel."""
-    start, stop = panel.offsets[series : series + 2]
-    rows = clock_rows(values[start:stop], panel.calendar.times[panel.starts[series] :], panel.calendar)
-    return np.where(rows == SKIPPED, SKIPPED, start + rows)
+    start, stop = panel.offsets[series : series + 2].tolist()
+    return clock_rows(values[start:stop], panel.calendar.times[panel.starts[series] :], panel.calendar, start)
 
 
 def _diagnosis(panel: Panel, values: Floats, series: int, options: ExploreOptions) -> Diagnosis:
