@@ -53,10 +53,15 @@ class Coded(NamedTuple):
 # These two stand in for `column.to_numpy()` and `pa.array(values)`, which import pandas: 0.2 s of `plan`.
 def to_numpy(column: pa.ChunkedArray, dtype: DTypeLike, null: Any = 0) -> NDArray[Any]:
     """A writable copy of a column, cast to `dtype`."""
-    filler = from_numpy(np.array([null], dtype))[0]
-    chunks = (chunk.cast(filler.type, safe=False) for chunk in column.chunks if len(chunk))
-    filled = (chunk.fill_null(filler) if chunk.null_count else chunk for chunk in chunks)
-    return np.concatenate([np.empty(0, dtype), *map(np.from_dlpack, filled)])
+    filler, values, start = from_numpy(np.array([null], dtype))[0], np.empty(len(column), dtype), 0
+    for chunk in column.chunks:
+        for block in blocks(len(chunk)):
+            part = chunk[block].cast(filler.type, safe=False)
+            values[start : start + len(part)] = np.from_dlpack(
+                part.fill_null(filler) if part.null_count else part
+            )
+            start += len(part)
+    return values
 
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.errors import InputError, suggest
 from tsflow.data.calendars.grid import Grid
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
@@ -91,15 +91,18 @@ def _merged(grid: Grid, hows: list[str]) -> Grid:
     return replace(grid.take(order[starts]), columns=columns)
 
 
-def _overlaid(grid: Grid, plan: Grid, last: np.ndarray) -> Grid:
-    def joined(first: Grid, second: Grid) -> Grid:
-        return replace(
-            first,
-            series=np.concatenate((first.series, second.series)),
-            positions=np.concatenate((first.positions, second.positions)),
-            columns=[np.concatenate(pair) for pair in zip(first.columns, second.columns, strict=True)],
-        )
+def _overlaid(grid: Grid, plan: Grid, last: Ints) -> Grid:
+    is_future = grid.is_after(last)
+    ahead = _merged(_joined(grid, is_future, plan), ["last"] * len(grid.columns))
+    return _joined(grid, ~is_future, ahead)
 
-    is_future = grid.positions > last[grid.series]
-    ahead = _merged(joined(grid.take(is_future), plan), ["last"] * len(grid.columns))
-    return joined(grid.take(~is_future), ahead)
+
+def _joined(grid: Grid, rows: Bools, more: Grid) -> Grid:
+    """These rows of the grid, and then all of the other."""
+    series, positions, *columns = (
+        np.concatenate((own[rows], added))
+        for own, added in zip(
+            *([each.series, each.positions, *each.columns] for each in (grid, more)), strict=True
+        )
+    )
+    return replace(grid, series=series, positions=positions, columns=columns)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Bools, Floats, Ints
 
 Integers = NDArray[np.integer]
 
@@ -68,10 +68,29 @@ def aggregate(values: Floats, starts: Ints, how: str) -> Floats:
     return result
 
 
-def extents(series: Integers, positions: Integers, count: int) -> tuple[Ints, Ints]:
-    """Each series' first and last position; a series with no row ends at -1, before it starts."""
+def extents(
+    series: Integers, positions: Integers, count: int, rows: Bools | None = None
+) -> tuple[Ints, Ints]:
+    """Each series' first and last position, among these rows. Without any it ends at -1, before it starts."""
     first = np.full(count, np.iinfo(positions.dtype).max, positions.dtype)
     last = np.full(count, -1, positions.dtype)
-    np.minimum.at(first, series, positions)
-    np.maximum.at(last, series, positions)
+    for block in blocks(series.size):
+        chosen = slice(None) if rows is None or rows[block].all() else rows[block]
+        own, at = series[block][chosen], positions[block][chosen]
+        # Rows mostly come a series at a time, and then each run needs only one update.
+        starts = run_starts(own)
+        if 0 < 4 * starts.size < own.size:
+            np.minimum.at(first, own[starts], np.minimum.reduceat(at, starts))
+            np.maximum.at(last, own[starts], np.maximum.reduceat(at, starts))
+        else:
+            np.minimum.at(first, own, at)
+            np.maximum.at(last, own, at)
     return first.astype(np.int64), last.astype(np.int64)
+
+
+def sizes_of(codes: Integers, count: int) -> Ints:
+    """`np.bincount`, which would copy all the codes to 64 bits at once."""
+    sizes = np.zeros(count, np.int64)
+    for block in blocks(codes.size):
+        np.add.at(sizes, codes[block], 1)
+    return sizes

@@ -47,6 +47,7 @@ def read_dataset(source: TableSource, options: DatasetOptions, resample: Resampl
         grid = with_zeros(grid, int(grid.observed_extents()[1].max()), [0])
     transactions = arranged.transactions
     del arranged
+    pa.default_memory_pool().release_unused()
     if options.derive:
         grid = derived(grid, options.derive, bool(columns.mask))
         repair = "Remove it, or the upward resampling."

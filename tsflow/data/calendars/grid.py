@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints, offsets_of, ranges
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
 from tsflow.core.calendar import Calendar
 from tsflow.core.errors import InputError
 from tsflow.core.panel import Panel
@@ -28,9 +28,11 @@ class Grid:
 
     def observed_extents(self) -> tuple[Ints, Ints]:
         """The positions of each series' first and last target value; the last is -1 if it has none."""
-        observed = ~np.isnan(self.columns[0])
-        rows = slice(None) if observed.all() else observed
-        return extents(self.series[rows], self.positions[rows], len(self.names))
+        return extents(self.series, self.positions, len(self.names), ~np.isnan(self.columns[0]))
+
+    def is_after(self, last: Ints) -> Bools:
+        """The rows that lie beyond this position of their series."""
+        return self.positions > last.astype(self.positions.dtype)[self.series]
 
 
 def with_zeros(grid: Grid, until: Ints | int, zeroed: list[int]) -> Grid:
@@ -87,34 +89,33 @@ def to_panel(grid: Grid, known: tuple[str, ...], past: tuple[str, ...]) -> tuple
     offsets, kept = offsets_of(lengths), np.flatnonzero(lengths)
     limits.check_panel(int(offsets[-1]), grid.series.size)
     future = _future(grid, last, len(known))[kept]
-    if np.isnan(grid.columns[0]).any():
-        grid = grid.take((grid.positions >= first[grid.series]) & (grid.positions <= last[grid.series]))
-    origins = offsets[:-1] - first
-
-    def scattered(columns: list[Floats]) -> Floats:
-        values = np.empty((offsets[-1], len(columns)))
-        if grid.series.size < offsets[-1]:
-            values.fill(np.nan)
-        for index, column in enumerate(columns):
-            for block in blocks(column.size):
-                values[:, index][origins.take(grid.series[block]) + grid.positions[block]] = column[block]
-        return values
-
+    has_mask = len(grid.columns) > 1 + len(known) + len(past)
+    size, origins = int(offsets[-1]), offsets[:-1] - first
+    # Rows outside their series' span go to one spare cell at the end, which is cheaper than leaving them out.
+    values, regressors, past_values, masked = (
+        np.full((size + 1, count), np.nan) for count in (1, len(known), len(past), int(has_mask))
+    )
+    targets = [column for table in (values, regressors, past_values, masked) for column in table.T]
+    for block in blocks(grid.series.size):
+        series = grid.series[block].astype(np.intp)
+        cells = origins[series] + grid.positions[block]
+        cells[(cells < offsets[series]) | (cells >= offsets[1:][series])] = size
+        for target, column in zip(targets, grid.columns, strict=True):
+            target[cells] = column[block]
     start, stop, times = int(first[kept].min()), int(last.max()) + 1, grid.calendar.times
     upcoming = times[stop:] if grid.calendar.skips and stop < times.size else None
-    drivers = 1 + len(known) + len(past)
     panel = Panel(
         names=[grid.names[series] for series in kept.tolist()],
-        values=scattered(grid.columns[:1]).ravel(),
+        values=values[:size, 0],
         offsets=offsets_of(lengths[kept]),
         starts=first[kept] - start,
         calendar=replace(grid.calendar, times=times[start:stop], upcoming=upcoming),
         regressor_names=known,
-        regressors=scattered(grid.columns[1 : 1 + len(known)]),
+        regressors=regressors[:size],
         future=future,
         past_names=past,
-        past=scattered(grid.columns[1 + len(known) : drivers]),
-        mask=scattered(grid.columns[drivers:]).ravel() > 0 if grid.columns[drivers:] else None,
+        past=past_values[:size],
+        mask=masked[:size, 0] > 0 if has_mask else None,
     )
     return panel, kept
 
@@ -122,7 +123,7 @@ def to_panel(grid: Grid, known: tuple[str, ...], past: tuple[str, ...]) -> tuple
 def _future(grid: Grid, last: Ints, count: int) -> Floats:
     if not count:
         return np.empty((last.size, 0, 0))
-    grid = grid.take((grid.positions > last[grid.series]) & (last[grid.series] >= 0))
+    grid = grid.take(np.flatnonzero(grid.is_after(np.where(last < 0, grid.calendar.times.size, last))))
     given = np.column_stack(grid.columns[1 : 1 + count])
     filled = ~np.isnan(given).all(axis=1)
     series, leads = grid.series[filled], (grid.positions - last[grid.series])[filled]

@@ -7,7 +7,7 @@ from tsflow.core.calendar import TIME, day_of_month
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, YEAR
 from tsflow.data.calendars.zones import RowTimes
-from tsflow.data.grouping import Integers, extents
+from tsflow.data.grouping import Integers, extents, sizes_of
 from tsflow.data.options import DatasetOptions
 from tsflow.data.tables.rows import Rows
 
@@ -33,7 +33,9 @@ def refuse_stray_times(rows: Rows, moments: RowTimes, options: DatasetOptions, f
         # Time runs backwards for the early end, so that a stray is always the last.
         ticks = moments.ticks if direction > 0 else -moments.ticks[::-1]
         turned = codes if direction > 0 else ticks.size - 1 - codes
-        used = np.arange(ticks.size) if codes is moments.codes else np.flatnonzero(np.bincount(turned))
+        used = (
+            np.arange(ticks.size) if codes is moments.codes else np.flatnonzero(sizes_of(turned, ticks.size))
+        )
         found = certain = _far_out(turned, used, ticks) or _out_of_place(series, turned, ticks)
         if not found and not moments.steps:
             found = _in_the_file(rows, valued, turned, used, ticks, direction) or _in_one_series(
@@ -142,12 +144,9 @@ def _in_one_series(series: Integers, codes: Integers, ticks: Ints, direction: in
     if count == 1 or series.size == count * ticks.size:
         return None
     first, last = extents(series, codes, count)
-    sizes = np.bincount(series, minlength=count)
-    rest = np.flatnonzero(
-        ((sizes >= _LEAST_TIMES) & (last - first >= sizes))[series] | (last == last.max())[series]
-    )
-    rest = rest[codes[rest] < last[series[rest]]]
-    before = extents(series[rest], codes[rest], count)[1]
+    sizes = sizes_of(series, count)
+    before = extents(series, codes, count, codes < last.astype(codes.dtype)[series])[1]
+    before[(last - first < sizes) & (last < last.max())] = -1  # a series without a hole has no stray
     usual = (ticks[before] - ticks[first.clip(max=ticks.size - 1)]) / np.maximum(sizes - 2, 1)
     apart = ticks[last] - ticks[before]
     ending = np.bincount(last[last >= 0])

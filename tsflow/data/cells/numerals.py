@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -59,6 +60,7 @@ def plain(cell: str) -> str:
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text  # kept as text for Excel
 
 
+@lru_cache(maxsize=1 << 14)
 def bare_number(cell: str) -> str:
     """The signed digits of a cell, empty for a missing marker. Other text comes back as it is."""
     text = plain(cell)

@@ -46,7 +46,8 @@ def _currencies(table: LongTable) -> Coded | None:
         return amounts.relabelled([*map(currency_of, amounts.labels)])
     if not _MONEY.fullmatch(name_key(name).replace("_", " ")):  # else it may be converted
         return None
-    beside = [c for c in source.columns_of(CellKind.TEXT) if _CURRENCY.match(words_of(source.names[c]))]
+    named = [column for column, header in enumerate(source.names) if _CURRENCY.match(words_of(header))]
+    beside = [column for column in named if source.kinds[column] is CellKind.TEXT]
     if not beside:
         return None
     codes = table.origin.texts(beside[:1], np.arange(len(cells)))[0]

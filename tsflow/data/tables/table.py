@@ -100,6 +100,7 @@ def read_table(source: TableSource, columns: Columns, date_format: str | None, l
     )
     roles |= dict.fromkeys([*labelling, *columns.where], "text")
     cells = source.read(roles)
+    pa.default_memory_pool().release_unused()
     if columns.values[1:] and len({cells[column].type for column in columns.values}) > 1:
         cells |= _as_one_type(source, {column: cells[column] for column in columns.values})
     log.facts.insert(0, counted(len(cells[numeric[0]]), "row"))
