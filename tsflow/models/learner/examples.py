@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.arrays import Floats, Ints
 from tsflow.models.learner.features import FeatureSet, Matrix, Request
 from tsflow.models.learner.series import Warped
 
 # These were chosen on the windows before each business task's first cutoff; see docs/ensemble.md.
-ROWS, MOST_ROWS = 80_000, 200_000  # the second for panels with that many points
+ROWS, MOST_ROWS = 50_000, 200_000  # between them, a row for every two points
 ROWS_PER_POINT = 12  # each target is then seen from about this many origins
 LEADS_PER_ORIGIN = 8  # they share the work of describing it
 HALF_LIFE = 1.2  # of an origin's chance to be drawn, as a share of the longest series
@@ -30,17 +30,12 @@ class Examples(NamedTuple):
     blocks: Ints  # numbers the stretch of time that each target lies in
     points: int  # in the series that they come from
 
-    def take(self, rows: Ints | Bools) -> "Examples":
-        return Examples(
-            self.matrix[rows], self.targets[rows], self.weights[rows], self.blocks[rows], self.points
-        )
-
 
 def draw_examples(features: FeatureSet, panel: Sequence[Warped], rng: np.random.Generator) -> Examples | None:
     """None where no series has a value that follows another."""
     lengths = np.array([series.values.size for series in panel])
     points, leads = int(lengths.sum()), min(LEADS_PER_ORIGIN, features.reach)
-    rows = min(np.clip(points, ROWS, MOST_ROWS), points * min(features.reach, ROWS_PER_POINT))
+    rows = min(np.clip(points // 2, ROWS, MOST_ROWS), points * min(features.reach, ROWS_PER_POINT))
     counts = (rows / leads * lengths / points + rng.random(lengths.size)).astype(np.int64)
     has_new = lengths.min() < min(NEW_WINDOWS * features.cycles.recent, lengths.max() / 2)
     new_share = NEW_SHARES[int(has_new)] if len(panel) >= LEAST_PEERS else 0.0
