@@ -47,3 +47,14 @@ def test_a_kernel_is_compiled_once_for_every_install_and_never_from_the_working_
 
     assert "This happens once" in announced and not (decoy.parent / "imported").exists()
     assert loads.strip() == "1"
+
+
+def test_a_damaged_kernel_is_compiled_again(tmp_path):
+    installed, script = (
+        install(tmp_path),
+        "from tsflow.kernels.kpss import kpss; print(len(kpss.stats.cache_hits))",
+    )
+    python(script, installed, tmp_path / "cache")
+    (kept,) = tmp_path.glob("cache/*/kpss.*")
+    kept.write_bytes(kept.read_bytes()[:-900] + bytes(900))
+    assert python(script, installed, tmp_path / "cache").strip() == "0"

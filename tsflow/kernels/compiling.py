@@ -25,72 +25,22 @@ def kernel(
     """Compile a function with numba.
 
     An entry point names its `signature`: it is compiled or loaded on import, and kept on disk.
-    A helper names none, and is compiled into the entry points that call it. A `cold` helper, whose loops are
-    short or seldom run, is neither vectorised nor unrolled, which makes it far quicker to compile. An `inline`
-    one is called in inner loops, where handing over its arrays would cost more than its work.
+    A helper names none, and is compiled into the entry points that call it.
+
+    A `cold` helper, whose loops are short or seldom run, is neither vectorised nor unrolled, which makes it
+    far quicker to compile. An `inline` one is called in inner loops. It must neither make nor return an
+    array, nor write an element that it also reaches through another argument. In return it counts no
+    references, and its loops vectorise however short they are.
     """
 
     def decorate(function: Function) -> Function:
-        from tsflow.kernels.linking import helper
+        from tsflow.kernels.linking import entry_point, helper
 
         if signature is None:
             return helper(function, fastmath, cold, inline)
-        return _load_or_compile(function, signature, fastmath)
+        return entry_point(function, signature, fastmath, _folder(function.__module__.rpartition(".")[2]))
 
     return decorate
-
-
-class Locator:
-    """Tells numba where to keep a kernel. Its own choice depends on where the source is installed."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.folder = _folder(function.__module__.rpartition(".")[2])
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], _file: str) -> "Locator":
-        return cls(function)
-
-    def get_cache_path(self) -> str:
-        return str(self.folder)
-
-    def ensure_cache_path(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-
-    def get_source_stamp(self) -> str:
-        return self.folder.name
-
-    get_disambiguator = get_source_stamp
-
-
-def _load_or_compile(function: Function, signature: str, fastmath: set[str] | bool) -> Function:
-    import numba
-    from filelock import FileLock
-
-    from tsflow.kernels.linking import Pipeline
-
-    folder = Locator(function).folder
-    build = numba.njit(
-        signature,
-        cache=True,
-        nogil=True,
-        error_model="numpy",
-        no_cfunc_wrapper=True,
-        pipeline_class=Pipeline,
-        fastmath=fastmath,
-    )
-    # numba reads this setting when it decorates, and writes its index without a lock.
-    users_locators = numba.config.CACHE_LOCATOR_CLASSES
-    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.Locator"
-    try:
-        with FileLock(folder / "lock"):
-            try:
-                return build(function)
-            except Exception:  # a damaged cache file can raise anything; a real fault raises again
-                for damaged in folder.glob(f"*.{function.__name__}-*.nb?"):
-                    damaged.unlink()
-                return build(function)
-    finally:
-        numba.config.CACHE_LOCATOR_CLASSES = users_locators
 
 
 @cache

@@ -6,13 +6,19 @@ stays LLVM code until an entry point links it in, and that is optimised once.
 
 import copy
 import inspect
+import pickle
+import zlib
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import compiler, cpu, registry
+import numba
+from filelock import FileLock
+from numba.core import caching, compiler, cpu, registry, serialize
 from numba.core.codegen import JITCodeLibrary
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 # For closures, comprehensions and array expressions, which kernels do without. They cost 5% even so.
@@ -81,12 +87,53 @@ class Pipeline(compiler.Compiler):
         return [passes]
 
 
+class Cache(caching.NullCache):
+    """An entry point on disk. numba's own cache depends on where the source is installed, and sets up the
+    whole compiler before it loads anything, which takes 0.3 s in every process."""
+
+    def __init__(self, stem: Path) -> None:
+        self.stem = stem
+
+    def _path(self, codegen: Any) -> Path:
+        """Machines with different processors may share the folder."""
+        return self.stem.with_suffix(f".{zlib.crc32(repr(codegen.magic_tuple()).encode()):08x}")
+
+    def load_overload(self, _signature: Any, target: Any) -> Any:
+        rtsys.initialize(target)
+        try:
+            parts = pickle.loads(zlib.decompress(self._path(target.codegen()).read_bytes()))
+        except (OSError, zlib.error):  # the checksum tells a damaged file
+            return None
+        return compiler.CompileResult._rebuild(target, *parts)
+
+    def save_overload(self, _signature: Any, result: Any) -> None:
+        self._path(result.codegen).write_bytes(zlib.compress(serialize.dumps(result._reduce()), 0))
+
+
+def entry_point(function: Callable[..., Any], signature: str, fastmath: set[str] | bool, folder: Path) -> Any:
+    """`function` for Python to call, loaded from `folder` or else compiled and kept there."""
+    compiled = numba.njit(
+        function,
+        nogil=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        pipeline_class=Pipeline,
+        fastmath=fastmath,
+    )
+    compiled._cache = Cache(folder / function.__name__)
+    with FileLock(folder / "lock"):  # so that no process reads half a file, or compiles it too
+        compiled.compile(signature)
+    compiled.disable_compile()
+    return compiled
+
+
 def helper(function: Callable[..., Any], fastmath: set[str] | bool, cold: bool, inline: bool) -> Any:
     """`function` for kernels to call, or to pass to each other."""
 
     def define(typing: Any, *types: Any) -> Any:
         flags, target = compiler.Flags(), registry.cpu_target.target_context
-        flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.noalias = not inline, inline
         flags.error_model, flags.fastmath = "numpy", cpu.FastMathOptions(fastmath)
         library = HelperLibrary(target.codegen(), function.__name__)
         result = compiler.compile_extra(typing, target, function, types, None, flags, {}, library, Pipeline)
@@ -94,6 +141,11 @@ def helper(function: Callable[..., Any], fastmath: set[str] | bool, cold: bool, 
             library.get_function(result.fndesc.mangled_name).add_function_attribute(attribute)
 
         def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            if (
+                not context.enable_nrt
+                and context.data_model_manager[signature.return_type].contains_nrt_meminfo()
+            ):
+                raise TypeError(f"An inline kernel would never free the array from {function.__name__}.")
             context.add_linking_libs(library.with_callees())
             return context.call_internal(builder, result.fndesc, signature, arguments)
 
