@@ -6,7 +6,7 @@ The last axis of `rates` and of the states runs over those sets, so the innermos
 import math
 
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, Ints, dot, matrix, vector
+from tsflow.kernels.linear import Floats, Ints, matrix, vector
 
 ALPHA, BETA, GAMMA, OMEGA = range(4)  # the rates of the level, the slope, the short and the long season
 LEVEL, SLOPE, ERROR, SEASONS = range(4)
@@ -28,31 +28,34 @@ def _seeded(y: Floats, short: int, long: int, width: int) -> Floats:
     return states
 
 
-@kernel(fastmath={"contract"})
-def _update(states: Floats, rates: Floats, value: float, t: int, short: int, long: int) -> None:
-    first, second = SEASONS + t % short, SEASONS + short + t % long
+@kernel(fastmath={"contract"}, inline=True)
+def _update(states: Floats, shorts: Floats, longs: Floats, rates: Floats, value: float, t: int) -> None:
+    short, first, second = shorts.shape[0], t % shorts.shape[0], t % longs.shape[0]
     least = 1.0 / (t // short + 1.0) if short > 1 else 0.0  # early on, a season is the mean of its cycles
+    per_phase = 1.0 / short
     for j in range(states.shape[1]):
         level = states[LEVEL, j] + states[SLOPE, j]
-        error = value - level - states[first, j] - states[second, j]
+        error = value - level - shorts[first, j] - longs[second, j]
         rest = (1.0 - rates[ALPHA, j]) * error
         gamma = rates[GAMMA, j] if rates[GAMMA, j] > least else least
         states[LEVEL, j] = level + rates[ALPHA, j] * error
-        states[SLOPE, j] += rates[BETA, j] * (rates[ALPHA, j] + gamma / short) * error
-        states[first, j] += gamma * rest
-        states[second, j] += rates[OMEGA, j] * (1.0 - gamma) * rest
+        states[SLOPE, j] += rates[BETA, j] * (rates[ALPHA, j] + gamma * per_phase) * error
+        shorts[first, j] += gamma * rest
+        longs[second, j] += rates[OMEGA, j] * (1.0 - gamma) * rest
         states[ERROR, j] = rest
 
 
-@kernel(fastmath={"contract"})
-def _ahead(states: Floats, t: int, slope_steps: float, short: int, long: int, out: Floats) -> None:
-    """Each set's forecast for time `t`, without the error's share."""
-    first, second = SEASONS + t % short, SEASONS + short + t % long
-    for j in range(out.size):
-        out[j] = states[LEVEL, j] + slope_steps * states[SLOPE, j] + states[first, j] + states[second, j]
+@kernel(fastmath={"contract"}, inline=True)
+def _add_losses(
+    states: Floats, missed: Floats, by_lead: Floats, lead: int, weight: float, total: Floats
+) -> None:
+    """`missed` has the errors of one forecast by each set, before the last error's share."""
+    for decay in range(total.shape[0]):
+        for j in range(missed.size):
+            total[decay, j] += weight * abs(missed[j] - by_lead[lead, 1 + decay] * states[ERROR, j])
 
 
-@kernel("f8[:, ::1](f8[::1], i8, i8, f8[:, ::1], f8[::1], i8[::1], f8[:, ::1])", fastmath={"contract"})
+@kernel("f8[:, ::1](f8[::1], i8, i8, f8[:, ::1], f8[::1], i8[::1], f8[:, ::1])")
 def losses(
     y: Floats, short: int, long: int, rates: Floats, origins: Floats, leads: Ints, by_lead: Floats
 ) -> Floats:
@@ -60,56 +63,93 @@ def losses(
 
     `origins` has each time's weight. `by_lead` has each lead's slope steps, then each decay's share.
     """
-    width = rates.shape[1]
-    states, ahead = _seeded(y, short, long, width), vector(width)
-    total = matrix(by_lead.shape[1] - 1, width)
+    states, total = _seeded(y, short, long, rates.shape[1]), matrix(by_lead.shape[1] - 1, rates.shape[1])
+    shorts, longs, missed = (
+        states[SEASONS : SEASONS + short],
+        states[SEASONS + short :],
+        vector(rates.shape[1]),
+    )
     for t in range(short, y.size):
         if math.isnan(y[t]):
             continue
-        _update(states, rates, y[t], t, short, long)
+        _update(states, shorts, longs, rates, y[t], t)
         for i in range(leads.size if origins[t] else 0):
             target = t + leads[i]
             if target < y.size and not math.isnan(y[target]):
-                _ahead(states, target, by_lead[i, 0], short, long, ahead)
-                weight, actual = origins[t], y[target]
-                for decay in range(total.shape[0]):
-                    share = by_lead[i, 1 + decay]
-                    for j in range(width):
-                        total[decay, j] += weight * abs(actual - ahead[j] - share * states[ERROR, j])
+                first, second, actual, steps = target % short, target % long, y[target], by_lead[i, 0]
+                for j in range(missed.size):
+                    ahead = states[LEVEL, j] + steps * states[SLOPE, j] + shorts[first, j] + longs[second, j]
+                    missed[j] = actual - ahead
+                _add_losses(states, missed, by_lead, i, origins[t], total)
     return total
 
 
-@kernel("void(f8[::1], i8, i8, f8[:, ::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], f8[::1], f8[:, ::1])")
+@kernel(fastmath={"reassoc", "contract"}, inline=True)
+def _fade(errors: Floats, decays: Floats) -> float:
+    """Let each set's error decay for a step, and return their sum."""
+    total = 0.0
+    for j in range(errors.size):
+        errors[j] *= decays[j]
+        total += errors[j]
+    return total
+
+
+@kernel(fastmath={"reassoc", "contract"}, inline=True)
+def _mix(states: Floats, weights: Floats, row: int) -> float:
+    total = 0.0
+    for j in range(weights.size):
+        total += weights[j] * states[row, j]
+    return total
+
+
+@kernel("f8[:, ::1](f8[::1], i8, i8, f8[:, ::1], f8[::1], f8[::1], f8, f8[::1], i8, f8[::1])")
 def blend(
     y: Floats,
     short: int,
     long: int,
     rates: Floats,
+    decays: Floats,
     weights: Floats,
+    slope_life: float,
     origins: Floats,
-    slope_steps: Floats,
-    shares: Floats,
+    measured: int,
     predictions: Floats,
-    squares: Floats,
-) -> None:
-    """The weighted sets' one-step `predictions` for `y` and then their forecasts.
+) -> Floats:
+    """Writes the weighted sets' one-step `predictions` for `y`, and then their forecasts.
 
-    `shares[lead - 1]` is each set's weight times what is left of its error at that lead. For the first
-    leads, `squares` sums the weighted squared errors from `origins` and, in its second row, those weights.
+    Returns for the first `measured` leads the weighted squared errors from `origins`, and those weights.
     """
-    width = rates.shape[1]
-    states, ahead, last = _seeded(y, short, long, width), vector(width), short - 1
+    states, squares = _seeded(y, short, long, weights.size), matrix(2, measured)
+    shorts, longs = states[SEASONS : SEASONS + short], states[SEASONS + short :]
+    mixed, errors = vector(states.shape[0]), vector(weights.size)  # the forecast is linear in the states
+    for row in range(mixed.size):
+        mixed[row] = states[row, 0]
+    kept = math.exp(-1.0 / slope_life)  # of the slope, each step
     for t in range(short - 1, y.size):
-        if t >= short and not math.isnan(y[t]):
-            _update(states, rates, y[t], t, short, long)
-            last = t
-        reach = predictions.size - y.size if t == y.size - 1 else squares.shape[1] if origins[t] else 1
-        for target in range(t + 1, t + 1 + reach):
-            lead = target - last - 1 if target - last - 1 < slope_steps.size else slope_steps.size - 1
-            _ahead(states, target, slope_steps[lead], short, long, ahead)
-            forecast = dot(weights, ahead, width) + dot(shares[lead], states[ERROR], width)
-            if target == t + 1 or t == y.size - 1:
-                predictions[target] = forecast
-            if origins[t] and last == t and target < y.size and not math.isnan(y[target]):
+        if t >= short:
+            if math.isnan(y[t]):
+                continue
+            _update(states, shorts, longs, rates, y[t], t)
+        first, second = t % short, t % long
+        for row in (LEVEL, SLOPE, SEASONS + first, SEASONS + short + second):
+            mixed[row] = _mix(states, weights, row)
+        for j in range(weights.size):
+            errors[j] = weights[j] * states[ERROR, j]
+        level, slope = mixed[LEVEL], mixed[SLOPE] * slope_life * (1.0 - kept)
+        is_latest = True  # no point has been observed between `t` and the target
+        for target in range(t + 1, predictions.size):
+            lead, is_seen = target - t - 1, target < y.size and not math.isnan(y[target])
+            is_measured = origins[t] > 0.0 and lead < measured
+            if not (is_latest or is_measured):
+                break
+            level, slope = level + slope, slope * kept
+            first, second = first + 1 if first + 1 < short else 0, second + 1 if second + 1 < long else 0
+            forecast = (
+                level + mixed[SEASONS + first] + mixed[SEASONS + short + second] + _fade(errors, decays)
+            )
+            if is_latest:
+                predictions[target], is_latest = forecast, not is_seen
+            if is_measured and is_seen:
                 squares[0, lead] += origins[t] * (y[target] - forecast) * (y[target] - forecast)
                 squares[1, lead] += origins[t]
+    return squares

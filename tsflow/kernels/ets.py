@@ -45,6 +45,26 @@ ALPHA, BETA_SHARE, GAMMA_SHARE, PHI, LEVEL, SLOPE, SEEDS = range(7)
 TEMPERATURE = 4.0
 # Of relative errors. Beyond it one value in forty would be negative, so additive ones take over if allowed.
 NOISIEST_RATIO = 0.25
+# Noisy relative errors pull the slope up, with a force that grows with the series. From this many points on
+# its prior tightens faster than that, or a shop's level daily sales would be forecast to double in a month.
+STEADY_AFTER = 125
+
+
+@kernel(fastmath={"contract"}, inline=True)
+def _step(
+    y: Floats, t: int, slot: int, factors: bool, lanes: Floats, seasons: Floats, predictions: Floats
+) -> None:
+    """Predict `y[t]` and take it in. Both divisions are off the level's path, which sets the pace."""
+    seen = 0.0 if math.isnan(y[t]) else 1.0
+    value = y[t] if seen else 0.0
+    for j in range(lanes.shape[1]):
+        slope, season = lanes[PHI, j] * lanes[SLOPE, j], seasons[slot, j]
+        base = lanes[LEVEL, j] + slope
+        error = (value / season if factors else value - season) - base
+        level = base + seen * lanes[ALPHA, j] * error
+        seasons[slot, j] += seen * lanes[GAMMA_SHARE, j] * (error * season / level if factors else error)
+        lanes[LEVEL, j], lanes[SLOPE, j] = level, slope + seen * lanes[BETA_SHARE, j] * error
+        predictions[t, j] = base * season if factors else base + season
 
 
 @kernel(fastmath={"contract"})
@@ -52,33 +72,22 @@ def predict(y: Floats, form: Floats, lanes: Floats, predictions: Floats) -> None
     """One-step predictions for each lane. The lanes' seed states end as the final states."""
     period, width = int(form[PERIOD]), lanes.shape[1]
     factors, given_beta, given_gamma = form[SEASON] == MULTIPLICATIVE, form[GIVEN_BETA], form[GIVEN_GAMMA]
-    last = SEEDS + period - 1
+    seasons, last = lanes[SEEDS:], period - 1
     for j in range(width):
         lanes[BETA_SHARE, j] = given_beta + lanes[BETA_SHARE, j] * lanes[ALPHA, j]
         lanes[GAMMA_SHARE, j] = given_gamma + lanes[GAMMA_SHARE, j] * (1.0 - lanes[ALPHA, j])
-        lanes[last, j] = period if factors else 0.0
-        for slot in range(SEEDS, last):
-            lanes[last, j] -= lanes[slot, j]
+        seasons[last, j] = period if factors else 0.0
+        for slot in range(last):
+            seasons[last, j] -= seasons[slot, j]
 
     slot, growing, before = last, form[TREND] == MULTIPLICATIVE, vector(width)
     for t in range(y.size):
-        slot = SEEDS if slot == last else slot + 1
-        seen = 0.0 if math.isnan(y[t]) else 1.0
-        value = y[t] if seen else 0.0
+        slot = 0 if slot == last else slot + 1
         if growing:  # turn the growth factor into the slope that has the same effect on this step
             for j in range(width):
                 before[j] = lanes[LEVEL, j]
                 lanes[SLOPE, j] = before[j] * (lanes[SLOPE, j] ** lanes[PHI, j] - 1.0) / lanes[PHI, j]
-        for j in range(width):
-            slope, season = lanes[PHI, j] * lanes[SLOPE, j], lanes[slot, j]
-            base = lanes[LEVEL, j] + slope
-            predicted = base * season if factors else base + season
-            error = seen * (value - predicted)
-            adjusted = error / season if factors else error
-            level = base + lanes[ALPHA, j] * adjusted
-            lanes[slot, j] = season + lanes[GAMMA_SHARE, j] * (error / level if factors else error)
-            lanes[LEVEL, j], lanes[SLOPE, j] = level, slope + lanes[BETA_SHARE, j] * adjusted
-            predictions[t, j] = predicted
+        _step(y, t, slot, factors, lanes, seasons, predictions)
         if growing:
             for j in range(width):
                 lanes[SLOPE, j] = 1.0 + lanes[SLOPE, j] / before[j]
@@ -123,6 +132,8 @@ def _centre_slope(y: Floats, form: Floats, figure: Floats, change: float, free: 
         if free[POSITION, k] == SLOPE and free[PRECISION, k]:
             free[CENTRE, k] = rise / (y.size - 1) if change else 0.0
             free[PRECISION, k] /= change * change if change else math.inf
+            if y.size > STEADY_AFTER:
+                free[PRECISION, k] *= (y.size / STEADY_AFTER) ** 3.0
 
 
 @kernel(cold=True)

@@ -30,7 +30,7 @@ MEAN, SPREAD, SHOCK = range(3)
 # after VALUES, the centre and precision of its normal prior, and its finite difference.
 POSITION, CENTRE, PRECISION, STEP = range(2, 6)
 
-LANES = 8  # they come in multiples of this, so that no scalar loop mops up after the vector one
+LANES = 4  # they come in multiples of this, so that no scalar loop mops up after the vector one
 MOST_STEPS = 200
 NEGLIGIBLE = 0.01  # of the best form's weight
 ROUNDING = 1e-13  # errors below this share of the values count as an exact fit

@@ -60,28 +60,36 @@ def form_and_spec(
 
 
 @lru_cache(maxsize=256)
-def allowed_forms(choices: EtsChoices, period: int, has_true_zero: bool) -> list[EtsForm]:
+def allowed_forms(choices: EtsChoices, period: int, has_true_zero: bool) -> tuple[EtsForm, ...]:
     """Simplest first."""
     errors, seasons = choices.errors, choices.seasons if period > 1 else ("none",)
     if not has_true_zero:  # ratios mean nothing, so only what was asked for by name may multiply
         errors, seasons = errors[:1], seasons[: -1 if len(seasons) > 1 else None]
-    return [
+    return tuple(
         EtsForm(error, trend, damped, season, 1 if season == "none" else period)
         for season, (trend, damped), error in product(seasons, choices.trends, errors)
         # This pair's variance is unstable, so it runs only where it is asked for.
         if (error, season) != ("additive", "multiplicative") or len(errors) == 1 or len(seasons) == 1
-    ]
+    )
+
+
+@lru_cache(maxsize=256)
+def lean_forms(forms: tuple[EtsForm, ...]) -> tuple[EtsForm, ...]:
+    """Without damped trends, and with errors that multiply only where the season does, if others remain."""
+    undamped = tuple(form for form in forms if not form.damped) or forms
+    if len({form.season for form in forms}) < len(KINDS) or forms[0].error == forms[-1].error:
+        return undamped
+    return tuple(form for form in undamped if form.error == "additive" or form.season == "multiplicative")
 
 
 @lru_cache(maxsize=256)
 def form_table(
-    choices: EtsChoices, period: int, has_true_zero: bool, average: bool, holds_seeds: bool
+    forms: tuple[EtsForm, ...], given: tuple[float | None, ...], average: bool, holds_seeds: bool
 ) -> FormTable:
-    forms = allowed_forms(choices, period, has_true_zero)
     thorough = not average and len(forms) <= FEW_FORMS
     table = FormTable.of(
         [
-            _row(form, choices.given, period, start, average, holds_seeds)
+            _row(form, given, forms[-1].period, start, average, holds_seeds)
             for form, start in product(forms, STARTS if thorough else STARTS[:1])
         ]
     )

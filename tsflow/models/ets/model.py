@@ -22,6 +22,7 @@ from tsflow.models.ets.forms import (
     allowed_forms,
     form_and_spec,
     form_table,
+    lean_forms,
 )
 from tsflow.models.ets.statsmodels_engine import fit_statsmodels
 from tsflow.models.harmonics import phase_counts
@@ -36,9 +37,9 @@ from tsflow.models.smoothing.smoother import (
 )
 
 FIXED_FORM_WINDOW = 10_000  # one form can afford a longer look back than a search
-# With this many points and cycles, an average leaves out damped trends and takes the seasons' initial states
-# from the decomposition. On daily sales and hourly prices and loads that was as accurate, and twice as fast.
-LEAN_POINTS, LEAN_CYCLES, LEAN_WINDOW = 300, 28, 1000
+# With this many points and cycles, an average has fewer forms and takes the seasons' initial states from the
+# decomposition. On daily sales and hourly prices and loads that was as accurate, and several times as fast.
+LEAN_POINTS, LEAN_CYCLES, LEAN_WINDOW = 300, 12, 1000
 Rate = Annotated[float, Field(ge=0, le=1)] | Auto
 
 
@@ -132,18 +133,12 @@ class Ets(Smoother):
         wanted = self.trend == "auto" if self.average == "auto" else self.average
         forms = allowed_forms(self.choices, period, context.has_true_zero)
         average = wanted and len(forms) > 1 and self.engine == "native"
-        choices, window = self.choices, WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
-        holds_seeds = period > MOST_SEEDS
-        if average and period > 1 and y.size >= max(LEAN_POINTS, LEAN_CYCLES * period):
-            undamped = tuple(trend for trend in choices.trends if not trend[1])
-            choices, window, holds_seeds = (
-                choices._replace(trends=undamped or choices.trends),
-                LEAN_WINDOW,
-                True,
-            )
-        elif average and math.isnan(y.dot(y)):  # nothing would hold a barely observed season's state in check
-            holds_seeds |= bool(phase_counts(y, period).min() < 2)
-        table = form_table(choices, period, context.has_true_zero, average, holds_seeds)
+        is_lean = average and period > 1 and y.size >= max(LEAN_POINTS, LEAN_CYCLES * period)
+        window = LEAN_WINDOW if is_lean else WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
+        holds_seeds = is_lean or period > MOST_SEEDS
+        if average and not holds_seeds and math.isnan(y.dot(y)):
+            holds_seeds = bool(phase_counts(y, period).min() < 2)  # nothing would hold its state in check
+        table = form_table(lean_forms(forms) if is_lean else forms, self.choices.given, average, holds_seeds)
         fit = FittedEts.estimate(y, table, self.choices.given, context.horizon, average, window)
         if not fit.forms[fit.best, load_kernel("smoothing").WEIGHT] > 0:
             raise FitError("this form's predictions do not stay above 0: use additive errors")

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count, product
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -26,7 +27,9 @@ DECAYS = np.array([0.0, 0.5, 0.8, 0.92, 0.97])  # of the last error, each step
 
 LONGEST_STATE = 5000  # a week of five-minute steps fits; a year of hours becomes a profile
 WINDOW = 4000  # points, or four long cycles if that is more
-MOST_ORIGINS, MOST_LEADS = 250, 24  # samples of the errors, which bound the cost of a long series
+# Samples of the errors, which bound the cost of a long series. On daily and hourly data, half the origins
+# chose rates as well as all, but made the intervals worse.
+MOST_ORIGINS, TUNING_ORIGINS, MOST_LEADS = 250, 125, 24
 SHARPNESS = 30  # a set of rates with 2% more loss than the best has about half its weight
 KEPT = 32  # sets that are averaged; later ones would have next to no weight
 SLOPE_LIFE = 8  # the slope fades over this many reaches
@@ -73,75 +76,64 @@ def _candidates(short: int, long: int) -> Floats:
     return np.array(list(sets)).T.copy()
 
 
-def _stride(wanted: float, short: int) -> int:
-    """At least this long, and out of step with the season, so that samples cover all its phases."""
-    return next(stride for stride in count(max(math.ceil(wanted), 1)) if math.gcd(stride, short) == 1)
+@lru_cache(maxsize=32)
+def _leads(short: int, reach: int) -> tuple[Ints, Floats]:
+    """The leads to tune for, and for each the steps of slope and what each decay leaves of an error."""
+    # Out of step with the season, so that a sample of leads covers all its phases.
+    stride = next(stride for stride in count(math.ceil(reach / MOST_LEADS)) if math.gcd(stride, short) == 1)
+    leads, life = np.arange(1, reach + 1, stride), SLOPE_LIFE * reach
+    return leads, np.column_stack((-life * np.expm1(-leads / life), DECAYS ** leads[:, None]))
 
 
-def _origin_weights(n: int, short: int, long: int) -> Floats:
-    """Evenly spaced origins after a warm-up, recent ones counting more."""
-    span = n - min(max(2 * short, long), n // 2)
+@lru_cache(maxsize=64)
+def _origin_weights(n: int, short: int, long: int, most: int) -> Floats:
+    """The origins after a warm-up, recent ones counting more. Of many, old ones are thinned out instead."""
     half_life = max(2.0 * long, 8.0 * short, 200.0)
-    span = min(span, int(6 * half_life))
-    ages = np.arange(1, span, _stride(span / MOST_ORIGINS, short))
+    span = min(n - min(max(2 * short, long), n // 2), int(6 * half_life))
     weights = np.zeros(n)
-    weights[n - 1 - ages] = 0.5 ** (ages / half_life)
+    by_age = weights[-2::-1][: span - 1]
+    by_age[:] = 0.5 ** (np.arange(1, span) / half_life)
+    if span > most:
+        by_age[:] = np.diff(np.ceil(by_age.cumsum() * (most / by_age.sum())), prepend=0)
     return weights
 
 
-def _slope_steps(leads: Floats | Ints, reach: int) -> Floats:
-    return -SLOPE_LIFE * reach * np.expm1(-leads / (SLOPE_LIFE * reach))
-
-
 def _tuned(y: Floats, short: int, long: int, reach: int, horizon: int) -> "FittedDshw":
-    seen = np.flatnonzero(~np.isnan(y))
-    start = int(seen[np.searchsorted(seen, seen[-1] - max(WINDOW, 4 * long, 4 * short))])
-    if y.size - start < max(short, 2):
-        start = 0
+    start, window = 0, max(WINDOW, 4 * long, 4 * short)
+    if y.size > window:
+        seen = np.flatnonzero(~np.isnan(y))
+        start = int(seen[np.searchsorted(seen, seen[-1] - window)])
+        start = start if y.size - start >= max(short, 2) else 0
     recent, rates = y[start:], _candidates(short, long)
-    leads = np.arange(1, reach + 1, _stride(reach / MOST_LEADS, short))
-    by_lead = np.column_stack((_slope_steps(leads, reach), DECAYS ** leads[:, None]))
-    origins = _origin_weights(recent.size, short, long)
-    by_decay = load_kernel("dshw").losses(recent, short, long, rates, origins, leads, by_lead)
+    origins = _origin_weights(recent.size, short, long, TUNING_ORIGINS)
+    by_decay = load_kernel("dshw").losses(recent, short, long, rates, origins, *_leads(short, reach))
     loss = by_decay.min(axis=0) + (1e-12 * abs(recent[0]) + 1e-300)  # exact fits tie
-    chosen = np.argsort(loss, kind="stable")[:KEPT]
+    chosen = loss.argsort(kind="stable")[:KEPT]
     weights, decay = (loss[chosen[0]] / loss[chosen]) ** SHARPNESS, by_decay.argmin(axis=0)[chosen]
-    sets = RateSets(short, long, reach, rates.take(chosen, axis=1), DECAYS[decay], weights / weights.sum())
+    sets = RateSets(short, long, rates.take(chosen, axis=1), DECAYS[decay], weights / weights.sum(), reach)
     return FittedDshw(sets, start, y.size, *sets.run(recent, horizon))
 
 
-@dataclass(frozen=True)
-class RateSets:
+class RateSets(NamedTuple):
     """The best sets of rates, whose forecasts are averaged."""
 
     short: int
     long: int
-    reach: int
     rates: Floats
     decays: Floats
     weights: Floats
+    reach: int
 
     def run(self, y: Floats, horizon: int) -> tuple[Floats, Floats]:
         """The predictions up to the horizon, and the deviations of the forecasts."""
-        gap = trailing_gap(y)
-        measured = max(min(y.size // 3, 4 * self.reach, 400), 1)
-        leads = np.arange(1.0, min(max(gap + horizon, measured), 5 * SLOPE_LIFE * self.reach + 200) + 1)
-        predictions, squares = np.full(y.size + horizon, np.nan), np.zeros((2, measured))
-        origins = _origin_weights(y.size, self.short, self.long)
-        load_kernel("dshw").blend(
-            y,
-            self.short,
-            self.long,
-            self.rates,
-            self.weights,
-            origins,
-            _slope_steps(leads, self.reach),
-            self.weights * self.decays ** leads[:, None],
-            predictions,
-            squares,
+        gap, measured = trailing_gap(y), max(min(y.size // 3, 4 * self.reach, 400), 1)
+        origins = _origin_weights(y.size, self.short, self.long, MOST_ORIGINS)
+        predictions = np.full(y.size + horizon, np.nan)
+        squares, counts = load_kernel("dshw").blend(
+            y, *self[:-1], SLOPE_LIFE * self.reach, origins, measured, predictions
         )
-        variances = squares[0] / np.where(squares[1] > 0, squares[1], np.nan)
-        if not squares[1].any():
+        variances = squares / np.where(counts, counts, np.nan)
+        if not counts.any():
             variances[:] = np.nanvar(y)
         return predictions, deviations(variances, gap + horizon)[gap:]
 
