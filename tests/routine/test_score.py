@@ -50,7 +50,8 @@ def test_both_turns_of_a_repeated_hour_are_scored(run):
     times = pd.date_range("2024-10-20", "2024-10-28", freq="h", tz="Europe/Berlin")
     hours = pd.DataFrame({"time": times, "y": np.arange(1.0, times.size + 1)})
     config = {"dataset": {"periods": []}, "models": ["drift"], "forecast": {"horizon": 24}}
-    assert scored(run(hours[:160], **config), hours) == (24, 0)
+    for seen in (160, 171):  # the second history ends with the first turn
+        assert scored(run(hours[:seen], **config), hours[: seen + 24]) == (min(24, times.size - seen), 0)
 
 
 @pytest.mark.parametrize("derive", ["diff", "log_return", "pct_change"])

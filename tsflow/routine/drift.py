@@ -50,7 +50,7 @@ def drift_by_series(points: pd.DataFrame, backtest_rmse: pd.Series, correlation:
     """
     from scipy.special import fdtrc, stdtr
 
-    points = points.sort_values("lead", kind="stable").drop_duplicates(["series", "period", "turn"])
+    points = points.sort_values("lead", kind="stable").drop_duplicates(["series", "point"])
     # An interval can be too narrow for one series, or of no width, so its own past errors set a floor.
     errors = standard_errors(points, points["series"].map(backtest_rmse).to_numpy(float))
     in_run = points.groupby(["series", "run"])["lead"].transform("size")

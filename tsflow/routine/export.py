@@ -12,7 +12,7 @@ from tsflow.core.calendar import time_label
 from tsflow.core.errors import InputError
 from tsflow.routine.reading import config_for, read_again, require_forecast, target_only
 from tsflow.routine.workbook import MOST_COLUMNS, MOST_ROWS, Sheet, write_workbook
-from tsflow.rundir.changes import chosen_forecast, with_point_keys
+from tsflow.rundir.changes import chosen_forecast, with_points
 from tsflow.rundir.run import Run, data_files
 from tsflow.rundir.tables import write_table
 
@@ -126,7 +126,7 @@ def _by_point(name: str, table: pd.DataFrame, ids: pd.DataFrame) -> Sheet:
 def _by_period(name: str, table: pd.DataFrame, ids: pd.DataFrame, unit: str) -> Sheet:
     """The point forecasts, with a row for each series and a column for each period."""
     keys = [key for key in ("scenario", "series") if key in table]
-    grid = with_point_keys(table, unit).pivot(index=keys, columns=["time", "turn"], values="forecast")
+    grid = with_points(table, unit).pivot(index=keys, columns=["time", "point"], values="forecast")
     rows = table[keys].drop_duplicates()
     grid = grid.sort_index(axis=1).reindex(rows.set_index(keys).index)
     labels = _by_point(name, rows, ids if ids.columns.size else ids.assign(series=ids.index))

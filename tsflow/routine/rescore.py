@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from tsflow.core.calendar import time_label
 from tsflow.core.errors import InputError, TsflowError, listing
-from tsflow.data.dataset import Dataset
-from tsflow.routine.arrivals import actuals_in, with_actuals
+from tsflow.core.panel import Panel
+from tsflow.routine.arrivals import Arrivals
+from tsflow.routine.matching import History
 from tsflow.routine.pooling import Rescored, pool_scores
 from tsflow.routine.reading import (
     NewData,
@@ -24,7 +24,7 @@ from tsflow.rundir.run import Run
 def rescore(given: Sequence[Run], data: NewData) -> Rescored:
     runs, warnings = _scorable(given)
     newest = {choice_of(run)["created"]: run for run in runs}  # an update's data is its original's, but newer
-    found: dict[str, tuple[Dataset, pd.DataFrame]] = {}
+    found: dict[str, Arrivals] = {}
     forecasts = {}
     for run in runs:
         reader = newest[choice_of(run)["created"]]
@@ -33,10 +33,10 @@ def rescore(given: Sequence[Run], data: NewData) -> Rescored:
         if key not in found:
             dataset = read_again(experiment, data)
             require_same_frequency(dataset, run)
-            found[key] = dataset, actuals_in(dataset, experiment, run)
-        forecasts[run] = with_actuals(run, found[key][1])
+            found[key] = Arrivals(dataset, experiment, run)
+        forecasts[run] = found[key].beside_forecast(run, History.of(run))
     if (scored := pool_scores(forecasts)) is None:
-        raise _nothing_to_score(runs[-1], found[key][0])
+        raise _nothing_to_score(runs[-1], found[key].panel)
     scored.warnings.extend(warnings)
     return scored
 
@@ -62,10 +62,10 @@ def _scorable(given: Sequence[Run]) -> tuple[list[Run], list[str]]:
     return runs, [f"Left out, as they have no forecast of their own: {listing(list(errors))}."] * bool(errors)
 
 
-def _nothing_to_score(run: Run, dataset: Dataset) -> TsflowError:
-    calendar, times = dataset.panel.calendar, np.sort(run.forecast["time"])
+def _nothing_to_score(run: Run, panel: Panel) -> TsflowError:
+    calendar, times = panel.calendar, np.sort(run.forecast["time"])
     return TsflowError(
         f"No actuals to score yet: forecasts run from {time_label(times[0])} to {time_label(times[-1])}, "
-        f"and the data from {calendar.label(0)} to {calendar.label(dataset.panel.end - 1)}. "
+        f"and the data from {calendar.label(0)} to {calendar.label(panel.end - 1)}. "
         "Pass newer data in --data, with the same series and with periods that start on the same days."
     )

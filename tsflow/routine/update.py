@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tsflow.config.loading import Config, load_configs
+from tsflow.config.loading import load_configs
 from tsflow.core.calendar import time_label
 from tsflow.core.errors import InputError
 from tsflow.data.dataset import Dataset
@@ -17,11 +17,12 @@ from tsflow.engine.executor import Executor
 from tsflow.engine.observer import Silent
 from tsflow.pipeline.runner import PlannedRun, execute, located, plan_runs
 from tsflow.pipeline.taught import Taught
-from tsflow.routine.arrivals import actuals_in, with_actuals
-from tsflow.routine.history import read_today
+from tsflow.routine.arrivals import Arrivals
+from tsflow.routine.matching import History
 from tsflow.routine.pooling import pool_scores
 from tsflow.routine.promise import PROMISE_FILE, promise_of
 from tsflow.routine.reading import NewData, choice_of, config_for, require_forecast
+from tsflow.routine.today import read_today
 from tsflow.rundir.changes import describe_changes, forecast_changes
 from tsflow.rundir.folder import RunFolder
 from tsflow.rundir.run import Run
@@ -42,11 +43,14 @@ def update_run(
         (config,) = load_configs(_settings(run, data), (), frame is not None, classes)
     except InputError:  # a model that was not chosen may need a plugin that is not at hand
         (config,) = load_configs(_chosen_only(_settings(run, data), run), (), frame is not None, classes)
+    history = History.of(run)
     with located(config):
-        dataset, notices = read_today(run, config.experiment, data)
+        dataset, notices = read_today(run, history, config.experiment, data)
+        arrived = Arrivals(dataset, config.experiment, run).beside_forecast(run, history)
+    del history  # the fits need its memory
     taught = Taught.read(run.path) or _teach_again(run, data, dataset, executor)
     with located(config):
-        planned = PlannedUpdate(run, config, dataset, executor, frame, taught)
+        planned = PlannedUpdate(run, arrived, config, dataset, executor, frame, taught)
     planned.warnings[:0] = notices
     return execute([planned], out, report, None)
 
@@ -54,20 +58,21 @@ def update_run(
 class PlannedUpdate(PlannedRun):
     """A look ahead alone, which also records what has changed since the run before it."""
 
-    def __init__(self, before: Run, config: Config, dataset: Dataset, *arguments: Any) -> None:
-        super().__init__(config, dataset, *arguments)
-        self.before, self.dataset = before, dataset
+    def __init__(self, before: Run, arrived: pd.DataFrame, *arguments: Any) -> None:
+        """`arrived` is that run's forecast beside today's actuals."""
+        super().__init__(*arguments)
+        self.before, self.arrived = before, arrived
 
     def extend(self, folder: RunFolder) -> None:
-        before, now = self.before, Run(folder.path)
-        changes, promise = forecast_changes(before, now), promise_of(before)
-        write_table(folder.path / "changes.csv", pa.Table.from_pandas(changes, preserve_index=False))
-        write_table(folder.path / PROMISE_FILE, pa.Table.from_pandas(promise, preserve_index=False))
-        arrived = with_actuals(before, actuals_in(self.dataset, self.config.experiment, before))
-        chosen = arrived[arrived["model"] == before.info["forecast_model"]]
-        shown = chosen.filter(regex="^(series|time|forecast|actual|lo_.*|hi_.*)$")
-        shown = shown[shown["actual"].notna()]
-        write_table(folder.path / "last_forecast.parquet", pa.Table.from_pandas(shown, preserve_index=False))
+        before, now, arrived = self.before, Run(folder.path), self.arrived
+        changes = forecast_changes(before, now)
+        last = arrived[(arrived["model"] == before.info["forecast_model"]) & arrived["actual"].notna()]
+        for name, table in (
+            ("changes.csv", changes),
+            (PROMISE_FILE, promise_of(before)),
+            ("last_forecast.parquet", last.filter(regex="^(series|time|forecast|actual|lo_.*|hi_.*)$")),
+        ):
+            write_table(folder.path / name, pa.Table.from_pandas(table, preserve_index=False))
         scored, choice = pool_scores({before: arrived}), choice_of(before)
         sentences = [
             f"{now.info['forecast_model']} was fitted again on data up to {now.info['last']}, "

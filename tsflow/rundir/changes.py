@@ -2,26 +2,36 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from tsflow.core.arrays import Ints, Times
 from tsflow.rundir.run import Run
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-POINT = ["series", "period", "turn"]
 MOST_SERIES = 10  # named in a description of changes; changes.csv has them all
 
 
-def with_point_keys(points: "DataFrame", unit: str) -> "DataFrame":
-    """Adds the columns by which two tables' points are matched.
+def point_keys(times: Times, unit: str, series: Ints | int = 0) -> Ints:
+    """The numbers by which two tables' times are matched. Rows are in order of `series`, then of time.
 
-    A month is the same `period` whether a file dates it by its first day or its last. `turn` tells apart the
-    two hours that share a time when the clocks go back.
+    A month has one key, whether a file dates it by its first day or its last. Keys are even, except that
+    the second turn of a time which the clocks repeat has the next odd one.
     """
-    times = points["time"].to_numpy()
-    by_month = unit in ("month", "quarter", "year")
-    points = points.assign(period=times.astype("datetime64[M]" if by_month else times.dtype).astype("int64"))
-    keys = [name for name in ("scenario", "model", "series", "period") if name in points]
-    return points.assign(turn=points.groupby(keys, sort=False).cumcount())
+    if times.dtype.kind == "M":
+        times = times.astype("datetime64[M]" if unit in ("month", "quarter", "year") else "datetime64[s]")
+    keys = 2 * times.astype(np.int64)
+    if keys.size and unit in ("hour", "minute", "second"):
+        ascending = keys + series * (np.ptp(keys) + 1)
+        keys[1:] += ascending[1:] <= np.maximum.accumulate(ascending)[:-1]
+    return keys
+
+
+def with_points(table: "DataFrame", unit: str) -> "DataFrame":
+    """A table of forecasts, with its `point_keys` as the column `point`."""
+    lines = table.groupby([name for name in ("scenario", "model", "series") if name in table], sort=False)
+    return table.assign(point=point_keys(table["time"].to_numpy(), unit, lines.ngroup().to_numpy()))
 
 
 def chosen_forecast(run: Run) -> "DataFrame":
@@ -31,8 +41,8 @@ def chosen_forecast(run: Run) -> "DataFrame":
 
 def forecast_changes(before: Run, after: Run) -> "DataFrame":
     """The columns of changes.csv, for the times that both runs forecast."""
-    old, new = (with_point_keys(chosen_forecast(run), run.info["unit"]) for run in (before, after))
-    both = new.merge(old[POINT].assign(before=old["forecast"]), on=POINT)
+    old, new = (with_points(chosen_forecast(run), run.info["unit"]) for run in (before, after))
+    both = new.merge(old[["series", "point"]].assign(before=old["forecast"]))
     return both[["series", "time", "before", "forecast"]].assign(change=both["forecast"] - both["before"])
 
 
