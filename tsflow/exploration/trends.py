@@ -10,8 +10,8 @@ from tsflow.transforms.detrend import Detrend, TrendKind
 def trend_lines(y: Floats) -> dict[str, Floats]:
     """Least-squares lines by kind. The exponential one needs positive values."""
     kinds: list[TrendKind] = ["linear", "exponential", "cubic"] if np.nanmin(y) > 0 else ["linear", "cubic"]
-    lines = {}
+    lines, context = {}, Context.plain(y.size, 0)
     for kind in kinds:
-        scale, shift = Detrend(kind=kind).fit(y, Context.plain(y.size, 0)).at(np.arange(y.size))
-        lines[str(kind)] = np.asarray(scale if kind == "exponential" else shift)
+        on_trend = np.full(y.size, 1.0 if kind == "exponential" else 0.0)
+        lines[str(kind)] = Detrend(kind=kind).fit(y, context).undo_fitted(on_trend, y, context)
     return lines
