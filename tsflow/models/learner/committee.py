@@ -40,7 +40,10 @@ class PrincipalAxes(NamedTuple):
         return cls(centres, axes, (matrix.min(axis=0), matrix.max(axis=0)))
 
     def apply(self, matrix: Matrix) -> Matrix:
-        return (np.minimum(np.maximum(matrix, self.limits[0]), self.limits[1]) - self.centres) @ self.axes
+        limited = np.maximum(matrix, self.limits[0])
+        np.minimum(limited, self.limits[1], out=limited)
+        limited -= self.centres
+        return limited @ self.axes
 
 
 @dataclass(frozen=True)

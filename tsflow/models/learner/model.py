@@ -21,7 +21,7 @@ from tsflow.models.learner.tabulated import Tabulated
 from tsflow.transforms.gaps import trailing_gap
 
 KERNELS = ("learner_drivers", "learner_features")
-MOST_FITTED = 200  # the latest one-step predictions, each of which costs a forecast
+MOST_FITTED = 100  # the latest one-step predictions, each of which costs a forecast
 NEAR_ZERO = 0.1  # of the mean
 LARGEST_SALE = 4.0  # times the largest so far; the far tail is learned from few rows, and weighs on the mean
 FARTHEST = 4.0  # past the warped values that a series has had; about fifty times them
@@ -143,7 +143,6 @@ class FittedLearner(Fitted):
         y = self.case[0]
         fitted, origins = np.full(y.size, np.nan), np.flatnonzero(~np.isnan(y[:-1]))[-MOST_FITTED:] + 1
         if origins.size:
-            fitted[origins] = self.learner.quantiles(Warped.of(self.case), origins, origins[:, None])[
-                :, MEDIAN
-            ]
+            quantiles = self.learner.quantiles(Warped.of(self.case), origins, origins[:, None])
+            fitted[origins] = quantiles[:, MEDIAN]
         return fitted
