@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from tsflow.backtest.folds import Schedule
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.what_ifs import WhatIfs
 from tsflow.core.arrays import Bools, Ints
-from tsflow.core.panel import Panel
 from tsflow.engine.step import digest
 
 MOST_SERIES = 1000  # enough for a step's fixed cost not to matter
@@ -62,7 +61,7 @@ class Scope:
             self.training.take(shard.series),
             None if self.ended is None else self.ended[shard.series],
         )
-        layout = Layout(_without_regressors(training.panel), self.schedule, self.reconciles, ended)
+        layout = Layout(training.panel.without_regressors(), self.schedule, self.reconciles, ended)
         return Loaded(training, layout, Actuals(layout))
 
     @cached_property
@@ -92,13 +91,6 @@ class Scope:
 def shard_size(rows: int) -> int:
     """For series with so many forecast points each."""
     return max(1, min(MOST_SERIES, MOST_ROWS // max(rows, 1)))
-
-
-def _without_regressors(panel: Panel) -> Panel:
-    none = panel.regressors[:, :0]
-    return replace(
-        panel, regressor_names=(), regressors=none, future=panel.future[:, :0, :0], past_names=(), past=none
-    )
 
 
 @dataclass(frozen=True, eq=False)

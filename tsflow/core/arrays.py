@@ -13,13 +13,17 @@ Times = NDArray[Any]  # datetime64[us] local clock times, or int64 for plain ste
 
 def offsets_of(lengths: Ints | Bools) -> Ints:
     """Where each run starts when runs of these lengths lie end to end, and where the last one ends."""
-    return np.concatenate(([0], np.cumsum(lengths))).astype(np.int64)
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    offsets[1:] = lengths
+    return offsets.cumsum(out=offsets)
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """The concatenation of `arange(start, start + length)` for each pair."""
     offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+    numbers = np.repeat(starts - offsets[:-1], lengths)
+    numbers += np.arange(offsets[-1])
+    return numbers
 
 
 def fill_linear(y: Floats) -> Floats:

@@ -60,20 +60,31 @@ class Panel:
         """The calendar position of every value."""
         return ranges(self.starts, self.lengths)
 
+    def without_regressors(self) -> "Panel":
+        none = self.regressors[:, :0]
+        return replace(
+            self, regressor_names=(), regressors=none, future=self.future[:, :0, :0], past_names=(), past=none
+        )
+
     def take(self, series: Ints) -> "Panel":
-        lengths = self.offsets[series + 1] - self.offsets[series]
-        rows = ranges(self.offsets[series], lengths)
-        chosen = series.tolist()
+        chosen, firsts, stops = series.tolist(), self.offsets[series], self.offsets[series + 1]
+        spans = list(map(slice, firsts.tolist(), stops.tolist()))
+
+        def rows_of(array: np.ndarray) -> np.ndarray:
+            if not (spans and array.size):
+                return np.empty(((stops - firsts).sum(), *array.shape[1:]), array.dtype)
+            return np.concatenate([array[span] for span in spans])  # several times quicker than an index
+
         return replace(
             self,
             names=[self.names[i] for i in chosen],
-            values=self.values[rows],
-            offsets=offsets_of(lengths),
+            values=rows_of(self.values),
+            offsets=offsets_of(stops - firsts),
             starts=self.starts[series],
-            regressors=self.regressors[rows],
+            regressors=rows_of(self.regressors),
             future=self.future[series],
-            past=self.past[rows],
+            past=rows_of(self.past),
             ids={name: [labels[i] for i in chosen] for name, labels in self.ids.items()},
             static={name: column[series] for name, column in self.static.items()},
-            mask=None if self.mask is None else self.mask[rows],
+            mask=None if self.mask is None else rows_of(self.mask),
         )

@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
 from time import monotonic
 from typing import Any
 
@@ -14,7 +13,6 @@ from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
 
 CONNECT_SECONDS = 5  # a wrong address should fail while the user is still watching
 NO_WORKER_SECONDS = 30  # time for Dask to restart a worker that died
-JOBS_PER_WORKER = 3  # sent ahead, so that a worker never waits for the network
 SAME_VERSIONS = "Install the run's requirements.txt, and the same tsflow, on every worker."
 
 
@@ -63,19 +61,13 @@ class ClusterPool(LocalPool):
             if difference := _difference(installation(), theirs):
                 raise InputError(f"worker {worker} has {difference}.", SAME_VERSIONS, key="--dask")
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[Finished]:
-        call, waiting, running = f"tsflow-{secrets.token_hex(8)}", iter(jobs), set[Any]()
+    def run(self, batches: Iterable[list[Job]]) -> Iterator[Finished]:
+        self._call = f"tsflow-{secrets.token_hex(8)}"
         with _dask_faults():
-            while True:
-                for job in islice(waiting, JOBS_PER_WORKER * self.workers - len(running)):
-                    running.add(
-                        self._client.submit(partial(_run_on_worker, call, job, installation()), pure=False)
-                    )
-                if not running:
-                    return
-                for future in self._next_done(running):
-                    running.remove(future)
-                    yield future.result()
+            yield from self._as_finished(iter(batches))
+
+    def _submit(self, batch: list[Job]) -> Any:
+        return self._client.submit(partial(_run_on_worker, self._call, batch, installation()), pure=False)
 
     def _next_done(self, running: set[Any]) -> set[Any]:
         """Dask itself would wait for ever on a cluster that has lost every worker."""
@@ -118,22 +110,17 @@ def installation() -> dict[str, str]:
 def _difference(ours: dict[str, str], theirs: dict[str, str]) -> str:
     if not theirs:
         return "no tsflow"
-    return listing(
-        [
-            f"{name} {theirs.get(name)}, not {value}"
-            for name, value in ours.items()
-            if theirs.get(name) != value
-        ]
-    )
+    differing = [name for name in ours if theirs.get(name) != ours[name]]
+    return listing([f"{name} {theirs.get(name)}, not {ours[name]}" for name in differing])
 
 
-def _run_on_worker(call: str, job: Job, expected: dict[str, str]) -> Finished:
+def _run_on_worker(call: str, batch: list[Job], expected: dict[str, str]) -> list[Finished]:
     from distributed import get_client
 
     if difference := _difference(expected, installation()):  # it may have joined after the check
         raise TsflowError(f"A Dask worker has {difference}. {SAME_VERSIONS}")
     # Dask moves a dead worker's task to the next worker, and that one must not die of it too.
-    client, started = get_client(), [call, str(job.number)]
+    client, started = get_client(), [call, str(batch[0].number)]
     is_retry = client.get_metadata(started, default=False)
     client.set_metadata(started, True)
-    return run_job(job._replace(careful=job.careful or is_retry))
+    return [run_job(job._replace(careful=job.careful or is_retry)) for job in batch]

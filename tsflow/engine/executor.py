@@ -5,25 +5,25 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from functools import partial
-from itertools import chain, count, groupby
+from itertools import chain, count, groupby, islice
 from pathlib import Path
 from typing import Any
 
 from tsflow.core.errors import TsflowError
 from tsflow.core.notices import Notice
-from tsflow.engine.cache import Cache, CachedTask, CacheEntry
+from tsflow.engine.cache import Cache, CachedTask, CacheEntry, Writer
 from tsflow.engine.isolation import stop_helper
 from tsflow.engine.observer import Observer
 from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
-from tsflow.engine.step import Call, Deferred, Result, Step, Tables, Task, map_nested
+from tsflow.engine.step import Call, Deferred, Output, Result, Step, Tables, Task, map_nested
 from tsflow.kernels.compiling import compile_missing
 
-SMALL_JOB_SECONDS = 3.0  # workers take about this long to pay for their start
+SMALL_JOB_SECONDS = 6.0  # a worker takes over a second to start, so two would save little of a shorter job
 SMALL_TASK_SECONDS = 0.01  # a shorter one takes as long to send as to run
-TASK_SECONDS = 1.0  # short enough to balance the workers' loads, and to lose little on Ctrl-C
+TASKS_PER_WORKER = 12  # in a wave: enough to balance the loads. More would pass more outputs through here
+TASK_SECONDS = (1.0, 10.0)  # least, for that rule, and most, so that the progress display moves
 MOST_FRUITLESS_DEATHS = 3
 
 
@@ -34,17 +34,17 @@ class Executor:
         self.cache, self.pool, self.observer = cache, pool, observer
         self.seconds: dict[str, float] = defaultdict(float)  # by key, for the steps that ran
         self.warnings: list[Notice] = []
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None  # for what the cache may not keep
+        self._scratch: Cache | None = None  # for what the cache may not keep
+        self._cleanup = ExitStack()
         self._unrepeatable: set[str] = set()
         self._stored: set[str] = set()
-        self._held: dict[str, Tables] = {}  # outputs of which many tasks of one wave each take a part
+        self._held: dict[str, Tables] = {}  # outputs of which several tasks of one wave each take a part
         self._has_workers = False
 
     def close(self) -> None:
         stop_helper()
         self.pool.close()
-        if self._scratch:
-            self._scratch.cleanup()
+        self._cleanup.close()
 
     def run(self, stale: Iterable[Step]) -> None:
         """Steps with one key run once."""
@@ -63,39 +63,67 @@ class Executor:
         finally:
             self.observer.finish()
 
-    def output(self, step: Step) -> Tables:
-        """Read it, or compute it here: a cache entry can be pruned or damaged at any time."""
-        if (tables := self._read(step)) is not None:
-            return tables
+    def output(self, step: Step, names: Sequence[str] | None = None) -> Tables:
+        """At least the named tables. Computed here if need be: an entry can be pruned at any time."""
+        for cache in filter(None, (self._scratch, self.cache)):
+            if (tables := cache.read(step.key, names)) is not None:
+                return tables
         jobs = (Job(0, task, step.is_foreign) for task in self.tasks(step, 1))
         return self._keep(step, [run_job(job).result for job in jobs])
 
-    def resolve(self, argument: Any, holds: bool = False) -> Any:
-        """The argument with each step and each deferred value in it worked out."""
-        return map_nested(partial(self._value, holds), argument)
+    def resolve(self, argument: Any) -> Any:
+        """The argument with each step, output and deferred value in it worked out."""
+        return map_nested(self._value, argument)
 
-    def _value(self, holds: bool, item: Any) -> Any:
-        if isinstance(item, Step):
-            if holds and item.key not in self._held:
-                self._held[item.key] = self.output(item)
-            return self._held.get(item.key) or self.output(item)
-        return (
-            item.function(*self.resolve(item.arguments, holds=True)) if isinstance(item, Deferred) else item
-        )
+    def write(self, writers: Sequence[Writer]) -> None:
+        """Side by side on local workers, if they are running. What they cannot finish is written here."""
+        left = dict(enumerate(writers))
+        if self._has_workers and self._shares_cache:
+            sent = [writer._replace(parts=self._by_entry(writer.parts)) for writer in writers]
+            with suppress(WorkerDied):
+                for finished in self.pool.run([Job(i, task, False)] for i, task in enumerate(sent)):
+                    if not finished.result.failed:
+                        del left[finished.number]
+        for writer in left.values():
+            writer.write(map(self.resolve, writer.parts))
 
-    def tasks(self, step: Step, pieces: int, shares_cache: bool = False) -> list[Task]:
-        """`shares_cache` says that they run on this machine."""
-        work = step.work
-        shares_cache = shares_cache and not self._scratch  # scratch has outputs that the cache lacks
+    def tasks(self, step: Step, pieces: int, may_use_cache: bool = False) -> list[Task]:
+        """A lone task that may, and can, reads its inputs from the cache and writes its output there."""
+        work, uses_cache = step.work, may_use_cache and self._shares_cache
         if isinstance(work, Call):
-            arguments = map_nested(_as_entry, work.arguments) if shares_cache else work.arguments
+            arguments = map_nested(self._as_entry, work.arguments) if uses_cache else work.arguments
             tasks: list[Task] = [replace(work, arguments=self.resolve(arguments))]
         else:
             tasks = list(work.cut(pieces))
-            shares_cache = shares_cache and work.only_stacks and len(tasks) == 1
-        return [CachedTask(tasks[0], self.cache, step.key)] if shares_cache else tasks
+            uses_cache = uses_cache and len(tasks) == 1 and not work.merges_lone_task
+        return [CachedTask(tasks[0], self.cache, step.key)] if uses_cache else tasks
+
+    @property
+    def _shares_cache(self) -> bool:
+        """Whether workers find every output in the cache."""
+        return not (self.pool.is_remote or self._scratch)
+
+    def _value(self, item: Any) -> Any:
+        if isinstance(item, Step):
+            tables = self._held.get(item.key) or self.output(item)
+            if item.key in self._held:
+                self._held[item.key] = tables
+            return tables
+        if isinstance(item, Output):
+            return self.output(item.step, [item.name])[item.name]
+        return item.function(*self.resolve(item.arguments)) if isinstance(item, Deferred) else item
+
+    def _as_entry(self, item: Any) -> Any:
+        if isinstance(item, Output):
+            return CacheEntry(self.cache, item.step.key, item.name)
+        return CacheEntry(self.cache, item.key) if isinstance(item, Step) else item
+
+    def _by_entry(self, parts: list[Deferred]) -> list[Deferred]:
+        return [Deferred(part.function, *map_nested(self._as_entry, part.arguments)) for part in parts]
 
     def _run_wave(self, steps: Sequence[Step]) -> None:
+        uses = Counter(source.key for step in steps for source in step.inputs)
+        self._held = {key: {} for key, count in uses.items() if count > 1}
         wave = _Wave(steps, self)
         with closing(self._results(wave)) as results:
             for finished in results:
@@ -106,28 +134,33 @@ class Executor:
                     self._keep(step, shares)
                 elif shares:  # the task has dealt with the cache itself
                     self._stored.add(step.key)
-        self._held.clear()
+                for source in step.inputs:
+                    uses[source.key] -= 1
+                    if not uses[source.key]:
+                        self._held.pop(source.key, None)
 
     def _results(self, wave: "_Wave") -> Generator[Finished, None, None]:
-        jobs = wave.jobs()
-        if not wave.is_foreign and self._is_quicker_here(wave):
-            # The estimate may be wrong, so the clock has the last word.
-            deadline = time.monotonic() + SMALL_JOB_SECONDS
+        is_quicker_here = not wave.is_foreign and self._is_quicker_here(wave)
+        jobs = wave.jobs(is_quicker_here)
+        if is_quicker_here:
+            start = time.monotonic()
             for job in jobs:
                 yield run_job(job)
-                if time.monotonic() > deadline and wave.share_done < 0.6:
+                # The estimate may be wrong, so the clock has the last word.
+                passed = time.monotonic() - start
+                if min(2 * passed, passed * (1 / wave.share_done - 1)) > SMALL_JOB_SECONDS:
                     break
             else:
                 return
         if not self.pool.is_remote and self.pool.workers == 1:
             for job in jobs:
-                yield run_job(job._replace(careful=wave.is_risky(job)))
+                yield run_job(job._replace(careful=wave.step_of(job).is_foreign))
             return
         self._has_workers, deaths = True, 0
         while deaths < MOST_FRUITLESS_DEATHS:
-            lost = [job._replace(careful=True) for job in wave.under_way()]
+            lost = [[job._replace(careful=True)] for job in wave.under_way()]
             try:
-                for finished in self.pool.run(chain(lost, jobs)):
+                for finished in self.pool.run(chain(lost, wave.batches(jobs))):
                     deaths = 0
                     yield finished
                 return
@@ -142,11 +175,6 @@ class Executor:
         if not wave.units and (len(wave.steps) == 1 or wave.seconds < SMALL_TASK_SECONDS * len(wave.steps)):
             return True
         return wave.seconds < SMALL_JOB_SECONDS and not (self.pool.is_remote or self._has_workers)
-
-    def _read(self, step: Step) -> Tables | None:
-        if self._scratch and (tables := Cache(Path(self._scratch.name)).read(step.key)) is not None:
-            return tables
-        return self.cache.read(step.key)
 
     def _keep(self, step: Step, shares: Sequence[Result]) -> Tables:
         parts = [share.tables for share in shares]
@@ -165,20 +193,18 @@ class Executor:
                 template = "The cache {folder} cannot be written ({reason})."
                 notice = Notice("cache", template, folder=str(self.cache.folder), reason=error.strerror)
                 self.warnings += [] if notice in self.warnings else [notice]
-        self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="tsflow-")
-        Cache(Path(self._scratch.name)).write(step.key, tables)
+        if not self._scratch:
+            folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tsflow-"))
+            self._scratch = Cache(Path(folder))
+        self._scratch.write(step.key, tables)
         return tables
-
-
-def _as_entry(item: Any) -> Any:
-    return CacheEntry(item.key) if isinstance(item, Step) else item
 
 
 class _Wave:
     """Steps that do not depend on each other. It cuts them into jobs as workers ask, and gathers shares."""
 
     def __init__(self, steps: Sequence[Step], executor: Executor) -> None:
-        self.steps, self._executor = steps, executor
+        self.steps, self._executor = sorted(steps, key=lambda step: step.shard), executor
         self.seconds = sum(step.seconds for step in steps)
         self.units = sum(step.units for step in steps)
         self.is_foreign = any(step.is_foreign for step in steps)
@@ -189,26 +215,34 @@ class _Wave:
 
     @property
     def share_done(self) -> float:
-        return self._seconds_done / self.seconds if self.seconds else 1.0
+        return max(self._seconds_done / self.seconds, 1e-9) if self.seconds else 1.0
 
-    def jobs(self) -> Iterator[Job]:
-        numbers, pool = count(), self._executor.pool
-        is_small = self.seconds < SMALL_JOB_SECONDS / 10 and not pool.is_remote
-        least = 1 if is_small or not self.units else math.ceil(8 * pool.workers / len(self.steps))
+    def jobs(self, is_quicker_here: bool) -> Iterator[Job]:
+        """What is quicker here is cut only so that workers can take over, should it prove slow."""
+        numbers, wanted = count(), TASKS_PER_WORKER * (1 if is_quicker_here else self._executor.pool.workers)
+        is_small = is_quicker_here and self.seconds < SMALL_JOB_SECONDS / 20
+        least = 1 if is_small or not self.units else math.ceil(wanted / len(self.steps))
+        task_seconds = min(max(self.seconds / wanted, TASK_SECONDS[0]), TASK_SECONDS[1])
         for step in self.steps:
-            pieces = max(least, math.ceil(step.seconds / TASK_SECONDS))
-            tasks = self._executor.tasks(step, pieces, not pool.is_remote)
+            tasks = self._executor.tasks(step, max(least, math.ceil(step.seconds / task_seconds)), True)
             self._expected[step.key] = len(tasks)
             for task in tasks:
                 job = Job(next(numbers), task, careful=False)
                 self._under_way[job.number] = step, job
                 yield job
 
+    def batches(self, jobs: Iterator[Job]) -> Iterator[list[Job]]:
+        """A shard's steps go together, so that its data is sent, and its layout worked out, only once."""
+        for _, own in groupby(jobs, lambda job: self.step_of(job).shard or job.number):
+            for job in own:
+                more = TASK_SECONDS[0] / max(self.step_of(job).seconds, 0.001)
+                yield [job, *islice(own, int(more))]  # noqa: B031 - it is meant to go on where it was
+
     def under_way(self) -> list[Job]:
         return [job for _, job in self._under_way.values()]
 
-    def is_risky(self, job: Job) -> bool:
-        return self._under_way[job.number][0].is_foreign
+    def step_of(self, job: Job) -> Step:
+        return self._under_way[job.number][0]
 
     def record(self, finished: Finished) -> tuple[Step, list[Result]]:
         """The job's step, with all its shares in order if this was the last."""

@@ -1,18 +1,22 @@
 """Runs a generator in a helper process, which may die or be stopped without harm to the caller."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+THREAD_LIMITS = {
+    f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+}
+THREAD_LIMITS["VECLIB_MAXIMUM_THREADS"] = "1"
 RARE_COLLECTIONS = 200_000  # at the usual 700, scanning imported modules for garbage takes a tenth of a run
 
 _state = threading.local()  # a Dask worker's threads each need their own helper
@@ -20,6 +24,16 @@ _state = threading.local()  # a Dask worker's threads each need their own helper
 
 class Crashed(Exception):
     """The helper process died."""
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    usual = gc.get_threshold()
+    gc.set_threshold(RARE_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @cache
@@ -35,6 +49,7 @@ def lifeline() -> "Connection":
 def start_worker(parent: "Connection") -> None:
     """Leave Ctrl-C to the parent, and never outlive it, even if it is killed outright."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(RARE_COLLECTIONS)
 
     def watch() -> None:
         with suppress(EOFError, OSError):
@@ -77,7 +92,7 @@ class _Helper:
         multiprocessing.current_process().daemon = False  # a Dask worker is a daemon, which may start nothing
         self._pipe, theirs = multiprocessing.Pipe()
         self._process = get_context("loky").Process(
-            target=_serve, args=(theirs, lifeline()), daemon=True, env=dict.fromkeys(THREAD_LIMITS, "1")
+            target=_serve, args=(theirs, lifeline()), daemon=True, env=THREAD_LIMITS
         )
         self._process.start()
         theirs.close()

@@ -1,13 +1,15 @@
 """Where tasks run: the calling process, local workers, or (in cluster.py) Dask."""
 
-import gc
 import time
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
-from tsflow.engine.isolation import RARE_COLLECTIONS, lifeline, start_worker
+from tsflow.engine.isolation import THREAD_LIMITS, lifeline, rare_collections, start_worker
 from tsflow.engine.step import Result, Task
+
+BATCHES_PER_WORKER = 2  # under way at once, so that a worker never waits for its next one
 
 
 class Job(NamedTuple):
@@ -32,22 +34,23 @@ class WorkerDied(Exception):
 
 def run_job(job: Job) -> Finished:
     start = time.perf_counter()
-    usual = gc.get_threshold()
-    gc.set_threshold(RARE_COLLECTIONS)
-    try:
+    with rare_collections():
         result = job.task(job.careful)
-    finally:
-        gc.set_threshold(*usual)
     return Finished(job.number, result, time.perf_counter() - start)
 
 
+def run_batch(jobs: list[Job]) -> list[Finished]:
+    return list(map(run_job, jobs))
+
+
 class LocalPool:
-    """joblib's process pool on this machine."""
+    """Worker processes on this machine. Unlike the standard library's, loky's never import `__main__`."""
 
     is_remote = False
 
     def __init__(self, workers: int | None) -> None:
-        self._workers, self._has_started = workers, False
+        self._workers = workers
+        self._processes: Any = None
 
     @property
     def workers(self) -> int:
@@ -57,36 +60,46 @@ class LocalPool:
             self._workers = cpu_count()
         return self._workers
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[Finished]:
-        """Results in the order that they finish. Jobs are taken only as workers need them."""
-        from joblib import Parallel, delayed
+    def run(self, batches: Iterable[list[Job]]) -> Iterator[Finished]:
+        """Results in the order that they finish. Batches are taken only as workers need them."""
         from joblib.externals.loky import BrokenProcessPool
-        from joblib.parallel import LokyBackend
 
-        # loky replaces a worker whose memory has grown. No job is lost, so its warning would only alarm.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-        self._has_started = True
-        results = Parallel(
-            self.workers,
-            LokyBackend(inner_max_num_threads=1),
-            "generator_unordered",
-            batch_size=1,
-            max_nbytes=None,  # memory maps are read-only, which kernels do not accept
-            initializer=start_worker,
-            initargs=(lifeline(),),
-        )(delayed(run_job)(job) for job in jobs)
         try:
-            for finished in results:  # noqa: UP028 - `yield from` would close it outside the filter below
-                yield finished
-        except BrokenProcessPool:
-            raise WorkerDied from None
-        finally:
-            with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that it cancels
-                results.close()
+            yield from self._as_finished(iter(batches))
+        except BaseException as error:
+            self.close()
+            if isinstance(error, BrokenProcessPool):
+                raise WorkerDied from None
+            raise
 
     def close(self) -> None:
-        """joblib would keep its workers, with their memory, and with a user's modules as first imported."""
-        if self._has_started:
-            from joblib.externals.loky import get_reusable_executor
+        if self._processes:
+            self._processes.shutdown(kill_workers=True)
+            self._processes = None
 
-            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+    def _as_finished(self, waiting: Iterator[list[Job]]) -> Iterator[Finished]:
+        running: set[Any] = set()
+        while True:
+            room = BATCHES_PER_WORKER * self.workers - len(running)
+            running.update(map(self._submit, islice(waiting, room)))
+            if not running:
+                return
+            for future in self._next_done(running):
+                running.remove(future)
+                yield from future.result()
+
+    def _submit(self, batch: list[Job]) -> Any:
+        if not self._processes:
+            from joblib.externals.loky import ProcessPoolExecutor
+
+            # loky replaces a worker whose memory has grown. No job is lost, so its warning would only alarm.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+            self._processes = ProcessPoolExecutor(
+                self.workers, initializer=start_worker, initargs=(lifeline(),), env=THREAD_LIMITS
+            )
+        return self._processes.submit(run_batch, batch)
+
+    def _next_done(self, running: set[Any]) -> set[Any]:
+        from concurrent.futures import FIRST_COMPLETED, wait
+
+        return wait(running, return_when=FIRST_COMPLETED).done

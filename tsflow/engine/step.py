@@ -1,15 +1,16 @@
 """A step: a plain function of its arguments and of other steps' outputs, which gives Arrow tables."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 Tables = dict[str, pa.Table]
+_dtype_name = cache(str)  # NumPy takes longer to name a type than to hash a small array
 
 
 class Result(NamedTuple):
@@ -29,7 +30,7 @@ class Task(Protocol):
 
 
 class Deferred:
-    """An argument that is worked out only when its task is sent, such as one shard of the data."""
+    """An argument that is worked out only when it is needed, such as one shard of the data."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         self.function, self.arguments = function, arguments
@@ -50,9 +51,9 @@ class Call:
 class Divisible:
     """A step's work that can be cut into tasks. However it is cut, the merged output must be the same."""
 
-    cut: Callable[[int], Iterator[Task]]  # into at most this many
+    cut: Callable[[int], Iterable[Task]]  # into at most this many
     merge: Callable[[Sequence[Tables]], Tables]
-    only_stacks: bool = False  # `merge` leaves a lone task's tables as they are
+    merges_lone_task: bool = True  # false where a lone task gives the step's output as it is
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,7 @@ class Step:
     units: int = 0  # fits, for the progress display
     kernels: tuple[str, ...] = ()
     is_foreign: bool = False  # it runs a user's code, so it stays out of the calling process
+    shard: str = ""  # steps with the same one share arguments, so they go to a worker together
 
     @cached_property
     def inputs(self) -> tuple["Step", ...]:
@@ -85,7 +87,14 @@ class Step:
 
     @cached_property
     def key(self) -> str:
-        return digest(*(f"{name}={value}" for name, value in sorted(self.ingredients.items())))
+        return digest(sorted(self.ingredients.items()))
+
+
+class Output(NamedTuple):
+    """Stands for one table of a step's output."""
+
+    step: Step
+    name: str
 
 
 def map_nested(function: Callable[[Any], Any], argument: Any) -> Any:
@@ -112,7 +121,7 @@ def digest(*items: Any) -> str:
     state = hashlib.sha256()
     for item in items:
         if isinstance(item, np.ndarray):
-            state.update(f"{item.dtype}{item.shape}".encode())
+            state.update(f"{_dtype_name(item.dtype)}{item.shape}".encode())
             data: Any = np.ascontiguousarray(item).ravel().view(np.uint8)
         else:
             data = item if isinstance(item, bytes) else str(item).encode(errors="surrogatepass")

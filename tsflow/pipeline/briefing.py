@@ -31,7 +31,7 @@ def fold_times(study: Study) -> list[dict[str, Any]]:
 
 def state_counts(study: Study) -> dict[str, int]:
     """Of the data's own series."""
-    counts = np.bincount(study.states[study.levels == study.levels.max()], minlength=len(STATES))
+    counts = np.bincount(study.states[study.is_own], minlength=len(STATES))
     return dict(zip(STATES, counts.tolist(), strict=True))
 
 
@@ -116,7 +116,7 @@ def _state_warnings(study: Study) -> Iterator[Notice]:
         "the others: {series}.",
     }
     for state, template in templates.items():
-        named = np.flatnonzero((study.states == state) & (study.levels == study.levels.max()))
+        named = np.flatnonzero((study.states == state) & study.is_own)
         if named.size and (state != NEW or study.backtest):
             names = [study.observed.names[series] for series in named.tolist()]
             yield Notice(STATES[state], template, count=len(names), series=names, least=LEAST_TRAINING)

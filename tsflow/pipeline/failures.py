@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tsflow.combine.calibrate import LEAST_ERRORS
 from tsflow.core.notices import Notice
@@ -23,14 +22,14 @@ class Failures:
         self._examples: dict[FailureKind, tuple[str, str]] = {}  # a series, and its message
         self._uncalibrated: Counter[str] = Counter()
 
-    def add(self, model: str, fits: pa.Table, uncalibrated: int) -> None:
-        statuses = {count["values"]: count["counts"] for count in pc.value_counts(fits["status"]).to_pylist()}
-        self.statuses[model].update(statuses)
+    def add(self, model: str, faults: pa.Table, fits: int, uncalibrated: int) -> None:
+        """`faults` are those of so many `fits` that failed or did not converge."""
+        self.statuses[model]["ok"] += fits - faults.num_rows
         self._uncalibrated += {model: uncalibrated}
-        if "failed" not in statuses:
-            return
-        failed = fits.filter(pc.equal(fits["status"], "failed"))
-        for series, message in zip(failed["series"].to_pylist(), failed["message"].to_pylist(), strict=True):
+        for series, status, message in zip(*faults.to_pydict().values(), strict=True):
+            self.statuses[model][status] += 1
+            if status != "failed":
+                continue
             kind = model, re.sub(r"\d+", "", message)[:60]
             self._failures[kind] += 1
             self._examples.setdefault(kind, (series, message.rstrip(".")[:300]))
@@ -46,9 +45,8 @@ class Failures:
             )  # fmt: skip
         if (more := len(self._failures) - MOST_LINES) > 0:
             yield Notice("more_failures", "{count:,} more kinds of failure are in fits.parquet.", count=more)
-        if stuck := {
-            model: own["not_converged"] for model, own in self.statuses.items() if own["not_converged"]
-        }:
+        stuck = {model: own["not_converged"] for model, own in self.statuses.items() if own["not_converged"]}
+        if stuck:
             template = "Some fits did not converge, and were used as they stood: {counts}."
             yield Notice("not_converged", template, counts=stuck)
         if self._uncalibrated:

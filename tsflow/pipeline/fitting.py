@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from tsflow.backtest.cases import TrainingData
 from tsflow.backtest.loop import Backtest, FitSettings
-from tsflow.backtest.origins import Origins
+from tsflow.backtest.origins import Layout, Origins
 from tsflow.backtest.predictions import Predictions, Record, take_places
 from tsflow.backtest.rounds import arrange, cohort_size
 from tsflow.backtest.shards import Shard
@@ -24,7 +24,7 @@ from tsflow.core.arrays import ranges
 from tsflow.core.context import Context
 from tsflow.engine.environment import code_digest
 from tsflow.engine.isolation import Crashed, isolated
-from tsflow.engine.step import Divisible, Result, Step, Tables, digest
+from tsflow.engine.step import Divisible, Result, Step, Tables, Task, digest
 from tsflow.kernels.loading import load_kernel
 from tsflow.models.assemble import Assembled, assemble
 from tsflow.models.base import Model
@@ -32,7 +32,7 @@ from tsflow.models.registry import parse_model
 from tsflow.pipeline.fingerprints import class_fingerprint, model_versions
 from tsflow.transforms.registry import describe_transform, parse_transform
 
-OVERHEAD_SECONDS = 2e-5  # of the backtest loop, for each origin
+OVERHEAD_SECONDS = 3e-5  # of the backtest loop, for each origin and transform
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ class Fitter:
             *(name for one in transforms for name in one.kernels),
             *assembled.kernels,
         )
-        self.seconds = sum(model.fit_seconds for model in models) + OVERHEAD_SECONDS * (1 + len(transforms))
+        self.fit_seconds = sum(model.fit_seconds for model in models)
+        self.overhead_seconds = OVERHEAD_SECONDS * (2 + len(transforms))
         self.is_foreign = bool(foreign)
         self.reads_regressors = self.model.reads_regressors or any(one.takes_regressors for one in shared)
         self.cohort_size = cohort_size(self.model)
@@ -101,8 +102,8 @@ class Fitter:
             "fit",
             self.label,
             self.parts | shard.parts | ({"scenarios or drivers": what_ifs.digest()} if what_ifs else {}),
-            Divisible(partial(self._cut, shard), partial(self._merge, shard), not self.model.batched),
-            effort * self.seconds,
+            Divisible(partial(self._cut, shard), partial(self._merge, shard), merges_lone_task=False),
+            effort * self.fit_seconds + count * self.overhead_seconds,
             count,
             self.kernels,
             self.is_foreign,
@@ -112,42 +113,63 @@ class Fitter:
         what_ifs = shard.scope.what_ifs
         return what_ifs.take(shard.series) if what_ifs and self.reads_regressors else None
 
-    def _cut(self, shard: Shard, pieces: int) -> Iterator["FitTask"]:
+    def _cut(self, shard: Shard, pieces: int) -> list[Task]:
         training, layout, _ = shard.loaded
-        order, round_starts, task_starts = arrange(self.model, layout)
-        schedule, salt = layout.schedule, int(self.parts["options"][:8], 16)
-        settings = FitSettings(
-            salt, schedule.window, schedule.with_sums, shard.scope.reconciles, self.is_shown
-        )
-        asked = self._what_ifs(shard)
-        wanted = np.linspace(0, order.size, pieces, endpoint=False)
-        starts = (
-            np.unique(task_starts[np.searchsorted(task_starts, wanted, "right") - 1]).tolist()
-            if order.size
-            else [0]
-        )
-        for first, stop in pairwise([*starts, order.size]):
-            origins, own, what_ifs = layout.origins.take(order[first:stop]), training, asked
-            if len(starts) > 1 and not self.model.learns_across:
-                series, renumbered = np.unique(origins.series, return_inverse=True)
-                origins, own = replace(origins, series=renumbered), training.take(series)
-                what_ifs = asked and asked.take(series)
-            bounds = [
-                *(round_starts[(first <= round_starts) & (round_starts < stop)] - first).tolist(),
-                stop - first,
-            ]
-            yield FitTask(self.spec, own, origins, bounds, settings, what_ifs)
+        schedule, salt, scope = layout.schedule, int(self.parts["options"][:8], 16), shard.scope
+        settings = FitSettings(salt, schedule.window, schedule.with_sums, scope.reconciles, self.is_shown)
+        whole = WholeFit(self.spec, training, layout, settings, self._what_ifs(shard))
+        tasks: list[Task] = list(whole.cut(self.model, pieces)) if pieces > 1 else []
+        return tasks if len(tasks) > 1 else [whole]
 
     def _merge(self, shard: Shard, shares: Sequence[Tables]) -> Tables:
-        tables = {
-            name: pa.concat_tables([share[name] for share in shares]).combine_chunks() for name in shares[0]
-        }
-        if not (self.model.batched and tables["fits"].num_rows):
-            return tables
-        layout = shard.loaded.layout
-        order = arrange(self.model, layout)[0]
-        rows = ranges(layout.row_offsets[order], np.diff(layout.row_offsets)[order])
-        return take_places(tables, np.argsort(order), np.argsort(rows))
+        if len(shares) == 1:
+            return shares[0]
+        tables = {name: pa.concat_tables([share[name] for share in shares]) for name in shares[0]}
+        tables = {name: table.combine_chunks() for name, table in tables.items()}
+        return _in_order(tables, self.model, shard.loaded.layout)
+
+
+@dataclass(frozen=True)
+class WholeFit:
+    """A fit step as one task."""
+
+    spec: ModelSpec
+    training: TrainingData
+    layout: Layout
+    settings: FitSettings
+    what_ifs: WhatIfs | None
+
+    def __call__(self, careful: bool) -> Result:
+        if not len(self.layout.origins):
+            return Result(Predictions.empty().to_tables())
+        model = self.spec.build().model
+        result = next(self.cut(model, 1))(careful)
+        return result._replace(tables=_in_order(result.tables, model, self.layout))
+
+    def cut(self, model: Model, pieces: int) -> Iterator["FitTask"]:
+        if not len(self.layout.origins):
+            return
+        order, round_starts, task_starts = arrange(model, self.layout)
+        wanted = np.arange(pieces) * order.size / pieces
+        starts = np.unique(task_starts[np.searchsorted(task_starts, wanted, "right") - 1]).tolist()
+        for first, stop in pairwise([*starts, order.size]):
+            origins = self.layout.origins.take(order[first:stop])
+            training, what_ifs = self.training, self.what_ifs
+            if len(starts) > 1 and not model.learns_across:
+                series, renumbered = np.unique(origins.series, return_inverse=True)
+                origins, training = replace(origins, series=renumbered), training.take(series)
+                what_ifs = what_ifs and what_ifs.take(series)
+            bounds = np.append(round_starts[(first <= round_starts) & (round_starts < stop)], stop) - first
+            yield FitTask(self.spec, training, origins, bounds.tolist(), self.settings, what_ifs)
+
+
+def _in_order(tables: Tables, model: Model, layout: Layout) -> Tables:
+    """From the order in which a model that takes batches is given the origins, to the layout's."""
+    if not model.batched:
+        return tables
+    order = arrange(model, layout)[0]
+    rows = ranges(layout.row_offsets[order], np.diff(layout.row_offsets)[order])
+    return take_places(tables, np.argsort(order), np.argsort(rows))
 
 
 @dataclass(frozen=True)
@@ -162,8 +184,6 @@ class FitTask:
     what_ifs: WhatIfs | None
 
     def __call__(self, careful: bool) -> Result:
-        if not len(self.origins):
-            return Result(Predictions.empty().to_tables())
         rounds = self._isolated_rounds() if careful or self.spec.model["timeout"] else self.rounds(0)
         start = time.perf_counter()
         records = [record for batch in rounds for record in batch]

@@ -29,9 +29,10 @@ class Graph:
     def add(
         self, kind: str, model: str | None, shard: Shard, function: Callable[..., Tables], *arguments: Any
     ) -> Step:
-        parts = {"options": digest(function.__qualname__, *map(self._digest, arguments))}
+        parts = {"options": digest(function.__qualname__, self._describe(arguments))}
         name = f"{kind} {model or 'from fits'}{shard.suffix}"
-        self.steps.append(Step(name, kind, model, parts, Call(function, arguments), shard.rows * ROW_SECONDS))
+        work, seconds = Call(function, arguments), shard.rows * ROW_SECONDS
+        self.steps.append(Step(name, kind, model, parts, work, seconds, shard=f"[{shard.prefix}]"))
         return self.steps[-1]
 
     def pooled(self, steps: Sequence[Step], scope: Scope) -> Step:
@@ -43,30 +44,29 @@ class Graph:
         self.steps.append(Step(name, kind, model, {"options": digest("pool")}, work, 0.0))
         return self.steps[-1]
 
-    def _digest(self, argument: Any) -> str:
-        """Steps among the arguments count apart, as the step's inputs."""
+    def _describe(self, argument: Any) -> str:
+        """Text that differs wherever arguments do. Steps among them count apart, as the step's inputs."""
         if isinstance(argument, Step):
             return "step"
         if argument is None or isinstance(argument, str | int | float):
             return repr(argument)
+        if isinstance(argument, Deferred):
+            return argument.function.__qualname__ + self._describe(argument.arguments)
+        if isinstance(argument, list | tuple | dict):
+            items = argument.items() if isinstance(argument, dict) else argument
+            return f"({','.join(map(self._describe, items))})"
+        if isinstance(argument, np.ndarray):
+            return digest(argument.tolist() if argument.dtype == object else argument)
         if id(argument) not in self._known:
-            self._known[id(argument)] = argument, digest(type(argument).__name__, *self._contents(argument))
+            self._known[id(argument)] = argument, digest(type(argument).__name__, self._contents(argument))
         return self._known[id(argument)][1]
 
-    def _contents(self, argument: Any) -> list[Any]:
-        if isinstance(argument, np.ndarray):
-            return [argument.tolist() if argument.dtype == object else argument]
+    def _contents(self, argument: Any) -> str:
         if isinstance(argument, Shard):
-            return [argument.parts, self._digest(argument.scope.schedule)]
-        if isinstance(argument, Deferred):
-            return [argument.function.__qualname__, *map(self._digest, argument.arguments)]
-        if isinstance(argument, dict):
-            return [*argument, *map(self._digest, argument.values())]
-        if isinstance(argument, list | tuple):
-            return list(map(self._digest, argument))
+            return self._describe([argument.parts, argument.scope.schedule])
         if is_dataclass(argument):
-            return [self._digest(getattr(argument, field.name)) for field in fields(argument)]
-        return [argument.model_dump_json()]  # options, or what was learned
+            return self._describe([getattr(argument, field.name) for field in fields(argument)])
+        return argument.model_dump_json()  # options, or what was learned
 
 
 def shares(step: Step, larger: Shard) -> ByShard:

@@ -4,7 +4,10 @@ The backtest: predict, calibrate, score. The look ahead: predict, forecast; then
 totals, scenarios and drivers. All that passes from the first to the second is each model's `Learned`.
 """
 
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from tsflow.backtest.impact import measure
 from tsflow.backtest.shards import Scope, Shard
@@ -14,7 +17,7 @@ from tsflow.combine.sums import Persistence, count_sum_errors, learn_persistence
 from tsflow.combine.weights import BacktestLosses, latest_losses
 from tsflow.core.arrays import Bools
 from tsflow.core.panel import Panel
-from tsflow.engine.step import Deferred, Step
+from tsflow.engine.step import Deferred, Step, Tables
 from tsflow.models.assemble import assemble
 from tsflow.pipeline.fitting import Fitter
 from tsflow.pipeline.graph import ByShard, Graph, actuals_of, layout_of
@@ -32,9 +35,7 @@ class Planner:
         self.study, self.taught, self._graph = study, taught, Graph()
         self.steps, candidates = self._graph.steps, study.candidates
         self.scores: dict[str, list[Step]] = {}  # by model, then by shard
-        self.given_scores: dict[
-            str, dict[str, list[Step]]
-        ] = {}  # the same, on each partial forecast's points
+        self.given_scores: dict[str, dict[str, list[Step]]] = {}  # the same, by partial given forecast
         self.forecasts: dict[str, list[Step]] = {}
         self.impacts: list[Step] = []
         self.learned: dict[str, Learned | Deferred] = dict.fromkeys(
@@ -62,34 +63,26 @@ class Planner:
             if scope:
                 self._plan_impact(event, scope, predict(scope))
 
-    def plan_for(self, label: str) -> tuple[list[tuple[Shard, Step]], Persistence | Deferred]:
+    def plan_for(self, label: str) -> tuple[dict[str, list[Step]], Persistence | Deferred]:
         """The steps of the chosen model's totals, scenarios and drivers, and what its totals learned."""
-        study, add, predictions = self.study, self._graph.add, self._ahead.by_model[label]
-        scenarios, regressors = [one.name for one in study.scenarios], len(study.observed.regressor_names)
-        persistence, planned = self.taught.persistence if self.taught else self._persistence(label), []
+        study, planned, by_shard = self.study, defaultdict(list), self._ahead.by_model[label]
+        persistence = self.taught.persistence if self.taught else self._persistence(label)
+        scenarios = [one.name for one in study.scenarios]
+
+        def add(kind: str, function: Callable[..., Tables], shard: Shard, own: Any, *more: Any) -> None:
+            outlook = self._outlook(label, shard)
+            planned[kind].append(self._graph.add(kind, label, shard, function, own, outlook, *more))
+
         if study.asked.forecast.totals and study.look_ahead:
-            summed: ByShard = (
-                {study.look_ahead.whole: self._ahead.whole[label]} if study.hierarchy else predictions
-            )
-            for shard, own in summed.items():
+            summed: ByShard = {study.look_ahead.whole: self._ahead.whole[label]} if study.hierarchy else {}
+            for shard, own in (summed or by_shard).items():
                 observed = Deferred(Panel.take, study.observed, shard.series)
-                arguments = (
-                    own,
-                    self._outlook(label, shard),
-                    observed,
-                    study.hierarchy,
-                    persistence,
-                    scenarios,
-                )
-                planned.append((shard, add("totals", label, shard, totals_shard, *arguments)))
-        for shard, own in predictions.items():
-            inputs = own, self._outlook(label, shard)
+                add("totals", totals_shard, shard, own, observed, study.hierarchy, persistence, scenarios)
+        for shard, own in by_shard.items():
             if scenarios:
-                planned.append((shard, add("scenarios", label, shard, scenarios_shard, *inputs, scenarios)))
+                add("scenarios", scenarios_shard, shard, own, scenarios)
             if study.explains:
-                planned.append(
-                    (shard, add("drivers", label, shard, drivers_shard, *inputs, study.drivers, regressors))
-                )
+                add("drivers", drivers_shard, shard, own, study.drivers, len(study.observed.regressor_names))
         return planned, persistence
 
     def _plan_backtest(self, scope: Scope) -> None:

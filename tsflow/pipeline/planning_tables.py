@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tsflow.backtest.marginals import Marginals
 from tsflow.backtest.what_ifs import WITHOUT, points_of, scenario_table
@@ -16,6 +17,7 @@ from tsflow.engine.step import Tables
 from tsflow.pipeline.publishing import Outlook
 
 BASELINE = "baseline"
+NOTED = "noted"  # the table of the rows that a warning names; each other table is named for its file
 
 
 def totals_shard(
@@ -31,10 +33,10 @@ def totals_shard(
         return totals_table(distributions, outlook.layout, observed, hierarchy, outlook.options, persistence)
 
     plain = totals("forecasts")
-    others = [totals(scenario_table(index)) for index in range(len(scenarios))]
-    return {"totals.csv": plain} | (
-        {"scenario_totals.csv": _stacked(scenarios, others, plain)} if others else {}
-    )
+    output = {"totals.csv": plain.drop_columns("has_gaps"), NOTED: plain.filter(plain["has_gaps"])}
+    if others := [totals(scenario_table(index)).drop_columns("has_gaps") for index in range(len(scenarios))]:
+        output["scenario_totals.csv"] = _stacked(scenarios, others, plain)
+    return output
 
 
 def scenarios_shard(tables: Tables, outlook: Outlook, scenarios: Sequence[str]) -> Tables:
@@ -42,7 +44,8 @@ def scenarios_shard(tables: Tables, outlook: Outlook, scenarios: Sequence[str]) 
         outlook.table(Marginals.from_table(tables.get(name, tables["forecasts"])), has_sigma=False)
         for name in ("forecasts", *map(scenario_table, range(len(scenarios))))
     )
-    return {"scenarios.parquet": _stacked(scenarios, others, plain)}
+    table = _stacked(scenarios, others, plain)
+    return {"scenarios.parquet": table, NOTED: table.filter(pc.is_nan(table["forecast"]))}
 
 
 def _stacked(scenarios: Sequence[str], tables: Sequence[pa.Table], plain: pa.Table) -> pa.Table:

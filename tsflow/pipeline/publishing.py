@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from tsflow.backtest.actuals import Actuals
 from tsflow.backtest.folds import INNER
-from tsflow.backtest.life import STATES
 from tsflow.backtest.marginals import Marginals
 from tsflow.backtest.options import ForecastOptions
 from tsflow.backtest.origins import Layout
@@ -43,6 +42,8 @@ def score_shard(
     }
     scored = np.flatnonzero(by_series.weights.any(axis=0))
     scores = {name: nullable(values[scored]) for name, values in by_series.values().items()}
+    if scorer.levels:
+        scores["level"] = pa.array(scorer.levels).take(level[scored])
     return {
         "backtest": pa.table(backtest | columns),
         "scores": pa.table({"series": scored} | scores),
@@ -97,25 +98,21 @@ def forecast_shard(tables: Tables, outlook: Outlook, has_sigma: bool, detailed: 
 
 
 def _fits(predictions: Predictions, layout: Layout, calibration: Calibration | None) -> Tables:
-    """The fits that are listed, and `effort`: the time of all, and how many keep their own intervals."""
+    """The fits that are listed, the `faults` among them, and their `effort`, with the time of all fits."""
     shown = np.flatnonzero(layout.origins.fold != INNER)
-    fits = predictions.fits.select(FIT_COLUMNS).take(shown)
+    columns = predictions.fits.select(FIT_COLUMNS).take(shown)
     keys = {
         "series": layout.origins.series[shown],
         "cutoff": layout.panel.calendar.times[layout.cutoffs[shown]],
     }
     uncalibrated = (~calibration.is_learned[calibration.stages(layout)[shown]]).sum() if calibration else 0
-    effort = {"seconds": [predictions.fits["seconds"].to_numpy().sum()], "uncalibrated": [uncalibrated]}
-    return {"fits": pa.table(keys | {name: fits[name] for name in FIT_COLUMNS}), "effort": pa.table(effort)}
-
-
-def labelled(table: pa.Table, model: str, names: pa.Array) -> pa.Table:
-    """As the run directory has it: with the model's label and the series' names."""
-    return named(table, names).add_column(0, "model", pa.repeat(model, table.num_rows))
-
-
-def named(table: pa.Table, names: pa.Array) -> pa.Table:
-    return table.set_column(table.column_names.index("series"), "series", names.take(table["series"]))
+    seconds = predictions.fits["seconds"].to_numpy().sum()
+    fits = pa.table(keys | {name: columns[name] for name in FIT_COLUMNS})
+    return {
+        "fits": fits,
+        "faults": fits.select(["series", "status", "message"]).filter(pc.not_equal(fits["status"], "ok")),
+        "effort": pa.table({"fits": [shown.size], "seconds": [seconds], "uncalibrated": [uncalibrated]}),
+    }
 
 
 def _fitted(predictions: Predictions, layout: Layout, finals: Ints) -> pa.Table:
@@ -144,36 +141,6 @@ def data_table(panel: Panel, hidden: Bools | None = None) -> pa.Table:
         "value": nullable(panel.values),
     }
     return pa.table(columns if hidden is None else columns | {"masked": hidden})
-
-
-def series_table(panel: Panel, states: Ints, aggregates: Bools) -> pa.Table:
-    """An aggregate has no value in the id columns that it sums over."""
-    own = {"first": panel.calendar.times[panel.starts], "last": panel.calendar.times[panel.ends - 1]}
-    ids = {
-        f"{name} (id)" if name in ("series", "state", *own) else name: pa.array(
-            labels, pa.string(), mask=aggregates & (np.array(labels, object) == "")
-        )
-        for name, labels in panel.ids.items()
-    }
-    return pa.table({"series": pa.array(panel.names), **ids, **own, "state": pa.array(STATES).take(states)})
-
-
-def aic_table(criteria: list[pa.Table], names: list[str]) -> pa.Table:
-    """Ranks by AIC within each series and group."""
-    table = pa.concat_tables(criteria)
-    table = table.filter(pc.is_valid(table["aic"]))
-    table = table.take(pc.sort_indices(table, [(name, "ascending") for name in ("series", "group", "aic")]))
-    series, aic, rows = table["series"].to_numpy(), table["aic"].to_numpy(), np.arange(table.num_rows)
-    groups = table["group"].combine_chunks().dictionary_encode().indices.to_numpy()
-    best = np.maximum.accumulate(
-        rows * ((np.diff(series, prepend=-1) != 0) | (np.diff(groups, prepend=-1) != 0))
-    )
-    ranked = {"series": pa.array(names).take(series), "group": table["group"], "rank": rows - best + 1}
-    return pa.table(
-        ranked
-        | {name: table[name] for name in ("model", "spec", "aic", "aicc", "bic")}
-        | {"delta": aic - aic[best]}
-    )
 
 
 def nullable(values: np.ndarray) -> pa.Array:

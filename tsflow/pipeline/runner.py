@@ -11,6 +11,7 @@ from tsflow.config.plugins import using
 from tsflow.core.errors import InputError, TsflowError
 from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.engine.executor import Executor
+from tsflow.engine.isolation import rare_collections
 from tsflow.engine.step import Step
 from tsflow.pipeline.briefing import describe, fold_times, state_counts, study_warnings
 from tsflow.pipeline.planner import Planner
@@ -123,7 +124,7 @@ class PlannedRun:
             seconds = 0.0 if is_cached else self.executor.seconds.get(step.key, 0.0)
             steps.append(_entry(step, is_cached) | {"seconds": round(seconds, 6)})
             shared.add(step.key)
-        warnings = [*self.warnings, *results.warnings(), *self.executor.warnings]
+        warnings = [*self.warnings, *results.warnings, *self.executor.warnings]
         folder.save(**findings, warnings=warnings, steps=steps)
         self.extend(folder)
         is_done = findings["winner"] or not self.study.backtest
@@ -144,6 +145,7 @@ def _entry(step: Step, is_cached: bool) -> dict[str, Any]:
     return {"name": step.name, "kind": step.kind, "model": step.model, "cached": is_cached}
 
 
+@rare_collections()
 def plan_runs(configs: Sequence[Config], executor: Executor, frame: "DataFrame | None") -> list[PlannedRun]:
     """Every combination is checked against its data before any runs."""
     datasets: dict[str, Dataset] = {}
@@ -157,6 +159,7 @@ def plan_runs(configs: Sequence[Config], executor: Executor, frame: "DataFrame |
     return planned
 
 
+@rare_collections()
 def execute(
     planned: Sequence[PlannedRun], out: Path | None, report: Reporter | None, report_sweep: Reporter | None
 ) -> Run:

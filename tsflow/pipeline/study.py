@@ -234,9 +234,7 @@ class Study:
 
     @cached_property
     def loan(self) -> Loan:
-        return lend(
-            self.training.panel, ~self.is_short & (self.levels == self.levels.max()), max(self.steps, 1)
-        )
+        return lend(self.training.panel, ~self.is_short & self.is_own, max(self.steps, 1))
 
     def is_calibrated(self, label: str) -> bool:
         intervals = self.asked.forecast.intervals
@@ -248,10 +246,23 @@ class Study:
         return self.hierarchy.level if self.hierarchy else np.zeros(len(self.observed), np.int64)
 
     @cached_property
+    def is_own(self) -> Bools:
+        """The series of the data, as against a hierarchy's aggregates."""
+        return self.levels == self.levels.max()
+
+    @property
+    def scope(self) -> Scope:
+        """The backtest or, without one, the look ahead. They have the same shards."""
+        scope = self.backtest or self.look_ahead
+        assert scope
+        return scope
+
+    @cached_property
     def scorer(self) -> Scorer:
         metrics = (*self.asked.metrics, self.rank_by)
         has_sigma = "qlike" in metrics or self._has_volatility
-        return Scorer(self.asked.forecast, metrics, has_sigma, int(self.levels.max()) + 1)
+        levels = self.hierarchy.levels if self.hierarchy else ()
+        return Scorer(self.asked.forecast, metrics, has_sigma, levels)
 
     @cached_property
     def experiment(self) -> Experiment:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,29 +28,20 @@ Row = dict[str, Any]
 
 @dataclass
 class Standing:
-    """One model's results, added up as the shards come in."""
+    """One model's results over all shards."""
 
-    tallies: Tallies | None = None
-    series_losses: list[Floats] = field(default_factory=list)  # of the ranking metric
-    statuses: Counter[str] = field(default_factory=Counter)
+    tallies: Tallies
+    series_losses: Floats  # of the ranking metric
+    statuses: Counter[str]  # of its fits
     aic: float | None = None
     seconds: float = 0.0
-
-    def add(self, tallies: Tallies, series_losses: Floats) -> None:
-        self.tallies = self.tallies.plus(tallies) if self.tallies else tallies
-        self.series_losses.append(series_losses)
-
-    @property
-    def totals(self) -> Tallies:
-        assert self.tallies
-        return self.tallies
 
 
 def rank_models(
     standings: Mapping[str, Standing], scorer: Scorer, rank_by: str, schedule: Schedule, seed: int
 ) -> list[Row]:
     """The leaderboard's rows, best first."""
-    scores = {label: standing.totals.by_level.totals() for label, standing in standings.items()}
+    scores = {label: standing.tallies.by_level.totals() for label, standing in standings.items()}
     order = sorted(standings, key=lambda label: badness(rank_by, scores[label][rank_by]))
     ranked = [label for label in order if _has_rank(standings[label], scores[label][rank_by])]
     tests = _tests([standings[label] for label in ranked], scorer, rank_by, schedule, seed)
@@ -58,9 +49,9 @@ def rank_models(
     for place, label in enumerate(dict.fromkeys([*ranked, *order])):
         standing, is_ranked = standings[label], place < len(ranked)
         row: Row = {"rank": place + 1 if is_ranked else None, "model": label, **scores[label]}
-        row |= _breach_tests(standing.totals, scorer.options.quantiles)
+        row |= _breach_tests(standing.tallies, scorer.options.quantiles)
         if schedule.test_folds:
-            row |= {f"test_{name}": value for name, value in standing.totals.test.totals().items()}
+            row |= {f"test_{name}": value for name, value in standing.tallies.test.totals().items()}
         row |= {name: float(values[place]) if is_ranked else math.nan for name, values in tests.items()}
         if standing.aic is not None:
             row["aic"] = standing.aic
@@ -69,9 +60,8 @@ def rank_models(
 
 
 def _has_rank(standing: Standing, score: float) -> bool:
-    return standing.statuses["failed"] <= MOST_FAILED_SHARE * standing.statuses.total() and not math.isnan(
-        score
-    )
+    statuses = standing.statuses
+    return statuses["failed"] <= MOST_FAILED_SHARE * statuses.total() and not math.isnan(score)
 
 
 def _breach_tests(tallies: Tallies, quantiles: tuple[float, ...]) -> Row:
@@ -101,10 +91,10 @@ def _tests(
 
 def _paired_losses(standings: list[Standing], rank_by: str, schedule: Schedule) -> tuple[Floats, int, bool]:
     """(cases, models): by series where there are enough, else by fold; their overlap; whether by fold."""
-    losses = np.column_stack([np.concatenate(standing.series_losses) for standing in standings])
+    losses = np.column_stack([standing.series_losses for standing in standings])
     if (~np.isnan(losses[:, 0])).sum() >= LEAST_SERIES:
         return losses, 1, False
-    losses = np.column_stack([standing.totals.by_fold.mean_losses()[rank_by] for standing in standings])
+    losses = np.column_stack([standing.tallies.by_fold.mean_losses()[rank_by] for standing in standings])
     return losses[: schedule.choosing_folds], schedule.overlap, True
 
 
@@ -123,9 +113,7 @@ def unless_beaten(
     for label in ranked[: ranked.index(default)] if rank_by != "bias" else ():
         losses, overlap, _ = _paired_losses([standings[default], standings[label]], rank_by, schedule)
         # Every other model had its chance to lead by luck, so the p-value counts them all.
-        if (
-            label in rivals
-            and diebold_mariano(losses[:, 0] - losses[:, 1], overlap) * (len(rows) - 1) < SIGNIFICANT
-        ):
+        p = diebold_mariano(losses[:, 0] - losses[:, 1], overlap) * (len(rows) - 1)
+        if label in rivals and p < SIGNIFICANT:
             return label
     return default

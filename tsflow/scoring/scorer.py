@@ -1,7 +1,7 @@
 """From one model's predictions on one shard to its published columns and its sums of losses."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -74,7 +74,7 @@ class Scorer:
     options: ForecastOptions
     named_metrics: tuple[str, ...]
     has_sigma: bool
-    level_count: int  # of the hierarchy
+    levels: Sequence[str]  # of the hierarchy; empty without one
 
     @property
     def metrics(self) -> dict[str, Metric]:
@@ -95,7 +95,7 @@ class Scorer:
         leads = np.where(actuals.chooses, actuals.lead - schedule.gap - 1, schedule.horizon)
         test = _by_series(tally, actuals, ~actuals.chooses).over_series() if schedule.test_folds else tally
         tallies = Tallies(
-            by_series.over_series().grouped(level, self.level_count),
+            by_series.over_series().grouped(level, len(self.levels) or 1),
             test.total(),
             tally.grouped(layout.origins.fold[actuals.origin], schedule.fold_count),
             tally.grouped(leads, schedule.horizon),
