@@ -232,8 +232,8 @@ def test_two_first_runs_share_a_cache_a_compilation_and_a_second(tmp_path):
 
     pair = [start(), start()]
     assert "Compiling kernels" in "".join(process.communicate()[1] for process in pair)
-    for index in (tmp_path / "kernels").rglob("*.nbi"):  # numba crashes on a truncated index
-        index.write_bytes(index.read_bytes()[:60])
+    for compiled in (tmp_path / "kernels").glob("*/*.*"):
+        compiled.write_bytes(compiled.read_bytes()[:60])
     Cache(tmp_path / "runs/.cache").prune(0)
     third = start()
     assert "Compiling" not in third.communicate()[1]
