@@ -17,7 +17,7 @@ from tsflow.engine.cache import Cache, CachedTask, CacheEntry, Writer
 from tsflow.engine.isolation import stop_helper
 from tsflow.engine.observer import Observer
 from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
-from tsflow.engine.step import Call, Deferred, Output, Result, Step, Tables, Task, map_nested
+from tsflow.engine.step import Call, Deferred, Kept, Output, Result, Step, Tables, Task, map_nested
 from tsflow.kernels.compiling import compile_missing
 
 SMALL_JOB_SECONDS = 6.0  # a worker takes over a second to start, so two would save little of a shorter job
@@ -39,6 +39,7 @@ class Executor:
         self._unrepeatable: set[str] = set()
         self._stored: set[str] = set()
         self._held: dict[str, Tables] = {}  # outputs of which several tasks of one wave each take a part
+        self._kept: dict[Kept, Any] = {}
         self._has_workers = False
 
     def close(self) -> None:
@@ -111,7 +112,12 @@ class Executor:
             return tables
         if isinstance(item, Output):
             return self.output(item.step, [item.name])[item.name]
-        return item.function(*self.resolve(item.arguments)) if isinstance(item, Deferred) else item
+        if not isinstance(item, Deferred):
+            return item
+        value = self._kept[item] if item in self._kept else item.function(*self.resolve(item.arguments))
+        if isinstance(item, Kept):
+            self._kept[item] = value
+        return value
 
     def _as_entry(self, item: Any) -> Any:
         if isinstance(item, Output):

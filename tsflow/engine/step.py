@@ -36,6 +36,10 @@ class Deferred:
         self.function, self.arguments = function, arguments
 
 
+class Kept(Deferred):
+    """A small deferred value that many tasks take, so it is worked out only once."""
+
+
 @dataclass(frozen=True)
 class Call:
     """Work as one task. Among the arguments, also in lists and dicts, a step stands for its output."""

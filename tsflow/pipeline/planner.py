@@ -17,7 +17,7 @@ from tsflow.combine.sums import Persistence, count_sum_errors, learn_persistence
 from tsflow.combine.weights import BacktestLosses, latest_losses
 from tsflow.core.arrays import Bools
 from tsflow.core.panel import Panel
-from tsflow.engine.step import Deferred, Step, Tables
+from tsflow.engine.step import Deferred, Kept, Step, Tables
 from tsflow.models.assemble import assemble
 from tsflow.pipeline.fitting import Fitter
 from tsflow.pipeline.graph import ByShard, Graph, actuals_of, layout_of
@@ -97,9 +97,9 @@ class Planner:
                     for shard, own in predictions.items()
                 ]
                 pooled = self._graph.pooled(counts, scope)
-                calibration = Deferred(Calibration.from_counts, pooled, dates, scope.schedule)
+                calibration = Kept(Calibration.from_counts, pooled, dates, scope.schedule)
             members = list(study.candidates.members.get(label, ()))
-            self.learned[label] = Deferred(_learn, calibration, members, self._backtest.losses.get(label))
+            self.learned[label] = Kept(_learn, calibration, members, self._backtest.losses.get(label))
             self._calibrations[label] = calibration
         in_part = {label: given for label, given in study.given.items() if given.is_partial}
         self.scores = {
@@ -146,7 +146,7 @@ class Planner:
             self._graph.add("persistence", label, shard, count_sum_errors, own, layout_of(shard), *shared)
             for shard, own in self._backtest.by_model[label].items()
         ]
-        return Deferred(learn_persistence, self._graph.pooled(counts, scope), scope.schedule)
+        return Kept(learn_persistence, self._graph.pooled(counts, scope), scope.schedule)
 
     def _plan_impact(self, event: str, scope: Scope, predictions: PredictionSteps) -> None:
         for shard in scope.shards:

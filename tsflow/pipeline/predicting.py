@@ -10,7 +10,7 @@ from tsflow.combine.learned import Learned
 from tsflow.combine.reconcile import reconcile
 from tsflow.combine.weights import BacktestLosses, learns_weights, member_losses
 from tsflow.combine.what_ifs import combine_with_what_ifs
-from tsflow.engine.step import Deferred, Step
+from tsflow.engine.step import Deferred, Kept, Step
 from tsflow.models.ensemble import Ensemble
 from tsflow.pipeline.fitting import Fitter
 from tsflow.pipeline.graph import ByShard, Graph, layout_of, shares
@@ -71,7 +71,7 @@ class PredictionSteps:
                 add("weigh", label, shard, member_losses, ensemble, own, layout_of(shard), dates)
                 for shard, own in by_shard.items()
             ]
-            evidence = self.losses[label] = Deferred(BacktestLosses, self._graph.pooled(losses, scope), dates)
+            evidence = self.losses[label] = Kept(BacktestLosses, self._graph.pooled(losses, scope), dates)
         return {
             shard: add(
                 "combine", label, shard, combine_with_what_ifs, ensemble, own, layout_of(shard), evidence
