@@ -1,5 +1,7 @@
 """Autocorrelation, partial autocorrelation and cross-correlation."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +11,16 @@ from tsflow.core.arrays import Floats
 Z95 = 1.959964  # 95% of a standard normal lies within this of zero
 
 
-class Correlogram(NamedTuple):
+@dataclass
+class Correlogram:
     """A series' plain and partial autocorrelations."""
 
     acf: Floats  # from lag 0
-    pacf: Floats
     points: int  # observed values behind them
+
+    @cached_property
+    def pacf(self) -> Floats:
+        return durbin_levinson(self.acf)[0]
 
     @property
     def band(self) -> float:
@@ -50,7 +56,8 @@ def varies(y: Floats) -> bool:
 
 def _unit_deviations(y: Floats) -> Floats:
     """Deviations from the mean with a sum of squares of 1. A gap is 0, so it adds to no product."""
-    deviations = np.nan_to_num(y - np.nanmean(y))
+    is_gap = np.isnan(y)
+    deviations = np.where(is_gap, 0.0, y - y[~is_gap].mean())
     deviations /= np.abs(deviations).max()  # squares of extreme units would overflow
     return deviations / np.linalg.norm(deviations)
 
@@ -63,18 +70,18 @@ def acf(y: Floats, lags: int) -> Floats:
 
 def durbin_levinson(autocorrelations: Floats) -> tuple[Floats, Floats]:
     """The partial autocorrelations, and the weights of the autoregression on all these lags."""
-    partial = np.ones(autocorrelations.size)
-    weights, unexplained = np.empty(0), 1.0
+    partial, weights, unexplained = np.ones(autocorrelations.size), np.zeros(autocorrelations.size - 1), 1.0
     for lag in range(1, autocorrelations.size):
-        partial[lag] = (autocorrelations[lag] - weights @ autocorrelations[lag - 1 : 0 : -1]) / unexplained
-        weights = np.append(weights - partial[lag] * weights[::-1], partial[lag])
-        unexplained *= 1 - partial[lag] ** 2
+        so_far = weights[: lag - 1]
+        new = (autocorrelations[lag] - so_far @ autocorrelations[lag - 1 : 0 : -1]) / unexplained
+        so_far -= new * so_far[::-1]
+        partial[lag] = weights[lag - 1] = new
+        unexplained *= 1 - new**2
     return partial, weights
 
 
 def correlogram(y: Floats, lags: int) -> Correlogram:
-    autocorrelations = acf(y, min(lags, y.size - 1))
-    return Correlogram(autocorrelations, durbin_levinson(autocorrelations)[0], int(np.sum(~np.isnan(y))))
+    return Correlogram(acf(y, min(lags, y.size - 1)), int(np.sum(~np.isnan(y))))
 
 
 def squared_deviations(y: Floats) -> Floats:

@@ -94,10 +94,8 @@ def decompose(y: Floats, periods: tuple[float, ...], method: Method) -> Componen
     if method == "stl":
         trend = load_kernel("neighbours").local_line(np.ascontiguousarray(y), ~np.isnan(y), reach, False)[0]
         return Components(y, method, trend, {})
-    parts, whole = (
-        Components(y, method, y, {}),
-        sorted({min(round(period), y.size // 2) for period in periods}),
-    )
+    parts = Components(y, method, y, {})
+    whole = sorted({min(round(period), y.size // 2) for period in periods})
     for period in whole:
         figure = load_kernel("seasons").seasonal_figure(parts.adjusted, period, method == "multiplicative")
         parts.seasons[period] = np.resize(figure, y.size)

@@ -1,23 +1,35 @@
 """Carries a config through `explore` to a run directory."""
 
+import json
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from tsflow.backtest.cases import Cutter, TrainingData
+from tsflow.config.explore import ExploreOptions
 from tsflow.config.loading import Config
-from tsflow.core.errors import InputErrors
-from tsflow.data.dataset import load_dataset
+from tsflow.core.arrays import Floats
+from tsflow.core.errors import FitError, InputError, InputErrors
+from tsflow.core.panel import Panel
+from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.engine.executor import Executor
+from tsflow.engine.files import write_text
 from tsflow.engine.step import digest
-from tsflow.exploration.findings import explore
+from tsflow.exploration import findings
+from tsflow.exploration.steps import exploration_step, rows_table
 from tsflow.kernels.compiling import compile_missing
 from tsflow.pipeline.checks import domain_mistakes
 from tsflow.pipeline.provenance import identity, save_inputs
 from tsflow.pipeline.publishing import data_table
 from tsflow.pipeline.runner import Reporter, located
 from tsflow.pipeline.study import shared_transforms
-from tsflow.rundir.folder import RunFolder
+from tsflow.rundir.folder import RunFolder, to_json
 from tsflow.rundir.run import Run
 from tsflow.rundir.tables import write_table
+from tsflow.transforms.base import Transform
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -39,15 +51,74 @@ def run_exploration(
         folder = RunFolder(out, f"{experiment.name}-explore", "explore")
         with folder.guarded():
             folder.save(**identity(config, experiment, dataset.panel), reading=dataset.reading)
-            save_inputs(folder.path, config, experiment, folder.info["versions"], frame)
+            save_inputs(folder.path, config, experiment, folder.facts.versions, frame)
             write_table(folder.path / "data.parquet", data_table(dataset.panel))
             compile_missing([name for one in transforms for name in one.kernels], observer.note)
-            inputs = digest(*(folder.info[key] for key in ("data_digest", "code", "versions")))
-            explored = explore(dataset, transforms, experiment.explore, folder.path, executor, inputs)
-            folder.save(findings=explored.text, warnings=[*dataset.warnings, *explored.notices])
+            _explore(dataset, transforms, experiment.explore, folder, executor)
             if report:
                 report(folder.path)
             folder.save(status="done")
-    for warning in folder.info["warnings"]:
+    for warning in folder.facts.warnings:
         observer.note(warning)
     return Run(folder.path)
+
+
+def _explore(
+    dataset: Dataset,
+    transforms: Sequence[Transform],
+    options: ExploreOptions,
+    folder: RunFolder,
+    executor: Executor,
+) -> None:
+    """Diagnoses the series before and after the transforms, and writes what it found."""
+    panel = dataset.panel
+    if panel.mask is not None:  # no model will see these values
+        panel = replace(panel, values=np.where(panel.mask, np.nan, panel.values))
+    transformed = _transformed(panel, transforms) if transforms else None
+    chosen = _chosen_series(panel, options.max_series)
+    inputs = digest(folder.facts.data_digest, folder.facts.code, folder.facts.versions)
+    step = exploration_step(panel, transformed, np.isin(np.arange(len(panel)), chosen), options, inputs)
+    executor.run([step])
+    tables = executor.output(step)
+    anomalies, found = tables["anomalies"], dict(zip(*tables["records"].to_pydict().values(), strict=True))
+    records = {panel.names[series]: json.loads(found[panel.names[series]]) for series in chosen}
+    # The first transform may be the interpolation that upward resampling needs, which no config lists.
+    cleaning = [one for one in transforms[bool(dataset.interpolation) :] if one.keeps_values]
+    summary = findings.summary(panel, records, anomalies, transforms, cleaning, options)
+    write_text(folder.path / "diagnostics.json", to_json(summary) + "\n")
+    values = {"value": panel.values if transformed is None else transformed, "original": panel.values}
+    write_table(
+        folder.path / "transformed.parquet", rows_table(panel, np.arange(panel.values.size), **values)
+    )
+    write_table(folder.path / "decomposition.parquet", tables["decomposition"])
+    write_table(folder.path / "anomalies.csv", anomalies)
+    warnings = [*dataset.warnings, *findings.notices(summary)]
+    folder.save(findings=findings.text(summary, panel, anomalies), warnings=warnings)
+
+
+def _chosen_series(panel: Panel, most: int) -> list[int]:
+    """Largest first: half are the largest of all, and half are spread evenly over the rest by size."""
+    sizes = np.add.reduceat(np.abs(np.nan_to_num(panel.values)), panel.offsets[:-1])
+    order = np.argsort(-sizes, kind="stable")
+    if order.size > most:
+        rest = np.linspace(most // 2, order.size - 1, most - most // 2).astype(np.int64)
+        order = order[np.append(np.arange(most // 2), rest)]
+    return order.tolist()
+
+
+def _transformed(panel: Panel, transforms: Sequence[Transform]) -> Floats:
+    """Fitted on each whole series: nothing here is scored."""
+    cutter = Cutter(TrainingData(panel, {}, np.zeros(len(panel), np.int64), np.ones(len(panel), bool)), 0)
+    results = []
+    for series, length in enumerate(panel.lengths.tolist()):
+        y, context = cutter.case(series, 0, length, 0)
+        for transform in transforms:
+            if np.isnan(y).all():
+                break
+            try:
+                fitted = transform.fit(y, context)
+                y, context = fitted.apply(y, context), fitted.apply_to_context(context)
+            except FitError as error:
+                raise InputError(f"on series {panel.names[series]!r}, {error}", key="transforms") from None
+        results.append(y)
+    return np.concatenate(results)

@@ -11,6 +11,7 @@ from tsflow.models.harmonics import Wave, distinct_harmonics
 PADDING = 8  # frequencies between Fourier bins, which place a peak more finely
 LOBE = 2  # bins either side of a peak that the taper spreads it over
 MOST_HARMONICS = 6  # enough for any monthly pattern; more would cost the F test its power
+MOST_PEAKS = 6  # that are named; harmonics make way for seasons and the cycle
 LEAST_REPEATS = 5  # of a period that no calendar vouches for
 
 
@@ -40,7 +41,7 @@ class Periodogram:
     def share_near(self, repeats: float, reach: float = LOBE) -> float:
         return float(self.shares[max(round(repeats - reach), 0) : round(repeats + reach) + 1].sum())
 
-    def summits(self, most: int = 12) -> list[float]:
+    def summits(self, most: int) -> list[float]:
         """The highest local maxima that repeat at least three times, in repeats over the series."""
         padded = np.append(self._fine, 0.0)
         tops = np.flatnonzero((padded[1:-1] > padded[:-2]) & (padded[1:-1] >= padded[2:])) + 1
@@ -113,7 +114,7 @@ def find_seasons(y: Floats, expected: tuple[float, ...], longest: float) -> tupl
     spectrum = Periodogram(y)
     lines = [
         repeats
-        for repeats in spectrum.summits()
+        for repeats in spectrum.summits(2 * MOST_HARMONICS)
         if repeats >= LEAST_REPEATS
         and y.size / repeats <= longest
         and spectrum.share_near(repeats) > 0.02
@@ -147,9 +148,7 @@ def find_cycle(adjusted: Floats) -> float | None:
     return None
 
 
-def name_peaks(
-    y: Floats, seasons: tuple[float, ...], cycle: float | None, most: int = 6
-) -> list[SpectralPeak]:
+def name_peaks(y: Floats, seasons: tuple[float, ...], cycle: float | None) -> list[SpectralPeak]:
     """The seasons, the cycle and the seasons' strongest harmonics, strongest first."""
     spectrum = Periodogram(y)
 
@@ -165,4 +164,4 @@ def name_peaks(
     }
     harmonics = [peak(period, "harmonic") for period in overtones - {round(season, 2) for season in seasons}]
     harmonics = sorted((one for one in harmonics if one.share >= 0.02), key=lambda one: -one.share)
-    return sorted(peaks + harmonics[: max(most - len(peaks), 0)], key=lambda one: -one.share)
+    return sorted(peaks + harmonics[: max(MOST_PEAKS - len(peaks), 0)], key=lambda one: -one.share)

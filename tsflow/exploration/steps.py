@@ -18,7 +18,7 @@ from tsflow.exploration.seasonality import expected_periods
 from tsflow.pipeline.publishing import nullable
 
 # Measured, to cut the work into even tasks.
-SERIES_SECONDS, POINT_SECONDS, DIAGNOSIS_COST = 2e-4, 1e-6, 20
+SERIES_SECONDS, POINT_SECONDS, DIAGNOSIS_COST = 1.5e-4, 1e-6, 50
 KERNELS = ("kpss", "neighbours", "seasons", "spread", "stl")
 PARTS = ("trend", "season", "remainder", "adjusted")
 
@@ -40,12 +40,8 @@ def exploration_step(
             yield partial(_explore, panel.take(series), after, diagnosed[series], options)
 
     calendar = panel.calendar
-    parts = {
-        "the data or the code": digest(
-            inputs, transformed, calendar.periods, calendar.timezone, calendar.skips
-        ),
-        "its options": digest(options.model_dump_json()),
-    }
+    inputs = digest(inputs, transformed, calendar.periods, calendar.timezone, calendar.skips)
+    parts = {"the data or the code": inputs, "its options": digest(options.model_dump_json())}
     return Step("explore", "explore", None, parts, Divisible(cut, _merge), costs[-1], len(panel), KERNELS)
 
 

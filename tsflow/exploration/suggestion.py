@@ -19,10 +19,7 @@ def _flow(value: Any) -> str:
 
 
 def suggest_config(
-    judged: Sequence[Record],
-    periods: tuple[float, ...],
-    lowest: float,
-    cleaning: Sequence[Any] = (),
+    judged: Sequence[Record], periods: tuple[float, ...], lowest: float, cleaning: Sequence[Any] = ()
 ) -> str:
     """YAML for the commonest findings.
 
@@ -31,10 +28,9 @@ def suggest_config(
     kinds = Counter(kind for record in judged for kind in record["kinds"])
     most = {kind for kind, count in kinds.items() if 2 * count > len(judged)}
     seasons = _commonest(tuple(record.get("seasons", ())) for record in judged)
-    steadier = (
-        _commonest(record.get("suggested", {}).get("transform") for record in judged) if lowest >= 0 else None
-    )
-    transforms = [*cleaning, *filter(None, ["log1p" if steadier == "log" and lowest == 0 else steadier])]
+    transforms = list(cleaning)
+    if lowest >= 0 and (steadier := _commonest(one.get("suggested", {}).get("transform") for one in judged)):
+        transforms.append("log1p" if steadier == "log" and lowest == 0 else steadier)
 
     # Models use the data set's periods unless told otherwise, and a seasonal order takes the shortest.
     own = {} if not seasons or seasons == periods else {"periods": [p if p % 1 else int(p) for p in seasons]}

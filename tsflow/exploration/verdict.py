@@ -57,22 +57,26 @@ def _needs_difference(y: Floats) -> bool:
     return steady.p_value < 0.1 or acf(y, 1)[1] > 0.9
 
 
+def _effective_size(y: Floats) -> float:
+    """How many independent values would make a mean as certain as these do."""
+    memory = max(acf(y, 1)[1], 0.0) if varies(y) else 0.0
+    return y.size * (1 - memory) / (1 + memory)
+
+
 def _trend_direction(adjusted: Floats) -> int:
     """A trend is steps that lean one way, or a slope that the series keeps returning to."""
     steps, swings = np.diff(adjusted), around_line(adjusted)
     line = adjusted - swings
     # Steps that persist make their mean less certain. Steps that undo each other are left to the second test.
-    memory = max(acf(steps, 1)[1], 0.0) if varies(steps) else 0.0
     sure = 2.3 if steps.size < 100 else 3  # a long series has power to spare
-    if abs(steps.mean()) > sure * steps.std(ddof=1) * np.sqrt((1 + memory) / (1 - memory) / steps.size):
+    if abs(steps.mean()) > sure * steps.std(ddof=1) / np.sqrt(_effective_size(steps)):
         return int(np.sign(steps.mean()))
     if not varies(swings):
         return 0
     # Means of blocks average the noise away, which would hide how long the swings last.
     width = max(swings.size // 30, 1)
     slow = swings[swings.size % width :].reshape(-1, width).mean(axis=1)
-    memory = max(acf(slow, 1)[1], 0.0) if varies(slow) else 0.0
-    clarity = line.std() / max(slow.std(), 1e-12) * np.sqrt(slow.size * (1 - memory) / (1 + memory))
+    clarity = line.std() / max(slow.std(), 1e-12) * np.sqrt(_effective_size(slow))
     if clarity < 4 or line.std() < 0.15 * swings.std():
         return 0
     unit_root, steady = adf(adjusted, trend=True), kpss(swings)
@@ -134,6 +138,7 @@ def judge(raw: Floats, seasonality: Seasonality) -> Verdict:
     y = y / np.nanmax(np.abs(y))
     parts = decompose(y, seasons, "stl")
     adjusted = y - parts.season
+    bridged = fill_linear(adjusted)
     period = next((int(p) for p in seasons[:1] if p == int(p) and p <= LONGEST_SEASONAL_ORDER), 1)
     # The seasonal order takes care of one period. Any others are taken out before reading the plots.
     stationary = adjusted + parts.seasons[period] if period > 1 else adjusted
@@ -141,7 +146,7 @@ def judge(raw: Floats, seasonality: Seasonality) -> Verdict:
     if seasonal_differences:
         stationary = stationary[period:] - stationary[:-period]
 
-    direction = _trend_direction(fill_linear(adjusted)) if varies(adjusted) else 0
+    direction = _trend_direction(bridged) if varies(adjusted) else 0
     differences = 0
     if direction and not seasonal_differences:
         stationary, differences = np.diff(stationary), 1
@@ -151,17 +156,15 @@ def judge(raw: Floats, seasonality: Seasonality) -> Verdict:
         stationary = np.zeros(stationary.size)  # gaps or an exact pattern left nothing to read
 
     (p, q), (seasonal_p, seasonal_q) = arma_orders(stationary, period)
-    cycle = find_cycle(fill_linear(adjusted))
-    garch = (
-        None if seasons else _garch(stationary)
-    )  # a variance that follows the season would pass for spells
-    wanders = differences > 0 or (seasonal_differences and _needs_difference(fill_linear(adjusted)))
+    cycle = find_cycle(bridged)
+    garch = None if seasons else _garch(stationary)  # a seasonal variance would pass for spells
+    wanders = differences > 0 or (seasonal_differences and _needs_difference(bridged))
     white = _is_white(stationary) and not (seasons or cycle)
     drifts = direction != 0 and differences + seasonal_differences == 1
     if white:
         p = q = 0
     elif wanders and not direction:
-        direction = _overall_direction(fill_linear(adjusted))
+        direction = _overall_direction(bridged)
     walks = white and differences == 1 and varies(stationary)
     found = {
         "white_noise": white and not differences,

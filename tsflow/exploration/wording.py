@@ -50,11 +50,8 @@ def tests_of(record: Mapping[str, Any]) -> list[TestSummary]:
             p = outcome["p_value"]
             least, most = (0.01, 0.1) if key == "kpss" else (0.001, 1.1)  # the ends of KPSS's table
             shown = f"p < {least}" if p <= least else f"p > {most}" if p >= most else f"p = {p:.3f}"
-            readings.append(
-                TestSummary(
-                    name, outcome["lags"], outcome["statistic"], shown, rejected if p < 0.05 else kept
-                )
-            )
+            reading = rejected if p < 0.05 else kept
+            readings.append(TestSummary(name, outcome["lags"], outcome["statistic"], shown, reading))
     return readings
 
 
