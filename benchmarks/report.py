@@ -1,9 +1,12 @@
-"""What the reports cost in CPU time and bytes, and how long `explore` takes, on small and very large data.
+"""What reports cost in CPU time and bytes, and how long `explore` takes, on small and very large data.
 
-python -m benchmarks.report [--quick] [--keep FOLDER]
+    python -m benchmarks.report [--against CHECKOUT] [--jobs reports explore] [--quick] [--keep FOLDER]
+
+`reports` times the page alone. `explore` is a whole process on 100,000 series, from an empty cache.
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -16,8 +19,9 @@ import numpy as np
 import pandas as pd
 
 import tsflow
+from benchmarks.processes import measure, report
 
-SMALL_SECONDS, LARGE_SECONDS, MEGABYTES = 0.5, 5.0, 15.0
+HERE = Path(__file__).parent.parent
 MONTHS = 72
 # What a report costs depends on the size of the tables, not on which models filled them.
 QUICK_MODELS = {
@@ -60,44 +64,75 @@ def long_series(points: int) -> pd.DataFrame:
 
 def _report_seconds(kind: str, folder: Path) -> float:
     """Called in a new process, so that the report's own imports count and a run's do not."""
-    import_module("tsflow.pipeline.runner" if kind == "run" else "tsflow.exploration.runner")
+    for module in ("pandas", "tsflow.pipeline.runner" if kind == "run" else "tsflow.exploration.runner"):
+        import_module(module)
     start = time.process_time()
-    getattr(import_module(f"tsflow.report.{kind}"), f"write_{kind}_report")(folder)
+    tsflow.write_report(folder, folder / "report.html")
     return time.process_time() - start
 
 
-def measure(name: str, kind: str, config: dict[str, Any], data: Any, root: Path, limit: float) -> None:
-    folder, making = root / f"{name} {kind}", ""
+def time_report(name: str, kind: str, config: dict[str, Any], data: Any, root: Path) -> None:
+    folder = root / f"{name} {kind}"
     if not folder.exists():
-        start = time.perf_counter()
         getattr(tsflow, kind)(config, data, folder, cache=root / "cache", report=False)
-        making = f"; the {kind} itself took {time.perf_counter() - start:.1f} s on all cores"
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         seconds = pool.submit(_report_seconds, kind, folder).result()
     size = (folder / "report.html").stat().st_size / 1e6
-    outcome = "ok" if seconds < limit and size < MEGABYTES else "MISSED"
-    print(f"{name:<20} {kind:<8} {seconds:5.2f} s {size:5.2f} MB  {outcome}{making}", flush=True)
+    report(f"{kind} report, {name}", f"{seconds:.2f} CPU s, {size:.1f} MB", "15 MB")
+
+
+def time_reports(shrink: int, root: Path) -> None:
+    points, series, daily = (size // shrink for size in (1_000_000, 100_000, 2000))
+    quick = {"models": QUICK_MODELS, "forecast": {"intervals": "model"}}
+    time_report("air passengers", "run", {"dataset": {"example": "air_passengers"}}, None, root)
+    for name, dataset, data in (
+        (f"{points:,} points", {}, long_series(points)),
+        (f"{series:,} series", {"id": "item"}, many_series(series)),
+        (f"{daily:,} daily series", {"id": "item"}, daily_series(daily)),
+    ):
+        for kind in ("run", "explore"):
+            time_report(name, kind, quick | {"dataset": dataset}, data, root)
+
+
+def time_explore(count: int, checkouts: list[Path], root: Path) -> None:
+    results = []
+    for checkout in checkouts:
+        for size in (3, count):  # the first compiles
+            with tempfile.TemporaryDirectory(dir=root) as name:
+                many_series(size).to_parquet(Path(name, "data.parquet"))
+                command = [
+                    sys.executable,
+                    "-m",
+                    "tsflow",
+                    "explore",
+                    "data.parquet",
+                    "--set",
+                    "dataset.id=item",
+                ]
+                measured = measure(command, Path(name), {"PYTHONPATH": str(checkout.resolve())})
+        report(f"explore, {count:,} series: {checkout}", measured)
+        results.append(measured)
+    if len(results) > 1:
+        ours, theirs = results
+        ratios = f"{theirs.cpu_seconds / ours.cpu_seconds:.1f} times less CPU"
+        report("explore", f"{ratios}, {theirs.seconds / ours.seconds:.1f} times sooner", "3 times")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="A twentieth of the data.")
-    parser.add_argument("--keep", type=Path, help="Keep the runs here, and reuse those that it has.")
-    arguments = parser.parse_args()
-    points, series, daily = (size // (20 if arguments.quick else 1) for size in (1_000_000, 100_000, 2000))
-    large = {"models": QUICK_MODELS, "forecast": {"intervals": "model"}}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="runs in this same environment")
+    parser.add_argument("--jobs", nargs="+", choices=["reports", "explore"], default=["reports", "explore"])
+    parser.add_argument("--quick", action="store_true", help="a twentieth of the data")
+    parser.add_argument("--keep", type=Path, help="keep the runs here, and reuse those that it has")
+    options = parser.parse_args()
+    shrink = 20 if options.quick else 1
     with tempfile.TemporaryDirectory() as scratch:
-        root = arguments.keep or Path(scratch)
-        measure(
-            "air passengers", "run", {"dataset": {"example": "air_passengers"}}, None, root, SMALL_SECONDS
-        )
-        for name, dataset, data in (
-            (f"{points:,} points", {}, long_series(points)),
-            (f"{series:,} series", {"id": "item"}, many_series(series)),
-            (f"{daily:,} daily series", {"id": "item"}, daily_series(daily)),
-        ):
-            for kind in ("run", "explore"):
-                measure(name, kind, large | {"dataset": dataset}, data, root, LARGE_SECONDS)
+        if "reports" in options.jobs:
+            time_reports(shrink, options.keep or Path(scratch))
+        if "explore" in options.jobs:
+            time_explore(100_000 // shrink, [HERE, *filter(None, [options.against])], Path(scratch))
 
 
 if __name__ == "__main__":
