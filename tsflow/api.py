@@ -3,6 +3,8 @@
 Each imports what it needs when called, so that a mistake in a config is reported before the libraries load.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,7 +12,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tsflow.config.loading import Config, ConfigSource, Overrides, load_configs
 from tsflow.core.errors import InputError
 from tsflow.core.options import listed
 from tsflow.engine.observer import Observer
@@ -20,6 +21,7 @@ from tsflow.rundir.run import Run, load_run
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from tsflow.config.loading import Config, ConfigSource, Overrides
     from tsflow.engine.executor import Executor
     from tsflow.routine.pooling import Rescored
     from tsflow.rundir.compare import Comparison
@@ -55,7 +57,7 @@ class Plan:
 
 def run(
     config: ConfigSource,
-    data: "DataFrame | None" = None,
+    data: DataFrame | None = None,
     out: Place | None = None,
     cache: Place | None = None,
     *,
@@ -82,7 +84,7 @@ def run(
 
 def plan(
     config: ConfigSource,
-    data: "DataFrame | None" = None,
+    data: DataFrame | None = None,
     cache: Place | None = None,
     *,
     overrides: Overrides = (),
@@ -99,7 +101,7 @@ def plan(
 
 def explore(
     config: ConfigSource | None = None,
-    data: "DataFrame | None" = None,
+    data: DataFrame | None = None,
     out: Place | None = None,
     *,
     overrides: Overrides = (),
@@ -118,7 +120,7 @@ def explore(
         return run_exploration(configs[0], data, folder, _own_report if report else None, executor)
 
 
-def compare(*runs: Place | Run | Sequence[Place | Run], html: Place | None = None) -> "Comparison":
+def compare(*runs: Place | Run | Sequence[Place | Run], html: Place | None = None) -> Comparison:
     """What differs between runs, and their scores side by side. A sweep stands for its runs."""
     from tsflow.rundir.compare import compare_runs
 
@@ -130,7 +132,7 @@ def compare(*runs: Place | Run | Sequence[Place | Run], html: Place | None = Non
     return comparison
 
 
-def score(run: Place | Run | Sequence[Place | Run], data: "Place | DataFrame | None" = None) -> "Rescored":
+def score(run: Place | Run | Sequence[Place | Run], data: Place | DataFrame | None = None) -> Rescored:
     """Score one run's forecasts, or many runs' together, against newer data.
 
     That is the newest run's own file as it is now, another file, or a DataFrame.
@@ -142,7 +144,7 @@ def score(run: Place | Run | Sequence[Place | Run], data: "Place | DataFrame | N
 
 def update(
     run: Place | Run,
-    data: "Place | DataFrame | None" = None,
+    data: Place | DataFrame | None = None,
     out: Place | None = None,
     cache: Place | None = None,
     *,
@@ -185,7 +187,7 @@ def _load_runs(runs: Place | Run | Sequence[Place | Run]) -> list[Run]:
     return [load_run(run) for run in ([runs] if isinstance(runs, str | PathLike | Run) else runs)]
 
 
-def _new_data(data: "Place | DataFrame | None") -> "Path | DataFrame | None":
+def _new_data(data: Place | DataFrame | None) -> Path | DataFrame | None:
     if isinstance(data, str | PathLike):
         return Path(data)
     _check_frame(data)
@@ -202,6 +204,8 @@ def _check_frame(data: Any) -> None:
 def _start(
     config: ConfigSource, data: Any, overrides: Overrides, out: Place | None, plugins: Sequence[type] = ()
 ) -> tuple[list[Config], Path | None]:
+    from tsflow.config.loading import load_configs
+
     _check_frame(data)
     configs = load_configs(config, overrides, data is not None, listed(plugins))
     folder = None if out is None else Path(out)
@@ -209,9 +213,7 @@ def _start(
     return configs, folder
 
 
-def _executor(
-    cache: Place | None, jobs: int | None, dask: str | None, observer: Observer | None
-) -> "Executor":
+def _executor(cache: Place | None, jobs: int | None, dask: str | None, observer: Observer | None) -> Executor:
     from tsflow.engine.cache import Cache
     from tsflow.engine.cluster import ClusterPool
     from tsflow.engine.executor import Executor

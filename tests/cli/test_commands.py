@@ -9,6 +9,7 @@ import pytest
 from runner_support import seasonal, series
 
 import tsflow
+from tsflow.rundir.folder import RunFolder
 
 QUICK = "dataset: {example: air_passengers}\nmodels: [naive, seasonal_naive, theta]\n"
 
@@ -215,3 +216,11 @@ def test_report_writes_the_page_again_and_no_command_replaces_a_file_of_another_
     ):
         assert cli(*command, "sales.csv").status == 2
     assert Path("sales.csv").read_bytes() == before
+
+
+def test_show_says_that_an_interrupted_run_has_no_results(cli, tmp_path):
+    with pytest.raises(KeyboardInterrupt), RunFolder(tmp_path / "cut", "cut", "explore").guarded():
+        raise KeyboardInterrupt
+
+    shown = cli("show", tmp_path / "cut")
+    assert shown.status == 2 and "no results to show (status: interrupted)" in shown.err

@@ -21,7 +21,7 @@ from tsflow.report.comparison import comparison_page
 from tsflow.report.explore import explore_page
 from tsflow.report.page import render
 from tsflow.report.plot import forecast_figure
-from tsflow.report.run import run_page, write_run_report
+from tsflow.report.run import run_page
 from tsflow.report.thinning import recent_in_full
 from tsflow.report.writing import write_report
 
@@ -88,8 +88,7 @@ def test_a_report_needs_only_the_run_directory_and_no_heavy_library(run, tmp_pat
     moved = shutil.move(run(dataset=AIR, models=QUICK).path, tmp_path / "moved")
     shutil.rmtree(tmp_path / "cache")
     code = (
-        "import pathlib, sys; from tsflow.report.run import write_run_report;"
-        "write_run_report(pathlib.Path(sys.argv[1]));"
+        "import sys, tsflow; tsflow.write_report(sys.argv[1], sys.argv[1] + '/report.html');"
         "print(*{'plotly', 'scipy.stats', 'statsmodels', 'numba'} & set(sys.modules))"
     )
 
@@ -123,11 +122,11 @@ def test_past_its_limit_a_page_holds_the_largest_the_worst_and_those_asked_for(r
 def test_a_report_that_is_too_large_draws_fewer_points(run, monkeypatch):
     done = run(series(seasonal(4000), freq="D"), models=["naive"], forecast=OWN_INTERVALS)
     monkeypatch.setattr("tsflow.report.holding.MOST_VALUES", 5000)
-    write_run_report(done.path)
+    write_report(done, done.path / "report.html")
     whole = (done.path / "report.html").stat().st_size
     monkeypatch.setattr("tsflow.report.page.MOST_BYTES", whole)
 
-    write_run_report(done.path)
+    write_report(done, done.path / "report.html")
 
     assert (done.path / "report.html").stat().st_size < whole
     assert "only highs and lows" in (done.path / "report.html").read_text(encoding="utf-8")

@@ -10,13 +10,13 @@ MOST_RUN_COLUMNS = 4  # more do not fit 80 characters
 
 
 def show_comparison(comparison: Comparison) -> None:
-    numbers = {name: f"#{number}" for number, name in enumerate(comparison.names, 1)}
+    numbers = comparison.numbers
     if not comparison.swept:
-        _show_differences(comparison, numbers)
+        _show_differences(comparison)
     if comparison.swept or len(numbers) > MOST_RUN_COLUMNS:
-        _show_winners(comparison, numbers)
+        _show_winners(comparison)
     else:
-        _show_side_by_side(comparison, numbers)
+        _show_side_by_side(comparison)
     for row in comparison.forecasts:
         say(f"\nThe forecast of {numbers[row['run']]} ({row['model']}) against that of #1:")
         show_changes(row)
@@ -59,9 +59,10 @@ def _show_summary(comparison: Comparison) -> None:
     )
 
 
-def _show_differences(comparison: Comparison, numbers: dict[str, str]) -> None:
+def _show_differences(comparison: Comparison) -> None:
+    numbers = comparison.numbers
     say("\n".join(f"{number} {name}" for name, number in numbers.items()), wrap=False)
-    sections = {"config": comparison.config, "data": comparison.data, "versions": comparison.versions}
+    sections = comparison.differences
     for title, differences in sections.items():
         if differences:
             say()
@@ -73,9 +74,9 @@ def _show_differences(comparison: Comparison, numbers: dict[str, str]) -> None:
         say(f"\nNo difference in {', '.join(same)}.")
 
 
-def _show_side_by_side(comparison: Comparison, numbers: dict[str, str]) -> None:
+def _show_side_by_side(comparison: Comparison) -> None:
     """The change is that of each model's last run from its first."""
-    metric = comparison.metric
+    metric, numbers = comparison.metric, comparison.numbers
     by_model: dict[str, dict[str, Any]] = {}
     for row in comparison.rows:
         line = by_model.setdefault(row["model"], {"model": row["model"]})
@@ -88,16 +89,17 @@ def _show_side_by_side(comparison: Comparison, numbers: dict[str, str]) -> None:
     )
 
 
-def _show_winners(comparison: Comparison, numbers: dict[str, str]) -> None:
+def _show_winners(comparison: Comparison) -> None:
     winners = sorted(
         (row for row in comparison.rows if row["rank"] == 1),
         key=lambda row: (row["group"], row["overall_rank"] or 0),
     )
-    lines = []
-    for row in winners:
-        index = comparison.names.index(row["run"])
-        swept = {key: compact(values[index]) for key, values in comparison.swept.items()}
-        lines.append(row | swept | {"run": numbers[row["run"]], "winner": row["model"]})
+    lines = [
+        row
+        | comparison.swept_values[row["run"]]
+        | {"run": comparison.numbers[row["run"]], "winner": row["model"]}
+        for row in winners
+    ]
     if not comparison.swept:
         say()
     show_rows(lines, ["run", *comparison.swept, "winner", comparison.metric])

@@ -62,20 +62,19 @@ def run(
     from tsflow.cli.progress import TerminalObserver
     from tsflow.cli.run_view import show_run
 
-    observer = TerminalObserver(quiet)
-    show_run(
-        api.run(
-            config,
-            None,
-            out,
-            cache,
-            overrides=settings or (),
-            jobs=jobs,
-            report=not no_report,
-            dask=dask,
-            observer=observer,
-        )
+    observer, overrides = TerminalObserver(quiet), settings or ()
+    done = api.run(
+        config,
+        None,
+        out,
+        cache,
+        overrides=overrides,
+        jobs=jobs,
+        report=not no_report,
+        dask=dask,
+        observer=observer,
     )
+    show_run(done)
 
 
 @app.command()
@@ -151,18 +150,18 @@ def explore(
     from tsflow.cli.progress import TerminalObserver
     from tsflow.cli.run_view import show_run
 
-    show_run(
-        api.explore(
-            config,
-            None,
-            out,
-            overrides=settings or (),
-            cache=cache,
-            jobs=jobs,
-            report=not no_report,
-            observer=TerminalObserver(quiet, "series"),
-        )
+    observer, overrides = TerminalObserver(quiet, "series"), settings or ()
+    done = api.explore(
+        config,
+        None,
+        out,
+        overrides=overrides,
+        cache=cache,
+        jobs=jobs,
+        report=not no_report,
+        observer=observer,
     )
+    show_run(done)
 
 
 @app.command()

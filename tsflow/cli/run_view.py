@@ -1,22 +1,20 @@
 """A run on the terminal: its leaderboards, one model's coefficients, the list of runs."""
 
-import json
-import math
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from tsflow.cli.comparison_view import show_changes, show_comparison
 from tsflow.cli.terminal import cell, say, show_rows, show_scores, show_table
 from tsflow.combine.hierarchy import TOTAL
 from tsflow.core.errors import InputError, suggest
+from tsflow.rundir.coefficients import coefficients
 from tsflow.rundir.compare import compare_runs
-from tsflow.rundir.run import Run
-
-Row = dict[str, Any]
+from tsflow.rundir.run import Row, Run
 
 
 def show_run(run: Run) -> None:
+    if not run.info.keys() & {"findings", "runs", "verdict"}:
+        raise InputError(f"{run.path} has no results to show (status: {run.status}).", "Name a finished run.")
     if "findings" in run.info:
         say(run.info["findings"], wrap=False)
     elif "runs" in run.info:
@@ -28,12 +26,13 @@ def show_run(run: Run) -> None:
     elif not run.info["folds"]:
         say(run.info["verdict"])
     else:
-        rows = run.table("leaderboard.csv").to_pylist()
+        rows = run.rows("leaderboard.csv")
         last = ["p_vs_best", "failed"] if any(row["failed"] for row in rows) else ["p_vs_best"]
         show_scores(rows, [run.info["rank_by"], *run.config["metrics"]], last)
         _show_details(run, rows)
         say(f"\n{run.info['verdict']}")
-    _show_totals(run)
+    if run.has("totals.csv"):
+        _show_totals(run)
     path = run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path
     say(f"\nRun directory: {path}", wrap=False)
 
@@ -45,63 +44,47 @@ def _show_details(run: Run, rows: list[Row]) -> None:
             rows, ["model", *(f"{name}_{quantile:g}" for name in ("breach", "kupiec", "christoffersen"))]
         )
     if run.info["series"] == 1:
-        for group, members in groupby(run.table("leaderboard_aic.csv").to_pylist(), lambda row: row["group"]):
+        for group, members in groupby(run.rows("leaderboard_aic.csv"), lambda row: row["group"]):
             if len(ranked := list(members)) > 1:
                 say(f"\nBest by AIC, of {len(ranked):,} that compare ({group}):")
                 show_rows(ranked[:5], ["rank", "model", "spec", "aic", "delta"])
     if run.config["hierarchy"]:
         say(f"\n{run.winner} by level:")
-        levels = [row for row in run.table("scores_by_level.csv").to_pylist() if row["model"] == run.winner]
+        levels = [row for row in run.rows("scores_by_level.csv") if row["model"] == run.winner]
         show_rows(levels, ["level", *dict.fromkeys([run.info["rank_by"], "mase", "rmse"])])
-    if run.has("leaderboard_given.csv"):
-        for name, members in groupby(
-            run.table("leaderboard_given.csv").to_pylist(), lambda row: row["given"]
-        ):
-            ranked = list(members)
-            say(f"\nOn the {ranked[0]['points']:,.0f} points that {name} covers:")
-            show_scores(ranked, [run.info["rank_by"]], ["p_vs_best"])
-    if run.has("impact.csv"):
+    for name, members in groupby(run.rows("leaderboard_given.csv"), lambda row: row["given"]):
+        ranked = list(members)
+        say(f"\nOn the {ranked[0]['points']:,.0f} points that {name} covers:")
+        show_scores(ranked, [run.info["rank_by"]], ["p_vs_best"])
+    if effects := run.rows("impact.csv"):
         say("\nEffects of events, with 95% intervals:")
-        show_rows(
-            run.table("impact.csv").to_pylist(),
-            ["event", "series", "effect", "effect_lo", "effect_hi", "percent"],
-        )
+        show_rows(effects, ["event", "series", "effect", "effect_lo", "effect_hi", "percent"])
 
 
 def _show_totals(run: Run) -> None:
     """Of one series, or of a hierarchy's total."""
-    if not run.has("totals.csv") or (run.info["series"] > 1 and not run.config["hierarchy"]):
+    is_one = run.info["series"] == 1
+    if not (is_one or run.config["hierarchy"]):
         return
-    for file, title in (("totals.csv", "Totals"), ("scenario_totals.csv", "Scenarios")):
-        if run.has(file) and (table := run.table(file)).num_rows:
-            rows = [
-                row
-                for row in table.to_pylist()
-                if run.info["series"] == 1 or row["series"] in (TOTAL, f"{TOTAL} (all)")
-            ]
-            interval = [name for name in table.column_names if name[:3] in ("lo_", "hi_")][:2]
-            columns = ["scenario", "period", "start", "end", "actual", "forecast", *interval, "change"]
-            hidden = ("end", "actual") if "scenario" in table.column_names else ()
+    for file, title, names in (
+        ("totals.csv", "Totals", ["period", "start", "end", "actual", "forecast"]),
+        ("scenario_totals.csv", "Scenarios", ["scenario", "period", "start", "forecast"]),
+    ):
+        if rows := [row for row in run.rows(file) if is_one or row["series"] in (TOTAL, f"{TOTAL} (all)")]:
+            interval = [name for name in rows[0] if name.startswith(("lo_", "hi_"))][:2]
             say(f"\n{title}, by {run.info['forecast_model']}:")
-            show_rows(rows, [name for name in columns if name in table.column_names and name not in hidden])
+            show_rows(rows, [name for name in (*names, *interval, "change") if name in rows[0]])
 
 
 def show_coefficients(run: Run, model: str, series: str | None) -> None:
     fit = _latest_fit(run, model, series)
     cutoff = cell(fit["cutoff"])
     say(f"{model} on {fit['series']}, fitted up to {cutoff}: {fit['spec']} ({fit['status']})\n")
-    errors, rows = json.loads(fit["std_errors"] or "{}"), []
-    for parameter, value in json.loads(fit["params"]).items():
-        z = value / errors[parameter] if errors.get(parameter) and value is not None else math.nan
-        rows.append([parameter, value, errors.get(parameter), z, math.erfc(abs(z) / math.sqrt(2))])
-    show_table(["parameter", "estimate", "std error", "z", "p"], rows)
-    if fit["loglik"] is not None:
-        say(
-            "\n"
-            + "  ".join(
-                f"{key} {fit[key]:.2f}" for key in ("loglik", "aic", "aicc", "bic") if fit[key] is not None
-            )
-        )
+    show_table(["parameter", "estimate", "std error", "z", "p"], coefficients(fit))
+    if criteria := [
+        f"{key} {fit[key]:.2f}" for key in ("loglik", "aic", "aicc", "bic") if fit[key] is not None
+    ]:
+        say("\n" + "  ".join(criteria))
     if fit["message"]:
         say(fit["message"])
     if series is None and run.info["series"] > 1:

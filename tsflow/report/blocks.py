@@ -108,9 +108,8 @@ class Chart(Block):
     def legend(self) -> list[Mark]:
         first = {mark.name: mark for mark in reversed(self.marks) if mark.name}
         entries = [first[name] for name in dict.fromkeys(mark.name for mark in self.marks if mark.name)]
-        return (
-            sorted(entries, key=lambda mark: mark.kind == "band") if len(entries) > 1 or self.stacked else []
-        )
+        entries.sort(key=lambda mark: mark.kind == "band")
+        return entries if len(entries) > 1 or self.stacked else []
 
 
 @dataclass
@@ -146,6 +145,10 @@ class Numbers:
         return [" to ".join(cell) for cell in zip(*ends, strict=True)]
 
 
+TextColumns = dict[str, Sequence[str | Cell]]  # by heading
+SeriesColumns = dict[str, PerSeries | Numbers]
+
+
 @dataclass(kw_only=True)
 class TableBlock(Block):
     """Rows of text under headings. With `sources`, the rows are those of the chosen series."""
@@ -163,9 +166,7 @@ class TableBlock(Block):
         return cls(columns=list(columns), rows=list(zip(*columns.values(), strict=True)), **block)
 
     @classmethod
-    def by_series(
-        cls, columns: Mapping[str, PerSeries | Numbers], opening: int, **block: Any
-    ) -> "TableBlock":
+    def by_series(cls, columns: SeriesColumns, opening: int, **block: Any) -> "TableBlock":
         """The first column holds text. `opening` is the series that the page opens on."""
         sources = list(columns.values())
         texts = [index for index, source in enumerate(sources) if isinstance(source, PerSeries)]
@@ -195,6 +196,11 @@ class Bullets(Block):
     kind = "bullets"
     items: Sequence[str] | PerSeries
     warning: bool = False
+
+    @classmethod
+    def where(cls, applies: Bools, sentence: str | Sequence[str], **block: Any) -> "Bullets":
+        """One sentence for the series that it applies to, or one for each of them."""
+        return cls(items=PerSeries.where(applies, np.array(sentence, object)), **block)
 
     def __post_init__(self) -> None:
         if isinstance(self.items, PerSeries):

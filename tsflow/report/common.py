@@ -60,12 +60,10 @@ def run_facts(run: Run) -> list[str]:
 
 
 def warnings_section(warnings: Sequence[str]) -> Section:
-    rest = (
-        [f"{len(warnings) - MOST_WARNINGS:,} more are in run.json."] if len(warnings) > MOST_WARNINGS else []
-    )
-    return Section(
-        "Warnings", [Bullets(items=[*warnings[:MOST_WARNINGS], *rest], warning=True)] if warnings else []
-    )
+    items = list(warnings[:MOST_WARNINGS])
+    if len(warnings) > MOST_WARNINGS:
+        items.append(f"{len(warnings) - MOST_WARNINGS:,} more are in run.json.")
+    return Section("Warnings", [Bullets(items=items, warning=True)] if items else [])
 
 
 def setup_section(run: Run) -> Section:
@@ -77,13 +75,10 @@ def setup_section(run: Run) -> Section:
         f"Data digest {info['data_digest'][:12]}.",
         *([f"Git commit {info['git_commit'][:12]}."] if info.get("git_commit") else []),
     ]
+    versions = "\n".join(f"{name} {version}" for name, version in info["versions"].items())
     blocks: list[Block] = [
         Bullets(title="How the data was read", items=info["reading"], note=" ".join(made)),
         Code(title="The config, with every default filled in", text=config, folded=True),
-        Code(
-            title="Versions",
-            text="\n".join(f"{name} {version}" for name, version in info["versions"].items()),
-            folded=True,
-        ),
+        Code(title="Versions", text=versions, folded=True),
     ]
     return Section("Setup", blocks)

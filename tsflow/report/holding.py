@@ -8,7 +8,7 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.errors import InputError, suggest
-from tsflow.report.blocks import Bullets, PerSeries, Picker
+from tsflow.report.blocks import Bullets, Picker
 from tsflow.report.reading import SeriesRows
 
 MOST_SERIES = 2500  # 2,000 and a hierarchy's aggregates
@@ -73,4 +73,4 @@ class Holding:
     def brief_note(self, missing: str) -> Bullets:
         """For each series that is not in full."""
         sentence = f"This page has {missing} for {self.in_full.size:,} series. For this one, run “{COMMAND}”."
-        return Bullets(items=PerSeries.where(self.is_brief, np.array(sentence, object)))
+        return Bullets.where(self.is_brief, sentence)

@@ -1,7 +1,7 @@
 """Scores against a parameter of a grid or of a sweep."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tsflow.report import text
 from tsflow.report.blocks import Chart, Mark
@@ -22,12 +22,7 @@ class ParameterScore(NamedTuple):
 
 
 def parameter_chart(
-    title: str,
-    parameter: str,
-    metric: str,
-    trials: Sequence[ParameterScore],
-    note: str = "",
-    joins: bool = True,
+    title: str, parameter: str, metric: str, trials: Sequence[ParameterScore], note: str, joins: bool = True
 ) -> Chart:
     """A line through the best score at each value, and dots for the rest. Without `joins`, only dots."""
     places: dict[str, Any] = {trial.value: trial.value for trial in trials}
@@ -36,30 +31,18 @@ def parameter_chart(
     except ValueError:
         places = dict(zip(sorted(places), text.short_names(sorted(places)), strict=True))
 
-    def drawn(some: list[ParameterScore]) -> dict[str, Any]:
-        rows = [(places[trial.value], trial.score, trial.label) for trial in some]
-        return dict(zip(("x", "y", "labels"), map(list, zip(*rows, strict=True)), strict=True))
+    def mark(kind: Literal["line", "points"], some: list[ParameterScore], **style: Any) -> Mark:
+        x, y = [places[trial.value] for trial in some], [trial.score for trial in some]
+        return Mark(kind, x, y, some[0].line, some[0].colour, labels=[trial.label for trial in some], **style)
 
     marks, is_numeric = [], isinstance(next(iter(places.values())), float)
-    for name, colour in dict.fromkeys((trial.line, trial.colour) for trial in trials):
-        own = sorted(
-            (trial for trial in trials if trial.line == name), key=lambda trial: badness(metric, trial.score)
-        )
+    for name in dict.fromkeys(trial.line for trial in trials):
+        own = sorted((one for one in trials if one.line == name), key=lambda one: badness(metric, one.score))
         best = {trial.value: trial for trial in reversed(own)}
         leaders = [best[value] for value in places if value in best]
-        others = [trial for trial in own[:MOST_DOTS] if trial is not best[trial.value]]
-        marks.append(
-            Mark(
-                "line" if joins else "points",
-                **drawn(leaders),
-                name=name,
-                colour=colour,
-                dotted=True,
-                dashed=not is_numeric,
-            )
-        )
-        if others:
-            marks.append(Mark("points", **drawn(others), name=name, colour=colour, opacity=0.35, width=1.3))
+        marks.append(mark("line" if joins else "points", leaders, dotted=True, dashed=not is_numeric))
+        if others := [trial for trial in own[:MOST_DOTS] if trial is not best[trial.value]]:
+            marks.append(mark("points", others, opacity=0.35, width=1.3))
     scores = [trial.score for trial in trials]
     if joins and len(marks) > len({mark.name for mark in marks}):
         note = f"The line joins the best score at each value; dots are the rest. {note}".strip()

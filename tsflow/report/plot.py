@@ -25,21 +25,15 @@ def forecast_figure(run: Run, series: str | None = None) -> go.Figure:
             f"this is no single run (kind: {run.info['kind']}).", "For a sweep, plot one of `.runs`."
         )
     selection = Selection(run, () if series is None else [str(series)], alone=True)
-    chart = (forecast_chart if run.info["forecast_model"] else backtest_chart)(
-        SeriesLines(selection), selection.model
-    )
+    draw = forecast_chart if run.info["forecast_model"] else backtest_chart
+    chart = draw(SeriesLines(selection), selection.model)
     # The style sheet names each colour for light paper first.
     styles = re.findall(r"--([\w-]+): (#\w{6})", (ASSETS / "report.css").read_text(encoding="utf-8"))
     marks = [mark for mark in chart.marks if len(values_of(mark.x, 0))]
     figure = go.Figure([trace for mark in marks for trace in _traces(mark, dict(styles[::-1]))])
     title = chart.title + f" for {selection.names[0]}" * (selection.holding.total > 1)
-    figure.update_layout(
-        title=_plain(title),
-        xaxis_title=chart.x_name,
-        yaxis_title=_plain(chart.y_name),
-        template="plotly_white",
-        hovermode="x unified",
-    )
+    figure.update_layout(title=_plain(title), template="plotly_white", hovermode="x unified")
+    figure.update_layout(xaxis_title=chart.x_name, yaxis_title=_plain(chart.y_name))
     for start in values_of(chart.recent, 0).tolist():
         figure.update_xaxes(range=[start, max(values_of(mark.x, 0).tolist()[-1] for mark in marks)])
     for span in chart.spans:

@@ -1,9 +1,9 @@
 """Reads a run's tables as rows grouped by series."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of
 from tsflow.report import text
-from tsflow.report.blocks import PerSeries
+from tsflow.report.blocks import Numbers, PerSeries
 from tsflow.rundir.run import Run
 
 Columns = dict[str, NDArray[Any]]
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,9 @@ class SeriesRows:
         return {name: values[rows] for name, values in self.columns.items() if self.lengths[series]}
 
     def take(self, rows: Ints | Bools) -> "SeriesRows":
-        return replace(
-            self, series=self.series[rows], columns={name: one[rows] for name, one in self.columns.items()}
-        )
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows  # once, and not for each column
+        columns = {name: one[rows] for name, one in self.columns.items()}
+        return replace(self, series=self.series[rows], columns=columns)
 
     def first(self, most: Ints | int) -> "SeriesRows":
         """Each series' first rows."""
@@ -66,7 +65,7 @@ class SeriesRows:
     def with_column(self, name: str, values: NDArray[Any]) -> "SeriesRows":
         return replace(self, columns=self.columns | {name: values})
 
-    def where(self, column: str, value: str) -> "SeriesRows":
+    def where(self, column: str, value: str | int) -> "SeriesRows":
         return self.take(self[column] == value) if len(self) else self
 
     def sorted_by(self, *keys: NDArray[Any]) -> "SeriesRows":
@@ -105,34 +104,68 @@ class SeriesRows:
         """A column, or a value for each row, in the form that blocks take."""
         return PerSeries(self[values] if isinstance(values, str) else values, self.offsets, self.coarse)
 
+    def numbers(self, values: str | NDArray[Any], like: PerSeries | float, **style: Any) -> Numbers:
+        """Likewise, as a column of a table."""
+        return Numbers(self.per_series(values), like, **style)
+
     def labels(self, column: str, unit: str) -> PerSeries:
         """A column of times as text."""
         return self.per_series(text.time_labels(self[column], unit))
 
 
-def read_rows(run: Run, file: str, names: Sequence[str], only: Any = None, **options: Any) -> SeriesRows:
-    """The named series' rows, in the file's order; none of a missing file. `only` filters Parquet."""
+def read_rows(
+    run: Run,
+    file: str,
+    names: Sequence[str],
+    by_model: Mapping[str, Ints] | None = None,
+    columns: Sequence[str] = (),
+) -> SeriesRows:
+    """The named series' rows, in the file's order; none of a missing file.
+
+    `by_model` narrows them to some models, each with some of the series, and numbers the column `model`.
+    Of a part of the file without such rows only the labels are decoded, and no more is kept than is asked.
+    """
     if not run.has(file):
         return SeriesRows(np.empty(0, np.int64), defaultdict(lambda: np.empty(0)), len(names))
-    wanted = pa.array(names, pa.string())
-    if file.endswith(".parquet"):
-        is_named = pc.scalar(True) if len(names) >= run.info["series"] else pc.field("series").isin(wanted)
-        filters = is_named if only is None else is_named & only
-        options |= {"filters": filters, "read_dictionary": ["series", "model"]}
-    table = run.table(file, **options)
-    series = pc.index_in(table["series"], wanted).fill_null(-1).to_numpy().astype(np.int64)
-    rows = np.argsort(series, kind="stable")[np.sum(series < 0) :]
-    columns = {name: _as_numpy(table[name])[rows] for name in table.column_names if name != "series"}
-    return SeriesRows(series[rows], columns, len(names))
+    labels = {"series": pa.array(names, pa.string())}
+    labels |= {"model": pa.array(list(by_model), pa.string())} if by_model else {}
+    wanted = list(by_model.values()) if by_model else [np.arange(len(names))]
+    is_wanted = np.zeros((len(wanted) + 1, len(names) + 1), bool)  # the last of each is for other labels
+    for model, series in enumerate(wanted):
+        is_wanted[model, series] = True
+    schema, readers = _parts(run, file, list(labels))
+    others = [name for name in columns or schema.names if name not in labels]
+    parts: list[Columns] = []
+    for read in (schema.empty_table().select, *readers):
+        found = read(list(labels))
+        places = {key: _places(found[key], labels[key]) for key in labels}
+        rows = np.flatnonzero(is_wanted[places.get("model", 0), places["series"]])
+        if rows.size or not parts:
+            table = read(others).take(rows)
+            parts.append(
+                {key: places[key][rows] for key in labels} | {n: table[n].to_numpy() for n in others}
+            )
+    series = np.concatenate([part.pop("series") for part in parts])
+    order = np.argsort(series, kind="stable")
+    joined = {name: np.concatenate([part.pop(name) for part in parts])[order] for name in list(parts[0])}
+    return SeriesRows(series[order], joined, len(names))
 
 
-def _as_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
-    """Nulls among numbers become NaN, and a CSV file's dates get the unit that all times have."""
-    return (column.cast(pa.timestamp("us")) if pa.types.is_temporal(column.type) else column).to_numpy()
+def _parts(run: Run, file: str, labels: list[str]) -> tuple[pa.Schema, list[Callable[..., pa.Table]]]:
+    """A table's schema and, for each part of it, a function that reads the named columns."""
+    if file.endswith(".csv"):
+        table = run.table(file)
+        return table.schema, [table.select]
+    source = pq.ParquetFile(run.path / file, read_dictionary=labels)
+    groups = range(source.num_row_groups)
+    return source.schema_arrow, [partial(source.read_row_group, group, use_threads=False) for group in groups]
 
 
-def optional_rows(run: Run, file: str) -> list[Row]:
-    return run.table(file).to_pylist() if run.has(file) else []
+def _places(column: pa.ChunkedArray, labels: pa.Array) -> Ints:
+    """Each row's place among the labels, or -1."""
+    coded = column.dictionary_encode().combine_chunks()
+    places = pc.index_in(coded.dictionary, labels).fill_null(-1).to_numpy()
+    return places.astype(np.int64)[coded.indices.to_numpy()]
 
 
 def largest_first(run: Run) -> list[str]:

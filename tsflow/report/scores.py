@@ -6,7 +6,7 @@ import numpy as np
 
 from tsflow.report import text
 from tsflow.report.blocks import Cell
-from tsflow.report.reading import Row
+from tsflow.rundir.run import Row
 from tsflow.scoring.metrics import OPTIONAL, STANDARD
 
 MOST_ROWS = 1000  # of one table; a grid may have 20,000 candidates

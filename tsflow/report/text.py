@@ -75,6 +75,10 @@ def metric_value(metric: str, value: Any) -> str:
     return number(value, 3) + ("%" if metric in _PERCENTAGES and not is_missing(value) else "")
 
 
+def named_score(metric: str, value: Any) -> str:
+    return f"{metric_name(metric)} {metric_value(metric, value)}"
+
+
 def time_labels(times: Times, unit: str) -> NDArray[np.object_]:
     """As fine as the unit of the data's frequency."""
     distinct, places = np.unique(times, return_inverse=True)

@@ -14,11 +14,10 @@ from tsflow.core.notices import MOST_STORED
 from tsflow.routine.advice import reasons_to_choose_again
 from tsflow.routine.drift import PRIOR_CORRELATION, drift_by_series
 from tsflow.routine.promise import promise_of, promised
-from tsflow.rundir.run import Run, html_block, html_table
+from tsflow.rundir.run import Row, Run, html_block, html_table
 from tsflow.scoring.metrics import Metric, Tally, badness, chosen_metrics
 from tsflow.scoring.points import score_points
 
-Row = dict[str, Any]
 AS_ISSUED = "forecast.csv"  # the name of the runs' own choices, where those were not all one model
 
 
@@ -48,20 +47,15 @@ class Rescored:
     def brief(self) -> Row:
         """The choice's own scores, without the long lists."""
         own = next(row for row in self.rows if row["model"] == self.chosen)
-        counts = {"rank_by": self.rank_by, "points": self.points, "pending": self.pending}
-        return counts | {
-            "scores": own,
-            "drifted": self.drifted[:MOST_STORED],
-            "choose_again": self.choose_again,
-        }
+        kept = {key: getattr(self, key) for key in ("rank_by", "points", "pending", "choose_again")}
+        return kept | {"scores": own, "drifted": self.drifted[:MOST_STORED]}
 
     def sentences(self) -> Iterator[str]:
         own, metric = self.brief()["scores"], self.rank_by
         promise = own[f"backtest_{metric}"]
         yield (
             f"On what has arrived ({self.points:,} of {self.points + self.pending:,} points), "
-            f"the last forecast has "
-            f"{metric.upper()} {own[metric]:.4g}"
+            f"the last forecast has {metric.upper()} {own[metric]:.4g}"
             + ("." if np.isnan(promise) else f"; the backtest had {promise:.4g} over all leads.")
         )
         if self.drifted:

@@ -26,14 +26,8 @@ def config_for(run: Run, data: NewData) -> dict[str, Any]:
 def target_only(run: Run, data: NewData) -> Experiment:
     """The sections that decide the target's values before `derive`. No plugin is loaded."""
     config = config_for(run, data)
-    unneeded: dict[str, Any] = {
-        "future": None,
-        "derive": None,
-        "regressors": [],
-        "past_regressors": [],
-        "static": [],
-    }
-    config["dataset"] |= {key: value for key, value in unneeded.items() if key in config["dataset"]}
+    for key in ("future", "derive", "regressors", "past_regressors", "static"):
+        config["dataset"].pop(key, None)
     if config["resample"]:
         config["resample"]["columns"] = {}
     sections = ("dataset", "resample", "events", "hierarchy")

@@ -63,9 +63,8 @@ def _write_sheet(book: Any, sheet: Sheet) -> None:
         wraps = {"text_wrap": cells.width > WIDEST_COLUMN, "valign": "top"}
         styles.append(book.add_format({"num_format": cells.number_format} | wraps))
         title_width = len(title) if index < len(names) else times.width
-        page.set_column(
-            index, index, min(max(cells.width, title_width + 2), WIDEST_COLUMN) + 2
-        )  # 2 for the filter
+        width = max(cells.width, title_width + 2)  # the filter's button takes two characters
+        page.set_column(index, index, min(width, WIDEST_COLUMN) + 2)
         look = {"bold": True, "bottom": 1, "align": "left" if is_text else "center"}
         title_format = "@" if index < len(names) else times.number_format
         _writer(page, title_format)(0, index, title, book.add_format(look | {"num_format": title_format}))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from tsflow.core.errors import InputError, listing
 from tsflow.core.options import compact
 from tsflow.rundir.changes import describe_changes, forecast_changes
-from tsflow.rundir.run import Run, data_files, html_block, html_table
+from tsflow.rundir.run import Row, Run, data_files, html_block, html_table
 from tsflow.rundir.summary import summarise
 from tsflow.scoring.metrics import DENOMINATORS, badness
 
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 ABSENT = "(absent)"
 IDENTICAL = "The runs are identical: the same config, data, versions and scores."
+METRIC_SETTINGS = {"brier": ["threshold"], "pinball": ["levels", "quantiles"], "msis": ["levels"]}
 DATA_KEYS = ("data_digest", "series", "values", "first", "last")
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,23 @@ class Comparison:
     @property
     def same_points(self) -> bool:
         return len(set(self.groups)) == 1
+
+    @property
+    def differences(self) -> dict[str, dict[str, list[Any]]]:
+        return {"config": self.config, "data": self.data, "versions": self.versions}
+
+    @cached_property
+    def numbers(self) -> dict[str, str]:
+        """By name, what tables call each run."""
+        return {name: f"#{number}" for number, name in enumerate(self.names, 1)}
+
+    @cached_property
+    def swept_values(self) -> dict[str, dict[str, str]]:
+        """By name, each run's value of each swept key, as text."""
+        return {
+            name: {key: compact(values[index]) for key, values in self.swept.items()}
+            for index, name in enumerate(self.names)
+        }
 
     @property
     def scores(self) -> "DataFrame":
@@ -77,7 +94,7 @@ class Comparison:
             "identical": self.identical,
             "same_points": self.same_points,
             "verdict": self.verdict,
-            "differences": {"config": self.config, "data": self.data, "versions": self.versions},
+            "differences": self.differences,
             "metric": self.metric,
             "scores": self.rows,
             "forecasts": self.forecasts,
@@ -91,11 +108,10 @@ class Comparison:
         import pandas as pd
 
         differences = self.swept or self.config | self.data | self.versions
-        numbers = [f"#{number}" for number in range(1, len(self.runs) + 1)]
         shown = ["run", "overall_rank", "rank", "model", self.metric, "change"]
         tables = {
             "Runs": pd.DataFrame(
-                {"": numbers, "run": self.names}
+                {"": self.numbers.values(), "run": self.names}
                 | {key: list(map(compact, values)) for key, values in differences.items()}
             ),
             "Over all data sets": pd.DataFrame(self.summary),
@@ -109,14 +125,12 @@ class Comparison:
 def compare_runs(given: Sequence[Run]) -> Comparison:
     """A sweep stands for its runs."""
     runs = [run for one in given for run in one.runs]
-    # An updated run has no backtest, but its forecasts still compare.
-    boards: list[list[Row]] = [
-        run.table("leaderboard.csv").to_pylist() if run.info.get("folds") else [] for run in runs
-    ]
     if others := [run.path.name for run in runs if "forecast_model" not in run.info]:
         raise InputError(f"{listing(others)} has no results to compare.", "Name runs that have finished.")
     if not runs:
         raise InputError("there is no run to compare.", "Name two runs, or a sweep.")
+    # An updated run has no backtest, but its forecasts still compare.
+    boards = [run.rows("leaderboard.csv") if run.info["folds"] else [] for run in runs]
     names = [run.path.name for run in runs]
     if len(set(names)) < len(names):
         names = [f"{run.path.parent.name}/{run.path.name} ({number})" for number, run in enumerate(runs, 1)]
@@ -158,9 +172,7 @@ def _what_was_scored(run: Run, metric: str) -> str:
     """The points, and whatever else the metric measures against."""
     if not run.info["folds"]:
         return str(run.path)
-    settings = {"brier": ["threshold"], "pinball": ["levels", "quantiles"], "msis": ["levels"]}.get(
-        metric, []
-    )
+    settings = METRIC_SETTINGS.get(metric, ())
     scales = run.info["scales_digest"] if DENOMINATORS.get(metric) == "abs_scale" else None
     return str([run.info["points_digest"], scales, *(run.config["forecast"][key] for key in settings)])
 

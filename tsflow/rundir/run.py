@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from plotly.graph_objects import Figure
 
-    from tsflow.rundir.facts import RunFacts
+Row = dict[str, Any]
 
 
 def _table(name: str) -> "cached_property[DataFrame]":
@@ -54,13 +54,6 @@ class Run:
             raise InputError(
                 f"{path} has format {self.info['format']}, and this tsflow reads {FORMAT}.", "Upgrade tsflow."
             )
-
-    @cached_property
-    def facts(self) -> "RunFacts":
-        """`info`, typed."""
-        from tsflow.rundir.facts import RunFacts
-
-        return RunFacts.model_validate(self.info)
 
     @property
     def status(self) -> str:
@@ -127,6 +120,10 @@ class Run:
             return pyarrow.parquet.read_table(self._file(name), partitioning=None, **parquet_options)
         return read_csv(self._file(name), self.info.get("swept_keys", ()))
 
+    def rows(self, name: str) -> list[Row]:
+        """Those of a small table, or none if the run lacks it."""
+        return self.table(name).to_pylist() if self.has(name) else []
+
     def plot(self, series: str | None = None) -> "Figure":
         """The report's chart of one series' history and forecast; by default the largest series'."""
         from tsflow.report.plot import forecast_figure
@@ -164,7 +161,7 @@ def html_block(parts: Iterable[str]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def html_table(rows: "DataFrame | list[dict[str, Any]]") -> str:
+def html_table(rows: "DataFrame | list[Row]") -> str:
     """Without its empty columns, and with a note where it is cut."""
     import pandas as pd
 

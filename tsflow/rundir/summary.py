@@ -44,9 +44,9 @@ def summarise(runs: Sequence[Run]) -> list[dict[str, Any]]:
     table = np.array([[own.get(model, stand_in) for model in models] for own, stand_in in entries], float)
     scores, ratios, failed, absent = table.transpose(2, 0, 1)  # each (data sets, models)
 
-    from scipy.stats import rankdata
+    import pandas as pd
 
-    ranks = rankdata(scores, axis=1)
+    ranks = pd.DataFrame(scores).rank(axis=1).to_numpy()  # scipy.stats would take most of a second to import
     wins = (len(models) - ranks) / (len(models) - 1) if len(models) > 1 else np.full(ranks.shape, np.nan)
     log_ratio, log_ratio_lo, log_ratio_hi = _mean_with_interval(np.log(ratios))
     statistics = {

@@ -1,17 +1,11 @@
 """The report of `tsflow compare`, and of a sweep."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
 from tsflow.report import text
-from tsflow.report.blocks import (
-    Bullets,
-    Chart,
-    Headline,
-    Mark,
-    Page,
-    Section,
-)
+from tsflow.report.blocks import Bullets, Chart, Headline, Mark, Page, Section
 from tsflow.report.common import run_facts, warnings_section
 from tsflow.report.comparison import summary, tables
 from tsflow.report.comparison.ranking import RunRanking
@@ -58,9 +52,8 @@ def _answer(ranking: RunRanking) -> tuple[str, str]:
     if comparison.summary and comparison.data:
         return summary.answer(comparison.summary)
     if len(ranking.winners) < len(comparison.runs):
-        return "Not every run has a backtest, so their forecasts are compared.", comparison.verdict * bool(
-            ranking.rows
-        )
+        detail = comparison.verdict if ranking.rows else ""
+        return "Not every run has a backtest, so their forecasts are compared.", detail
     if not comparison.same_points:
         return (
             f"No run is best of all: they scored {max(comparison.groups)} different sets of points.",
@@ -92,38 +85,25 @@ def _headlines(ranking: RunRanking) -> Iterator[Headline]:
 
 
 def _charts(ranking: RunRanking) -> Iterator[Chart]:
-    rows = [row for row in ranking.rows if row["model"] in ranking.colours and row["rank"]]
+    metric, colours, numbers, note = ranking.metric, ranking.colours, ranking.numbers, ranking.chart_note
+    rows = [row for row in ranking.rows if row["model"] in colours and row["rank"]]
     if not rows:
         return
     varied = {key: values for key, values in ranking.swept_columns(rows).items() if len(set(values)) > 1}
     for key, values in list(varied.items())[:MOST_PARAMETERS]:
         trials = [
             ParameterScore(
-                value,
-                row[ranking.metric],
-                row["model"],
-                ranking.colours[row["model"]],
-                f"Run {ranking.numbers[row['run']]}",
+                value, row[metric], row["model"], colours[row["model"]], f"Run {numbers[row['run']]}"
             )
             for value, row in zip(values, rows, strict=True)
         ]
         yield parameter_chart(
-            f"Score against {key}",
-            key,
-            ranking.metric,
-            trials,
-            ranking.chart_note,
-            ranking.comparison.same_points,
+            f"Score against {key}", key, metric, trials, note, ranking.comparison.same_points
         )
     if not varied:
-        marks = []
-        for model, colour in ranking.colours.items():
-            scores = {row["run"]: row[ranking.metric] for row in rows if row["model"] == model}
-            values = [scores.get(name, float("nan")) for name in ranking.numbers]
-            marks.append(
-                Mark("bars", [f"Run {number}" for number in ranking.numbers.values()], values, model, colour)
-            )
-        y_name = text.metric_axis(ranking.metric)
-        yield Chart(
-            title="Score by run and model", x_name="Run", y_name=y_name, marks=marks, note=ranking.chart_note
-        )
+        marks, runs = [], [f"Run {number}" for number in numbers.values()]
+        for model, colour in colours.items():
+            scores = {row["run"]: row[metric] for row in rows if row["model"] == model}
+            marks.append(Mark("bars", runs, [scores.get(name, math.nan) for name in numbers], model, colour))
+        y_name = text.metric_axis(metric)
+        yield Chart(title="Score by run and model", x_name="Run", y_name=y_name, marks=marks, note=note)

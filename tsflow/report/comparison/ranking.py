@@ -5,16 +5,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from tsflow.core.errors import listing
-from tsflow.core.options import compact
 from tsflow.report import text
-from tsflow.report.blocks import (
-    MUTED,
-    PALETTE,
-    Cell,
-)
-from tsflow.report.reading import Row
-from tsflow.report.scores import MOST_ROWS
+from tsflow.report.blocks import MUTED, PALETTE, Cell
 from tsflow.rundir.compare import Comparison
+from tsflow.rundir.run import Row
 
 UNLIKE = "The runs did not all score the same points, so a lower score may only mean an easier test."
 
@@ -23,14 +17,12 @@ class RunRanking:
     """The rows in order of merit, and what each run and model is called and coloured."""
 
     def __init__(self, comparison: Comparison) -> None:
-        self.comparison, self.metric = comparison, comparison.metric
-        self.numbers = {name: f"#{number}" for number, name in enumerate(comparison.names, 1)}
+        self.comparison, self.metric, self.numbers = comparison, comparison.metric, comparison.numbers
         self.rows = sorted(comparison.rows, key=self._merit)
         firsts = {row["run"]: row for row in reversed(self.rows)}
         self.winners = [row for row in self.rows if row is firsts[row["run"]]]  # each run's best row
-        models = dict.fromkeys(
-            row["model"] for row in sorted(self.rows, key=lambda row: row["rank"] or MOST_ROWS)
-        )
+        by_rank = sorted(self.rows, key=lambda row: row["rank"] or math.inf)
+        models = dict.fromkeys(row["model"] for row in by_rank)
         self.colours = dict(zip(models, PALETTE, strict=False))
         self.caveat = "" if comparison.same_points else UNLIKE
         some = f"The best {len(PALETTE)} of {len(models):,} models." if len(models) > len(PALETTE) else ""
@@ -61,20 +53,15 @@ class RunRanking:
 
     def settings(self, row: Row) -> str:
         """What tells a row's run from the others."""
-        return (
-            ", ".join(f"{key} = {values[0]}" for key, values in self.swept_columns([row]).items())
-            or row["run"]
-        )
+        swept = self.comparison.swept_values[row["run"]]
+        return ", ".join(f"{key} = {value}" for key, value in swept.items()) or row["run"]
 
     def score(self, row: Row) -> str:
-        return f"{text.metric_name(self.metric)} {text.metric_value(self.metric, row[self.metric])}"
+        return text.named_score(self.metric, row[self.metric])
 
     def model_cell(self, model: str) -> Cell:
         return Cell(model, self.colours.get(model, MUTED))
 
     def swept_columns(self, rows: Sequence[Row]) -> dict[str, list[str]]:
-        place = {name: index for index, name in enumerate(self.comparison.names)}
-        return {
-            key: [compact(values[place[row["run"]]]) for row in rows]
-            for key, values in self.comparison.swept.items()
-        }
+        values = self.comparison.swept_values
+        return {key: [values[row["run"]][key] for row in rows] for key in self.comparison.swept}

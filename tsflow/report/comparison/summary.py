@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from tsflow.report import text
-from tsflow.report.blocks import MUTED, Block, Cell, Chart, Headline, Mark, TableBlock
+from tsflow.report.blocks import MUTED, Block, Chart, Headline, Mark, TableBlock, TextColumns
 from tsflow.report.comparison.ranking import RunRanking
-from tsflow.report.reading import Row
 from tsflow.report.scores import MOST_ROWS
+from tsflow.rundir.run import Row
 
 MOST_CHARTED = 16  # models; more names would not fit under the axis
 
@@ -36,7 +36,7 @@ def summary_blocks(ranking: RunRanking) -> Iterator[Block]:
     if not (every := ranking.comparison.summary):
         return
     rows = every[:MOST_ROWS]
-    columns: dict[str, Sequence[str | Cell]] = {"Model": [ranking.model_cell(row["model"]) for row in rows]}
+    columns: TextColumns = {"Model": [ranking.model_cell(row["model"]) for row in rows]}
     for key, heading in (("mean_rank", "Mean rank"), ("win_rate", "Win rate"), ("skill", "Skill")):
         value, low, high = (
             [text.number(row[name], like=10) if key == "mean_rank" else _share(row[name], 1) for row in rows]
@@ -67,24 +67,14 @@ def summary_blocks(ranking: RunRanking) -> Iterator[Block]:
 def forecast_tables(ranking: RunRanking) -> Iterator[TableBlock]:
     """Each later run's forecast against the first run's."""
     for row in ranking.comparison.forecasts:
-        largest = row["largest"]
-        columns = {
-            "Series": [one["series"] for one in largest],
-            **{
-                heading: text.column([one[key] for one in largest])
-                for key, heading in (
-                    ("before", "#1"),
-                    ("forecast", ranking.numbers[row["run"]]),
-                    ("change", "Change"),
-                )
-            },
-            "In %": [text.percent(one["percent"], signed=True) for one in largest],
-        }
+        largest, number = row["largest"], ranking.numbers[row["run"]]
+        columns = {"Series": [one["series"] for one in largest]}
+        for key, heading in (("before", "#1"), ("forecast", number), ("change", "Change")):
+            columns[heading] = text.column([one[key] for one in largest])
+        columns["In %"] = [text.percent(one["percent"], signed=True) for one in largest]
         net, moved = text.percent(row["percent"], signed=True), text.percent(row["moved_percent"])
         note = text.sentences(
             f"On the {text.count(row['points'], 'point')} that both forecast, the sum moved by {net},",
             f"and the points by {moved} up or down. The series that moved most are summed here.",
         )
-        yield TableBlock.of(
-            columns, title=f"{ranking.numbers[row['run']]} ({row['model']}) against #1", note=note
-        )
+        yield TableBlock.of(columns, title=f"{number} ({row['model']}) against #1", note=note)

@@ -1,19 +1,13 @@
 """A comparison's tables of scores, and of what differs between the runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tsflow.core.options import compact
 from tsflow.report import text
-from tsflow.report.blocks import (
-    MUTED,
-    Block,
-    Bullets,
-    Cell,
-    TableBlock,
-)
+from tsflow.report.blocks import MUTED, Block, Bullets, Cell, TableBlock, TextColumns
 from tsflow.report.comparison.ranking import RunRanking
-from tsflow.report.reading import Row
 from tsflow.report.scores import MOST_ROWS, other_scores, score_cells
+from tsflow.rundir.run import Row
 
 MOST_RUN_COLUMNS = 8  # runs side by side
 MOST_DIFFERENCES = 200
@@ -44,10 +38,8 @@ def all_scores(ranking: RunRanking) -> TableBlock:
     )
 
 
-def _run_columns(
-    ranking: RunRanking, rows: list[Row], with_names: bool = False
-) -> dict[str, Sequence[str | Cell]]:
-    columns: dict[str, Sequence[str | Cell]] = {"Run": [ranking.numbers[row["run"]] for row in rows]}
+def _run_columns(ranking: RunRanking, rows: list[Row], with_names: bool = False) -> TextColumns:
+    columns: TextColumns = {"Run": [ranking.numbers[row["run"]] for row in rows]}
     if with_names and not ranking.comparison.swept:
         columns["Name"] = [row["run"] for row in rows]
     columns |= ranking.swept_columns(rows)
@@ -77,7 +69,7 @@ def side_by_side(ranking: RunRanking) -> Iterator[TableBlock]:
     every = list(dict.fromkeys(row["model"] for row in ranking.rows))
     models, rest = every[:MOST_ROWS], text.cut_note(MOST_ROWS, len(every), "models")
     like = abs(ranking.rows[0][metric] or 0)
-    columns: dict[str, Sequence[str | Cell]] = {"Model": [ranking.model_cell(model) for model in models]}
+    columns: TextColumns = {"Model": [ranking.model_cell(model) for model in models]}
     for name in names:
         rows = [found.get((model, name), {}) for model in models]
         columns[ranking.numbers[name]] = [
@@ -93,38 +85,25 @@ def side_by_side(ranking: RunRanking) -> Iterator[TableBlock]:
 
 
 def _change(change: float | None, like: float) -> str:
-    return (
-        f" ({'+' * (change > 0)}{text.number(change, 3, like)})"
-        if change and abs(change) > like / 1000
-        else ""
-    )
+    if not change or abs(change) <= like / 1000:
+        return ""
+    return f" ({'+' * (change > 0)}{text.number(change, 3, like)})"
 
 
 def difference_blocks(ranking: RunRanking) -> Iterator[Block]:
     comparison = ranking.comparison
     numbers = list(ranking.numbers.values())[:MOST_RUN_COLUMNS]
-    kinds = {"Config": comparison.config, "Data": comparison.data, "Versions": comparison.versions}
-    for title, differences in kinds.items():
-        rows = [
-            [
-                key,
-                *text.short_names(
-                    [compact(one) for one in values[: len(numbers)]], 12 if "digest" in key else 80
-                ),
-            ]
-            for key, values in list(differences.items())[:MOST_DIFFERENCES]
-        ]
+    for kind, differences in comparison.differences.items():
+        rows = []
+        for key, values in list(differences.items())[:MOST_DIFFERENCES]:
+            texts = [compact(value) for value in values[: len(numbers)]]
+            rows.append([key, *text.short_names(texts, 12 if "digest" in key else 80)])
         note = text.sentences(
             text.cut_note(len(numbers), len(ranking.numbers), "runs", "“tsflow compare --json”"),
             text.cut_note(len(rows), len(differences), "keys", "“tsflow compare --json”"),
         )
         if rows:
-            yield TableBlock(
-                title=title,
-                columns=["Key", *numbers],
-                rows=rows,
-                text_columns=range(len(numbers) + 1),
-                note=note,
-            )
-    if same := [title.lower() for title, differences in kinds.items() if not differences]:
+            columns, every = ["Key", *numbers], range(len(numbers) + 1)
+            yield TableBlock(title=kind.title(), columns=columns, rows=rows, text_columns=every, note=note)
+    if same := [kind for kind, differences in comparison.differences.items() if not differences]:
         yield Bullets(items=[f"No difference in {' or '.join(same)}."])

@@ -26,6 +26,7 @@ from tsflow.report.blocks import (
     Picker,
     Section,
     TableBlock,
+    TextColumns,
 )
 from tsflow.report.common import run_facts, setup_section, warnings_section
 from tsflow.report.explore import diagnostics
@@ -95,24 +96,19 @@ def _explored(
     table = read_rows(run, "transformed.parquet", names)
     stages = [("before", "original"), ("after", "value")][: 1 + bool(summary["transforms"])]
     step = Frequency.parse(run.info["frequency"]) or Frequency("step")
-    clock = summary.get("clock", {})
+    clock, options = summary.get("clock", {}), ExploreOptions(**summary["options"])
     calendar = Calendar(table["time"][:0], *step, tuple(run.info["periods"]), **clock)
     for number, (series, name) in enumerate(zip(holding.in_full.tolist(), names, strict=True)):
         own = table.of(number)
         for index, (stage, column) in enumerate(stages):
             rows = clock_rows(own[column], own["time"], calendar)
             y, known = at_rows(own[column], rows), summary["series"].get(name)
-            record = (
-                known[stage]
-                if known
-                else diagnose(y, calendar, {}, ExploreOptions(**summary["options"])).record
-            )
             yield ExploredSeries(
                 name + f" after {', '.join(summary['transforms'])}" * index,
                 "Transformed value" if index else text.shortened(run.info["target"], 32),
                 own["time"][np.maximum.accumulate(rows)],
                 y,
-                record,
+                known[stage] if known else diagnose(y, calendar, {}, options).record,
                 {} if index else anomalies.rows.of(holding.held[series]),
                 {"series": series, "stage": index},
                 holding.points_in_full(5 * len(stages) // 2, share),
@@ -157,20 +153,15 @@ def _decompositions(one: ExploredSeries) -> Iterator[Block]:
 
 def _series_table(summary: dict[str, Any], holding: Holding, anomalies: AnomalyBlocks) -> TableBlock:
     records = [summary["series"].get(name, {}).get("before", {}) for name in holding.names]
-    columns: dict[str, Sequence[str | Cell]] = {
+    columns: TextColumns = {
         "Series": [Cell(name, is_series=True) for name in holding.names],
         "Verdict": [record.get("verdict", text.BLANK) for record in records],
-        **{
-            heading: [
-                Cell(f"{one[key]:.2f}", PALETTE[0], one[key]) if key in one else text.BLANK for one in records
-            ]
-            for heading, key in (
-                ("Trend strength", "trend_strength"),
-                ("Seasonal strength", "seasonal_strength"),
-            )
-        },
-        **anomalies.columns(holding),
     }
+    for key in ("trend_strength", "seasonal_strength"):
+        columns[key.replace("_", " ").capitalize()] = [
+            Cell(f"{one[key]:.2f}", PALETTE[0], one[key]) if key in one else text.BLANK for one in records
+        ]
+    columns |= anomalies.columns(holding)
     return TableBlock.of(columns, text_columns=(0, 1), first_rows=8, is_index=True, note=holding.note)
 
 
@@ -183,15 +174,11 @@ def _headlines(summary: dict[str, Any]) -> list[Headline]:
     (name, kind), count = peaks.most_common(1)[0] if peaks else (("None", ""), 0)
     among = f", in {count:,} of {len(records):,} series" * (len(records) > 1)
     scale = "from 0 to 1" if len(records) == 1 else "median over series, from 0 to 1"
+    strengths = {
+        part: np.median([one[f"{part}_strength"] for one in records]) for part in ("trend", "seasonal")
+    }
     return [
         Headline("Main period", name, f"a {kind}{among}" if kind else "no peak stands out"),
-        *(
-            Headline(
-                f"{part.title()} strength",
-                f"{np.median([one[f'{part}_strength'] for one in records]):.2f}",
-                scale,
-            )
-            for part in ("trend", "seasonal")
-        ),
+        *(Headline(f"{part.title()} strength", f"{value:.2f}", scale) for part, value in strengths.items()),
         Headline("Anomalies", f"{summary['anomaly_count']:,}", "far from trend and season"),
     ]

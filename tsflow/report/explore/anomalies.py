@@ -5,7 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from tsflow.report import text
-from tsflow.report.blocks import ALERT, Block, Bullets, Cell, Chart, Mark, Numbers, PerSeries, TableBlock
+from tsflow.report.blocks import (
+    ALERT,
+    Block,
+    Bullets,
+    Cell,
+    Chart,
+    Mark,
+    SeriesColumns,
+    TableBlock,
+    TextColumns,
+)
 from tsflow.report.common import thinning_note
 from tsflow.report.holding import MOST_POINTS, Holding
 from tsflow.report.reading import SeriesRows, read_rows
@@ -30,7 +40,7 @@ class AnomalyBlocks:
 
     def strongest(self) -> list[Block]:
         rows = self._strongest
-        columns: dict[str, Sequence[str | Cell]] = {
+        columns: TextColumns = {
             "Series": [Cell(self.names[series], is_series=True) for series in rows.series],
             text.time_axis(self.unit): list(text.time_labels(rows["time"], self.unit)),
             **{
@@ -52,16 +62,17 @@ class AnomalyBlocks:
         }
 
     def _held(self, holding: Holding) -> SeriesRows:
+        """The rows to list, numbered as the page's series."""
         rows = self.rows.take(np.isin(self.rows.series, holding.held)).first(MOST_LISTED)
         return SeriesRows(holding.held.searchsorted(rows.series), rows.columns, holding.held.size)
 
     def of_series(self, holding: Holding) -> list[Block]:
         rows, counts = self._held(holding), self.rows.lengths[holding.held]
         like = rows.typical("expected")
-        columns: dict[str, PerSeries | Numbers] = {
+        columns: SeriesColumns = {
             text.time_axis(self.unit): rows.labels("time", self.unit),
-            **{key.title(): Numbers(rows.per_series(key), like) for key in ("value", "expected")},
-            "Score": Numbers(rows.per_series("score"), 100.0, signed=True),
+            **{key.title(): rows.numbers(key, like) for key in ("value", "expected")},
+            "Score": rows.numbers("score", 100.0, signed=True),
         }
         summaries = [
             text.sentences(
@@ -71,7 +82,7 @@ class AnomalyBlocks:
             for count in counts.tolist()
         ]
         return [
-            Bullets(items=PerSeries.where(counts >= 0, np.array(summaries, object))),
+            Bullets.where(counts >= 0, summaries),
             TableBlock.by_series(columns, holding.opening, first_rows=8),
         ]
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Floats, Times, fill_linear
+from tsflow.core.calendar import weekday_of
 from tsflow.core.frequency import Frequency
 from tsflow.exploration.correlation import varies
 from tsflow.exploration.decomposition import Method, decompose, settings
@@ -14,7 +15,7 @@ from tsflow.exploration.spectrum import Periodogram
 from tsflow.exploration.trends import trend_lines
 from tsflow.exploration.wording import duration
 from tsflow.report import text
-from tsflow.report.blocks import ALERT, INK, MUTED, PALETTE, Block, Chart, Mark, Span, TableBlock
+from tsflow.report.blocks import ALERT, INK, MUTED, PALETTE, Block, Chart, Mark, Span, TableBlock, Values
 from tsflow.report.common import correlation_chart, line, thinning_note
 from tsflow.report.reading import Columns
 from tsflow.report.thinning import evenly
@@ -54,40 +55,19 @@ def time_chart(subject: ExploredSeries, window: int) -> Chart:
     times, y, most = subject.times, subject.y, subject.points
     marks = [line(times, y, most, "Value")]
     if window < y.size:
-        marks += [
-            line(times, centred_mean(y, window), most, f"Centred average of {window}", MAIN, width=2.2),
-            line(
-                times,
-                trailing_mean(y, window, partial=False),
-                most,
-                f"Trailing average of {window}",
-                PALETTE[4],
-                hidden=True,
-                width=2.2,
-            ),
-        ]
-    rows = evenly(y.size, 80)
-    for (kind, values), colour in zip(
-        trend_lines(y).items() if y.size > 3 else (), PALETTE[1:], strict=False
-    ):
-        marks.append(
-            Mark(
-                "line",
-                times[rows],
-                values[rows],
-                f"{kind.capitalize()} trend",
-                colour,
-                hidden=kind != "linear",
-            )
-        )
-    if (found := subject.anomalies) and found["score"].size:
+        centred, trailing = centred_mean(y, window), trailing_mean(y, window, partial=False)
+        marks.append(line(times, centred, most, f"Centred average of {window}", MAIN, width=2.2))
+        name = f"Trailing average of {window}"
+        marks.append(line(times, trailing, most, name, PALETTE[4], hidden=True, width=2.2))
+    rows, trends = evenly(y.size, 80), trend_lines(y) if y.size > 3 else {}
+    for (kind, values), colour in zip(trends.items(), PALETTE[1:], strict=False):
+        name = f"{kind.capitalize()} trend"
+        marks.append(Mark("line", times[rows], values[rows], name, colour, hidden=kind != "linear"))
+    if found := subject.anomalies:
         rows = np.sort(np.argsort(-np.abs(found["score"]))[: most // 5])
         labels = [f"score {score:+.1f}" for score in found["score"][rows]]
-        marks.append(
-            Mark(
-                "points", found["time"][rows], found["value"][rows], "Anomaly", ALERT, labels=labels, width=2
-            )
-        )
+        x, values = found["time"][rows], found["value"][rows]
+        marks.append(Mark("points", x, values, "Anomaly", ALERT, labels=labels, width=2))
     return Chart(
         title=subject.label,
         x_name=subject.time_axis,
@@ -146,11 +126,13 @@ def _phases(subject: ExploredSeries, period: float) -> tuple[int, Any, str]:
     first, whole = subject.times[0], np.arange(1, round(period) + 1)
     if first.dtype.kind != "M":
         return 0, whole, "Place in the cycle"
-    month, day = (int(first.astype(f"datetime64[{unit}]").astype(np.int64)) for unit in "MD")
+    month, weekday = (
+        int(first.astype("datetime64[M]").astype(np.int64)),
+        int(weekday_of(first.astype(np.int64))),
+    )
     if (str(subject.step), period) in (("month", 12), ("quarter", 4)):
         names = MONTHS if period == 12 else ("Q1", "Q2", "Q3", "Q4")
         return month % 12 * len(names) // 12, np.array(names), subject.step.unit.capitalize()
-    weekday = (day + 3) % 7  # 1970 began on a Thursday
     if (str(subject.step), period) == ("day", 7):
         return weekday, np.array(WEEKDAYS), "Day"
     step = np.timedelta64(subject.step.length, "us")
@@ -218,23 +200,20 @@ def decomposition_charts(subject: ExploredSeries, method: Method, when: dict[str
         ),
         when=when,
     )
-    panels = [
-        (
-            f"Season of {subject.duration(period)}, of strength {parts.strength(season):.2f}",
-            season,
-            PALETTE[2],
-            round(30 * period),
-        )
+    panels = {
+        f"Season of {subject.duration(period)}, of strength {parts.strength(season):.2f}": (season, period)
         for period, season in parts.seasons.items()
-    ]
-    for title, values, colour, recent in [*panels, ("Remainder", parts.remainder, MUTED, y.size)]:
+    }
+    for title, (values, period) in (panels | {"Remainder": (parts.remainder, 0)}).items():
+        # A season of thirty cycles or more opens on its last ten.
+        recent: Values = times[-min(round(10 * period), most // 2) :][:1] if 0 < 30 * period < y.size else ()
         yield Chart(
             title=title,
             x_name=x_name,
             y_name="Factor" if is_ratio else "Effect",
-            marks=[line(times, values, most, "", colour, width=1.2)],
+            marks=[line(times, values, most, "", PALETTE[2] if period else MUTED, width=1.2)],
             levels=[int(is_ratio)],
-            recent=times[-min(recent // 3, most // 2) :][:1] if recent < y.size else [],
+            recent=recent,
             size="short",
             wide=False,
             when=when,
@@ -246,7 +225,7 @@ def correlation_blocks(subject: ExploredSeries) -> Iterator[Block]:
     note = "A bar outside the grey 95% band is unlikely to be chance."
     yield from _correlograms(record, "", note, when)
     steps = [suggested["transform"]] + ["a seasonal difference"] * suggested["seasonal_order"][1]
-    steps += [None, "a difference", "two differences"][suggested["order"][1] :][:1]
+    steps.append((None, "a difference", "two differences")[suggested["order"][1]])
     steps += ["seasonal adjustment"] * (len(record["seasons"]) > (suggested["period"] > 1))
     if record["differenced"] and any(steps):
         note = f"After {', '.join(filter(None, steps))}. The suggested orders are read from these two."

@@ -1,15 +1,12 @@
 """The report of one run. It opens with the answer."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from tsflow.report import text
 from tsflow.report.blocks import Block, Headline, Page, Picker, Section
 from tsflow.report.common import run_facts, setup_section, warnings_section
-from tsflow.report.page import write_page
 from tsflow.report.run import attention, errors, forecasts, leaderboards
 from tsflow.report.run.events import event_headlines, events_section
 from tsflow.report.run.lines import SeriesLines
@@ -22,21 +19,17 @@ from tsflow.scoring.leaderboard import SIGNIFICANT
 from tsflow.scoring.verdict import margin
 
 
-def write_run_report(folder: Path) -> None:
-    """Write report.html into a run directory."""
-    write_page(partial(run_page, Run(folder), ()), folder / "report.html")
-
-
 def run_page(run: Run, series: Sequence[str] = (), share: float = 1.0) -> Page:
     selection, info = Selection(run, series, share), run.info
     lines, holding = SeriesLines(selection), selection.holding
     answer, *detail = info.get("verdict_sentences") or [info["verdict"]]
-    counts = {"model": len(selection.board) * selection.is_tested, "fold": len(info.get("folds", ()))}
+    counts = {"model": len(selection.board) * selection.is_tested, "fold": len(info["folds"])}
     backtests = [
         *forecasts.backtest_blocks(lines),
         *leaderboards.series_scores(selection),
         *(chart for fit in selection.fits for chart in volatility_charts(selection, fit)),
     ]
+    states = attention.state_remarks(selection.overview, holding.held)
     fits = [block for fit in selection.fits for block in fit_blocks(lines, fit)]
     return Page(
         kind="Forecast report",
@@ -48,13 +41,7 @@ def run_page(run: Run, series: Sequence[str] = (), share: float = 1.0) -> Page:
         sections=[
             Section("Needs attention", [one.table for one in selection.flagged]),
             Section("Series", list(_series_table(selection))),
-            Section(
-                "Forecast",
-                [
-                    attention.state_remarks(selection.overview, holding.held),
-                    *forecasts.forecast_blocks(lines),
-                ],
-            ),
+            Section("Forecast", [states, *forecasts.forecast_blocks(lines)]),
             changes_section(lines),
             *plan_sections(lines),
             events_section(selection),
@@ -84,9 +71,7 @@ def _series_table(selection: Selection) -> Iterator[Block]:
     means |= {"Forecast mean": ahead.means(np.where(coming, ahead["forecast"], np.nan))} if horizon else {}
     over = f"Means are over {text.count(horizon, selection.period)}." if horizon else ""
     yield selection.overview.table(
-        selection.holding.held,
-        means,
-        text.sentences(over, selection.holding.note),
+        selection.holding.held, means, text.sentences(over, selection.holding.note)
     )
 
 
@@ -103,10 +88,7 @@ def _ranking(selection: Selection) -> Iterator[Block]:
 
 
 def _why_not_the_winner(selection: Selection) -> str:
-    if (
-        selection.info.get("winner") in (None, selection.model)
-        or not selection.run.config["forecast"]["model"]
-    ):
+    if selection.run.winner in (None, selection.model) or not selection.run.config["forecast"]["model"]:
         return ""
     return f"The forecast is by {selection.model}, not the winner, because forecast.model names it."
 
@@ -115,23 +97,16 @@ def _headlines(selection: Selection) -> list[Headline]:
     if not selection.is_tested:
         return []
     best, metric = selection.board[0], selection.metric
-    figures = [
-        Headline(
-            "Winner", best["model"], f"{text.metric_name(metric)} {text.metric_value(metric, best[metric])}"
-        )
-    ]
+    figures = [Headline("Winner", best["model"], text.named_score(metric, best[metric]))]
     used = next((row for row in selection.board if row["model"] == selection.model), best)
     if used is not best:
-        score = f"{text.metric_name(metric)} {text.metric_value(metric, used[metric])}"
-        figures.append(Headline("Forecast by", used["model"], score))
+        figures.append(Headline("Forecast by", used["model"], text.named_score(metric, used[metric])))
     theirs = (selection.info.get("baseline") or {}).get("score")
     if theirs is not None and selection.baseline != best["model"]:
         detail = f"{selection.baseline}: {text.metric_value(metric, theirs)}"
         figures.append(Headline("Against the baseline", margin(best[metric], theirs, metric), detail))
-    rivals = [row for row in selection.board[1:] if row["rank"]]
-    if rival := next(
-        (row for row in rivals if row["model"] == selection.baseline), rivals[0] if rivals else None
-    ):
+    rivals = {row["model"]: row for row in selection.board[1:] if row["rank"]}
+    if rival := rivals.get(selection.baseline) or next(iter(rivals.values()), None):
         p = rival["p_vs_best"]
         answer = "Cannot tell" if p is None else "Yes" if p < SIGNIFICANT else "No"
         detail = "too few errors to test" if p is None else text.p_equals(p)
@@ -142,9 +117,6 @@ def _headlines(selection: Selection) -> list[Headline]:
     coverages = [name for name in best if name.startswith("coverage_")]
     for name in sorted(coverages, key=lambda name: name == "coverage_95")[-1:]:
         label = f"The {name.removeprefix('coverage_')}% interval held"
-        figures.append(
-            Headline(
-                label, text.percent(used[name], digits=0), f"of the actuals in {used['model']}'s backtests"
-            )
-        )
+        detail = f"of the actuals in {used['model']}'s backtests"
+        figures.append(Headline(label, text.percent(used[name], digits=0), detail))
     return figures

@@ -7,8 +7,8 @@ import numpy as np
 
 from tsflow.core.arrays import Floats, Ints
 from tsflow.report import text
-from tsflow.report.blocks import Bullets, PerSeries, TableBlock
-from tsflow.report.run.overview import Overview, TextColumns, spelled
+from tsflow.report.blocks import Bullets, TableBlock, TextColumns
+from tsflow.report.run.overview import Overview, spelled
 
 MOST_FLAGGED = 20  # series on one list; the table of all series sorts by the same columns
 STATES = {
@@ -32,8 +32,8 @@ def flagged(overview: Overview) -> list[Flagged]:
 
 def state_remarks(overview: Overview, series: Ints) -> Bullets:
     """For each of these series that is not active."""
-    remarks = np.array([STATES.get(state, "") for state in overview.states[series]])
-    return Bullets(items=PerSeries.where(remarks != "", remarks), warning=True)
+    states = overview.states[series]
+    return Bullets.where(np.isin(states, list(STATES)), [STATES.get(one, "") for one in states], warning=True)
 
 
 def _listed(overview: Overview, title: str, series: Ints, columns: TextColumns, note: str) -> Flagged:

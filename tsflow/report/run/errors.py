@@ -5,24 +5,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsflow.config.expansion import compact
 from tsflow.core.arrays import Floats
+from tsflow.core.options import compact
 from tsflow.report import text
 from tsflow.report.blocks import Chart, Mark, Span
 from tsflow.report.common import periods_named
 from tsflow.report.parameters import MOST_PARAMETERS, ParameterScore, parameter_chart
 from tsflow.report.run.selection import Selection
+from tsflow.stats.means import group_means
 
 MOST_POINTS = 60  # on a line of scores; more folds or leads are averaged in runs
 LEAST_FOR_COVERAGE = 20  # points at each lead; with fewer the chart is noise
 
 
 def _run_means(values: Floats) -> Floats:
-    starts, known = np.arange(0, values.size, -(-values.size // MOST_POINTS)), ~np.isnan(values)
-    counts = np.add.reduceat(known, starts)
-    return np.where(
-        counts > 0, np.add.reduceat(np.where(known, values, 0.0), starts) / np.maximum(counts, 1), np.nan
-    )
+    runs, known = np.arange(values.size) // -(-values.size // MOST_POINTS), ~np.isnan(values)
+    return np.where(np.bincount(runs, known), group_means(values, runs), np.nan)
 
 
 def _lines(selection: Selection, key: str, column: str) -> tuple[list[Mark], str]:
@@ -68,7 +66,7 @@ def error_charts(selection: Selection) -> Iterator[Chart]:
                 marks=marks,
                 spans=[Span(tests[0] - 0.5, tests[-1] + 0.2, "test")] if tests and key == "fold" else [],
                 from_zero=selection.metric != "qlike",
-                note=f"{about} {note}".strip(),
+                note=text.sentences(about, note),
                 wide=False,
             )
 
@@ -77,22 +75,16 @@ def coverage_charts(selection: Selection) -> Iterator[Chart]:
     names = [name for name in selection.board[0] if name.startswith("coverage_")]
     if not names:
         return
-    levels, rows = [float(name.removeprefix("coverage_")) for name in names], selection.board
+    levels = [float(name.removeprefix("coverage_")) for name in names]
     groups = [f"{level:g}%" for level in levels]
+    held = {row["model"]: [row[name] for name in names] for row in selection.board}
     yield Chart(
         title="Interval coverage",
         x_name="Interval",
         y_name="Actuals inside (%)",
         marks=[
-            Mark(
-                "bars",
-                groups,
-                np.array([row[name] for name in names], float),
-                row["model"],
-                selection.colour(row["model"]),
-            )
-            for row in rows
-            if row["model"] in selection.models
+            Mark("bars", groups, np.array(held[model], float), model, selection.colour(model))
+            for model in selection.models
         ],
         targets=levels,
         note="A bar under its line means intervals that are too narrow, and one over it, too wide.",

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsflow.report import text
-from tsflow.report.blocks import Block, Chart, Headline, Mark, Numbers, PerSeries, Section, TableBlock
+from tsflow.report.blocks import (
+    Block,
+    Chart,
+    Headline,
+    Mark,
+    Numbers,
+    Section,
+    SeriesColumns,
+    TableBlock,
+)
 from tsflow.report.common import line
 from tsflow.report.reading import Columns, SeriesRows
 from tsflow.report.run.selection import Selection
@@ -56,7 +65,7 @@ def _effects(selection: Selection, sums: SeriesRows, periods: SeriesRows) -> Tab
     )
     treated = {event["name"]: TREATMENTS[event["treat"]] for event in selection.info["events"]}
     of, like = sums.per_series, sums.typical("effect", 10)
-    columns: dict[str, PerSeries | Numbers] = {
+    columns: SeriesColumns = {
         "Event": of("event"),
         "Change": Numbers(of("percent"), 100.0, signed=True, unit="%"),
         "Effect": Numbers(of("effect"), like, signed=True),

@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from tsflow.core.arrays import Bools
 from tsflow.report import text
-from tsflow.report.blocks import Block, Bullets, Chart, Mark, Numbers, PerSeries, TableBlock
+from tsflow.report.blocks import Block, Bullets, Chart, Mark, Numbers, PerSeries, SeriesColumns, TableBlock
 from tsflow.report.holding import COMMAND
 from tsflow.report.reading import SeriesRows
 from tsflow.report.run.lines import SeriesLines, fan, levels, line_of, quantiles
@@ -23,21 +22,15 @@ def forecast_blocks(lines: SeriesLines) -> Iterator[Block]:
     selection, data = lines.selection, lines.data
     if not selection.horizon:
         return
-    failed = selection.rows(
-        "fits.parquet", pc.field("status") == "failed", columns=["series", "model", "cutoff"]
-    )
-    failed = failed.take(
-        failed["cutoff"] >= data["time"][data.offsets[failed.series + 1] - 1]
-    )  # on all the data
+    fits = selection.by_model("fits.parquet", selection.every, selection.every, "cutoff", "status")
+    ends = data["time"][data.offsets[1:] - 1]
     is_live = selection.forecasts[selection.model].lengths > 0
     for index, (model, rows) in enumerate(selection.forecasts.items()):
-        when = {"model": index}
-        yield _remark(
-            failed.where("model", model).lengths > 0, "This fit failed, so a naive forecast stands in.", when
-        )
-        yield from _why_absent(
-            selection, model, is_live & (rows.lengths == 0), f"{model} has no forecast of it.", when
-        )
+        when, failed = {"model": index}, fits[model].where("status", "failed")
+        on_all_data = failed.take(failed["cutoff"] >= ends[failed.series])
+        yield _remark(on_all_data.lengths > 0, "This fit failed, so a naive forecast stands in.", when)
+        lacking = is_live & (rows.lengths == 0)
+        yield from _why_absent(selection, model, lacking, f"{model} has no forecast of it.", when)
         yield forecast_chart(lines, model, when=when)
         if len(rows):
             yield _forecast_table(lines, rows, when)
@@ -60,7 +53,7 @@ def forecast_chart(lines: SeriesLines, model: str, **block: Any) -> Chart:
     return lines.over_actuals(marks, points, note, title=f"Forecast of {model}", size="tall", **block)
 
 
-def forecast_columns(rows: SeriesRows, like: PerSeries) -> dict[str, PerSeries | Numbers]:
+def forecast_columns(rows: SeriesRows, like: PerSeries) -> SeriesColumns:
     """The forecast, with every interval and quantile that the rows have."""
     of = rows.per_series
     return {
@@ -73,23 +66,20 @@ def forecast_columns(rows: SeriesRows, like: PerSeries) -> dict[str, PerSeries |
 def _forecast_table(lines: SeriesLines, every: SeriesRows, when: dict[str, int]) -> TableBlock:
     selection = lines.selection
     rows = every.first(np.minimum(MOST_TABLE_ROWS, lines.most_ahead))
-    columns: dict[str, PerSeries | Numbers] = {
-        text.time_axis(selection.unit): rows.labels("time", selection.unit)
-    }
+    columns: SeriesColumns = {text.time_axis(selection.unit): rows.labels("time", selection.unit)}
     columns |= forecast_columns(rows, rows.typical("forecast"))
     if "p_above" in rows.columns:
         heading = f"Chance above {selection.run.config['forecast']['threshold']:,.10g}"
-        columns[heading] = Numbers(rows.per_series(100 * rows["p_above"]), 100.0, unit="%")
+        columns[heading] = rows.numbers(100 * rows["p_above"], 100.0, unit="%")
     note = "Only the first periods; forecast.parquet has them all." * (len(rows) < len(every))
     return TableBlock.by_series(columns, selection.opening, first_rows=4, note=note, when=when)
 
 
 def backtest_blocks(lines: SeriesLines) -> Iterator[Block]:
-    for index, (model, rows) in enumerate(lines.tested.items() if lines.selection.is_tested else ()):
+    selection = lines.selection
+    for index, (model, rows) in enumerate(lines.tested.items() if selection.is_tested else ()):
         when = {"model": index}
-        yield from _why_absent(
-            lines.selection, model, rows.lengths == 0, "No fold has tested this series.", when
-        )
+        yield from _why_absent(selection, model, rows.lengths == 0, "No fold has tested this series.", when)
         yield backtest_chart(lines, model, when=when)
 
 
@@ -98,10 +88,9 @@ def backtest_chart(lines: SeriesLines, model: str, **block: Any) -> Chart:
     folds, validation = rows.grouped(rows["cutoff"])[0], selection.run.config["validation"]
     separate = folds.lengths.max() <= MOST_SEPARATE_FOLDS and len(folds) < len(rows)
     step, horizon = validation["step"], validation["horizon"]
+    where = ", the dotted line before it" if separate else ""
     note = text.sentences(
-        "Each forecast was made with nothing after its cutoff"
-        + ", the dotted line before it" * bool(separate)
-        + ".",
+        f"Each forecast was made with nothing after its cutoff{where}.",
         "Where folds overlap, the latest is drawn." * (step < horizon and len(selection.info["folds"]) > 1),
     )
     tested = selection.backtests[model].lengths // horizon * step  # about the periods that the folds span
@@ -118,13 +107,13 @@ def backtest_chart(lines: SeriesLines, model: str, **block: Any) -> Chart:
 def _why_absent(
     selection: Selection, model: str, absent: Bools, why: str, when: dict[str, int]
 ) -> Iterator[Block]:
-    is_held = np.isin(np.arange(absent.size), selection.compared) | (model == selection.model)
+    is_held = np.isin(selection.every, selection.compared) | (model == selection.model)
     yield _remark(is_held & absent, why, when)
     yield _remark(~is_held, f"Of this series the page has only {selection.model}. “{COMMAND}” has all.", when)
 
 
 def _remark(applies: Bools, sentence: str, when: dict[str, int]) -> Bullets:
-    return Bullets(items=PerSeries.where(applies, np.array(sentence, object)), warning=True, when=when)
+    return Bullets.where(applies, sentence, warning=True, when=when)
 
 
 def _with_breaks(rows: SeriesRows) -> SeriesRows:

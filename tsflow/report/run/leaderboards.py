@@ -1,19 +1,25 @@
 """The run report's tables of scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
-import pyarrow.compute as pc
 
 from tsflow.report import text
-from tsflow.report.blocks import Cell, Numbers, PerSeries, TableBlock
-from tsflow.report.reading import Row, optional_rows
+from tsflow.report.blocks import Cell, SeriesColumns, TableBlock, TextColumns
 from tsflow.report.run.selection import Selection
 from tsflow.report.scores import MOST_ROWS, other_scores, score_cells
+from tsflow.rundir.run import Row
 from tsflow.scoring.metrics import OPTIONAL, STANDARD
 
 MOST_AIC_ROWS = 30  # of one group
+P_VALUES = {
+    "p_vs_best": (
+        "p vs best",
+        "A p under 0.05 says that the winner's lead over that model is hardly chance.",
+    ),
+    "mcs": ("MCS p", "Models with an MCS p of 0.1 or more are in the model confidence set."),
+}
 
 
 def _model_cell(selection: Selection, model: str) -> Cell:
@@ -24,9 +30,7 @@ def leaderboards(selection: Selection) -> Iterator[TableBlock]:
     """The main one, and one for each given forecast that covers only some of the points."""
     charted = text.cut_note(len(selection.models), len(selection.board), "models have charts")
     yield _leaderboard(selection, selection.board, "By accuracy", "leaderboard.csv", charted)
-    for name, group in groupby(
-        optional_rows(selection.run, "leaderboard_given.csv"), lambda row: row["given"]
-    ):
+    for name, group in groupby(selection.run.rows("leaderboard_given.csv"), lambda row: row["given"]):
         rows = list(group)
         title = f"On the {text.count(round(rows[0]['points']), 'point')} that {name} covers"
         note = f"{name} lacks the other points, so it is compared here alone. These scores choose nothing."
@@ -35,7 +39,7 @@ def leaderboards(selection: Selection) -> Iterator[TableBlock]:
 
 def _leaderboard(selection: Selection, every: list[Row], title: str, file: str, about: str) -> TableBlock:
     rows, metric = every[:MOST_ROWS], selection.metric
-    columns: dict[str, Sequence[str | Cell]] = {
+    columns: TextColumns = {
         "#": [str(row["rank"] or text.BLANK) for row in rows],
         "Model": [
             Cell(row["model"], selection.colour(row["model"]), strong=row["rank"] == 1) for row in rows
@@ -47,19 +51,12 @@ def _leaderboard(selection: Selection, every: list[Row], title: str, file: str, 
     notes = [
         f"Ranked by {text.metric_name(metric)} on points that the models had not seen; {better} is better."
     ]
-    for key, heading, note in (
-        (
-            "p_vs_best",
-            "p vs best",
-            "A p under 0.05 says that the winner's lead over that model is hardly chance.",
-        ),
-        ("mcs", "MCS p", "Models with an MCS p of 0.1 or more are in the model confidence set."),
-    ):
+    for key, (heading, note) in P_VALUES.items():
         if any(row.get(key) is not None for row in rows):
             columns[heading] = [text.p_value(row[key]) for row in rows]
             notes.append(note)
-        elif key == "mcs" and key in rows[0]:
-            notes.append("There are too few folds or series to give a model confidence set.")
+    if "mcs" in rows[0] and "MCS p" not in columns:
+        notes.append("There are too few folds or series to give a model confidence set.")
     if any(row["failed"] for row in rows):
         columns["Failed fits"] = [f"{row['failed']:,}" for row in rows]
         notes.append("A model has no rank if more than 5% of its fits failed.")
@@ -70,13 +67,11 @@ def _leaderboard(selection: Selection, every: list[Row], title: str, file: str, 
 
 
 def level_tables(selection: Selection) -> Iterator[TableBlock]:
-    scores = {
-        (row["model"], row["level"]): row for row in optional_rows(selection.run, "scores_by_level.csv")
-    }
+    scores = {(row["model"], row["level"]): row for row in selection.run.rows("scores_by_level.csv")}
     if not scores:
         return
     models = [row["model"] for row in selection.board[:MOST_ROWS]]
-    columns: dict[str, Sequence[str | Cell]] = {"Model": [_model_cell(selection, model) for model in models]}
+    columns: TextColumns = {"Model": [_model_cell(selection, model) for model in models]}
     for level in dict.fromkeys(level for _, level in scores):
         columns[level] = text.column([scores[model, level][selection.metric] for model in models], 3)
     title = f"{text.metric_axis(selection.metric)} by level of the hierarchy"
@@ -89,7 +84,7 @@ def quantile_tables(selection: Selection) -> Iterator[TableBlock]:
     for name in [name.removeprefix("breach_") for name in rows[0] if name.startswith("breach_")]:
         promised = 100 * min(float(name), 1 - float(name))
         rates = [row[f"breach_{name}"] for row in rows]
-        columns: dict[str, Sequence[str | Cell]] = {
+        columns: TextColumns = {
             "Model": [_model_cell(selection, row["model"]) for row in rows],
             "Breached": [text.percent(rate and 100 * rate, digits=2) for rate in rates],
         }
@@ -108,16 +103,16 @@ def quantile_tables(selection: Selection) -> Iterator[TableBlock]:
 
 def series_scores(selection: Selection) -> Iterator[TableBlock]:
     """Each model's scores on the chosen series alone."""
-    rows = selection.rows("scores.parquet", pc.field("model").isin(selection.models))
+    rows = selection.rows("scores.parquet", dict.fromkeys(selection.models, selection.every))
     if selection.holding.total == 1 or not len(rows):
         return
     scores = rows[selection.metric]
     rows = rows.sorted_by(np.abs(scores) if selection.metric == "bias" else scores)
     names = [selection.metric, *STANDARD, *OPTIONAL, *(name for name in rows.columns if "coverage_" in name)]
-    columns: dict[str, PerSeries | Numbers] = {"Model": rows.per_series("model")}
+    columns: SeriesColumns = {"Model": rows.per_series(np.array(selection.models)[rows["model"]])}
     for name in (name for name in names if name in rows.columns and not np.isnan(rows[name]).all()):
         like = 1000.0 if name.startswith("coverage_") else rows.typical(name, 10)
-        columns[text.metric_axis(name)] = Numbers(rows.per_series(name), like)
+        columns[text.metric_axis(name)] = rows.numbers(name, like)
     note = text.cut_note(len(selection.models), len(selection.board), "models", "scores.parquet")
     yield TableBlock.by_series(columns, selection.opening, title="Errors", names_series=True, note=note)
 
@@ -129,7 +124,7 @@ def aic_tables(selection: Selection) -> Iterator[TableBlock]:
             continue
         rows = {name: values[found["rank"] <= MOST_AIC_ROWS].tolist() for name, values in found.items()}
         groups = zip(rows["group"], rows["rank"], strict=True)
-        columns: dict[str, Sequence[str | Cell]] = {
+        columns: TextColumns = {
             "Comparable group": [group if rank == 1 else "" for group, rank in groups],
             "#": [str(rank) for rank in rows["rank"]],
             "Model": [Cell(model, selection.colour(model)) for model in rows["model"]],

@@ -66,9 +66,9 @@ class SeriesLines:
         room = room - width * np.minimum(self.most_tested, tested.lengths)
         self.most_actuals = np.clip(room, 3 * LEAST_POINTS, MOST_POINTS)
 
-    def thinned(self, rows: SeriesRows, column: str = "forecast") -> SeriesRows:
+    def thinned(self, rows: SeriesRows) -> SeriesRows:
         """Rows of the look ahead."""
-        return rows.take(rows.chosen(extremes, column, self.most_ahead))
+        return rows.take(rows.chosen(extremes, "forecast", self.most_ahead))
 
     @cached_property
     def ahead(self) -> dict[str, SeriesRows]:

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
 from tsflow.core.arrays import Floats, Ints
 from tsflow.report import text
-from tsflow.report.blocks import Cell, TableBlock
+from tsflow.report.blocks import Cell, TableBlock, TextColumns
 from tsflow.report.reading import largest_first, read_rows
 from tsflow.rundir.run import Run
-
-TextColumns = dict[str, Sequence[str | Cell]]
 
 
 class Overview:
@@ -20,7 +17,7 @@ class Overview:
     def __init__(self, run: Run, model: str) -> None:
         self.run, self.model, self.names = run, model, largest_first(run)
         self.metric: str = run.info["rank_by"]
-        self.scores = read_rows(run, "scores.parquet", self.names, pc.field("model") == model)
+        self.scores = read_rows(run, "scores.parquet", self.names, {model: np.arange(len(self.names))})
         self.described = read_rows(run, "series.parquet", self.names)
         self.ids = [name for name in self.described.columns if name not in ("first", "last", "state")]
         self.states = self.described["state"] if len(self.described) else np.full(len(self.names), "")

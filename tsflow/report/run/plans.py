@@ -1,6 +1,7 @@
 """The run report's blocks for planners: totals, scenarios and drivers."""
 
 from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 
@@ -10,9 +11,8 @@ from tsflow.report.blocks import (
     PALETTE,
     Block,
     Mark,
-    Numbers,
-    PerSeries,
     Section,
+    SeriesColumns,
     TableBlock,
 )
 from tsflow.report.run.forecasts import forecast_columns
@@ -48,17 +48,17 @@ def _totals(lines: SeriesLines, file: str) -> Iterator[Block]:
     longest = every.with_column("row", np.arange(len(every))).sorted_by(-length)
     rows = every.take(np.sort(longest.first(np.minimum(MOST_TOTALS, lines.most_ahead // 3))["row"]))
     like, is_plain = rows.typical("forecast"), "scenario" not in rows.columns
-    columns: dict[str, PerSeries | Numbers] = {} if is_plain else {"Scenario": rows.per_series("scenario")}
+    columns: SeriesColumns = {} if is_plain else {"Scenario": rows.per_series("scenario")}
     columns |= {
         "Period": rows.per_series(np.where(rows["period"] == "all", "whole horizon", rows["period"])),
         "From": rows.labels("start", selection.unit),
         "To": rows.labels("end", selection.unit),
     }
     if under_way := bool(np.nan_to_num(rows["actual"]).any()):
-        columns["Actual so far"] = Numbers(rows.per_series("actual"), like)
+        columns["Actual so far"] = rows.numbers("actual", like)
     columns |= forecast_columns(rows, like)
     if "change" in rows.columns:
-        columns["Change"] = Numbers(rows.per_series("change"), like, signed=True)
+        columns["Change"] = rows.numbers("change", like, signed=True)
     note = text.sentences(
         "A period under way includes its actuals." * under_way,
         "The ranges are those of the sums, which adding up the periods' own ranges would not give.",
@@ -83,13 +83,11 @@ def _scenarios(lines: SeriesLines) -> Iterator[Block]:
     sums, groups = rows.grouped(rows["scenario"])
     forecast, change = (np.bincount(groups, rows[column]) for column in ("forecast", "change"))
     like, base = sums.with_column("sum", forecast).typical("sum"), np.abs(forecast - change)
-    columns: dict[str, PerSeries | Numbers] = {
+    columns: SeriesColumns = {
         "Scenario": sums.per_series("scenario"),
-        "Forecast": Numbers(sums.per_series(forecast), like),
-        "Change": Numbers(sums.per_series(change), like, signed=True),
-        "In %": Numbers(
-            sums.per_series(100 * change / np.where(base, base, np.nan)), 100.0, signed=True, unit="%"
-        ),
+        "Forecast": sums.numbers(forecast, like),
+        "Change": sums.numbers(change, like, signed=True),
+        "In %": sums.numbers(100 * change / np.where(base, base, np.nan), 100.0, signed=True, unit="%"),
     }
     yield TableBlock.by_series(columns, selection.opening, title="Summed over the horizon")
     yield from _totals(lines, "scenario_totals.csv")
@@ -107,34 +105,36 @@ def _drivers(lines: SeriesLines) -> Iterator[Block]:
     peaks, driver = effects.grouped(effects["driver"])
     peaks = peaks.with_column("sum", np.bincount(driver, effects["effect"], len(peaks)))
     peaks = peaks.with_column("size", np.bincount(driver, np.abs(effects["effect"]), len(peaks)))
-    names = list(
-        dict.fromkeys(peaks["driver"][np.argsort(-peaks["size"] / peaks.sums(peaks["size"])[peaks.series])])
-    )
-
+    shares = peaks["size"] / peaks.sums(peaks["size"])[peaks.series]
+    names = list(dict.fromkeys(peaks["driver"][np.argsort(-shares)]))
     parts = {name: rows["driver"] == name for name in names[:MOST_LINES]}
     if len(names) > MOST_LINES:
         parts["All others"] = ~is_baseline & ~np.any(list(parts.values()), axis=0)
-    for key, counted in enumerate([True, is_baseline, *parts.values()]):
-        periods = periods.with_column(str(key), np.bincount(period, effect * counted))
-    periods = selection.holding.coarse(lines.thinned(periods, "0"))
+    # A driver may have any name, so its column is known by its number.
+    counted = {"forecast": True, "baseline": is_baseline} | dict(
+        zip(map(str, count()), parts.values(), strict=False)
+    )
+    for column, is_counted in counted.items():
+        periods = periods.with_column(column, np.bincount(period, effect * is_counted))
+    periods = selection.holding.coarse(lines.thinned(periods))
     marks = [
-        line_of(periods, "0", "Forecast", selection.colour(selection.model)),
-        line_of(periods, "1", "With every driver at its usual value", MUTED, dashed=True),
+        line_of(periods, "forecast", "Forecast", selection.colour(selection.model)),
+        line_of(periods, "baseline", "With every driver at its usual value", MUTED, dashed=True),
     ]
     yield lines.alone("Forecast and baseline", periods, marks, wide=False)
     if not names:
         return
     bars = [
         Mark("bars", periods.per_series("time"), periods.per_series(str(key)), name, colour)
-        for key, (name, colour) in enumerate(zip(parts, (*PALETTE[1:], MUTED), strict=False), 2)
+        for key, (name, colour) in enumerate(zip(parts, (*PALETTE[1:], MUTED), strict=False))
     ]
     yield lines.alone("Effects", periods, bars, y_name="Effect", stacked=True, levels=[0], wide=False)
     peaks = peaks.sorted_by(-peaks["size"])
     like = peaks.typical("effect")
-    columns: dict[str, PerSeries | Numbers] = {
+    columns: SeriesColumns = {
         "Driver": peaks.per_series("driver"),
-        "Summed over the horizon": Numbers(peaks.per_series("sum"), like, signed=True),
-        "Largest effect": Numbers(peaks.per_series("effect"), like, signed=True),
+        "Summed over the horizon": peaks.numbers("sum", like, signed=True),
+        "Largest effect": peaks.numbers("effect", like, signed=True),
         "When": peaks.labels("time", selection.unit),
     }
     yield TableBlock.by_series(columns, selection.opening, first_rows=6)

@@ -1,7 +1,5 @@
 """The run report's look inside one fit: its coefficients, and checks of its residuals."""
 
-import json
-import math
 import re
 from collections.abc import Iterator
 
@@ -15,6 +13,7 @@ from tsflow.report.common import correlation_chart, line
 from tsflow.report.run.lines import SeriesLines
 from tsflow.report.run.selection import Fit, Selection
 from tsflow.report.thinning import extremes, recent_in_full
+from tsflow.rundir.coefficients import Coefficient, coefficients
 from tsflow.scoring.leaderboard import SIGNIFICANT
 
 LEAST_RESIDUALS = 8  # a histogram or a correlogram of fewer says nothing
@@ -30,7 +29,7 @@ def fit_blocks(lines: SeriesLines, fit: Fit) -> Iterator[Block]:
     selection = lines.selection
     last = int(fit.fits["cutoff"].argmax())
     row = {name: values[last : last + 1].tolist()[0] for name, values in fit.fits.items()}
-    params, errors = json.loads(row["params"] or "{}"), json.loads(row["std_errors"] or "{}")
+    params = coefficients(row)
     criteria = {"Log-likelihood": "loglik", "AIC": "aic", "AICc": "aicc", "BIC": "bic"}
     facts = [
         f"The fit failed: {row['message']}" if row["status"] == "failed" else f"Form: {row['spec']}",
@@ -46,9 +45,8 @@ def fit_blocks(lines: SeriesLines, fit: Fit) -> Iterator[Block]:
     residuals = every[-MOST_RESIDUALS:]
     checkable = np.sum(~np.isnan(residuals)) >= LEAST_RESIDUALS and varies(residuals)
     if checkable:
-        facts += _tests(
-            residuals, tuple(selection.info["periods"]), sum(bool(_ARMA.fullmatch(name)) for name in params)
-        )
+        arma_terms = sum(bool(_ARMA.fullmatch(one.name)) for one in params)
+        facts += _tests(residuals, tuple(selection.info["periods"]), arma_terms)
         if "model_residual" not in fit.fitted:
             facts.append(
                 "This older run kept residuals only on the original scale, after any transform was undone."
@@ -68,7 +66,7 @@ def fit_blocks(lines: SeriesLines, fit: Fit) -> Iterator[Block]:
         when=fit.when,
     )
     if params:
-        yield _coefficients(params, errors, fit, selection.info["models"][fit.model] == "ensemble")
+        yield _coefficient_table(params, fit, selection.info["models"][fit.model] == "ensemble")
     if fit.fitted and not np.isnan(fit.fitted["fitted"]).all():
         yield _fitted_chart(lines, fit)
     if checkable:
@@ -84,14 +82,10 @@ def _why_unchecked(selection: Selection, fit: Fit) -> str:
 
 
 def _fitted_chart(lines: SeriesLines, fit: Fit) -> Chart:
-    selection, times = lines.selection, fit.fitted["time"]
+    selection, times, fitted = lines.selection, fit.fitted["time"], fit.fitted["fitted"]
     rows = recent_in_full(fit.data["value"][-times.size :], selection.points)
     return lines.over_actuals(
-        [
-            Mark(
-                "line", times[rows], fit.fitted["fitted"][rows], f"{fit.model}, fitted", fit.colour, width=1.6
-            )
-        ],
+        [Mark("line", times[rows], fitted[rows], f"{fit.model}, fitted", fit.colour, width=1.6)],
         min(400, selection.points // 2),
         "One-step predictions of the fit on all the data. They flatter the model, so judge it by backtests.",
         title=f"Fitted values of {fit.model}",
@@ -124,26 +118,17 @@ def volatility_charts(selection: Selection, fit: Fit) -> Iterator[Chart]:
     )
 
 
-def _coefficients(
-    params: dict[str, float], errors: dict[str, float], fit: Fit, are_weights: bool
-) -> TableBlock:
-    rows = []
-    for name, value in list(params.items())[:MOST_COEFFICIENTS]:
-        error = errors.get(name)
-        p = math.erfc(abs(value / error) / math.sqrt(2)) if error and value is not None else None
-        rows.append([name, text.number(value), *([text.number(error, 3), text.p_value(p)] if errors else [])])
-    return TableBlock(
-        title="Weights" if are_weights else "Coefficients",
-        columns=[
-            *(["Member", "Weight"] if are_weights else ["Parameter", "Estimate"]),
-            *(["Std error", "p"] if errors else []),
-        ],
-        rows=rows,
-        first_rows=6,
-        note=text.cut_note(len(rows), len(params), "rows", "fits.parquet"),
-        wide=False,
-        when=fit.when,
+def _coefficient_table(every: list[Coefficient], fit: Fit, are_weights: bool) -> TableBlock:
+    title, name, estimate = (
+        ("Weights", "Member", "Weight") if are_weights else ("Coefficients", "Parameter", "Estimate")
     )
+    shown = every[:MOST_COEFFICIENTS]
+    columns = {name: [one.name for one in shown], estimate: [text.number(one.estimate) for one in shown]}
+    if any(one.std_error is not None for one in every):
+        columns["Std error"] = [text.number(one.std_error, 3) for one in shown]
+        columns["p"] = [text.p_value(one.p) for one in shown]
+    note = text.cut_note(len(shown), len(every), "rows", "fits.parquet")
+    return TableBlock.of(columns, title=title, first_rows=6, note=note, wide=False, when=fit.when)
 
 
 def _tests(residuals: Floats, periods: tuple[float, ...], arma_terms: int) -> list[str]:
@@ -171,34 +156,26 @@ def _residual_charts(selection: Selection, fit: Fit, every: Floats) -> Iterator[
     )
     yield _distribution(residuals[~np.isnan(residuals)], fit)
     lags = min(default_lags(tuple(selection.info["periods"]), residuals.size), selection.points // 2)
-    for title, values in (("residuals", residuals), ("squared residuals", squared_deviations(residuals))):
+    for name, values in (("residuals", residuals), ("squared residuals", squared_deviations(residuals))):
         if varies(values):
             plots = correlogram(values, lags)
             note = "White noise stays inside the grey band at 19 lags in 20." if values is residuals else ""
-            yield correlation_chart(
-                f"Autocorrelation of the {title}",
-                "ACF",
-                plots.acf,
-                plots.band,
-                fit.colour,
-                note=note,
-                when=fit.when,
-            )
+            title = f"Autocorrelation of the {name}"
+            yield correlation_chart(title, "ACF", plots.acf, plots.band, fit.colour, note=note, when=fit.when)
 
 
 def _distribution(residuals: Floats, fit: Fit) -> Chart:
     counts, edges = np.histogram(residuals, int(np.clip(1.3 * np.sqrt(residuals.size), 6, 50)))
     grid, spread = np.linspace(edges[0], edges[-1], 60), residuals.std()
     density = np.exp(-0.5 * ((grid - residuals.mean()) / spread) ** 2) / (spread * np.sqrt(2 * np.pi))
+    expected = density * residuals.size * (edges[1] - edges[0])
     return Chart(
         title="Their distribution, beside a normal curve",
         x_name="Residual",
         y_name="Count",
         marks=[
             Mark("bars", (edges[1:] + edges[:-1]) / 2, counts, "", fit.colour, opacity=0.6),
-            Mark(
-                "line", grid, (density * residuals.size * (edges[1] - edges[0])).round(2), "", INK, width=1.4
-            ),
+            Mark("line", grid, expected.round(2), "", INK, width=1.4),
         ],
         size="short",
         wide=False,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,10 +12,10 @@ from tsflow.core.calendar import moment_bounds
 from tsflow.report import text
 from tsflow.report.blocks import MUTED, PALETTE, Span
 from tsflow.report.holding import Holding
-from tsflow.report.reading import Columns, Row, SeriesRows, optional_rows, read_rows
+from tsflow.report.reading import Columns, SeriesRows, read_rows
 from tsflow.report.run import attention
 from tsflow.report.run.overview import Overview
-from tsflow.rundir.run import Run
+from tsflow.rundir.run import Row, Run
 
 ALL_IN_FULL_UP_TO = 12  # series; the checks of each model's fit on one cost about 50 kB and 30 ms
 OF_EACH_KIND = 3  # past that, the largest and the worst are in full
@@ -26,7 +26,6 @@ MOST_COMPARED_ROWS = 120_000  # up to here every series has every model's foreca
 class Fit(NamedTuple):
     """One model on one of the series in full. A table without rows for them is an empty dict."""
 
-    series: int
     model: str
     colour: str
     when: dict[str, int]
@@ -48,18 +47,19 @@ class Selection:
         self.target: str = text.shortened(run.info["target"], 32)
         frequency = run.info["frequency"]
         self.period: str = frequency if frequency == self.unit else "period"  # what one step ahead is called
-        self.board: list[Row] = optional_rows(run, "leaderboard.csv")
-        self.is_tested = bool(run.info.get("folds"))  # not if the data was too short, or the run is an update
+        self.board: list[Row] = run.rows("leaderboard.csv")
+        self.is_tested = bool(run.info["folds"])  # not if the data was too short, or the run is an update
         self.baseline: str | None = (run.info.get("baseline") or {}).get("model")
         self.model: str = run.info.get("forecast_model") or self.board[0]["model"]
         self.models = self._choose_models()
         self.overview = Overview(run, self.model)
         self.flagged = attention.flagged(self.overview)
-        names, flagged = self.overview.names, [one.series.tolist() for one in self.flagged]
-        usual = range(len(names)) if len(names) <= ALL_IN_FULL_UP_TO else self._usual_in_full(flagged)
-        urgent = [index for series in flagged for index in series]
+        names, urgent = self.overview.names, [index for one in self.flagged for index in one.series]
+        worst = [index for one in self.flagged[:2] for index in one.series[: OF_EACH_KIND - 1]]
+        usual = range(len(names)) if len(names) <= ALL_IN_FULL_UP_TO else [*range(OF_EACH_KIND), *worst]
         self.holding = Holding(names, asked, usual, urgent, alone)
         self.names, self.opening = self.holding.names, self.holding.opening
+        self.every = np.arange(len(self.names))
         self.points = self.holding.points_in_full(len(self.models), share)
 
     def _choose_models(self) -> list[str]:
@@ -68,15 +68,16 @@ class Selection:
         chosen = list(dict.fromkeys([*needed, *labels]))[:MOST_MODELS]
         return [label for label in labels if label in chosen]
 
-    def _usual_in_full(self, flagged: list[list[int]]) -> list[int]:
-        worst = [index for series in flagged[:2] for index in series[: OF_EACH_KIND - 1]]
-        return [*range(OF_EACH_KIND), *worst]
-
     def colour(self, model: str) -> str:
         return PALETTE[self.models.index(model)] if model in self.models else MUTED
 
-    def rows(self, file: str, only: Any = None, **options: Any) -> SeriesRows:
-        return read_rows(self.run, file, self.names, only, **options)
+    def rows(self, file: str, by_model: dict[str, Ints] | None = None, *columns: str) -> SeriesRows:
+        return read_rows(self.run, file, self.names, by_model, columns)
+
+    def by_model(self, file: str, of_model: Ints, of_others: Ints, *columns: str) -> dict[str, SeriesRows]:
+        """Each model's rows: those of some series for `model`, and of some for the other models."""
+        rows = self.rows(file, dict.fromkeys(self.models, of_others) | {self.model: of_model}, *columns)
+        return {label: rows.where("model", index) for index, label in enumerate(self.models)}
 
     @cached_property
     def data(self) -> SeriesRows:
@@ -85,19 +86,13 @@ class Selection:
     @cached_property
     def compared(self) -> Ints:
         """The series that have every model's forecasts. The others have those of `model` alone."""
-        validation, count = self.run.config["validation"], len(self.names)
-        rows = count * len(self.models) * (len(self.info.get("folds", ())) + 1) * (validation["horizon"] or 1)
-        return np.arange(count) if rows <= MOST_COMPARED_ROWS * self.share else self.holding.in_full
-
-    def _by_model(self, file: str) -> dict[str, SeriesRows]:
-        model, series = pc.field("model"), pc.field("series")
-        is_compared = model.isin(self.models) & series.isin([self.names[i] for i in self.compared])
-        rows = self.rows(file, (model == self.model) | is_compared)
-        return {label: rows.where("model", label) for label in self.models}
+        points = (len(self.info["folds"]) + 1) * (self.run.config["validation"]["horizon"] or 1)
+        rows = len(self.names) * len(self.models) * points
+        return self.every if rows <= MOST_COMPARED_ROWS * self.share else self.holding.in_full
 
     @cached_property
     def forecasts(self) -> dict[str, SeriesRows]:
-        return self._by_model("forecast.parquet")
+        return self.by_model("forecast.parquet", self.every, self.compared)
 
     @cached_property
     def horizon(self) -> int:
@@ -107,24 +102,17 @@ class Selection:
 
     @cached_property
     def backtests(self) -> dict[str, SeriesRows]:
-        return self._by_model("backtest.parquet")
-
-    def in_full(self, file: str) -> SeriesRows:
-        """The rows of the series in full, and of a CSV file those of the others too."""
-        return self.rows(file, pc.field("series").isin([self.names[i] for i in self.holding.in_full]))
+        return self.by_model("backtest.parquet", self.every, self.compared)
 
     @cached_property
     def fits(self) -> list[Fit]:
-        fitted, fits = self.in_full("fitted.parquet"), self.in_full("fits.parquet")
-        found = []
+        in_full, found = self.holding.in_full, []
+        fitted, fits = (self.by_model(file, in_full, in_full) for file in ("fitted.parquet", "fits.parquet"))
         for index, model in enumerate(self.models):
-            own = fitted.where("model", model), fits.where("model", model)
-            tables = (self.data, self.forecasts[model], self.backtests[model], *own)
-            for series in self.holding.in_full.tolist():
-                when = {"series": series, "model": index}
-                found.append(
-                    Fit(series, model, self.colour(model), when, *(one.of(series) for one in tables))
-                )
+            tables = (self.data, self.forecasts[model], self.backtests[model], fitted[model], fits[model])
+            for series in in_full.tolist():
+                own = (table.of(series) for table in tables)
+                found.append(Fit(model, self.colour(model), {"series": series, "model": index}, *own))
         return found
 
     @cached_property

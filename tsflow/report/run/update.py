@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from tsflow.report import text
-from tsflow.report.blocks import INK, MUTED, Block, Headline, Numbers, PerSeries, Section, TableBlock
+from tsflow.report.blocks import (
+    INK,
+    MUTED,
+    Block,
+    Headline,
+    Section,
+    SeriesColumns,
+    TableBlock,
+)
 from tsflow.report.run.lines import SeriesLines, fan, line_of
 from tsflow.report.run.selection import Selection
 
@@ -25,11 +33,8 @@ def update_headlines(selection: Selection) -> Iterator[Headline]:
         )
     for name in [name for name in scores if name.startswith("coverage_")][:1]:
         arrived = f"of the {text.count(last['points'], 'actual')} that arrived"
-        yield Headline(
-            f"Its {name.removeprefix('coverage_')}% interval held",
-            text.percent(scores[name], digits=0),
-            arrived,
-        )
+        label = f"Its {name.removeprefix('coverage_')}% interval held"
+        yield Headline(label, text.percent(scores[name], digits=0), arrived)
 
 
 def changes_section(lines: SeriesLines) -> Section:
@@ -47,11 +52,11 @@ def changes_section(lines: SeriesLines) -> Section:
         blocks.append(lines.alone("What moved", rows, marks, wide=False))
         largest = every.sorted_by(-abs(every["change"]))
         largest, like = largest.first(MOST_CHANGES), every.typical("forecast")
-        columns: dict[str, PerSeries | Numbers] = {
+        columns: SeriesColumns = {
             text.time_axis(selection.unit): largest.labels("time", selection.unit),
-            "Before": Numbers(largest.per_series("before"), like),
-            "Now": Numbers(largest.per_series("forecast"), like),
-            "Change": Numbers(largest.per_series("change"), like, signed=True),
+            "Before": largest.numbers("before", like),
+            "Now": largest.numbers("forecast", like),
+            "Change": largest.numbers("change", like, signed=True),
         }
         note = "changes.csv has every period." * (len(largest) < len(every))
         blocks.append(
