@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tsflow.stats.stepwise import CandidateTerms, Whitener
+from tsflow.stats.stepwise import CandidateTerms, Stepwise, Whitener
 from tsflow.stats.usual import fill_regressor
 
 NAN = np.nan
@@ -14,10 +14,10 @@ def test_without_a_moving_level_it_is_least_squares_with_seasonal_dummies():
         columns @ [2, 0, -1, 0, 0] + dummies @ [5, 9, 1, 3] + rng.normal(0, 0.3, 60),
         rng.random(60) > 0.1,
     )
-    design = CandidateTerms(columns, np.full(5, 9.0), np.array([False, True, False, True, False]))
-    (fit,) = Whitener(observed, 4, 0.0).regress(design, [y], careful=False)
+    design = CandidateTerms(columns.T.copy(), np.full(5, 9.0), np.array([False, True, False, True, False]))
+    coefficients, _ = Stepwise(design, Whitener(observed, 4, 0.0)).rough(y)
     first, third = np.linalg.lstsq(np.hstack((columns[:, [0, 2]], dummies))[observed], y[observed])[0][:2]
-    assert fit.coefficients == pytest.approx([first, 0, third, 0, 0], rel=1e-9)
+    assert coefficients == pytest.approx([first, 0, third, 0, 0], rel=1e-9)
 
 
 @pytest.mark.parametrize(

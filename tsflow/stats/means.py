@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints, Times, fill_linear
-
-DATE_PHASES = 12 * 31 + 7  # of `phases_by_date`
+from tsflow.core.arrays import Floats, Ints, fill_linear
 
 
 def trailing_mean(y: Floats, window: int, lag: int = 1, *, partial: bool = True) -> Floats:
@@ -45,15 +43,6 @@ def phases_of(n: int, period: float) -> Ints:
     if period % 1:
         return (np.arange(n) % period).astype(np.int64)
     return np.tile(np.arange(int(period)), int(n / period) + 1)[:n]
-
-
-def phases_by_date(times: Times) -> Ints:
-    """Each day's place in the year, which leap years do not shift. Black Friday's week goes by weekday."""
-    days, months = times.astype("datetime64[D]"), times.astype("datetime64[M]")
-    month, day = months.astype(np.int64) % 12, (days - months).astype(np.int64)
-    novembers = (months.astype(np.int64) - month + 10).astype("datetime64[M]").astype("datetime64[D]")
-    since = (days - np.busday_offset(novembers, 3, "forward", "Thu")).astype(np.int64) + 1  # from Wednesday
-    return np.where((since >= 0) & (since < 7), DATE_PHASES - 7 + since, month * 31 + day)
 
 
 def group_means(y: Floats, groups: Ints, count: int = 0) -> Floats:

@@ -24,21 +24,12 @@ _FLOORED_SHARE = 0.1  # with more zeros than this, effects are additive
 class CandidateTerms(NamedTuple):
     """Candidate terms, and what each needs to be chosen."""
 
-    columns: Floats  # (rows, terms)
+    values: Floats  # (terms, rows)
     hurdles: Floats  # the squared t statistic; 0 for a term that always stays
     initial: Bools  # the search starts with these
 
     def joined(self, other: "CandidateTerms") -> "CandidateTerms":
-        if not other.hurdles.size:
-            return self
-        return CandidateTerms(*(np.concatenate(pair, axis=-1) for pair in zip(self, other, strict=True)))
-
-
-class Effects(NamedTuple):
-    """A regression's result."""
-
-    coefficients: Floats  # 0 for a term that was not chosen
-    error: float  # the mean absolute one
+        return CandidateTerms(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 def hurdle(base: float, tried: int) -> float:
@@ -70,78 +61,63 @@ class Whitener(NamedTuple):
     season: int
     rate: float = RATES[2]
 
-    def errors(self, columns: Floats, rates: Floats | None = None) -> Floats:
-        out = np.empty(columns.shape)
-        rates = np.full(columns.shape[1], self.rate) if rates is None else rates
-        load_kernel("stepwise").innovations(columns, self.observed, self.season, rates, out)
-        return out
+    def errors(self, series: Floats) -> Floats:
+        """The one-step errors of each row."""
+        return load_kernel("stepwise").innovations(series, self.observed, self.season, self.rate)
 
-    def tuned(self, rest: Floats, rates: tuple[float, ...] = RATES) -> tuple["Whitener", Floats]:
-        """With the best rate for `rest`, and its errors. Large ones count little: they may be effects."""
-        errors = self.errors(np.repeat(rest[:, None], len(rates), axis=1), np.array(rates))
-        best = int((np.ones(rest.size) @ np.sqrt(np.abs(errors))).argmin())
-        return self._replace(rate=rates[best]), errors[:, best]
-
-    def regress(self, design: CandidateTerms, targets: list[Floats], careful: bool = True) -> list[Effects]:
-        """For each target. Without `careful`, plain stepwise least squares."""
-        count, raw = design.hurdles.size, np.empty((self.observed.size, design.hurdles.size + len(targets)))
-        raw[:, :count], raw[:, count:] = design.columns, np.array(targets).T
-        errors = self.errors(raw)
-        gram = errors.T @ errors
-        sizes = np.einsum("tk,tk->k", design.columns, design.columns)
-        rows = float(np.count_nonzero(self.observed) - self.season)
-        results = []
-        for target in range(count, raw.shape[1]):
-            own = np.append(np.arange(count), target)
-            problem = _Problem(errors[:, :count], errors[:, target], gram[own][:, own], sizes, rows)
-            results.append(problem.solve(design, careful))
-        return results
+    def tuned(self, rest: Floats, rates: tuple[float, ...] = RATES) -> "Whitener":
+        """With the best rate for `rest`. Large errors count little: they may be effects."""
+        options = [Whitener(self.observed, self.season, rate) for rate in rates]
+        return min(options, key=lambda option: np.sqrt(np.abs(option.errors(rest[None]))).sum())
 
 
-class _Problem(NamedTuple):
-    """One target's regression, after smoothing."""
+class Stepwise:
+    """A search among candidate terms, for any target. Coefficients are 0 for terms that are not chosen."""
 
-    terms: Floats
-    target: Floats
-    gram: Floats  # of the terms, then the target
-    sizes: Floats
-    rows: float
+    def __init__(self, candidates: CandidateTerms, whitener: Whitener) -> None:
+        self.candidates, self.whitener = candidates, whitener
+        self.terms = whitener.errors(candidates.values)
+        self.gram, self.sizes = self.terms @ self.terms.T, np.vecdot(candidates.values, candidates.values)
+        self.rows = max(float(np.count_nonzero(whitener.observed) - whitener.season), 1.0)
 
-    def _select(self, hurdles: Floats, initial: Bools) -> Floats:
-        swept, chosen = self.gram.copy(), initial.copy()
-        hurdles = hurdles * (1 + np.minimum(hurdles / (2 * max(self.rows, 1.0)), 1.0))  # Student's tails
-        load_kernel("stepwise").select(swept, self.sizes, hurdles, self.rows, chosen)
-        return np.where(chosen, swept[-1, :-1], 0.0)
+    def _select(self, target: Floats, hurdles: Floats, initial: Bools) -> Floats:
+        select, products = load_kernel("stepwise").select, self.terms @ target
+        return select(self.gram, products, target @ target, self.sizes, hurdles, self.rows, initial)
 
-    def solve(self, design: CandidateTerms, careful: bool) -> Effects:
-        coefficients = self._select(design.hurdles, design.initial)
-        errors = self.target - self.terms @ coefficients
-        typical = float(np.abs(errors).sum()) / max(self.rows, 1.0)
-        if not careful or not typical or not coefficients[design.hurdles > 0].any():
-            return Effects(coefficients, typical)
-        # Again, with outliers pulled in, and with each term's own uncertainty.
+    def rough(self, y: Floats) -> tuple[Floats, Floats]:
+        """The coefficients of plain stepwise least squares, and its smoothed errors."""
+        target = self.whitener.errors(y[None])[0]
+        coefficients = self._select(target, self.candidates.hurdles, self.candidates.initial)
+        return coefficients, target - coefficients @ self.terms
+
+    def refined(self, coefficients: Floats, errors: Floats) -> Floats:
+        """A `rough` fit again: with outliers pulled in, and each term judged and shrunk by its own doubt."""
+        hurdles = self.candidates.hurdles
+        if not errors.any() or not coefficients[hurdles > 0].any():
+            return coefficients
         kept = clipped(errors, self.rows)
-        target = self.target - errors + kept
-        self.gram[-1, :-1] = self.gram[:-1, -1] = target @ self.terms
-        self.gram[-1, -1] = target @ target
-        doubts = self._doubts(errors, kept)
-        coefficients = self._select(design.hurdles * doubts, coefficients != 0)
-        at = np.flatnonzero(coefficients)
+        target, doubts = coefficients @ self.terms + kept, self._doubts(errors, kept)
+        coefficients = self._select(target, hurdles * doubts, coefficients != 0)
+        at = coefficients.nonzero()[0]
         variance = kept @ kept / max(self.rows - at.size, 1.0)
-        ridge = _SHRINKAGE * variance * (doubts * (design.hurdles > 0))[at] / coefficients[at] ** 2
-        coefficients[at] = np.linalg.solve(self.gram[at][:, at] + np.diag(ridge), self.gram[-1, at])
-        errors = self.target - self.terms @ coefficients
-        return Effects(coefficients, float(np.abs(errors).sum()) / max(self.rows - at.size / 2, 1.0))
+        ridge = _SHRINKAGE * variance * (doubts * (hurdles > 0))[at] / coefficients[at] ** 2
+        coefficients[at] = np.linalg.solve(self.gram[at][:, at] + np.diag(ridge), self.terms[at] @ target)
+        return coefficients
 
     def _doubts(self, errors: Floats, kept: Floats) -> Floats:
         """By how much least squares understates each term's variance: for uneven or lasting errors."""
-        terms, squares, total = self.terms, self.gram.diagonal()[:-1] + 1e-300, kept @ kept
-        squared = terms * terms
-        uneven = (errors * errors) @ squared / squares / (total / self.rows)
+        terms, squares, total = self.terms, self.gram.diagonal() + 1e-300, kept @ kept
+        squared, losses = terms * terms, errors * errors
+        uneven = squared @ losses / squares / (total / self.rows)
         # The share of a term that rests on one point: there, a stray value cannot be told from an effect.
-        lone = np.einsum("tk,tk->k", squared, squared) / squares / squares
-        kurtosis = self.rows * np.sum(np.square(errors * errors / (errors @ errors)))
-        tails = max(kurtosis - 3, 0.0) + _TAIL_ROWS / self.rows
-        lasting = np.einsum("tk,tk->k", terms[1:], terms[:-1]) / squares * (kept[1:] @ kept[:-1]) / total
-        lasting = np.clip(lasting, 0.0, 0.99)
-        return np.maximum(uneven, 1.0) * (1 + min(tails, _LONE_DOUBT) * lone) * (1 + lasting) / (1 - lasting)
+        lone = np.vecdot(squared, squared) / squares / squares
+        shares = losses / losses.sum()
+        tails = max(self.rows * (shares @ shares) - 3, 0.0) + _TAIL_ROWS / self.rows  # by the excess kurtosis
+        lasting = np.vecdot(terms[:, 1:], terms[:, :-1]) / squares * (kept[1:] @ kept[:-1]) / total
+        return np.maximum(uneven, 1.0) * (1 + min(tails, _LONE_DOUBT) * lone) * inflation(lasting, 0.99)
+
+
+def inflation(autocorrelation: Floats, most: float) -> Floats:
+    """The factor by which autocorrelation, taken between 0 and `most`, raises the variance of a mean."""
+    held = np.minimum(np.maximum(autocorrelation, 0.0), most)
+    return (1 + held) / (1 - held)

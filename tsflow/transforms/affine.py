@@ -1,8 +1,8 @@
+"""Transforms that shift and scale each point by known amounts."""
+
 from abc import abstractmethod
 
-import numpy as np
-
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
 from tsflow.transforms.base import FittedTransform
@@ -16,19 +16,19 @@ def restoring(effects: Floats, multiplies: bool) -> ScaleAndShift:
 
 
 class FittedAffine(FittedTransform):
-    """Shifts and scales each position by known amounts."""
+    """Takes out effects that follow from a point's position or context."""
 
     @abstractmethod
-    def at(self, positions: Ints) -> ScaleAndShift:
-        """The positive scale and the shift that undo the transform at these positions."""
+    def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
+        """The positive scale and the shift that put the effects back at these rows."""
 
     def apply(self, y: Floats, context: Context) -> Floats:
-        scale, shift = self.at(np.arange(y.size))
+        scale, shift = self.at(context, 0, y.size)
         return (y - shift) / scale
 
     def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
-        return forecast.affine(*self.at(np.arange(y.size, y.size + forecast.point.size)))
+        return forecast.affine(*self.at(context, y.size, y.size + forecast.point.size))
 
     def undo_fitted(self, fitted: Floats, y: Floats, context: Context) -> Floats:
-        scale, shift = self.at(np.arange(y.size))
+        scale, shift = self.at(context, 0, y.size)
         return fitted * scale + shift

@@ -1,5 +1,6 @@
 """What `regress` can do for an automatic model that fits the regressors itself."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +9,7 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import listing
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen, Transform
-from tsflow.transforms.regress import SHARED, FittedEffects, FittedRegress, Regress
+from tsflow.transforms.regress import SHARED, FittedPooled, FittedRegress, Regress
 from tsflow.transforms.shocks import FittedShocks, find_shocks
 
 _WILD = 3.0  # times the largest ordinary value
@@ -42,7 +43,7 @@ class RegressorSelection(Transform):
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
         found = Regress().fit(y, context)
-        kept = {*self.exempt, *(found.names if isinstance(found, FittedEffects) else ())}
+        kept = {*self.exempt, *(found.names if isinstance(found, FittedRegress | FittedPooled) else ())}
         sources = {name: context.sources.get(name, name) for name in context.regressor_names}
         moves = np.ptp(context.regressors[: y.size], axis=0) > 0
         idle = {
@@ -79,5 +80,7 @@ class NamedHolidays(Regress):
         return UNCHANGED if context.holidays is None else super().fit(y, context)
 
     def _own(self, y: Floats, context: Context) -> FittedTransform:
-        whole = super()._own(y, context)
-        return whole.only({*context.holiday_names, SHARED}) if isinstance(whole, FittedRegress) else whole
+        if not isinstance(whole := super()._own(y, context), FittedRegress):
+            return whole
+        kept = np.isin(whole.names, [*context.holiday_names, SHARED])
+        return replace(whole.only(kept), centre=0.0, limits=(-np.inf, np.inf)) if kept.any() else UNCHANGED

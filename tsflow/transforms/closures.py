@@ -10,8 +10,9 @@ from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
 from tsflow.core.frequency import DAY
-from tsflow.stats.means import phases_by_date, phases_of
+from tsflow.stats.means import phases_of
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen
+from tsflow.transforms.dates import phases_by_date
 
 _ALWAYS = 0.97  # of a group's values: one odd Sunday in a year does not make a shop open on Sundays
 _CYCLES = 52  # the latest, which tell whether a phase is closed now

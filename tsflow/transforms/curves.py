@@ -8,7 +8,7 @@ import numpy as np
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import HOLIDAY, Context
 from tsflow.core.frequency import season_length
-from tsflow.stats.stepwise import CandidateTerms, Whitener, hurdle
+from tsflow.stats.stepwise import CandidateTerms, Whitener, hurdle, inflation
 
 # These were chosen by adding irrelevant regressors to M3's training parts.
 _LINE_HURDLE, _CURVE_HURDLE = 4.0, 8.0
@@ -27,11 +27,15 @@ class Curves(NamedTuple):
     inputs: Ints  # for each term
     knots: Floats  # -inf for a straight line
 
+    @property
+    def size(self) -> int:
+        return self.knots.size
+
     def terms(self, context: Context, rows: slice) -> Floats:
         """(terms, rows)."""
         x = (_values(context, rows)[self.columns] - self.centres[:, None]) / self.spreads[:, None]
         if self.inputs.max(initial=-1) >= len(x):
-            x = np.vstack((x, _lagged(x, context), np.clip(x, *self.limits[:, :, None]) ** 2))
+            x = np.concatenate((x, _lagged(x, context), x.clip(*self.limits[:, :, None]) ** 2))
         return np.maximum(x[self.inputs], self.knots[:, None])
 
     def only(self, terms: Bools) -> "Curves":
@@ -67,7 +71,9 @@ def _holiday_flags(context: Context) -> list[int]:
 
 def _lagged(x: Floats, context: Context) -> Floats:
     """The value before or, within a day, the mean of the last cycle: buildings take hours to warm."""
-    window = season_length(context.periods) if context.is_within_day else 1
+    if not context.is_within_day:
+        return np.concatenate((x[:, :1], x[:, :-1]), axis=1)
+    window = season_length(context.periods)
     totals = np.hstack((np.repeat(x[:, :1], window + 1, axis=1), x[:, :-1])).cumsum(axis=1)
     return (totals[:, window:] - totals[:, :-window]) / window
 
@@ -77,7 +83,7 @@ def regressor_curves(
 ) -> tuple[Curves, CandidateTerms]:
     observed = whitener.observed
     if not context.regressor_names:
-        return _NO_CURVES, CandidateTerms(np.empty((observed.size, 0)), np.empty(0), np.empty(0, bool))
+        return _NO_CURVES, CandidateTerms(np.empty((0, observed.size)), np.empty(0), np.empty(0, bool))
     values = _values(context, rows)
     seen = values.compress(observed, axis=1)
     ordered, n = np.sort(seen, axis=1), seen.shape[1]
@@ -88,14 +94,13 @@ def regressor_curves(
     is_twin = np.tril(products**2 > (1 - 1e-9) * np.outer(squares, squares), -1).any(axis=1)
     is_used = (ordered[:, -1] > ordered[:, 0]) & ~is_twin
     if (flags := _holiday_flags(context)) and is_used[flags].all():  # together they would single out weekends
-        errors = whitener.errors(np.column_stack((*values[flags], target)))
-        fits = (errors[:, 2] @ errors[:, :2]) ** 2 / (errors[:, :2] ** 2).sum(axis=0)
+        errors = whitener.errors(np.vstack((values[flags], target)))
+        fits = (errors[:2] @ errors[2]) ** 2 / (errors[:2] ** 2).sum(axis=1)
         is_used[flags[fits.argmin()]] = False
     columns = np.flatnonzero(is_used)
     seen, ordered, centres, squares = seen[columns], ordered[columns], centres[columns], squares[columns]
     spreads, count = np.sqrt(squares / n), columns.size
-    crossings = np.count_nonzero((seen[:, 1:] > 0) != (seen[:, :-1] > 0), axis=1)
-    distinct = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + 1
+    crossings, distinct = _changes(seen > 0), _changes(ordered) + 1
     scaled = (ordered - centres[:, None]) / spreads[:, None]
     inputs, knots = [*range(count)], [-math.inf] * count
     # A curve of a column that seldom crosses its mean is only a curve of time.
@@ -112,14 +117,19 @@ def regressor_curves(
     hurdles[:count] = hurdle(_LINE_HURDLE, count) * _drift_doubts(seen, crossings)
     hurdles[:count] *= np.where(distinct == 2, _FLAG_SHARE, 1.0)
     is_initial = (np.arange(len(inputs)) < count) & (3 * count < n)
-    return curves, CandidateTerms(curves.terms(context, rows).T, hurdles, is_initial)
+    return curves, CandidateTerms(curves.terms(context, rows), hurdles, is_initial)
+
+
+def _changes(rows: Floats | Bools) -> Ints:
+    """How often each row differs from the step before."""
+    return np.array([np.count_nonzero(row) for row in rows[:, 1:] != rows[:, :-1]], np.int64)
 
 
 def _drift_doubts(columns: Floats, crossings: Ints) -> Floats:
-    """A slow column may follow a trend by chance, and the more easily the whitener its changes are."""
-    changes = np.diff(columns, axis=1)
-    lasting = np.einsum("kt,kt->k", changes[:, 1:], changes[:, :-1]) / np.einsum("kt,kt->k", changes, changes)
-    lasting = np.clip(lasting, 0.0, 0.9)
-    moving = np.minimum(2 * np.mean(changes != 0, axis=1), 1.0)  # rare jumps, as of a price, date an effect
+    """A slow column may follow a trend by chance, and the more easily the smoother its changes are."""
+    steps = columns[:, 1:] - columns[:, :-1]
+    lasting = np.vecdot(steps[:, 1:], steps[:, :-1]) / np.vecdot(steps, steps)
+    # Rare jumps, as of a price, date an effect.
+    moving = np.minimum(2 * _changes(columns) / steps.shape[1], 1.0)
     slow = 1 / (1 + (crossings / _CROSSINGS_A_KNOT) ** 2)
-    return 1 + _SLOW_DOUBT * slow * moving * (1 + lasting) / (1 - lasting)
+    return 1 + _SLOW_DOUBT * slow * moving * inflation(lasting, 0.9)

@@ -1,21 +1,22 @@
 """The terms that `regress` may make of a date: a holiday, or a day of every month."""
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from tsflow.core.arrays import Bools, Floats, Ints, nearest
+from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.frequency import DAY
-from tsflow.stats.stepwise import CandidateTerms, Whitener, clipped, hurdle
+from tsflow.stats.stepwise import CandidateTerms, Whitener, clipped, hurdle, inflation
+from tsflow.transforms.dates import MONTH_ANCHORS, month_distances
 
 _HURDLE = 2.0  # hundreds of shapes are tried, and that raises it to about 15
 _OWN_DAY_HURDLE = 8.0  # a holiday is expected to move its own day
 _PROMISING = 0.8  # of the hurdle, for a date's best shape on its own: the full regression may sharpen it
 MOST_TERMS = 48  # tried at once, which bounds the cost; a long feast takes about ten
+_MOST_MONTH_TERMS = 24  # without holidays. More, or a second round, gained nothing on daily sales
 _REACH = 31  # days: no shape reaches further from its date
-_MONTH_ANCHORS = 4
 
 
 class DayShapes(NamedTuple):
@@ -25,10 +26,12 @@ class DayShapes(NamedTuple):
     shapes: Ints  # for each term: the row of `_shapes`
     days: int  # in one period
 
+    @property
+    def size(self) -> int:
+        return self.anchors.size
+
     def terms(self, context: Context, rows: slice) -> Floats:
         """(terms, rows)."""
-        if not self.anchors.size:
-            return np.empty((0, len(context.times[rows])))
         return self.at(_distances(context, rows, self.days))
 
     def at(self, distances: Ints) -> Floats:
@@ -39,52 +42,49 @@ class DayShapes(NamedTuple):
         return self._replace(anchors=self.anchors[terms], shapes=self.shapes[terms])
 
     def names(self, context: Context) -> list[str]:
-        names = [*context.holiday_names, *["day of month"] * _MONTH_ANCHORS]
+        names = [*context.holiday_names, *["day of month"] * MONTH_ANCHORS]
         return [names[anchor] for anchor in self.anchors.tolist()]
 
 
 class DaySearch:
     """Screens all shapes around all dates, without a column for each."""
 
-    def __init__(self, context: Context, rows: slice, observed: Bools) -> None:
-        self.context, self.observed = context, observed
+    def __init__(self, context: Context, rows: slice, whitener: Whitener) -> None:
+        self.context, self.count = context, np.count_nonzero(whitener.observed)
         self.days = max(round(context.step_length / DAY), 1)
         self.distances = _distances(context, rows, self.days)
-        self.shape = len(self.distances), _shapes(self.days).shape[1]
-        self.cells = (self.distances + self.shape[1] * np.arange(self.shape[0])[:, None]).ravel()
+        self.shapes, squares = _smoothed_shapes(self.days, 0.0 if context.is_within_day else whitener.rate)
+        self.sizes = self._sums(whitener.observed * 1.0) @ squares
+        needed = hurdle(_HURDLE, int(np.count_nonzero(self.sizes)))
+        self.hurdles = np.full(self.sizes.shape, needed)
+        self.hurdles[: len(context.holiday_names), 0] = min(_OWN_DAY_HURDLE, needed)
 
-    def _sums(self, values: Floats | Bools) -> Floats:
+    def _sums(self, values: Floats) -> Floats:
         """(anchors, distances)."""
-        weights = np.tile(values, self.shape[0])
-        return np.asarray(np.bincount(self.cells, weights, self.shape[0] * self.shape[1]), float).reshape(
-            self.shape
-        )
+        sums = [np.bincount(distances, values, len(self.shapes)) for distances in self.distances]
+        return np.array(sums).reshape(-1, len(self.shapes))
 
-    def promising(
-        self, whitener: Whitener, errors: Floats, kept: DayShapes | None = None
-    ) -> tuple[DayShapes, CandidateTerms]:
+    def promising(self, errors: Floats, kept: DayShapes | None = None) -> tuple[DayShapes, CandidateTerms]:
         """The terms of `kept`, then the few others that the whitener's `errors` show a sign of."""
-        is_hourly = self.context.is_within_day
-        shapes, squares = _smoothed_shapes(self.days, 0.0 if is_hourly else whitener.rate)
-        sizes, usual = self._sums(self.observed) @ squares, clipped(errors, self.observed.sum())
-        variance = usual @ usual / self.observed.sum() + 1e-300
-        if is_hourly:  # the errors of one day are much alike
-            lasting = np.clip(usual[1:] @ usual[:-1] / (usual @ usual + 1e-300), 0.0, 0.95)
-            variance *= (1 + lasting) / (1 - lasting)
-        merits = (self._sums(usual) @ shapes) ** 2 / np.maximum(sizes, 1e-9) / variance
-        needed = hurdle(_HURDLE, int(np.count_nonzero(sizes)))
-        hurdles = np.full(merits.shape, needed)
-        hurdles[: len(self.context.holiday_names), 0] = min(_OWN_DAY_HURDLE, needed)
-        merits *= (merits > _PROMISING * hurdles).any(axis=1, keepdims=True)
-        known = 0 if kept is None else kept.anchors.size
+        usual = clipped(errors, self.count)
+        squares = usual @ usual + 1e-300
+        if self.context.is_within_day:  # the errors of one day are much alike
+            squares *= inflation(usual[1:] @ usual[:-1] / squares, 0.95)
+        merits = (
+            (self._sums(usual) @ self.shapes) ** 2 / np.maximum(self.sizes, 1e-9) / (squares / self.count)
+        )
+        merits *= (merits > _PROMISING * self.hurdles).any(axis=1, keepdims=True)
+        known = 0 if kept is None else kept.size
         if kept is not None:
             merits[kept.anchors, kept.shapes] = np.inf
-        best = np.flatnonzero(merits > 2)
-        best = best[np.argsort(-merits.ravel()[best], kind="stable")[: known + MOST_TERMS]]
-        found = DayShapes(*np.divmod(best, merits.shape[1]), self.days)
-        return found, CandidateTerms(
-            found.at(self.distances).T, hurdles.ravel()[best], np.arange(best.size) < known
+        best, most = (
+            np.flatnonzero(merits > 2),
+            MOST_TERMS if self.context.holiday_names else _MOST_MONTH_TERMS,
         )
+        best = best[np.argsort(-merits.ravel()[best], kind="stable")[: known + most]]
+        found = DayShapes(*np.divmod(best, merits.shape[1]), self.days)
+        initial = np.arange(best.size) < known
+        return found, CandidateTerms(found.at(self.distances), self.hurdles.ravel()[best], initial)
 
 
 @cache
@@ -121,20 +121,5 @@ def _distances(context: Context, rows: slice, days: int) -> Ints:
     times = context.times[rows]
     parts = [np.empty((0, times.size), np.int64) if context.holidays is None else context.holidays[rows].T]
     if times.dtype.kind == "M" and days <= 7:
-        dates = times.view(np.int64) // DAY
-        first = int(dates.min())
-        parts.append(_month_distances(first, int(dates.max()) + 1).take(dates - first, axis=1))
-    return np.clip(np.vstack(parts), -_REACH - days, _REACH).astype(np.int64) + _REACH + days
-
-
-@lru_cache(maxsize=64)
-def _month_distances(first: int, stop: int) -> Ints:
-    """For each day: from the nearest 1st, 12th, 23rd and last weekday of a month."""
-    months = np.arange(
-        *np.array([first - 2 * _REACH, stop + 3 * _REACH], "datetime64[D]").astype("datetime64[M]")
-    )
-    starts = months.astype("datetime64[D]")
-    last_weekdays = np.busday_offset(starts, -1, "forward").astype(np.int64)
-    days = np.arange(first, stop)
-    anchors = [*(starts.astype(np.int64) + day - 1 for day in (1, 12, 23)), last_weekdays]
-    return np.array([days - nearest(dates, days) for dates in anchors])
+        parts.append(month_distances(times))
+    return np.concatenate(parts, dtype=np.int64).clip(-_REACH - days, _REACH) + (_REACH + days)

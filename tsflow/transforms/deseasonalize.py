@@ -3,7 +3,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
@@ -48,8 +48,8 @@ class FittedDeseasonalize(FittedAffine):
     def __init__(self, figure: Floats, period: float, multiplicative: bool, spec: str) -> None:
         self.figure, self.period, self.multiplicative, self.spec = figure, period, multiplicative, spec
 
-    def at(self, positions: Ints) -> ScaleAndShift:
-        seasons = self.figure.size
+    def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
+        seasons, positions = self.figure.size, np.arange(start, stop)
         if seasons == self.period:
             effects = self.figure[positions % seasons]
         else:

@@ -3,7 +3,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift
 from tsflow.transforms.base import Transform
@@ -38,6 +38,6 @@ class FittedDetrend(FittedAffine):
     def __init__(self, kind: TrendKind, coefficients: Floats, span: int) -> None:
         self.kind, self.coefficients, self.span, self.spec = kind, coefficients, span, f"detrend({kind})"
 
-    def at(self, positions: Ints) -> ScaleAndShift:
-        trend = np.vander(positions / self.span, self.coefficients.size) @ self.coefficients
+    def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
+        trend = np.vander(np.arange(start, stop) / self.span, self.coefficients.size) @ self.coefficients
         return (np.exp(trend), 0.0) if self.kind == "exponential" else (1.0, trend)

@@ -4,12 +4,13 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats, Ints, fill_linear
 from tsflow.core.context import Context
-from tsflow.stats.means import DATE_PHASES, group_means, phases_by_date, seasonal_pattern
-from tsflow.stats.stepwise import CandidateTerms, Whitener, logarithms
-from tsflow.transforms.affine import ScaleAndShift, restoring
+from tsflow.stats.means import group_means, seasonal_pattern
+from tsflow.stats.stepwise import CandidateTerms, Stepwise, Whitener, logarithms
+from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
+from tsflow.transforms.dates import DATE_PHASES, phases_by_date
 from tsflow.transforms.memory import remembered
-from tsflow.transforms.regress import FittedEffects, Regress, trend_and_waves
+from tsflow.transforms.regress import Regress, trend_and_waves
 
 _PEAK_CYCLES, _WAVE_CYCLES = 0.75, 1.4  # the least; a wave must begin to repeat, or it is only a hump
 _HARMONICS = 6  # all that monthly data has
@@ -49,7 +50,7 @@ def _fit(y: Floats, context: Context) -> FittedTransform:
     if not yearly.any() and not waves.any():
         return UNCHANGED
     if yearly.any() and waves.any():
-        heights = _heights(values - _wave_terms(y.size, year).columns[:, 1:] @ waves, year)
+        heights = _heights(values - waves @ _wave_terms(y.size, year), year)
     # A phase that was not seen, such as a closed Sunday, belongs to a peak that lies on both its sides.
     seen, figure = np.unique(phases[observed]), group_means(heights, phases, yearly.size)
     figure, inside = (np.interp(np.arange(yearly.size), seen, part[seen], 0, 0) for part in (figure, yearly))
@@ -62,20 +63,20 @@ def _phases(context: Context, start: int, stop: int) -> Ints:
     return np.arange(start, stop) % round(year)
 
 
-def _wave_terms(n: int, year: float) -> CandidateTerms:
-    return trend_and_waves(n, [year], _HARMONICS)
+def _wave_terms(n: int, year: float) -> Floats:
+    return trend_and_waves(n, (year,), _HARMONICS).values[1:]
 
 
 def _waves(values: Floats, observed: Bools, year: float) -> Floats:
     """The coefficients of each harmonic's cosine and sine; 0 unless it stands out."""
-    design = _wave_terms(values.size, year)
-    design.hurdles[1:] = np.log(values.size)  # as in BIC
-    design.initial[5:] = False
-    whitener = Whitener(observed, 1)
-    (rough,) = whitener.regress(design, [values], careful=False)
-    whitener, _ = whitener.tuned(values - design.columns @ rough.coefficients)
-    coefficients = whitener.regress(design, [values])[0].coefficients
-    wave, rest = design.columns[:, 1:] @ coefficients[1:], values - design.columns[:, 0] * coefficients[0]
+    terms = trend_and_waves(values.size, (year,), _HARMONICS).values
+    # The line stays. Waves face BIC's hurdle, and the search starts with the first two harmonics.
+    order = np.arange(len(terms))
+    candidates = CandidateTerms(terms, (order > 0) * np.log(values.size), order < 5)
+    search = Stepwise(candidates, Whitener(observed, 1))
+    search = Stepwise(candidates, search.whitener.tuned(values - search.rough(values)[0] @ terms))
+    coefficients = search.refined(*search.rough(values))
+    wave, rest = coefficients[1:] @ terms[1:], values - coefficients[0] * terms[0]
     # A step or a slump in one year makes waves too. A season shows in both years, where they overlap.
     for part in (np.s_[: values.size - round(year)], np.s_[round(year) :]):
         shape, seen = wave[part][observed[part]], rest[part][observed[part]]
@@ -89,37 +90,30 @@ def _peaks(
 ) -> tuple[Bools, Bools]:
     """The phases of the yearly peaks, and the points of all peaks, yearly or not."""
     year = context.periods[-1]
-    spread = 1.4826 * np.nanmedian(np.abs(heights)) + 1e-9 * np.nanmax(np.abs(heights))
-    signs = np.sign(heights) * (np.abs(heights) > _SHOULDER * spread)
-    edges = np.flatnonzero(np.diff(np.nan_to_num(signs), prepend=0, append=0))
-    odd, yearly, once, refuted = (
-        np.zeros(heights.size, bool),
-        np.zeros(max(round(year), DATE_PHASES), bool),
-        [],
-        0.0,
-    )
-    tops = np.fmax.reduceat(np.append(np.abs(heights), 0.0), edges)[:-1] if edges.size else edges
+    sizes = np.abs(np.nan_to_num(heights))
+    spread = 1.4826 * np.median(sizes[~np.isnan(heights)]) + 1e-9 * sizes.max()
+    signs = np.where(sizes > _SHOULDER * spread, np.sign(heights), 0.0)
+    edges = np.flatnonzero(np.diff(signs, prepend=0, append=0))  # of the runs of one sign
+    tops = np.maximum.reduceat(np.append(sizes, 0.0), edges)[:-1] if edges.size else edges
+    n, once, refuted = heights.size, [], 0.0
+    odd, yearly = np.zeros(n, bool), np.zeros(max(round(year), DATE_PHASES), bool)
     for run in np.flatnonzero(tops > _PEAK * spread).tolist():
-        at, top = np.arange(edges[run], edges[run + 1]), tops[run]
-        sign = signs[at[0]]
-        beside = np.clip((at[0] - 1, at[-1] + 1), 0, values.size - 1)
-        if ((sign * values[at]).max() - sign * values[beside] < top / 2)[~np.isin(beside, at)].any():
+        (start, stop), top = edges[run : run + 2].tolist(), tops[run]
+        at, sign = np.s_[start:stop], signs[start]
+        peak = (sign * values[at]).max()
+        if any(peak - sign * values[beside] < top / 2 for beside in (start - 1, stop) if 0 <= beside < n):
             continue  # the edge of a step
         odd[at] = True
-        twins = (
-            sign
-            * heights[
-                (phases[:, None] == phases[at]).any(axis=1)
-                & (np.abs(np.arange(heights.size) - at[0]) > year / 2)
-            ]
-        )
+        is_twin = np.bincount(phases[at], minlength=yearly.size)[phases] > 0
+        is_twin[max(start - int(year / 2), 0) : start + int(year / 2) + 1] = False  # in this same year
+        twins = sign * heights[is_twin]
         if (twins > _ECHO * top).any():
             yearly[phases[at]] = True
-        elif 2 * np.isfinite(twins).sum() > at.size:
+        elif 2 * np.isfinite(twins).sum() > stop - start:
             refuted = max(refuted, sign * top)
-        elif not (is_logged and top > _TALLEST) and at[-1] < heights.size - 1:
+        elif not (is_logged and top > _TALLEST) and stop < n:
             # One odd period may be anything, but not at the year's end. A lasting dip may be a stock-out.
-            is_rush = is_logged and sign * top > _LOWEST and at.size > max(year // 100, 1) and at[0] > 0
+            is_rush = is_logged and sign * top > _LOWEST and stop - start > max(year // 100, 1) and start > 0
             once += [(at, top)] if is_rush or _is_year_end(context, at) else []
     for at, top in once:  # in a series with peaks that did not recur, only a far taller one will
         yearly[phases[at]] |= refuted < top / 2
@@ -135,18 +129,16 @@ def _heights(values: Floats, year: float) -> Floats:
     return values - np.interp(np.arange(values.size), starts + (width - 1) / 2, fill_linear(medians))
 
 
-def _is_year_end(context: Context, at: Ints) -> bool:
+def _is_year_end(context: Context, at: slice) -> bool:
     """From Black Friday to New Year."""
-    if not context.step_length:
+    if context.times.dtype.kind != "M":
         return False
     times = context.times[at]
     days = (times.astype("datetime64[D]") - times.astype("datetime64[Y]")).astype(np.int64)
-    return bool(
-        ((days >= (300 if context.unit == "month" else 320)) | (days < 2) & (context.unit != "month")).any()
-    )
+    return bool((days >= 300 if context.unit == "month" else (days >= 320) | (days < 2)).any())
 
 
-class FittedEarlySeason(FittedEffects):
+class FittedEarlySeason(FittedAffine):
     """Yearly peaks by phase, and waves."""
 
     def __init__(self, year: float, figure: Floats, waves: Floats, multiplies: bool) -> None:
@@ -156,5 +148,5 @@ class FittedEarlySeason(FittedEffects):
     def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
         effects = self.figure[_phases(context, start, stop)] if self.figure.any() else np.zeros(stop - start)
         if self.waves.any():
-            effects += _wave_terms(stop, self.year).columns[start:, 1:] @ self.waves
+            effects += self.waves @ _wave_terms(stop, self.year)[:, start:]
         return restoring(np.exp(effects) if self.multiplies else effects, self.multiplies)

@@ -12,15 +12,10 @@ _MOST_FITS = 16_384  # all the folds of a shard, at a few kilobytes each
 
 
 def remembered(
-    fit: Callable[[Floats, Context], FittedTransform], y: Floats, context: Context
+    fit: Callable[[Floats, Context], FittedTransform], y: Floats, context: Context, *inputs: object
 ) -> FittedTransform:
-    """`fit(y, context)`, for a function that reads only the training rows and returns a small object."""
-    n, holidays = y.size, context.holidays
-    names = context.regressor_names, context.holiday_names, context.sources
-    key = digest(
-        y, context.times[:n], context.regressors[:n], None if holidays is None else holidays[:n],
-        (context.periods, context.unit, context.has_true_zero, names),
-    )  # fmt: skip
+    """`fit(y, context)`, a small object. Of the context it reads only the training calendar and `inputs`."""
+    key = digest(y, context.times[: y.size], (context.periods, context.unit, context.has_true_zero), *inputs)
     if not (slot := _slot(fit, key)):
         slot.append(fit(y, context))
     return slot[0]

@@ -3,7 +3,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
 from tsflow.kernels.loading import load_kernel
 from tsflow.stats.boxcox import suits_logarithm
@@ -77,7 +77,7 @@ class FittedProfile(FittedAffine):
     def __init__(self, profiles: Profiles | None) -> None:
         self.profiles, self.spec = profiles, profiles.spec if profiles else ""
 
-    def at(self, positions: Ints) -> ScaleAndShift:
+    def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
         if self.profiles is None:
             return 1.0, 0.0
-        return self.profiles.restoring(self.profiles.effects(int(positions[-1]) + 1)[positions])
+        return self.profiles.restoring(self.profiles.effects(stop)[start:])

@@ -3,7 +3,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift
 from tsflow.transforms.base import Transform
@@ -42,7 +42,7 @@ class FittedScale(FittedAffine):
     def __init__(self, centre: float, spread: float) -> None:
         self.centre, self.spread = centre, spread
 
-    def at(self, positions: Ints) -> ScaleAndShift:
+    def at(self, context: Context, start: int, stop: int) -> ScaleAndShift:
         return self.spread, self.centre
 
     def log_jacobian(self, y: Floats, context: Context) -> Floats:
