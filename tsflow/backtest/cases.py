@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import cache, lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -40,24 +41,11 @@ class TrainingData:
         parts: list[Any] = [list(columns), *(column[..., positions] for column in columns.values())]
         parts += [list(self.closed_values), *(since[positions] for since in self.closed_values.values())]
         if holidays:  # a series borrows from the others' whole history
-            arrays: list[Any] = [
-                *holidays.distances.values(),
-                *([] if holidays.averages is None else [holidays.averages]),
-            ]
-            parts += [
-                holidays.places,
-                list(holidays.distances),
-                *(one[:, : positions.stop] for one in arrays),
-            ]
-        return [*parts, repr((panel.ids, panel.categories, _described(panel)))]
-
-
-class Drivers(NamedTuple):
-    """A series' known-ahead inputs, from its start on."""
-
-    regressors: Floats
-    unknown: Bools | None
-    holidays: Days | None
+            tables = (*holidays.distances.values(), holidays.averages)
+            parts += [holidays.places, list(holidays.distances)]
+            parts += [table[:, : positions.stop] for table in tables if table is not None]
+        static = {name: values.tolist() for name, values in panel.static.items()}
+        return [*parts, repr((panel.ids, panel.categories, static))]
 
 
 class Cutter:
@@ -73,106 +61,109 @@ class Cutter:
             known[name] = source_of(name) if column.ndim == 2 else name
         self._names, self._past_names, self._sources = tuple(known), tuple(past), known | past
         self._holiday_names = tuple(training.holidays.distances) if training.holidays else ()
-        self._closed = [
-            (
-                (f"{name}={panel.categories[name][int(value)]}", 1.0)
-                if name in panel.categories
-                else (name, value),
-                flags,
-            )
-            for (name, value), flags in training.closed_values.items()
-        ]
+        self._closed = [(_as_column(*key, panel), flags) for key, flags in training.closed_values.items()]
         self._static = _described(panel)
+        self._places = training.holidays.places.tolist() if training.holidays else [0] * len(panel)
         self._no_columns = np.empty((panel.calendar.times.size, 0))
-        self._by_place: dict[int, tuple[Floats, Days | None]] = {}
-        self._peers_at: dict[tuple[int, int, int], Case | None] = {}
-        self._latest: tuple[int, Drivers] | None = None
+        self._calendar_inputs = cache(partial(_calendar_inputs, training))
+        self._peers = cache(partial(_average_series, training))
+        self._filled = lru_cache(maxsize=1)(partial(_filled, panel))  # a series' origins mostly come together
 
     def case(self, series: int, start: int, end: int, horizon: int) -> Case:
         """The values are a copy: a slice would let a careless model change them, or see past their end."""
         panel, calendar = self.panel, self.panel.calendar
-        first, position, n = self._offsets[series], self._starts[series], end - start
-        regressors, unknown, holidays = self._no_columns[: n + horizon], None, None
+        first, position = self._offsets[series], self._starts[series]
+        rows, dates = slice(first + start, first + end), slice(position + start, position + end + horizon)
+        regressors, past = self._no_columns[dates], self._no_columns[start:end]
+        unknown = holidays = peers = None
         if self._names or self._holiday_names:
-            drivers, rows = self._drivers(series, end + horizon), np.s_[start : end + horizon]
-            regressors = drivers.regressors[rows].copy()
-            if drivers.unknown is not None and drivers.unknown[rows].any():
-                unknown = drivers.unknown[rows]
-            holidays = None if drivers.holidays is None else drivers.holidays[rows]
-        past = self._no_columns[:n]
+            flags, distances = self._calendar_inputs(place := self._places[series])
+            regressors, unknown = self._regressors(series, start, end + horizon, flags[dates])
+            if distances is not None:
+                # Unless a window bars it, the others' history reaches back before this series began.
+                holidays, peers = distances[dates], self._peers(place, start and dates.start, position + end)
         if self._past_names:
-            past = self._encoded(panel.past[first + start : first + end], panel.past_names)[0]
-        # Unless a window bars it, the others' history reaches back before this series began.
-        peers = None if holidays is None else self._peers(series, start and position + start, position + end)
+            past = _encoded(panel, panel.past_names, _without_gaps(panel, panel.past_names, panel.past[rows]))
         context = Context(
-            calendar.periods, horizon, calendar.times[position + start : position + end + horizon],
-            calendar.unit, regressors, self._names, past, self._past_names, self._seeds[series] + end, True,
-            self._static[series], self._sources, unknown, holidays, self._holiday_names, peers,
+            calendar.periods, horizon, calendar.times[dates], calendar.unit, regressors, self._names, past,
+            self._past_names, self._seeds[series] + end, True, self._static[series], self._sources, unknown,
+            holidays, self._holiday_names, peers,
             tuple([value for value, is_closed in self._closed if is_closed[position + end - 1]]),
         )  # fmt: skip
-        return panel.values[first + start : first + end].copy(), context
+        return panel.values[rows].copy(), context
 
-    def _peers(self, series: int, first: int, stop: int) -> Case | None:
-        """The average series of its place, at these calendar positions."""
-        holidays, calendar = self.training.holidays, self.panel.calendar
-        distances = self._calendar_inputs(series)[1]
-        if holidays is None or holidays.averages is None or distances is None:
-            return None
-        key = int(holidays.places[series]), first, stop
-        if key not in self._peers_at:
-            y = holidays.averages[key[0], first:stop]
-            context = Context.plain(y.size, 0, calendar.periods)._replace(
-                times=calendar.times[first:stop], unit=calendar.unit, has_true_zero=False,
-                holidays=distances[first:stop], holiday_names=self._holiday_names,
-            )  # fmt: skip
-            self._peers_at[key] = None if np.isnan(y).all() else (y.copy(), context)
-        return self._peers_at[key]
+    def _regressors(self, series: int, start: int, stop: int, flags: Floats) -> tuple[Floats, Bools | None]:
+        """The data's columns and then the calendar's `flags`, and the cells that had to be filled in."""
+        panel, names = self.panel, self.panel.regressor_names
+        given = _given(panel, series, stop)[start:]
+        if not (missing := np.isnan(given)).any():
+            return _encoded(panel, names, given, flags), None
+        sources = [names.index(source) for source in _sources(names, panel).values()]
+        unknown = np.hstack((missing[:, sources], np.zeros(flags.shape, bool)))
+        return _encoded(panel, names, self._filled(series)[start:stop], flags), unknown
 
-    def _drivers(self, series: int, stop: int) -> Drivers:
-        """For at least its first `stop` rows."""
-        if self._latest is not None and self._latest[0] == series and len(self._latest[1].regressors) >= stop:
-            return self._latest[1]
-        panel, position = self.panel, self._starts[series]
-        given = np.concatenate(
-            (panel.regressors[self._offsets[series] : self._offsets[series + 1]], panel.future[series])
-        )
-        own = np.full((panel.calendar.times.size - position, given.shape[1]), np.nan)
-        own[: len(given)] = given[: len(own)]
-        if (gaps := np.flatnonzero(np.isnan(own))).size and (whole := gaps[0] // own.shape[1]) >= stop:
-            own = own[:whole]  # filling the rest would be the main cost of a case
-        own, unknown = self._encoded(own, panel.regressor_names)
-        (shared, holidays), rows = self._calendar_inputs(series), np.s_[position : position + len(own)]
-        drivers = Drivers(
-            np.hstack((own, shared[rows])),
-            np.hstack((unknown, np.zeros_like(shared[rows], bool))) if unknown.any() else None,
-            None if holidays is None else holidays[rows],
-        )
-        self._latest = series, drivers
-        return drivers
 
-    def _encoded(self, columns: Floats, names: Sequence[str]) -> tuple[Floats, Bools]:
-        """With gaps filled and categories as 0/1 columns, and where the gaps were."""
-        categories, missing = self.panel.categories, np.isnan(columns)
-        parts, widths = [self._no_columns[: len(columns)]], []
-        for name, column, has_gaps in zip(names, columns.T, np.asarray(missing.any(axis=0)), strict=True):
-            if has_gaps:
-                column = fill_regressor(column, self.panel.calendar.periods, name in categories)
-            column = column[:, None]
-            parts.append(column == np.arange(len(categories[name])) if name in categories else column)
-            widths.append(parts[-1].shape[1])
-        return np.hstack(parts), np.repeat(missing, np.array(widths, np.int64), axis=1)
+def _given(panel: Panel, series: int, stop: int) -> Floats:
+    """A series' first `stop` rows of regressors, with NaN past those that are known."""
+    own = panel.regressors[panel.offsets[series] : panel.offsets[series + 1]]
+    if stop <= len(own):
+        return own[:stop]
+    beyond = np.full((stop - len(own), own.shape[1]), np.nan)
+    return np.concatenate((own, panel.future[series], beyond))[:stop]
 
-    def _calendar_inputs(self, series: int) -> tuple[Floats, Days | None]:
-        holidays, columns = self.training.holidays, self.training.calendar_columns.values()
-        place = int(holidays.places[series]) if holidays else 0
-        if place not in self._by_place:
-            flags = [column[place] if column.ndim == 2 else column for column in columns]
-            distances = None
-            if holidays and holidays.distances:
-                distances = np.column_stack([days[place] for days in holidays.distances.values()])
-                distances.flags.writeable = False  # every case shares it
-            self._by_place[place] = np.column_stack([self._no_columns, *flags]), distances
-        return self._by_place[place]
+
+def _filled(panel: Panel, series: int) -> Floats:
+    """A series' regressors up to the calendar's end."""
+    given = _given(panel, series, panel.calendar.times.size - panel.starts[series])
+    return _without_gaps(panel, panel.regressor_names, given)
+
+
+def _without_gaps(panel: Panel, names: Sequence[str], columns: Floats) -> Floats:
+    if not np.isnan(columns).any():
+        return columns
+    periods, named = panel.calendar.periods, zip(names, columns.T, strict=True)
+    return np.array([fill_regressor(column, periods, name in panel.categories) for name, column in named]).T
+
+
+def _encoded(panel: Panel, names: Sequence[str], columns: Floats, *more: Floats) -> Floats:
+    """A new table, with categories as 0/1 columns."""
+    parts = [
+        column == np.arange(len(panel.categories[name]))[:, None]
+        if name in panel.categories
+        else column[None]
+        for name, column in zip(names, columns.T, strict=True)
+    ]
+    return np.concatenate([*parts, *(table.T for table in more)], dtype=np.float64).T.copy()
+
+
+def _calendar_inputs(training: TrainingData, place: int) -> tuple[Floats, Days | None]:
+    """By position: the columns of events and holidays, and the distance to each holiday."""
+    columns = [column[place] if column.ndim == 2 else column for column in training.calendar_columns.values()]
+    flags = np.array(columns, np.float64).reshape(-1, training.panel.calendar.times.size).T
+    if not training.holidays or not training.holidays.distances:
+        return flags, None
+    distances = np.column_stack([days[place] for days in training.holidays.distances.values()])
+    distances.flags.writeable = False  # every case shares it
+    return flags, distances
+
+
+def _average_series(training: TrainingData, place: int, first: int, stop: int) -> Case | None:
+    """That of a place with holidays, at these calendar positions."""
+    holidays, calendar, dates = training.holidays, training.panel.calendar, np.s_[first:stop]
+    if not holidays or holidays.averages is None or np.isnan(y := holidays.averages[place, dates]).all():
+        return None
+    distances = np.column_stack([days[place, dates] for days in holidays.distances.values()])
+    return y.copy(), Context.plain(y.size, 0, calendar.periods)._replace(
+        times=calendar.times[dates], unit=calendar.unit, has_true_zero=False,
+        holidays=distances, holiday_names=tuple(holidays.distances),
+    )  # fmt: skip
+
+
+def _as_column(name: str, value: float, panel: Panel) -> tuple[str, float]:
+    """A regressor's value as models get it: a category is a 0/1 column of its own."""
+    return (
+        (f"{name}={panel.categories[name][int(value)]}", 1.0) if name in panel.categories else (name, value)
+    )
 
 
 def _sources(names: Sequence[str], panel: Panel) -> dict[str, str]:

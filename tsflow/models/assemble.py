@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from tsflow.core.errors import FitError, attempt
 from tsflow.core.forecast import Forecast
 from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.plausibility import check_plausible
+from tsflow.stats.means import varies
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
 from tsflow.transforms.chain import Chain, plain_chain, regressing_chain
 from tsflow.transforms.registry import describe_transform
@@ -185,17 +186,15 @@ class Assembled:
 
     def _informative_columns(self, y: Floats, context: Context) -> frozenset[str]:
         """A column that never moves in training, such as an event still to come, has no coefficient."""
-        names: set[str] = set()
+        names: list[str] = []
         for takes, columns, values in (
             (self._takes_regressors, context.regressor_names, context.regressors),
             (self.model.takes_past, context.past_names, context.past),
         ):
-            if takes and columns:
-                # Across series, a column that is constant in one may still tell in another.
-                moves = (
-                    repeat(True) if self.model.batched else np.ptp(values[: y.size][~np.isnan(y)], axis=0) > 0
-                )
-                names.update(compress(columns, moves))
+            if takes and self.model.batched:  # a column that is constant in one series may tell in another
+                names += columns
+            elif takes and columns:
+                names += compress(columns, varies(values[: y.size].compress(~np.isnan(y), axis=0)))
         return frozenset(names)
 
     def _finish(self, prepared: Prepared, base: Fitted, earlier: "FittedAssembly | None") -> "FittedAssembly":

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints, fill_linear
+from tsflow.core.arrays import Bools, Floats, Ints, fill_linear
+
+
+def count_by_row(flags: Bools) -> Ints:
+    """`flags.sum(axis=1)`, several times faster on long rows."""
+    return np.array([np.count_nonzero(row) for row in flags], np.int64)
+
+
+def varies(columns: Floats) -> Bools:
+    """Whether each column takes more than one value. NumPy is slow to reduce a tall, narrow table."""
+    return np.array([(column != column[0]).any() for column in columns.T], bool)
 
 
 def trailing_mean(y: Floats, window: int, lag: int = 1, *, partial: bool = True) -> Floats:
@@ -48,9 +58,8 @@ def phases_of(n: int, period: float) -> Ints:
 def group_means(y: Floats, groups: Ints, count: int = 0) -> Floats:
     """The mean of each of at least `count` groups; 0 for one never observed."""
     observed = ~np.isnan(y)
-    return np.bincount(groups, np.where(observed, y, 0.0), count) / np.maximum(
-        np.bincount(groups, observed, count), 1
-    )
+    totals = np.bincount(groups, np.where(observed, y, 0.0), count)
+    return totals / np.maximum(np.bincount(groups, observed, count), 1)
 
 
 def seasonal_mean(y: Floats, period: float) -> Floats:

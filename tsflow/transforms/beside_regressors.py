@@ -1,6 +1,7 @@
 """What `regress` can do for an automatic model that fits the regressors itself."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import listing
+from tsflow.stats.means import varies
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen, Transform
 from tsflow.transforms.regress import SHARED, FittedPooled, FittedRegress, Regress
 from tsflow.transforms.shocks import FittedShocks, find_shocks
@@ -44,13 +46,9 @@ class RegressorSelection(Transform):
     def fit(self, y: Floats, context: Context) -> FittedTransform:
         found = Regress().fit(y, context)
         kept = {*self.exempt, *(found.names if isinstance(found, FittedRegress | FittedPooled) else ())}
-        sources = {name: context.sources.get(name, name) for name in context.regressor_names}
-        moves = np.ptp(context.regressors[: y.size], axis=0) > 0
-        idle = {
-            name: source
-            for (name, source), moved in zip(sources.items(), moves, strict=True)
-            if moved and not {name, source} & kept
-        }
+        moving = compress(context.regressor_names, varies(context.regressors[: y.size]))
+        sources = {name: context.sources.get(name, name) for name in moving}
+        idle = {name: source for name, source in sources.items() if not {name, source} & kept}
         return FittedRegressorSelection(idle) if idle else UNCHANGED
 
 

@@ -10,7 +10,7 @@ from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.forecast import Forecast
 from tsflow.core.frequency import DAY
-from tsflow.stats.means import phases_of
+from tsflow.stats.means import count_by_row, phases_of
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen
 from tsflow.transforms.dates import phases_by_date
 
@@ -40,22 +40,18 @@ class Closures(Screen):
         for rows in _closed_values(zero, judged, context):
             closed |= rows
             judged &= ~rows[: y.size]
-        at = np.flatnonzero(judged)
-        silent = _silence(zero[at[::-1]], at[::-1], context)
-        launch = _silence(zero[at], at, context)
-        selling = zero[at[launch : at.size - silent]]
-        if launch and (selling.size < _STEADY_POINTS or selling.mean() > _STEADY_ZEROS):
-            launch = 0
-        judged[at[:launch]] = judged[at[at.size - silent :]] = False
-        hidden = np.zeros(y.size, bool)
-        for groups, first, is_yearly in _phases(y.size, context):
-            rows = _closed_groups(groups, zero, judged, first)
-            if is_yearly and rows.any():
-                rows, hidden = _whole_off_seasons(rows, groups, zero, judged)
-            closed |= rows
-            judged &= ~rows[: y.size]
+        launch, silent, hidden = np.empty(0, np.int64), 0, np.zeros(y.size, bool)
+        if np.count_nonzero(zero & judged) > 1:
+            launch, stop = _launch_and_stop(zero, np.flatnonzero(judged), context)
+            judged[launch], judged[stop], silent = False, False, stop.size
+            for groups, first, is_yearly in _phases(y.size, context):
+                rows = _closed_groups(groups, zero, judged, first)
+                if is_yearly and rows.any():
+                    rows, hidden = _whole_off_seasons(rows, groups, zero, judged)
+                closed |= rows
+                judged &= ~rows[: y.size]
         hidden |= closed[: y.size] & zero
-        hidden[at[:launch]] = True
+        hidden[launch] = True
         return FittedClosures(closed, hidden, silent) if silent or hidden.any() or closed.any() else UNCHANGED
 
 
@@ -92,17 +88,17 @@ def _closed_values(zero: Bools, judged: Bools, context: Context) -> Iterator[Boo
     for name, value in context.closed_values:  # the other series tell, unless this one has sold at it
         if name in names:
             rows = context.regressors[:, names.index(name)] == value
-            if (zero & rows[:n]).sum() >= _ALWAYS * (judged & rows[:n]).sum():
+            if np.count_nonzero(zero & rows[:n]) >= _ALWAYS * np.count_nonzero(judged & rows[:n]):
                 yield rows
-    if not names or (zero & judged).sum() < 2:
+    if not names or np.count_nonzero(zero & judged) < 2:
         return
     columns = np.ascontiguousarray(context.regressors.T)
-    at_zeros = columns[:, :n][:, zero]
+    at_zeros = columns[:, :n].compress(zero, axis=1)
     groups = np.vstack([columns == ends[:, None] for ends in (at_zeros.min(axis=1), at_zeros.max(axis=1))])
-    zeros, counts = ((groups[:, :n] & rows).sum(axis=1) for rows in (zero, judged))
+    zeros, counts = (count_by_row(groups[:, :n] & rows) for rows in (zero, judged))
     for group in sorted(np.flatnonzero(zeros >= _ALWAYS * counts).tolist(), key=lambda group: -zeros[group]):
-        inside = groups[group, :n]
-        tallies = [(rows & part).sum() for part in (inside, ~inside) for rows in (zero & judged, judged)]
+        inside, outside = judged & groups[group, :n], judged & ~groups[group, :n]
+        tallies = [np.count_nonzero(rows) for rows in (zero & inside, inside, zero & outside, outside)]
         if tallies[0] >= 2 and _is_closed(*tallies, chance=_CHANCE / len(columns)):
             yield groups[group]  # the caller takes these rows out of `judged`
 
@@ -151,6 +147,14 @@ def _whole_off_seasons(closed: Bools, groups: Ints, zero: Bools, judged: Bools) 
 def _least_stop(context: Context) -> int:
     """The zeros in a row from which sales may have stopped: within a day, a whole cycle."""
     return _LEAST_STOP.get(context.unit, round(max((3, *context.rhythms))) if context.is_within_day else 3)
+
+
+def _launch_and_stop(zero: Bools, at: Ints, context: Context) -> tuple[Ints, Ints]:
+    """Of the points `at`: those before sales began, and those since they stopped."""
+    launch, stop = _silence(zero[at], at, context), at.size - _silence(zero[at[::-1]], at[::-1], context)
+    selling = zero[at[launch:stop]]
+    is_launch = launch and selling.size >= _STEADY_POINTS and selling.mean() <= _STEADY_ZEROS
+    return at[: launch if is_launch else 0], at[stop:]
 
 
 def _silence(zero: Bools, at: Ints, context: Context) -> int:

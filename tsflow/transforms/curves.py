@@ -8,6 +8,7 @@ import numpy as np
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import HOLIDAY, Context
 from tsflow.core.frequency import season_length
+from tsflow.stats.means import count_by_row
 from tsflow.stats.stepwise import CandidateTerms, Whitener, hurdle, inflation
 
 # These were chosen by adding irrelevant regressors to M3's training parts.
@@ -122,7 +123,7 @@ def regressor_curves(
 
 def _changes(rows: Floats | Bools) -> Ints:
     """How often each row differs from the step before."""
-    return np.array([np.count_nonzero(row) for row in rows[:, 1:] != rows[:, :-1]], np.int64)
+    return count_by_row(rows[:, 1:] != rows[:, :-1])
 
 
 def _drift_doubts(columns: Floats, crossings: Ints) -> Floats:

@@ -32,11 +32,12 @@ class Regress(Transform):
     takes_regressors: ClassVar[bool] = True
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
-        if context.peers and context.has_true_zero and np.fmin.reduce(y) >= 0:
-            if isinstance(shared := _effects(*context.peers), FittedRegress):
-                factors, context = _with_shared(shared, context)
-                return FittedPooled(shared, self._own(y / factors[: y.size], context))
-        return self._own(y, context)
+        may_borrow = context.has_true_zero and context.peers and np.fmin.reduce(y) >= 0
+        shared = _effects(*context.peers) if context.peers and may_borrow else UNCHANGED
+        if not isinstance(shared, FittedRegress):
+            return self._own(y, context)
+        factors, context = _with_shared(shared, context)
+        return FittedPooled(shared, self._own(y / factors[: y.size], context))
 
     def _own(self, y: Floats, context: Context) -> FittedTransform:
         return _effects(y, context)

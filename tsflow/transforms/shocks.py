@@ -99,10 +99,11 @@ def _mark_slow_shocks(y: Floats, width: int, context: Context, factors: Floats) 
     """A collapse that takes weeks has no large step in daily or weekly data, but has one in block means."""
     first = y.size % width
     values = (y + 0.0 * factors)[first:].reshape(-1, width)
-    counts = np.isfinite(values).sum(axis=1)
+    observed, ones = ~np.isnan(values), np.ones(width)
+    counts = observed @ ones
     if counts.size <= _BLOCKS or not counts[0] or not counts[-1]:
         return 0
-    means = np.nansum(values, axis=1) / np.where(counts, counts, np.nan)
+    means = np.where(observed, values, 0.0) @ ones / np.where(counts, counts, np.nan)
     blocks, season = np.zeros(means.size), _BLOCKS if means.size >= 3 * _BLOCKS else 1
     mark = load_kernel("shocks").mark_shocks
     if not mark(means, season, float(_BLOCKS), _LONGEST_CYCLES * _BLOCKS, context.has_true_zero, blocks):

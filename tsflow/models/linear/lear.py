@@ -75,7 +75,8 @@ class Frame:
         sizes = np.abs(recent - centre)
         spread = max(1.48 * float(np.median(sizes)), float(sizes.mean())) or 1.0
         spread *= np.clip((SPIKE * spread / max(sizes.max(), spread)) ** 2, 1, 4)
-        values, regressors = y[-MOST_POINTS:], context.regressors[: y.size][-MOST_POINTS:]
+        # Column by column, NumPy reduces a tall table far faster.
+        values, regressors = y[-MOST_POINTS:], np.asfortranarray(context.regressors[: y.size][-MOST_POINTS:])
         is_flag = ((regressors == 0) | (regressors == 1)).all(axis=0)
         # Regressors are ranked by how their changes from day to day go with the series'.
         changes = np.nan_to_num(values[period:] - values[:-period])
