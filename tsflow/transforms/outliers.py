@@ -43,9 +43,11 @@ class Outliers(Transform):
         """The typical distance of a value from the median of its neighbours."""
         adjusted = _adjusted(values, periods)
         windows = sliding_window_view(adjusted[~np.isnan(adjusted)], 2 * self.longest + 1)
-        errors = np.abs(windows[:, self.longest] - np.median(np.delete(windows, self.longest, 1), axis=1))
-        rounding = 1e-9 * np.nanmedian(np.abs(values))
-        spread = np.quantile(errors, _QUANTILE) / _NORMAL_SCORE
+        errors = np.abs(windows[:, self.longest] - _median(np.delete(windows, self.longest, 1)))
+        rounding = 1e-9 * _median(np.abs(values[~np.isnan(values)]))
+        spread = (
+            np.interp(_QUANTILE * (errors.size - 1), np.arange(errors.size), np.sort(errors)) / _NORMAL_SCORE
+        )
         if spread <= rounding:
             spread = max(np.sqrt(np.mean(errors**2)), rounding)
         # A seasonal pattern drawn from few cycles has taken in part of the noise.
@@ -90,15 +92,28 @@ def _adjusted(values: Floats, periods: tuple[float, ...]) -> Floats:
     at = np.flatnonzero(~np.isnan(values))
     adjusted = values.copy()
     for period in periods:
-        cycle = np.unique(np.minimum(at // period, values.size // period - 1), return_inverse=True)[1]
-        season = np.unique(np.round(at % period) % round(period), return_inverse=True)[1]
+        cycle = _numbered(np.minimum((at // period).astype(np.int64), int(values.size // period) - 1))
+        season = _numbered(np.rint(at % period).astype(np.int64) % round(period))
         level = np.interp(at, _medians(at.astype(np.float64), cycle), _medians(adjusted[at], cycle))
         adjusted[at] -= _medians(adjusted[at] - level, season)[season]
-    return adjusted - np.arange(values.size) * np.median(np.diff(adjusted[at]) / np.diff(at))
+    return adjusted - np.arange(values.size) * _median(np.diff(adjusted[at]) / np.diff(at))
+
+
+def _numbered(labels: Ints) -> Ints:
+    """From 0 up, without the numbers that no label has."""
+    return (np.bincount(labels) > 0).cumsum()[labels] - 1
+
+
+def _median(values: Floats) -> Floats:
+    """Along the last axis. On short rows NumPy's own takes ten times as long."""
+    ordered, size = np.sort(values), values.shape[-1]
+    return (ordered[..., (size - 1) // 2] + ordered[..., size // 2]) / 2
 
 
 def _medians(values: Floats, groups: Ints) -> Floats:
-    ordered, sizes = values[np.lexsort((values, groups))], np.bincount(groups)
+    order, sizes = np.argsort(values), np.bincount(groups)
+    # On small integers a stable sort is a radix sort.
+    ordered = values[order[np.argsort(groups[order].astype(np.min_scalar_type(sizes.size)), kind="stable")]]
     starts = sizes.cumsum() - sizes
     return (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
 
@@ -111,12 +126,12 @@ def _jumps(values: Floats, half: int) -> tuple[Floats, Floats]:
     at = np.flatnonzero(~np.isnan(values))
     observed = values[at]
     medians = np.empty(at.size)
-    medians[half:-half] = np.median(sliding_window_view(observed, 2 * half + 1), axis=1)
+    medians[half:-half] = _median(sliding_window_view(observed, 2 * half + 1))
     for i in range(1, half):
-        medians[i], medians[-1 - i] = np.median(observed[: 2 * i + 1]), np.median(observed[-2 * i - 1 :])
-    medians[0] = np.median([observed[0], medians[1], 3 * medians[1] - 2 * medians[2]])  # Tukey's end rule
+        medians[i], medians[-1 - i] = _median(observed[: 2 * i + 1]), _median(observed[-2 * i - 1 :])
+    medians[0] = sorted([observed[0], medians[1], 3 * medians[1] - 2 * medians[2]])[1]  # Tukey's end rule
     medians[-1] = medians[-2]
-    padded = np.pad(medians, 1, mode="edge")
+    padded = np.concatenate((medians[:1], medians, medians[-1:]))
     jumps, shifts = np.full((2, values.size), np.nan)
     jumps[at], shifts[at] = observed - medians, padded[2:] - padded[:-2]
     return jumps, shifts
