@@ -55,3 +55,16 @@ def test_calibrated_intervals_nest(run):
     ).forecast
     ordered = [*reversed(table.filter(like="lo_").columns), "forecast", *table.filter(like="hi_").columns]
     assert (np.diff(table[ordered], axis=1) > 0).all()
+
+
+def test_a_few_calm_weeks_do_not_undo_the_spread_that_the_network_has_learned(run):
+    rng = np.random.default_rng(5)
+    noise = rng.normal(size=1500) * np.where(np.arange(1500) < 1440, 1, 0.3)
+    config = {"models": ["network", "mean"], "validation": {"horizon": 3}}
+    widths = []
+    for intervals in ({}, OWN_INTERVALS):
+        forecast = run(series(100 + noise, freq="D"), **config, forecast=intervals).backtest
+        widths.append((forecast["hi_80"] - forecast["lo_80"]).groupby(forecast["model"]).mean())
+    ratios = widths[0] / widths[1]
+    assert ratios["mean"] < 0.6
+    assert 0.85 < ratios["network"] < 1

@@ -30,10 +30,12 @@ _LOG_EDGES = np.linspace(np.log(0.05), np.log(50.0), BINS + 1)  # of the histogr
 # The independent errors at which the evidence counts half: for the overall width, the tails and one lead.
 # Chosen on holdouts inside the training parts of M1, M3 and Tourism.
 HALF_WIDTH, HALF_TAIL, HALF_LEAD = 4.0, 4.0, 8.0
+# The network has learned its spread from the whole history, which counts as so many errors. Without this, a
+# few calm or wild weeks undid it, and cost up to 2% of quantile loss on 24 development sets.
+LEARNED_SPREAD = 250.0
 MOST_LEAD_TRUST = 0.6  # one lead is few dates, and a shock on a date hits many series at once
-# A fit on n points, fewer than this, errs (FEW_POINTS / n) ** FEW_POWER times as far as longer ones, for the
-# same
-# promise. Measured inside the training parts of the yearly and quarterly M1, M3 and Tourism series.
+# A fit on n points, fewer than this, errs (FEW_POINTS / n) ** FEW_POWER times as far as longer ones that
+# promise the same. Measured inside the training parts of the yearly and quarterly M1, M3 and Tourism series.
 FEW_POINTS, FEW_POWER, MOST_FEW_FACTOR = 12, 1.3, 1.8
 
 
@@ -123,7 +125,9 @@ class Calibration:
     horizon: int
 
     @classmethod
-    def from_counts(cls, tables: Tables, dates: Ints, schedule: Schedule) -> "Calibration":
+    def from_counts(
+        cls, tables: Tables, dates: Ints, schedule: Schedule, has_learned_spread: bool
+    ) -> "Calibration":
         counts, ordinary = (
             column.to_numpy().reshape(dates.size + 1, -1, BINS) for column in tables["errors"].columns
         )
@@ -143,6 +147,8 @@ class Calibration:
             trust(overall[..., None], HALF_WIDTH) * central
             + trust(by_lead[..., None] * tail, HALF_LEAD) * MOST_LEAD_TRUST * (lead_ratios - ratios)
         )
+        if has_learned_spread:
+            log_factors *= trust(overall[..., None], LEARNED_SPREAD)
         is_learned = counts.sum(axis=(1, 2)) >= LEAST_ERRORS
         scores = anchor_scores(np.where(is_learned[:, None, None], np.exp(log_factors), 1.0))
         return cls(dates, scores, is_learned, schedule.gap, schedule.horizon)

@@ -74,7 +74,7 @@ def members_for(panel: Panel, has_regressors: bool) -> dict[str, Any]:
         labels = ["arima", "log dshw"]
     else:
         labels = [*usual, *SHORT, *(SPARSE if has_zeros else ())]
-    may_pay = _suits_network(panel) or has_zeros or _joins_late(panel).any()
+    may_pay = suits_network(panel) or has_zeros or _joins_late(panel).any()
     if may_pay and panel.values.size >= LEAST_PANEL_POINTS:
         labels.append("network")
     return {label: _options(label, calendar, has_regressors) for label in labels}
@@ -96,7 +96,7 @@ def taking_part(labels: Sequence[str], panel: Panel, series: Ints, starts: Ints,
     if "network" in labels:
         dates, which = np.unique(panel.starts[series] + ends, return_inverse=True)
         points = np.clip(dates[:, None] - panel.starts, 0, panel.lengths).sum(axis=1)[which]
-        pays = is_sparse | _suits_network(panel) | (_joins_late(panel)[series] & (ends < 2 * season))
+        pays = is_sparse | suits_network(panel) | (_joins_late(panel)[series] & (ends < 2 * season))
         takes_part[labels.index("network")] = pays & (points >= LEAST_PANEL_POINTS)
     return takes_part
 
@@ -114,7 +114,7 @@ def _usual(calendar: Calendar) -> tuple[str, ...]:
     return TIMES_OF_DAY if calendar.unit == "step" and round(shortest) != 52 else WEEKS_OF_A_YEAR
 
 
-def _suits_network(panel: Panel) -> bool:
+def suits_network(panel: Panel) -> bool:
     """Monthly and slower series gain from it only through what describes and drives them."""
     has_drivers = bool(panel.regressor_names or panel.past_names or panel.static)
     return has_drivers or _usual(panel.calendar) != YEARLY_CYCLE

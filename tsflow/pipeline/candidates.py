@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 from tsflow.backtest.cases import TrainingData
+from tsflow.backtest.rounds import keeps_estimates
 from tsflow.combine.weights import learns_weights
 from tsflow.config.experiment import DEFAULT_MODELS, Experiment
 from tsflow.core.panel import Panel
 from tsflow.models.base import Candidate, Model
 from tsflow.models.ensemble import Ensemble
-from tsflow.models.recipe import members_for
+from tsflow.models.recipe import members_for, suits_network
 from tsflow.models.registry import parse_model
 from tsflow.transforms.base import Transform
 
@@ -38,6 +39,12 @@ class Candidates:
     def keeps_own_intervals(self, label: str) -> bool:
         """By default. Rescaling Croston's quantiles would turn its counts into fractions."""
         return self.has_volatility(label) or (label in self.fitted and self.fitted[label].name == "croston")
+
+    def learns_spread(self, label: str, panel: Panel) -> bool:
+        """Whether its quantiles come from the direct learner, alone or as a part for every series."""
+        if label in self.members:
+            return "network" in self.members[label] and suits_network(panel)
+        return label in self.fitted and keeps_estimates(self.fitted[label])
 
     def may_be_shown(self, label: str) -> bool:
         """False for the default ensemble's own variants. A plain type shares fits with runs that list it."""

@@ -97,7 +97,8 @@ class Planner:
                     for shard, own in predictions.items()
                 ]
                 pooled = self._graph.pooled(counts, scope)
-                calibration = Kept(Calibration.from_counts, pooled, dates, scope.schedule)
+                learns_spread = study.candidates.learns_spread(label, study.training.panel)
+                calibration = Kept(Calibration.from_counts, pooled, dates, scope.schedule, learns_spread)
             members = list(study.candidates.members.get(label, ()))
             self.learned[label] = Kept(_learn, calibration, members, self._backtest.losses.get(label))
             self._calibrations[label] = calibration
