@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tsflow.backtest.origins import Layout
-from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, window_sums
+from tsflow.core.arrays import Bools, Floats, Ints, window_sums
 from tsflow.transforms.gaps import latest_observed
 
 TINY_SCALE = 30  # one series this many times its scale off would outweigh thirty ordinary ones
@@ -55,53 +55,47 @@ class Actuals:
     @cached_property
     def points(self) -> dict[str, Floats]:
         """Each point's `actual`, and the scales of its training part."""
-        origins = self.layout.origins
-        scored, which = np.unique(self.origin, return_inverse=True)
-        panel, schedule = self.layout.panel, self.layout.schedule
-        first = panel.offsets[origins.series[scored]]
-        cut, lag = first + origins.end[scored], schedule.mase_period
-        scales = naive_scales(panel.values, first + origins.start[scored], cut, lag)
-        if schedule.is_panel:
-            stop = np.minimum(
-                cut + schedule.gap + schedule.horizon, panel.offsets[origins.series[scored] + 1]
-            )
-            scales = without_tiny(scales, naive_scales(panel.values, np.maximum(cut - lag, first), stop, lag))
-        return {"actual": self.layout.actual[self.rows[self.observed]]} | {
-            name: scale[which] for name, scale in scales.items()
-        }
+        layout, values, schedule = self.layout, self.layout.panel.values, self.layout.schedule
+        (start, cut), lag, series = layout.training_parts, schedule.mase_period, layout.origins.series
+        first, last = layout.panel.offsets[series], layout.panel.offsets[series + 1]
+        # The scales of each training part, then those of the stretch that is scored.
+        starts = np.append(start, np.maximum(cut - lag, first))
+        stops = np.append(cut, np.minimum(cut + schedule.gap + schedule.horizon, last))
+        both = naive_scales(values, starts, stops, lag)
+        scales, later = ({name: np.split(both[name], 2)[half] for name in both} for half in (0, 1))
+        scales = without_tiny(scales, later) if schedule.is_panel else scales
+        actual = layout.actual[self.rows[self.observed]]
+        return {"actual": actual} | {name: scale[self.origin] for name, scale in scales.items()}
 
     def has_small_actual(self) -> bool:
         """Whether one is zero, negative or under 1% of its series' median, which would let it rule MAPE."""
-        actual, series, panel = (
-            self.points["actual"][self.chooses],
-            self.series[self.chooses],
-            self.layout.panel,
-        )
+        actual, series = self.points["actual"][self.chooses], self.series[self.chooses]
         if (actual <= 0).any():
             return True
-        suspects = np.unique(
-            series[actual < np.fmax.reduceat(panel.values, panel.offsets[:-1])[series] / 100]
-        )
+        panel = self.layout.panel
+        is_suspect = actual < np.fmax.reduceat(panel.values, panel.offsets[:-1])[series] / 100
+        suspects = np.unique(series[is_suspect])
         return any(actual[series == i].min() < np.nanmedian(panel[i]) / 100 for i in suspects)
 
     def baseline(self, lag: int) -> Floats:
         """The naive forecast at this lag of each scored point, for a run that lists no such model."""
-        panel, origins = self.layout.panel, self.layout.origins
-        first = panel.offsets[self.series]
-        last = first + origins.end[self.origin] - 1
-        in_phase = last - (-self.lead % lag)
-        source = latest_observed(panel.values, lag)[np.maximum(in_phase, 0)]
-        is_known = (in_phase >= 0) & (source >= first + origins.start[self.origin])
-        return panel.values[np.where(is_known, source, latest_observed(panel.values)[last])]
+        values = self.layout.panel.values
+        start, stop = (edge[self.origin] for edge in self.layout.training_parts)
+        in_phase = stop - 1 - (-self.lead % lag)
+        if (in_phase >= start).all() and not np.isnan(values[in_phase]).any():
+            return values[in_phase]
+        source = latest_observed(values, lag)[np.maximum(in_phase, 0)]
+        is_known = (in_phase >= 0) & (source >= start)
+        return values[np.where(is_known, source, latest_observed(values)[stop - 1])]
 
 
 def naive_scales(values: Floats, starts: Ints, ends: Ints, lag: int) -> dict[str, Floats]:
     """The mean absolute and squared difference at `lag` within each training part; 0 where it has none."""
-    steps = values[lag:] - values[:-lag]
-    first = np.minimum(starts, steps.size)
-    stop = np.maximum(ends - lag, first)
-    known = offsets_of(~np.isnan(steps))
-    counts, sizes = np.maximum(known[stop] - known[first], 1), np.abs(np.nan_to_num(steps))
+    sizes = np.abs(values[lag:] - values[:-lag])
+    first = np.minimum(starts, sizes.size)
+    stop, gaps = np.maximum(ends - lag, first), np.flatnonzero(np.isnan(sizes))
+    counts = np.maximum(stop - first - (np.searchsorted(gaps, stop) - np.searchsorted(gaps, first)), 1)
+    sizes[gaps] = 0.0
     return {
         "abs_scale": window_sums(sizes, first, stop) / counts,
         "square_scale": window_sums(sizes**2, first, stop) / counts,

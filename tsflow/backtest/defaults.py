@@ -4,7 +4,7 @@ import numpy as np
 
 from tsflow.backtest.life import LEAST_TRAINING
 from tsflow.backtest.options import ValidationOptions
-from tsflow.core.arrays import Bools, Ints, offsets_of
+from tsflow.core.arrays import Bools, offsets_of
 from tsflow.core.frequency import season_length
 from tsflow.core.panel import Panel
 
@@ -74,11 +74,10 @@ def _scorable_folds(
     panel: Panel, horizon: int, step: int, gap: int, earliest: int, share: float, collapses: Bools | None
 ) -> list[int]:
     """The first positions of folds that have enough to score, from the latest back."""
-    positions: Ints = panel.positions
-    observed, due = (
-        offsets_of(np.bincount(counted, minlength=panel.end))
-        for counted in (positions[~np.isnan(panel.values)], positions)
-    )
+    size, gaps = panel.end + 1, np.flatnonzero(np.isnan(panel.values))
+    shifts = (panel.starts - panel.offsets[:-1])[np.searchsorted(panel.offsets, gaps, "right") - 1]
+    due = offsets_of(np.cumsum(np.bincount(panel.starts, minlength=size) - np.bincount(panel.ends))[:-1])
+    observed = due - offsets_of(np.bincount(gaps + shifts, minlength=panel.end))
     filled = (observed[horizon:] - observed[:-horizon]) / np.maximum(due[horizon:] - due[:-horizon], 1)
     is_scorable = filled >= share * np.quantile(filled, 0.75) if filled.size else np.empty(0, bool)
     if collapses is not None:  # in the fold, or at its cutoff

@@ -13,7 +13,7 @@ from tsflow.backtest.options import EventOptions
 from tsflow.backtest.shards import Scope, shard_size
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.calendar import Calendar
-from tsflow.core.errors import InputError
+from tsflow.core.errors import InputError, at_key
 from tsflow.core.panel import Panel
 
 
@@ -30,26 +30,25 @@ def place_events(events: Mapping[str, EventOptions], calendar: Calendar) -> list
     """Each event's occurrences in time order. One outside the calendar is empty."""
     placed: list[Event] = []
     for name, options in events.items():
-        try:
-            spans = sorted({calendar.span(date) for date in options.dates or ()}) or [
-                (
-                    calendar.span(options.start)[0],
-                    calendar.times.size if options.end is None else calendar.span(options.end)[1],
-                )
-            ]
-        except InputError as error:
-            raise InputError(error.problem, error.repair, key=f"events.{name}") from None
+        with at_key(f"events.{name}"):
+            spans = _spans(options, calendar)
         first, stop = spans[0]
         if not options.dates and (stop < first or (stop == first and 0 < first < calendar.times.size)):
             problem = f"no time of the data lies from {options.start} to {options.end}."
             raise InputError(problem, "Put the end at or after the start.", key=f"events.{name}.end")
         for first, stop in spans:
-            if (
-                placed and placed[-1].name == name and placed[-1].stop >= first
-            ):  # days in a row are one stretch
+            # Days in a row are one stretch.
+            if placed and placed[-1].name == name and placed[-1].stop >= first:
                 first, stop = placed[-1].first, max(stop, placed.pop().stop)
             placed.append(Event(name, first, stop, options.treat))
     return placed
+
+
+def _spans(event: EventOptions, calendar: Calendar) -> list[tuple[int, int]]:
+    if event.dates:
+        return sorted({calendar.span(date) for date in event.dates})
+    first = calendar.span(event.start)[0]
+    return [(first, calendar.times.size if event.end is None else calendar.span(event.end)[1])]
 
 
 def event_columns(events: Sequence[Event], calendar: Calendar) -> dict[str, Floats]:

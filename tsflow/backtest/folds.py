@@ -8,7 +8,7 @@ import numpy as np
 from tsflow.backtest.life import LEAST_TRAINING
 from tsflow.backtest.options import MOST_STEPS, ValidationOptions
 from tsflow.core.arrays import Bools, Ints
-from tsflow.core.errors import InputError
+from tsflow.core.errors import InputError, at_key
 from tsflow.core.frequency import DAY
 from tsflow.core.panel import Panel
 
@@ -82,11 +82,8 @@ def make_schedule(options: ValidationOptions, panel: Panel, inner: bool) -> Sche
     folds = np.arange(backs.size)
     estimates = folds % int(options.refit) == 0 if options.refit else folds == 0
     before_first = (panel.lengths if anchor is None else anchor - panel.starts) - backs[0]
-    trained, reach, maturity = (
-        before_first[before_first >= LEAST_TRAINING],
-        options.gap + options.horizon,
-        1.0,
-    )
+    trained = before_first[before_first >= LEAST_TRAINING]
+    reach, maturity = options.gap + options.horizon, 1.0
     if inner and trained.size:
         length = int(np.median(trained))
         maturity = max(0.5, 1 - reach / length)
@@ -114,9 +111,8 @@ def _fold_backs(options: ValidationOptions, panel: Panel, longest: int) -> Ints:
     assert isinstance(options.horizon, int) and options.step
     reach = options.gap + options.horizon
     if options.cutoffs:
-        return np.unique([_cutoff_back(cutoff, panel, longest, options.gap) for cutoff in options.cutoffs])[
-            ::-1
-        ]
+        backs = [_cutoff_back(cutoff, panel, longest, options.gap) for cutoff in options.cutoffs]
+        return np.unique(backs)[::-1]
     if options.initial:
         count = (longest - options.initial - reach) // options.step + 1
         if count < 1:
@@ -143,14 +139,9 @@ def _fold_backs(options: ValidationOptions, panel: Panel, longest: int) -> Ints:
 
 def _at_one_clock_time(backs: Ints, fixed: int, options: ValidationOptions, panel: Panel) -> Ints:
     """Cutoffs that are whole days apart keep the clock time of `backs[fixed]` across a clock change."""
-    calendar = panel.calendar
-    length = calendar.step.length
-    if (
-        not calendar.timezone
-        or calendar.skips
-        or options.align == "end"
-        or (options.step or 1) * length % DAY
-    ):
+    calendar, length = panel.calendar, panel.calendar.step.length
+    is_whole_days = (options.step or 1) * length % DAY == 0
+    if not (calendar.timezone and is_whole_days) or calendar.skips or options.align == "end":
         return backs
     clock = np.maximum.accumulate(calendar.times[: panel.end].view(np.int64))
     wanted = clock[-1 - backs[fixed]] + (backs[fixed] - backs) * length
@@ -159,10 +150,8 @@ def _at_one_clock_time(backs: Ints, fixed: int, options: ValidationOptions, pane
 
 def _cutoff_back(cutoff: str, panel: Panel, longest: int, gap: int) -> int:
     calendar, first = panel.calendar, int(panel.starts.min())
-    try:
+    with at_key("validation.cutoffs"):
         back = first + longest - calendar.span(cutoff)[1]
-    except InputError as error:
-        raise InputError(error.problem, error.repair, key="validation.cutoffs") from None
     if not gap < back < longest:
         data = f"{calendar.label(first)} to {calendar.label(first + longest - 1)}"
         problem = f"{cutoff} leaves nothing to {'score' if back <= gap else 'train on'}."

@@ -18,6 +18,7 @@ from tsflow.engine.step import Tables
 from tsflow.stats.losses import pinball
 
 COVERAGE = 0.95
+JUDGED_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 MODEL_WEIGHT = 6.0  # the rehearsals that a model's own spread is worth
 MOST_PERIODS = 5000  # of an event that is measured: their covariance is a square matrix
 LARGEST_SCORE = 10.0  # so that one wild rehearsal does not set the interval
@@ -26,6 +27,7 @@ LARGEST_SCORE = 10.0  # so that one wild rehearsal does not set the interval
 def event_schedule(first: int, stop: int, history: int, series: int) -> Schedule:
     """Rehearsals over the later half of the `history` before the event, then the event's own forecast."""
     length = stop - first
+    # Each rehearsal is a fit of every series, so a large job has fewer.
     count = 12 if series <= 1000 and length <= 500 else 4
     stride = max(1, min(length, history // 2 // count))
     backs = length + stride * np.arange(min(count, history // 2 // stride), -1, -1)
@@ -33,12 +35,7 @@ def event_schedule(first: int, stop: int, history: int, series: int) -> Schedule
     return Schedule(stop, backs, folds, np.ones(backs.size, bool), length, with_sums=True)
 
 
-def measure(
-    event: str,
-    by_model: Mapping[str, Tables],
-    layout: Layout,
-    bounds: Bounds,
-) -> Tables:
+def measure(event: str, by_model: Mapping[str, Tables], layout: Layout, bounds: Bounds) -> Tables:
     """The effect in sum and by period, for each series that has actuals in the event."""
     models = {label: Predictions.from_tables(tables) for label, tables in by_model.items()}
     origins, schedule = layout.origins, layout.schedule
@@ -84,15 +81,12 @@ def measure(
 def _choose(models: Sequence[Predictions], layout: Layout, is_rehearsed: Bools) -> Ints:
     """For each series, the model whose rehearsals had the least quantile loss, which judges spread too."""
     rows, count = np.flatnonzero(is_rehearsed), len(layout.panel)
-    series, actual, losses = layout.origins.series[layout.row_origin[rows]], layout.actual[rows], []
+    series, actual, losses = layout.row_series[rows], layout.actual[rows], []
     for predictions in models:
         marginals = predictions.marginals.take(rows)
-        loss = sum(
-            pinball(actual, marginals.quantile(normal_score(p)), p) for p in (0.05, 0.25, 0.5, 0.75, 0.95)
-        )
-        has_failed = (
-            np.bincount(layout.origins.series, predictions.failed & (layout.origins.fold == 0), count) > 0
-        )
+        loss = sum(pinball(actual, marginals.quantile(normal_score(p)), p) for p in JUDGED_QUANTILES)
+        failed = predictions.failed & (layout.origins.fold == 0)
+        has_failed = np.bincount(layout.origins.series, failed, count) > 0
         losses.append(np.where(has_failed, np.inf, np.bincount(series, loss, count)))
     return np.argmin(losses, axis=0)
 
@@ -118,9 +112,8 @@ def _reach(scores: Floats, layout: Layout) -> Floats:
     from scipy.special import stdtrit
 
     known, series, count = ~np.isnan(scores), layout.origins.series, len(layout.panel)
-    squares = np.nansum(np.minimum(abs(scores), LARGEST_SCORE) ** 2, axis=1) / np.maximum(
-        known.sum(axis=1), 1
-    )
+    squares = np.nansum(np.minimum(abs(scores), LARGEST_SCORE) ** 2, axis=1)
+    squares /= np.maximum(known.sum(axis=1), 1)
     independent = min(1, layout.schedule.spacing / layout.schedule.horizon)
     weight = MODEL_WEIGHT + independent * np.bincount(series, known.any(axis=1), count)
     variance = (MODEL_WEIGHT + independent * np.bincount(series, squares, count)) / weight

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsflow.core.arrays import Bools, Ints, offsets_of
+from tsflow.core.arrays import Bools, Ints
 from tsflow.core.panel import Panel
 
 STATES = ("active", "new", "late", "ended")
@@ -18,14 +18,13 @@ def has_ended(panel: Panel, horizon: int, has_own_future: bool = True) -> Bools:
     if (suspects := np.flatnonzero(ended)).size:
         is_ahead = np.arange(panel.future.shape[1]) >= silence[suspects, None]
         is_planned = (is_ahead & ~np.isnan(panel.future[suspects]).all(axis=2)).any(axis=1) & has_own_future
-        ended[suspects] = ~is_planned & (silence > _longest_gaps(panel))[suspects]
+        ended[suspects] = ~is_planned & (silence[suspects] > _longest_gaps(panel.take(suspects)))
     return ended
 
 
 def is_short(panel: Panel, held_out: int) -> Bools:
     """Too short for a fold that holds out so many periods."""
-    observed = np.diff(offsets_of(~np.isnan(panel.values))[panel.offsets])
-    return np.minimum(observed, panel.lengths - held_out) < LEAST_TRAINING
+    return np.minimum(panel.observed_counts, panel.lengths - held_out) < LEAST_TRAINING
 
 
 def series_states(panel: Panel, ended: Bools, short: Bools) -> Ints:

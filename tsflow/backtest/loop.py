@@ -101,9 +101,8 @@ class Backtest:
             fits = self._keeping.fit_batch(cases)
         else:
             model = self.assembled.model
-            fits = self.assembled.fit_batch(
-                cases + (self._bystanders(origins) if model.learns_across else [])
-            )
+            bystanders = self._bystanders(origins) if model.learns_across else []
+            fits = self.assembled.fit_batch(cases + bystanders)
             if keeps_estimates(model):
                 fit = next((fit for fit in fits if isinstance(fit, Fitted)), None)
                 bare = fit.stages[0] if isinstance(fit, FittedAssembly) else fit
@@ -150,7 +149,7 @@ class Backtest:
         marginals: Steps = NO_VALUES, NO_VALUES, None
         if origin.steps:
             forecast = fit.forecast(origin.gap + origin.steps)
-            marginals = _marginals(forecast, origin.gap, origin.steps)
+            marginals = steps_of(forecast, origin.gap, origin.steps)
             if self.settings.with_sums:
                 actual = self.training.panel[origin.series][origin.end : origin.end + origin.steps]
                 marginals = _with_sum(marginals, forecast, np.flatnonzero(~np.isnan(actual)))
@@ -161,15 +160,16 @@ class Backtest:
             return Record(summary, *marginals)
         values = fit.fitted_values()
         fitted = NO_VALUES if values is None else np.asarray(values, np.float64)[-origin.end :]
-        if is_detailed:
-            record = Record(summary, *marginals, fitted, fit.std_errors() if is_shown else None)
-            y = self.training.panel[origin.series][origin.start : origin.end]
-            residuals = fit.residuals(y) if is_shown and fitted.size == y.size else None
-            return record if residuals is None else record._replace(residuals=residuals)
-        return Record(summary, *marginals, fitted[-RECENT_FITTED:].copy())
+        if not is_detailed:
+            return Record(summary, *marginals, fitted[-RECENT_FITTED:].copy())
+        record = Record(summary, *marginals, fitted, fit.std_errors() if is_shown else None)
+        y = self.training.panel[origin.series][origin.start : origin.end]
+        residuals = fit.residuals(y) if is_shown and fitted.size == y.size else None
+        return record if residuals is None else record._replace(residuals=residuals)
 
 
-def _marginals(forecast: Forecast, gap: int, steps: int) -> Steps:
+def steps_of(forecast: Forecast, gap: int, steps: int) -> Steps:
+    """What is stored of the steps after the gap."""
     point = np.asarray(forecast.point, np.float64)
     sd = np.full(point.shape, np.nan) if forecast.sd is None else np.asarray(forecast.sd, np.float64)
     if not point.shape == sd.shape == (gap + steps,):

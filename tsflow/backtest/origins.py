@@ -12,7 +12,7 @@ import numpy as np
 from tsflow.backtest.folds import FINAL, INNER, Schedule
 from tsflow.backtest.life import LEAST_TRAINING
 from tsflow.backtest.options import Bounds
-from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
+from tsflow.core.arrays import Bools, Floats, Ints, Times, offsets_of, ranges
 from tsflow.core.panel import Panel
 from tsflow.transforms.gaps import next_observed
 
@@ -74,8 +74,9 @@ class Layout:
         is_due = end <= lengths if self.keeps_short else end + schedule.gap < lengths
         end = np.clip(end, 0, lengths)
         start = np.maximum(end - schedule.window, 0) if schedule.window else np.zeros_like(end)
-        seen = offsets_of(~np.isnan(panel.values))
-        return start, end, is_due, seen[first + end] - seen[first + start]
+        gaps = np.flatnonzero(np.isnan(panel.values))
+        missing = np.searchsorted(gaps, first + end) - np.searchsorted(gaps, first + start)
+        return start, end, is_due, end - start - missing
 
     @cached_property
     def left_out(self) -> Ints:
@@ -91,9 +92,8 @@ class Layout:
         start, end, is_due, observed = self._grid
         series, cutoff = np.nonzero(is_due & (observed >= (1 if self.keeps_short else LEAST_TRAINING)))
         start, end = start[series, cutoff], end[series, cutoff]
-        is_scored = (observed[series, cutoff] >= LEAST_TRAINING) & (
-            end + schedule.gap < panel.lengths[series]
-        )
+        has_actuals = end + schedule.gap < panel.lengths[series]
+        is_scored = has_actuals & (observed[series, cutoff] >= LEAST_TRAINING)
         fold = np.where(is_scored, schedule.folds[cutoff], INNER)
         # A series that joins late, or returns after a break, has no parameters to refilter with.
         follows = (np.diff(series, prepend=-1) == 0) & (np.diff(cutoff, prepend=-2) == 1)
@@ -125,6 +125,12 @@ class Layout:
         return self.panel.starts[self.origins.series] + self.origins.end - 1
 
     @cached_property
+    def training_parts(self) -> tuple[Ints, Ints]:
+        """Where each origin's training part starts and stops in the panel's values."""
+        first = self.panel.offsets[self.origins.series]
+        return first + self.origins.start, first + self.origins.end
+
+    @cached_property
     def row_offsets(self) -> Ints:
         """Origin i has the rows from `row_offsets[i]` up to `row_offsets[i + 1]`."""
         return offsets_of(self.origins.steps + self.schedule.with_sums)
@@ -134,6 +140,10 @@ class Layout:
         return np.repeat(np.arange(len(self.origins)), np.diff(self.row_offsets))
 
     @cached_property
+    def row_series(self) -> Ints:
+        return self.origins.series[self.row_origin]
+
+    @cached_property
     def row_lead(self) -> Ints:
         return ranges(self.origins.gap + 1, np.diff(self.row_offsets))
 
@@ -141,6 +151,10 @@ class Layout:
     def row_position(self) -> Ints:
         """The calendar position that each row forecasts."""
         return self.cutoffs[self.row_origin] + self.row_lead
+
+    @property
+    def row_time(self) -> Times:
+        return self.panel.calendar.times[self.row_position]
 
     @cached_property
     def row_in_data(self) -> Bools:
@@ -152,27 +166,21 @@ class Layout:
     @cached_property
     def actual(self) -> Floats:
         """For each row; NaN where nothing was observed."""
-        origins, panel = self.origins, self.panel
-        index = (panel.offsets[origins.series] + origins.end - 1)[self.row_origin] + self.row_lead
+        panel, index = self.panel, self.training_parts[1][self.row_origin] - 1 + self.row_lead
         index = np.minimum(index, panel.values.size - 1)
         is_known = self.row_in_data if panel.mask is None else self.row_in_data & ~panel.mask[index]
         actual = np.where(is_known, panel.values[index], np.nan)
         if self.schedule.with_sums:
-            actual[self.row_offsets[1:] - 1] = np.bincount(
-                self.row_origin, np.nan_to_num(actual), len(origins)
-            )
+            sums = np.bincount(self.row_origin, np.nan_to_num(actual), len(self.origins))
+            actual[self.row_offsets[1:] - 1] = sums
         return actual
 
     def limits(self, bounds: Bounds) -> tuple[Floats, float]:
         """The least possible value of each origin's forecasts, and the greatest of all."""
-        origins = self.origins
         if bounds != "auto":
-            least, greatest = bounds
-            return np.full(
-                len(origins), -np.inf if least is None else least
-            ), np.inf if greatest is None else greatest
-        negatives, first = np.flatnonzero(self.panel.values < 0), self.panel.offsets[origins.series]
-        before, up_to = (np.searchsorted(negatives, first + edge) for edge in (origins.start, origins.end))
+            least = -np.inf if bounds[0] is None else bounds[0]
+            return np.full(len(self.origins), least), np.inf if bounds[1] is None else bounds[1]
+        before, up_to = np.searchsorted(np.flatnonzero(self.panel.values < 0), self.training_parts)
         return np.where(up_to > before, -np.inf, 0.0), np.inf
 
     def places(self, series: Ints) -> tuple[Ints, Ints]:

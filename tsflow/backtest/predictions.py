@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -73,9 +73,8 @@ class Predictions:
 
     @classmethod
     def from_records(cls, records: Sequence[Record], seconds: float) -> "Predictions":
-        summaries, points, sds, grids, fitted, std_errors, failures, _, residuals, *_ = zip(
-            *records, strict=True
-        )
+        fields = zip(*records, strict=True)
+        summaries, points, sds, grids, fitted, std_errors, failures, _, residuals, *_ = fields
         specs, params, *numbers, comparable, converged, log_jacobian = zip(*summaries, strict=True)
         loglik, k, n = (np.array(column, np.float64) for column in numbers)
         deviance = -2 * (loglik + np.array(log_jacobian))
@@ -118,6 +117,11 @@ def stacked(forecasts: Sequence[Steps]) -> Marginals:
     has_grid = np.repeat([grid is not None for grid in grids], [point.size for point in points])
     grid = np.concatenate([np.empty((0, KNOTS.size)), *(grid for grid in grids if grid is not None)])
     return Marginals(np.concatenate(points), np.concatenate(sds), has_grid, grid)
+
+
+def fits_table(count: int, **columns: Any) -> pa.Table:
+    """For so many origins, with nulls in the columns that are not given."""
+    return pa.table([columns.get(field.name, pa.nulls(count, field.type)) for field in FITS], schema=FITS)
 
 
 def take_places(tables: Tables, origins: Ints, rows: Ints) -> Tables:

@@ -19,6 +19,7 @@ from tsflow.engine.step import digest
 
 MOST_SERIES = 1000  # enough for a step's fixed cost not to matter
 MOST_ROWS = 500_000  # forecast points of one model in one shard
+ESTIMATED_POINTS = 1000  # only for guessing a step's time
 
 
 def name_hashes(names: Sequence[str]) -> NDArray[np.uint64]:
@@ -53,14 +54,13 @@ class Scope:
         self.name, self.training, self.schedule = name, training, schedule
         self.shard_size, self.reconciles, self.ended = shard_size, reconciles, ended
         self.what_ifs = what_ifs
-        self.load = lru_cache(maxsize=8)(self._load)
+        self.load = lru_cache(maxsize=4)(self._load)
         self._shards: dict[str, Shard] = {}
 
     def _load(self, shard: "Shard") -> Loaded:
-        training, ended = (
-            self.training.take(shard.series),
-            None if self.ended is None else self.ended[shard.series],
-        )
+        is_whole = shard.series.size == len(self.training.panel)
+        training = self.training if is_whole else self.training.take(shard.series)
+        ended = None if self.ended is None else self.ended[shard.series]
         layout = Layout(training.panel.without_regressors(), self.schedule, self.reconciles, ended)
         return Loaded(training, layout, Actuals(layout))
 
@@ -140,11 +140,10 @@ class Shard:
             panel.regressor_names, panel.regressors, panel.future, panel.past_names, panel.past,
             *training.descriptions(seen),
         ]  # fmt: skip
+        folds = *vars(origins).values(), schedule.window, schedule.with_sums, self.scope.reconciles
         return {
             "data": digest(*data),
-            "folds": digest(
-                *vars(origins).values(), schedule.window, schedule.with_sums, self.scope.reconciles
-            ),
+            "folds": digest(*folds),
             "seed or details": digest(training.seeds, training.detailed),
         }
 
@@ -152,8 +151,10 @@ class Shard:
     def effort(self) -> tuple[int, float]:
         """Its origins, and their cost in fits of 100 points."""
         origins = self.loaded.layout.origins
-        sizes = np.maximum(origins.end - origins.start, 50) / 100
-        return len(origins), float(np.where(origins.estimates, sizes, sizes / 20).sum())
+        lengths = np.maximum(origins.end - origins.start, 50)
+        # Refiltering is a twentieth of the cost, and few models estimate on all of a long series.
+        points = lengths / 20 + np.minimum(lengths, ESTIMATED_POINTS) * origins.estimates
+        return len(origins), float(points.sum()) / 100
 
 
 def _split(hashes: NDArray[np.uint64], series: Ints, prefix: str, most: int) -> Iterator[tuple[str, Ints]]:

@@ -4,23 +4,26 @@ They travel with a model's predictions as further tables, by row: one for each s
 model that reads no regressor has none.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tsflow.backtest.cases import Cutter, TrainingData
-from tsflow.backtest.loop import Backtest, FitSettings, _marginals
+from tsflow.backtest.loop import Backtest, FitSettings, steps_of
 from tsflow.backtest.origins import Origin, Origins
 from tsflow.backtest.predictions import Record, Steps, stacked
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import FAR, Context
 from tsflow.core.errors import attempt
+from tsflow.core.forecast import Forecast
 from tsflow.engine.step import Tables, digest
 from tsflow.models.assemble import Assembled
-from tsflow.models.base import Case, Fitted
+from tsflow.models.base import Case
 from tsflow.stats.usual import commonest
 
 WITHOUT = "without"
@@ -101,66 +104,65 @@ class LookAhead(Backtest):
 
     def _answers(self, origins: list[Origin], records: list[Record]) -> Iterator[Record]:
         cases = [self._case(origin, origin.start) for origin in origins]
-        scenarios: list[list[Steps]] = [[] for _ in origins]
-        for cutter in self.cutters:
-            contexts = [
-                _with_future(context, cutter.case(origin.series, origin.start, origin.end, origin.steps)[1])
-                for origin, (_, context) in zip(origins, cases, strict=True)
-            ]
-            for i, fit in enumerate(self._refits(origins, cases, contexts)):
-                steps = attempt(_steps, fit, origins[i].steps, records[i])
-                # Inputs that a fit cannot take leave a hole, and never the plain forecast in its place.
-                hole = np.full(origins[i].steps, np.nan)
-                scenarios[i].append((hole, hole, None) if isinstance(steps, Exception) else steps)
-        without = self._without_drivers(origins, cases, records)
-        for record, own, points in zip(records, scenarios, without, strict=True):
-            yield record._replace(scenarios=tuple(own), without=points)
+        scenarios = [self._scenario(cutter, origins, cases, records) for cutter in self.cutters]
+        without = self._without_drivers(origins, cases, records) if self.drivers else [None] * len(origins)
+        for record, points, *steps in zip(records, without, *scenarios, strict=True):
+            yield record._replace(scenarios=tuple(steps), without=points)
 
-    def _without_drivers(
-        self, origins: list[Origin], cases: list[Case], records: list[Record]
-    ) -> list[Floats]:
-        usual = [_usual_values(context, self.training) for _, context in cases] if self.drivers else []
+    def _scenario(
+        self, cutter: Cutter, origins: list[Origin], cases: list[Case], records: list[Record]
+    ) -> list[Steps]:
+        contexts = [
+            _with_future(context, cutter.case(origin.series, origin.start, origin.end, origin.steps)[1])
+            for origin, (_, context) in zip(origins, cases, strict=True)
+        ]
+        answers: list[Steps] = [(record.point, record.sd, record.grid) for record in records]
+        for i, forecast in self._forecasts(origins, cases, contexts).items():
+            steps = None if forecast is None else attempt(steps_of, forecast, 0, origins[i].steps)
+            # Inputs that a fit cannot take leave a hole, and never the plain forecast in its place.
+            hole = np.full(origins[i].steps, np.nan)
+            answers[i] = steps if isinstance(steps, tuple) else (hole, hole, None)
+        return answers
+
+    def _without_drivers(self, origins: list[Origin], cases: list[Case], records: list[Record]) -> list[Any]:
+        """For each origin, (steps, drivers + 1): its points without each driver, then without any."""
+        usual = [_usual_values(context, self.training) for _, context in cases]
         without = [record.point[:, None].repeat(len(self.drivers) + 1, 1) for record in records]
-        active: list[list[int]] = [[] for _ in origins]
-        for column, names in enumerate([*([name] for name in self.drivers), self.drivers] if usual else ()):
+
+        def leave_out(names: Sequence[str], column: int, among: Container[int]) -> list[int]:
+            """Gives the origins whose forecasts that changed."""
             contexts = [
-                # With one driver at work, leaving all out is leaving it out.
-                context if column == len(self.drivers) and len(own) < 2 else _at_usual(context, names, values)
-                for (_, context), values, own in zip(cases, usual, active, strict=True)
+                _at_usual(context, names, usual[i]) if i in among else context
+                for i, (_, context) in enumerate(cases)
             ]
-            for i, fit in enumerate(self._refits(origins, cases, contexts)):
-                if isinstance(fit, Fitted) and not isinstance(
-                    forecast := attempt(fit.forecast, origins[i].steps), Exception
-                ):
-                    without[i][:, column] = np.where(
-                        np.isfinite(forecast.point), forecast.point, records[i].point
-                    )
-                    active[i].append(column)
-                elif column == len(self.drivers) and active[i]:
-                    without[i][:, column] = without[i][:, active[i][0]]
+            forecasts = {i: one for i, one in self._forecasts(origins, cases, contexts).items() if one}
+            for i, forecast in forecasts.items():
+                without[i][:, column] = np.where(
+                    np.isfinite(forecast.point), forecast.point, records[i].point
+                )
+            return list(forecasts)
+
+        acting: Counter[int] = Counter()  # by origin: its drivers at work
+        for column, name in enumerate(self.drivers):
+            for i in leave_out([name], column, range(len(origins))):
+                if not acting[i]:  # with one driver at work, leaving all out is leaving it out
+                    without[i][:, -1] = without[i][:, column]
+                acting[i] += 1
+        leave_out(self.drivers, -1, {i for i, count in acting.items() if count > 1})
         return without
 
-    def _refits(
+    def _forecasts(
         self, origins: list[Origin], cases: list[Case], contexts: list[Context]
-    ) -> list[Fitted | Exception | None]:
-        """The same parameters with each new context; None where that changes nothing."""
-        changed = [
-            i for i, (case, context) in enumerate(zip(cases, contexts, strict=True)) if context is not case[1]
-        ]
+    ) -> dict[int, Forecast | None]:
+        """With the same parameters, by origin whose context is a new one. None where that fails."""
+        changed = [i for i, context in enumerate(contexts) if context is not cases[i][1]]
         fits = [self.latest[origins[i].series][0] for i in changed]
-        applied = (
-            self.assembled.apply_batch(fits, [(cases[i][0].copy(), contexts[i]) for i in changed])
-            if fits
-            else []
-        )
-        by_origin = dict(zip(changed, applied, strict=True))
-        return [by_origin.get(i) for i in range(len(origins))]
-
-
-def _steps(fit: Fitted | Exception | None, steps: int, plain: Record) -> Steps:
-    if isinstance(fit, Exception):
-        raise fit
-    return (plain.point, plain.sd, plain.grid) if fit is None else _marginals(fit.forecast(steps), 0, steps)
+        new_cases = [(cases[i][0].copy(), contexts[i]) for i in changed]
+        forecasts = {}
+        for i, fit in zip(changed, self.assembled.apply_batch(fits, new_cases) if fits else (), strict=True):
+            forecast = fit if isinstance(fit, Exception) else attempt(fit.forecast, origins[i].steps)
+            forecasts[i] = None if isinstance(forecast, Exception) else forecast
+        return forecasts
 
 
 def _with_future(context: Context, other: Context) -> Context:
@@ -175,13 +177,10 @@ def _with_future(context: Context, other: Context) -> Context:
 def _usual_values(context: Context, training: TrainingData) -> Floats:
     """For each column, over the longest season: a frequent value or else the median. An event is absent."""
     n = len(context.past)
-    recent = context.regressors[
-        max(0, n - max(4 * context.horizon, round(max(context.periods, default=0)))) : n
-    ]
-    sources, usual = (
-        np.array([context.sources[name] for name in context.regressor_names]),
-        np.zeros(recent.shape[1]),
-    )
+    span = max(4 * context.horizon, round(max(context.periods, default=0)))
+    recent = context.regressors[max(0, n - span) : n]
+    sources = np.array([context.sources[name] for name in context.regressor_names])
+    usual = np.zeros(recent.shape[1])
     for name in training.panel.regressor_names:
         columns = np.flatnonzero(sources == name)
         if name in training.panel.categories:
@@ -202,10 +201,6 @@ def _at_usual(context: Context, drivers: Sequence[str], usual: Floats) -> Contex
         changed.regressors[n:, columns] = usual[columns]
     if context.holidays is not None:
         is_near = (context.holidays[n:] != FAR).any(axis=0)
-        if near := [
-            name
-            for name, flag in zip(context.holiday_names, is_near, strict=True)
-            if flag and name in drivers
-        ]:
+        if near := [name for name in compress(context.holiday_names, is_near) if name in drivers]:
             changed = changed.without_coming_holidays(near)
     return changed

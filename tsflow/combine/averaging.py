@@ -18,22 +18,16 @@ def average(method: str, values: Floats, weights: Floats) -> Floats:
     count = used.sum(axis=0)
     if method == "median":
         ordered = np.sort(np.where(used, values, np.inf), axis=0)
-        lower, upper = (
-            np.take_along_axis(ordered, rank[None], 0)[0] for rank in ((count - 1) // 2, count // 2)
-        )
-        return (lower + upper) / 2
+        middle = np.take_along_axis(ordered, np.array([(count - 1) // 2, count // 2]), 0)
+        return (middle[0] + middle[1]) / 2
     if method != "trimmed":
         return (np.where(used, values, 0.0) * weights).sum(axis=0)
     # Each value joins the sum only once it is known not to be an extreme, which may be huge.
     lowest, highest = np.full(values.shape[1:], np.inf), np.full(values.shape[1:], -np.inf)
     total, earlier = np.zeros(values.shape[1:]), np.zeros_like(count)
     for member, takes_part in zip(values, used, strict=True):
-        np.add(
-            total,
-            np.minimum(np.maximum(member, lowest), highest),
-            out=total,
-            where=takes_part & (earlier >= 2),
-        )
+        inner = np.minimum(np.maximum(member, lowest), highest)
+        np.add(total, inner, out=total, where=takes_part & (earlier >= 2))
         np.minimum(lowest, member, out=lowest, where=takes_part)
         np.maximum(highest, member, out=highest, where=takes_part)
         earlier += takes_part

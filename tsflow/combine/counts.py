@@ -20,7 +20,7 @@ _MEDIAN = KNOTS.size // 2
 
 def intermittent_origins(layout: Layout) -> Bools:
     """Those whose training part is intermittent, and never negative."""
-    values, (first, stop) = layout.panel.values, _training_parts(layout)
+    values, (first, stop) = layout.panel.values, layout.training_parts
     if not (values == 0).any():
         return np.zeros(first.size, bool)
     season = season_length(layout.panel.calendar.periods)
@@ -29,7 +29,7 @@ def intermittent_origins(layout: Layout) -> Bools:
 
 def count_origins(layout: Layout) -> Bools:
     """Those whose training part is whole numbers, zero among them."""
-    values, (first, stop) = layout.panel.values, _training_parts(layout)
+    values, (first, stop) = layout.panel.values, layout.training_parts
     if not (values == 0).any():
         return np.zeros(first.size, bool)
     return (window_sums(values % 1 > 0, first, stop) == 0) & (window_sums(values == 0, first, stop) > 0)
@@ -45,7 +45,7 @@ class Demand(NamedTuple):
     @classmethod
     def of(cls, means: Floats, layout: Layout, origins: Ints) -> "Demand":
         """Sales arrive at random, at the rate that gives the means with the sizes that the series has had."""
-        values, (first, stop) = layout.panel.values, _training_parts(layout)
+        values, (first, stop) = layout.panel.values, layout.training_parts
         first, known = np.maximum(first, stop - RECENT_POINTS), np.nan_to_num(values)
         seen, sales, total, squares = (
             window_sums(column, first, stop)[origins]
@@ -55,10 +55,8 @@ class Demand(NamedTuple):
         arrivals = -np.log1p(-np.maximum(sales, 1) / (np.maximum(seen, 1) + 1)) * (seen + 1)
         chance = np.maximum(-np.expm1(-mean * arrivals / total), 1e-12)
         variation = np.maximum(squares * sales / total**2 - 1, 0.0)
-        spread = np.sqrt(
-            np.log1p((sales * variation + PRIOR_SALES * PRIOR_VARIATION) / (sales + PRIOR_SALES))
-        )
-        return cls(chance, mean / chance, spread)
+        variation = (sales * variation + PRIOR_SALES * PRIOR_VARIATION) / (sales + PRIOR_SALES)
+        return cls(chance, mean / chance, np.sqrt(np.log1p(variation)))
 
 
 def as_demand(marginals: Marginals, layout: Layout, origins: Bools) -> Marginals:
@@ -68,10 +66,8 @@ def as_demand(marginals: Marginals, layout: Layout, origins: Bools) -> Marginals
         is_changed[layout.row_offsets[1:] - 1] = False
     if not is_changed.any():
         return marginals
-    chance, size, spread = (
-        column[:, None]
-        for column in Demand.of(marginals.point[is_changed], layout, layout.row_origin[is_changed])
-    )
+    demand = Demand.of(marginals.point[is_changed], layout, layout.row_origin[is_changed])
+    chance, size, spread = (column[:, None] for column in demand)
     within = 1 - probabilities(-KNOTS) / chance  # each knot's probability among the sales
     sizes = size * np.exp(spread * (np.interp(within, *_normal_table()) - spread / 2))
     has_grid, grid = marginals.has_grid | is_changed, marginals.at_knots().copy()
@@ -89,9 +85,8 @@ def demand_above(threshold: float, means: Floats, layout: Layout, origins: Ints)
     above, rows = np.full(means.size, np.nan), np.flatnonzero(intermittent_origins(layout)[origins])
     if rows.size and threshold >= 0:
         chance, size, spread = Demand.of(means[rows], layout, origins[rows])
-        least = np.where(
-            count_origins(layout)[origins[rows]], (np.floor(threshold) + 0.5) * (threshold >= 1), threshold
-        )
+        rounded = (np.floor(threshold) + 0.5) * (threshold >= 1)  # the least size that rounds to above it
+        least = np.where(count_origins(layout)[origins[rows]], rounded, threshold)
         with np.errstate(divide="ignore", invalid="ignore"):
             above[rows] = np.where(size > 0, chance * ndtr(np.log(size / least) / spread - spread / 2), 0.0)
     return above
@@ -106,11 +101,6 @@ def with_whole_medians(marginals: Marginals, layout: Layout) -> Marginals:
     grid[rows, _MEDIAN:] = np.maximum(grid[rows, _MEDIAN:], median)
     grid[rows, : _MEDIAN + 1] = np.minimum(grid[rows, : _MEDIAN + 1], median)
     return replace(marginals, grid=grid)
-
-
-def _training_parts(layout: Layout) -> tuple[Ints, Ints]:
-    first = layout.panel.offsets[layout.origins.series]
-    return first + layout.origins.start, first + layout.origins.end
 
 
 @cache

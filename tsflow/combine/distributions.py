@@ -1,5 +1,6 @@
 """Forecasts as users get them: calibrated, then bounded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,19 @@ from tsflow.backtest.origins import Layout
 from tsflow.combine.calibrate import ANCHORS, CENTRAL, Calibration, Stretch
 from tsflow.combine.counts import demand_above
 from tsflow.core.arrays import Floats, Ints
+
+
+def forecast_columns(
+    point: Floats, quantile: Callable[[float], Floats], options: ForecastOptions
+) -> dict[str, Floats]:
+    """The point forecast, intervals and quantiles. `quantile` takes a normal score."""
+    columns = {"forecast": point}
+    for level in options.levels:
+        z = normal_score(0.5 + level / 200)
+        # A point forecast that is a mean may lie outside a narrow interval.
+        columns[f"lo_{level:g}"] = np.minimum(quantile(-z), point)
+        columns[f"hi_{level:g}"] = np.maximum(quantile(z), point)
+    return columns | {f"q_{q:g}": quantile(normal_score(q)) for q in options.quantiles}
 
 
 @dataclass(frozen=True)
@@ -27,10 +41,11 @@ class Distributions:
         cls,
         marginals: Marginals,
         layout: Layout,
-        rows: Ints,
         calibration: Calibration | None,
         options: ForecastOptions,
+        rows: Ints | None = None,
     ) -> "Distributions":
+        rows = np.arange(layout.row_offsets[-1]) if rows is None else rows
         stretch = calibration.stretch(layout, rows) if calibration else None
         (least, greatest), own = layout.limits(options.bounds), marginals.take(rows)
         least = least[layout.row_origin[rows]]
@@ -54,14 +69,7 @@ class Distributions:
 
     def columns(self, options: ForecastOptions, has_sigma: bool) -> dict[str, Floats]:
         """As in forecast.parquet."""
-        point = self.point
-        columns = {"forecast": point}
-        for level in options.levels:
-            z = normal_score(0.5 + level / 200)
-            # A point forecast that is a mean may lie outside a narrow interval.
-            columns[f"lo_{level:g}"] = np.minimum(self.quantile(-z), point)
-            columns[f"hi_{level:g}"] = np.maximum(self.quantile(z), point)
-        columns |= {f"q_{q:g}": self.quantile(normal_score(q)) for q in options.quantiles}
+        columns = forecast_columns(self.point, self.quantile, options)
         if has_sigma:
             columns["sigma"] = self.deviation
         if options.threshold is not None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tsflow.backtest.marginals import Marginals
 from tsflow.backtest.origins import Layout
-from tsflow.backtest.predictions import FITS, Predictions, list_column, to_json
+from tsflow.backtest.predictions import Predictions, fits_table, list_column, to_json
 from tsflow.combine.averaging import average, average_marginals
 from tsflow.combine.counts import as_demand, intermittent_origins, with_whole_medians
 from tsflow.combine.weights import Evidence, among_themselves, member_weights, method_of, statistical_members
@@ -23,12 +23,11 @@ def combine(
     members = {name: Predictions.from_tables(tables) for name, tables in by_member.items()}
     method, weights = method_of(ensemble), member_weights(ensemble, members, layout, evidence)
     marginals = [member.marginals for member in members.values()]
+    by_row = weights[:, layout.row_origin]
     if method == "mix":
-        combined = _mix(
-            marginals, weights[:, layout.row_origin], statistical_members(ensemble, members), layout
-        )
+        combined = _mix(marginals, by_row, statistical_members(ensemble, members), layout)
     else:
-        combined = average_marginals(method, marginals, weights[:, layout.row_origin])
+        combined = average_marginals(method, marginals, by_row)
     return Predictions(_fits(ensemble, members, weights), combined).to_tables()
 
 
@@ -86,7 +85,7 @@ def _fits(ensemble: Ensemble, members: Mapping[str, Predictions], weights: Float
         "seconds": sum(member.fits["seconds"].to_numpy() for member in members.values()),
         "fitted": list_column(*_fitted(ensemble, members, weights)),
     }
-    return pa.table([columns.get(field.name, pa.nulls(count, field.type)) for field in FITS], schema=FITS)
+    return fits_table(count, **columns)
 
 
 def _fitted(ensemble: Ensemble, members: Mapping[str, Predictions], weights: Floats) -> tuple[Floats, Ints]:

@@ -11,7 +11,7 @@ from tsflow.backtest.life import has_ended
 from tsflow.backtest.options import HierarchyOptions
 from tsflow.combine.holes import estimate_gaps, until_the_end
 from tsflow.core.arrays import Bools, Floats, Ints, offsets_of
-from tsflow.core.errors import InputError, suggest
+from tsflow.core.errors import InputError, find_name
 from tsflow.core.panel import Panel
 
 TOTAL = "Total"
@@ -46,9 +46,7 @@ def add_aggregates(
     parts, parents = [], []
     keys: list[tuple[tuple[str, ...], tuple[str, ...]]] = []  # each aggregate's id columns, and their values
     for columns in levels:
-        labels = (
-            list(zip(*(ids[column] for column in columns), strict=True)) if columns else [()] * len(panel)
-        )
+        labels = list(zip(*(ids[column] for column in columns), strict=True)) or [()] * len(panel)
         number = {key: i for i, key in enumerate(sorted(set(labels)))}
         groups = np.array([number[key] for key in labels])
         parents.append(groups + len(keys))
@@ -96,15 +94,13 @@ def _levels(ids: Mapping[str, Sequence[str]], options: HierarchyOptions) -> list
         raise InputError(
             "the data is one series.", "Name the columns that split it in dataset.id.", key="hierarchy"
         )
-    spelled = {column.strip().casefold(): column for column in ids}
+    names = list(ids)
     levels: dict[frozenset[str], tuple[str, ...]] = {frozenset(): ()}
     for level in options.levels:
-        for column in level:
-            if column.strip().casefold() not in spelled:
-                raise InputError(
-                    f"{column!r} is not in dataset.id.", suggest(column, ids), key="hierarchy.levels"
-                )
-        columns = tuple(spelled[column.strip().casefold()] for column in level)
+        columns = tuple(
+            names[find_name(one, names, f"{one!r} is not in dataset.id.", "hierarchy.levels")]
+            for one in level
+        )
         levels.setdefault(frozenset(columns), columns)
     return [columns for distinct, columns in levels.items() if len(distinct) < len(ids)]
 
@@ -128,10 +124,8 @@ def _sums(panel: Panel, groups: Ints) -> Panel:
     np.minimum.at(starts, groups, panel.starts)
     np.maximum.at(stops, groups, panel.ends)
     offsets = offsets_of(stops - starts)
-    rows, size = (
-        np.repeat(offsets[groups] - starts[groups], panel.lengths) + panel.positions,
-        int(offsets[-1]),
-    )
+    rows = np.repeat(offsets[groups] - starts[groups], panel.lengths) + panel.positions
+    size = int(offsets[-1])
     values: Any = np.bincount(rows, panel.values, size)  # 0 between one member's end and the next's start
     reaches_end = panel.ends == stops[groups]
 
@@ -139,9 +133,8 @@ def _sums(panel: Panel, groups: Ints) -> Panel:
         means = _means(columns, rows, size)
         for column in np.flatnonzero([name in panel.categories for name in names]).tolist():
             codes = np.arange(len(panel.categories[names[column]]))
-            is_code = np.where(
-                np.isnan(columns[..., column, None]), np.nan, columns[..., column, None] == codes
-            )
+            own = columns[..., column, None]
+            is_code = np.where(np.isnan(own), np.nan, own == codes)
             commonest = np.nan_to_num(_means(is_code, rows, size)).argmax(axis=-1)
             means[..., column] = np.where(np.isnan(means[..., column]), np.nan, commonest)
         return means

@@ -67,11 +67,10 @@ def _reconciled(base: Predictions, layout: Layout, hierarchy: Hierarchy, bounds:
 
 def _recent_errors(predictions: Predictions, layout: Layout, times: int) -> Floats:
     """(origins, times): one-step errors up to each cutoff, NaN where there is none."""
-    (fitted, lengths), panel, origins = predictions.fitted, layout.panel, layout.origins
-    ago = np.arange(times, 0, -1)
+    (fitted, lengths), ago = predictions.fitted, np.arange(times, 0, -1)
     origin, column = np.nonzero(ago <= lengths[:, None])
-    actual = panel.values[(panel.offsets[origins.series] + origins.end)[origin] - ago[column]]
-    errors = np.full((len(origins), times), np.nan)
+    actual = layout.panel.values[layout.training_parts[1][origin] - ago[column]]
+    errors = np.full((len(layout.origins), times), np.nan)
     errors[origin, column] = actual - fitted[offsets_of(lengths)[origin + 1] - ago[column]]
     return errors
 
@@ -121,19 +120,18 @@ def shrinkage(centred: Floats) -> float:
     unit = np.divide(centred, spread, out=np.zeros_like(centred), where=spread > 0)
     squares = unit**2
     products_squared = (squares.sum(axis=0) ** 2).sum() - (squares**2).sum()
-    correlations_squared = (
-        (np.einsum("st,su->tu", unit, unit) ** 2).sum() - (squares.sum(axis=1) ** 2).sum()
-    ) / n**2
+    between_times = (np.einsum("st,su->tu", unit, unit) ** 2).sum()
+    correlations_squared = (between_times - (squares.sum(axis=1) ** 2).sum()) / n**2
+    if not correlations_squared > 0:
+        return 1.0
     noise = (products_squared - n * correlations_squared) / (n * (n - 1))
-    return (
-        float(np.clip(noise / correlations_squared, LEAST_SHRINKAGE, 1)) if correlations_squared > 0 else 1.0
-    )
+    return float(np.clip(noise / correlations_squared, LEAST_SHRINKAGE, 1))
 
 
 def _summing_matrix(hierarchy: Hierarchy, series: Ints) -> tuple[Any, Any]:
     from scipy import sparse
 
-    is_bottom = hierarchy.parents[series, 0] >= 0
+    is_bottom = hierarchy.is_bottom[series]
     place = np.full(hierarchy.level.size, -1)
     place[series[~is_bottom]] = np.arange((~is_bottom).sum())
     parents = place[hierarchy.parents[series[is_bottom]]]

@@ -63,55 +63,51 @@ class Sums:
         self.sd = self._share * self.of(deviations)
         groups = np.minimum(lead_groups(np.maximum(windows.length, 1)), len(persistence) - 1)
         self._stretch = Stretch(np.array(persistence), groups) if persistence else None
-        self._least = self.of(distributions.least)
-        self._is_gamma = (self._least == 0) & (self.sd > 1e-4 * self.mean) & (self.mean > 1e-4 * self.sd)
+        self.least = self.of(distributions.least)
+        self._greatest = self.of(np.full(self._means.size, distributions.greatest))
+        self._is_gamma = (self.least == 0) & (self.sd > 1e-4 * self.mean) & (self.mean > 1e-4 * self.sd)
+        mean, sd = self.mean[self._is_gamma], self.sd[self._is_gamma]
+        self._shape, self._scale = (mean / sd) ** 2, sd**2 / mean
+        self._median = self._limit(0.0)
         is_shared = np.bincount(self._window, windows.weights % 1, windows.origin.size) > 0
         self._is_count = count_origins(layout)[windows.origin] & ~is_shared
 
     def of(self, values: Floats) -> Floats:
         """From a value for each row."""
-        sums = np.bincount(self._window, values[self._rows] * self.windows.weights, self.windows.origin.size)
-        return sums.astype(np.float64)
+        weights = self.windows.weights
+        terms = np.where(weights > 0, values[self._rows], 0.0) * weights  # a bound may be infinite
+        return np.bincount(self._window, terms, self.windows.origin.size).astype(np.float64)
 
     def quantile(self, z: float) -> Floats:
         """Errors that persist keep their shape. Others tend to a Gaussian or, above a floor of 0, a gamma."""
         factor = self._stretch.forward(z) / z if self._stretch and z else np.ones(self.sd.size)
         # As in `Distributions`: a further quantile below the median, and the same one scaled above it.
-        limit = (
-            self._limit(z * factor)
-            if z <= 0
-            else self._limit(0.0) + factor * (self._limit(z) - self._limit(0.0))
-        )
+        median = self._median
+        limit = self._limit(z * factor) if z <= 0 else median + factor * (self._limit(z) - median)
         offsets = factor * (self.of(self.distributions.quantile(z)) - self.mean)
         values = limit + self._share**2 * (self.mean + self._share * offsets - limit)
-        greatest = self.of(np.full(self._means.size, self.distributions.greatest))
-        return np.clip(np.where(self._is_count, values.round(), values), self._least, greatest)
+        return np.clip(np.where(self._is_count, values.round(), values), self.least, self._greatest)
 
     def sizes(self, actual: Floats) -> Floats:
         """How far actual sums missed, as normal scores; NaN where the range has no width to scale."""
         from scipy.special import gammainc, ndtri
 
-        median, (shape, scale) = self._limit(0.0), self._gamma()
+        median, is_gamma = self._median, self._is_gamma
         reach = self._limit(ANCHORS[WIDE]) - median
         reach = np.where(reach > self._is_count, reach, np.nan)  # a range of counts needs a whole unit
         actual = np.where(self._is_count, np.clip(median, actual - 0.5, actual + 0.5), actual)
         scores = (actual - median) / reach * ANCHORS[WIDE]
         own = scores.copy()
-        own[self._is_gamma] = ndtri(gammainc(shape, np.maximum(actual[self._is_gamma], 0) / scale).clip(0, 1))
+        own[is_gamma] = ndtri(gammainc(self._shape, np.maximum(actual[is_gamma], 0) / self._scale).clip(0, 1))
         return abs(np.where(scores <= ANCHORS[WIDE], own, scores))
 
     def _limit(self, z: Floats | float) -> Floats:
+        """The quantile of the Gaussian, or the gamma, that a sum of errors tends to."""
         from scipy.special import gammaincinv, ndtr
 
-        values, (shape, scale) = self.mean + self.sd * z, self._gamma()
-        values[self._is_gamma] = scale * gammaincinv(
-            shape, ndtr(np.broadcast_to(z, values.shape)[self._is_gamma])
-        )
+        values, probability = self.mean + self.sd * z, np.broadcast_to(ndtr(z), self.mean.shape)
+        values[self._is_gamma] = self._scale * gammaincinv(self._shape, probability[self._is_gamma])
         return values
-
-    def _gamma(self) -> tuple[Floats, Floats]:
-        mean, sd = self.mean[self._is_gamma], self.sd[self._is_gamma]
-        return (mean / sd) ** 2, sd**2 / mean
 
 
 def _persistent_share(deviations: Floats, levels: Floats, layout: Layout, windows: Windows) -> Floats:
@@ -131,27 +127,19 @@ def _persistent_share(deviations: Floats, levels: Floats, layout: Layout, window
     loadings = built[origin, ago] - built[origin, np.maximum(ago - windows.length[window], 0)]
     summed = np.pad(np.cumsum(rising, axis=1), ((0, 0), (1, 0)))
     whole = summed[windows.origin, stops] - summed[windows.origin, windows.first]
-    return np.divide(
-        np.sqrt(np.bincount(window, loadings**2, count)), whole, out=np.ones(count), where=whole > 0
-    )
+    deviation = np.sqrt(np.bincount(window, loadings**2, count))
+    return np.divide(deviation, whole, out=np.ones(count), where=whole > 0)
 
 
 def _rising(spreads: Floats) -> tuple[Floats, Floats]:
-    """A curve through each row that never falls, and how far from it the row is.
-
-    Closed periods are passed over.
-    """
+    """A curve that never falls through each row's open periods, and how far from it the row is."""
     is_open = spreads > 0
     above = np.maximum.accumulate(spreads, axis=1)
     below = np.minimum.accumulate(np.where(is_open, spreads, np.inf)[:, ::-1], axis=1)[:, ::-1]
     above = np.where(above > 0, above, np.where(np.isfinite(below), below, 0.0))
     below = np.where(np.isfinite(below), below, above)
-    apart = np.divide(
-        (above - below).clip(0).sum(axis=1),
-        above.sum(axis=1),
-        out=np.full(len(above), np.inf),
-        where=is_open.any(axis=1),
-    )
+    distance = (above - below).clip(0).sum(axis=1)
+    apart = np.divide(distance, above.sum(axis=1), out=np.full(len(above), np.inf), where=is_open.any(axis=1))
     return np.maximum.accumulate((above + below) / 2, axis=1), apart
 
 
@@ -167,20 +155,15 @@ def count_sum_errors(
     options: ForecastOptions,
     collapses: Bools | None,
 ) -> Tables:
-    """Counts of (window lengths, bins): how far the sums of each forecast's first leads missed, in
-    deviations.
-    """
+    """Counts of (window lengths, bins): how far the sums of each forecast's first leads missed."""
     predictions, lengths = Predictions.from_tables(tables), _lengths(layout.schedule)
     latest = Calibration.from_learned(calibration.latest()) if calibration else None
-    distributions = Distributions.of(
-        predictions.marginals, layout, np.arange(layout.row_offsets[-1]), latest, options
-    )
+    distributions = Distributions.of(predictions.marginals, layout, latest, options)
     fitted = np.flatnonzero(~predictions.failed)
     origin, length = np.repeat(fitted, lengths.size), np.tile(lengths, fitted.size)
-    is_known = (~np.isnan(layout.actual) & ordinary_rows(layout, collapses))[
-        ranges(layout.row_offsets[origin], length)
-    ]
-    sums = Sums(distributions, layout, Windows(origin, 0 * origin, length, is_known.astype(np.float64)), [])
+    is_known = ~np.isnan(layout.actual) & ordinary_rows(layout, collapses)
+    weights = is_known[ranges(layout.row_offsets[origin], length)].astype(np.float64)
+    sums = Sums(distributions, layout, Windows(origin, 0 * origin, length, weights), [])
     sizes = sums.sizes(sums.of(np.nan_to_num(layout.actual)))
     usable = (sums.of(np.ones(layout.actual.size)) > 0.75 * length) & ~np.isnan(sizes)
     cells = lead_groups(length[usable]) * BINS + size_bins(sizes[usable])
@@ -192,8 +175,7 @@ def learn_persistence(tables: Tables, schedule: Schedule) -> Persistence:
     independent = (counts.sum(axis=1) / np.maximum(1, _lengths(schedule) / schedule.spacing))[:, None]
     ratios = log_ratios(counts)
     central = ratios[:, CENTRAL, None]
-    log_factors = trust(independent, HALF_WIDTH) * central + trust(
-        independent * (1 - COVERAGES), HALF_TAIL
-    ) * (ratios - central)
+    tails = trust(independent * (1 - COVERAGES), HALF_TAIL) * (ratios - central)
+    log_factors = trust(independent, HALF_WIDTH) * central + tails
     log_factors[0] = 0.0  # one point is no sum
     return anchor_scores(np.exp(schedule.maturity * log_factors)).tolist()

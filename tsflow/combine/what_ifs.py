@@ -33,16 +33,11 @@ def combine_with_what_ifs(
             for own, point in zip(by_member.values(), plain, strict=True)
         ]
         changed, unchanged = (
-            np.column_stack(
-                [
-                    combine_points(ensemble, list(members), np.array(column), weights)
-                    for column in np.transpose(np.broadcast_arrays(*points), (2, 0, 1))
-                ]
-            )
+            combine_points(ensemble, list(members), np.array(np.broadcast_arrays(*points)), weights)
             for points in (without, plain)
         )
-        change = changed - unchanged
-        combined[WITHOUT] = points_table(combined["forecasts"]["point"].to_numpy()[:, None] + change)
+        point = combined["forecasts"]["point"].to_numpy()
+        combined[WITHOUT] = points_table(point[:, None] + (changed - unchanged))
     return combined
 
 

@@ -1,6 +1,7 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -45,6 +46,15 @@ class FitError(Exception):
     """A model cannot fit this series. The run records the message and goes on."""
 
 
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """A mistake found in this block is one at this key of the config."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.problem, error.repair, key=key) from None
+
+
 def attempt(function: Callable[..., T], *arguments: Any) -> T | Exception:
     """The result, or the error that stopped it: one failing fit never ends a run."""
     try:
@@ -63,6 +73,14 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__ or error.__context__
+
+
+def find_name(written: str, names: Sequence[str], problem: str, key: str) -> int:
+    """Where a name from the config is among `names`, whatever its case and outer spaces."""
+    folded = [name.strip().casefold() for name in names]
+    if written.strip().casefold() not in folded:
+        raise InputError(problem, suggest(written, names), key=key)
+    return folded.index(written.strip().casefold())
 
 
 def suggest(name: str, valid: Iterable[str], most: int = 25) -> str:

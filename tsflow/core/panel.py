@@ -60,6 +60,15 @@ class Panel:
         """The calendar position of every value."""
         return ranges(self.starts, self.lengths)
 
+    @property
+    def observed_counts(self) -> Ints:
+        gaps = np.searchsorted(np.flatnonzero(np.isnan(self.values)), self.offsets)
+        return self.lengths - np.diff(gaps)
+
+    def series_of(self, row: int) -> int:
+        """The series that this one of `values` belongs to."""
+        return int(np.searchsorted(self.offsets, row, "right")) - 1
+
     def without_regressors(self) -> "Panel":
         none = self.regressors[:, :0]
         return replace(

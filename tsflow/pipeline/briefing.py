@@ -38,10 +38,8 @@ def state_counts(study: Study) -> dict[str, int]:
 def describe(study: Study) -> list[str]:
     """Everything that was inferred, in a few lines."""
     lines, validation = list(study.dataset.reading), study.validation
-    if state_counts(study)["active"] < len(study.dataset.panel) > 1:
-        lines.append(
-            f"Series: {', '.join(f'{n:,} {state}' for state, n in state_counts(study).items() if n)}."
-        )
+    if (counts := state_counts(study))["active"] < len(study.dataset.panel) > 1:
+        lines.append(f"Series: {', '.join(f'{n:,} {state}' for state, n in counts.items() if n)}.")
     ahead = f"forecast {study.steps} ahead" if study.steps else "no look ahead"
     if not (cutoffs := [fold["cutoff"] for fold in fold_times(study)]):
         return [*lines, f"No backtest; {ahead}."]
@@ -77,9 +75,8 @@ def study_warnings(study: Study) -> Iterator[Notice]:
         yield Notice("collapse", template, first=first, last=last)
     if study.backtest:
         yield from study.fold_summary.warnings(study.asked.rank_by, named)
-        if (judged := study.backtest.schedule.horizon) < (
-            study.horizon or 0
-        ) and not study.asked.validation.horizon:
+        judged = study.backtest.schedule.horizon
+        if judged < (study.horizon or 0) and not study.asked.validation.horizon:
             template = "The data allows folds of only {judged}, so the rest of {horizon} ahead is untested."
             yield Notice("short_folds", template, judged=judged, horizon=study.horizon)
     yield from study.training.holidays.notices if study.training.holidays else ()

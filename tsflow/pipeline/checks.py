@@ -5,8 +5,6 @@ from functools import cache
 from importlib.util import find_spec
 from itertools import takewhile
 
-import numpy as np
-
 from tsflow.backtest.cases import TrainingData
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.panel import Panel
@@ -31,12 +29,9 @@ def model_mistakes(candidates: Candidates, training: TrainingData) -> Iterator[I
         yield from _regressor_mistakes(model, columns, f"{key}.regressors")
         for part in model.parts():
             if missing := [library for library in part.libraries() if not is_installed(library)]:
-                repair = (
-                    f'In the tsflow checkout: pip install ".[{part.extra}]"' if part.extra else "Install it."
-                )
-                yield InputError(
-                    f"{part.name} needs {listing(missing)}, not installed here.", repair, key=key
-                )
+                problem = f"{part.name} needs {listing(missing)}, not installed here."
+                install = f'In the tsflow checkout: pip install ".[{part.extra}]"'
+                yield InputError(problem, install if part.extra else "Install it.", key=key)
 
 
 def domain_mistakes(transforms: Sequence[Transform], panel: Panel, key: str) -> Iterator[InputError]:
@@ -47,7 +42,7 @@ def domain_mistakes(transforms: Sequence[Transform], panel: Panel, key: str) -> 
         if outside is None or not outside.any():
             continue
         row = int(outside.argmax())
-        series = int(np.searchsorted(panel.offsets, row, "right")) - 1
+        series = panel.series_of(row)
         time = panel.calendar.label(int(panel.starts[series] + row - panel.offsets[series]))
         more = f", and {outside.sum() - 1:,} more like it" if outside.sum() > 1 else ""
         value = f"{panel.values[row]:g}, the value of series {panel.names[series]!r} at {time}"

@@ -8,7 +8,7 @@ import numpy as np
 from tsflow.backtest.actuals import Actuals
 from tsflow.backtest.life import LEAST_TRAINING
 from tsflow.backtest.shards import Scope
-from tsflow.core.arrays import Bools, Floats
+from tsflow.core.arrays import Floats
 from tsflow.core.notices import Notice
 from tsflow.engine.step import digest
 from tsflow.scoring.metrics import DENOMINATORS
@@ -23,9 +23,7 @@ class FoldSummary:
 
     points: int = 0
     zeros: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DENOMINATORS.values(), 0))
-    usable: set[str] = field(
-        default_factory=set
-    )  # the denominators that are not always zero in choosing folds
+    usable: set[str] = field(default_factory=set)  # denominators that are not always zero in choosing folds
     has_choice: bool = False
     has_small_actual: bool = False
     left_out: list[str] = field(default_factory=list)
@@ -45,7 +43,9 @@ class FoldSummary:
         layout, names = actuals.layout, actuals.layout.panel.names
         self.points += actuals.origin.size
         for name in self.zeros:
-            self._count_zeros(name, actuals.points[name], actuals.chooses)
+            self.zeros[name] += int((actuals.points[name] == 0).sum())
+            if actuals.points[name][actuals.chooses].any():
+                self.usable.add(name)
         self.has_choice |= bool(actuals.chooses.any())
         self.has_small_actual = self.has_small_actual or actuals.has_small_actual()
         if not self.has_small_actual:
@@ -53,21 +53,10 @@ class FoldSummary:
         self.left_out += [names[series] for series in layout.left_out]
         self.unscaled += [names[i] for i in np.unique(actuals.series[actuals.points["abs_scale"] == 0])]
         times, cutoffs = layout.panel.calendar.times, layout.cutoffs[actuals.origin]
-        scored = (
-            names,
-            actuals.series,
-            times[cutoffs],
-            times[cutoffs + actuals.lead],
-            actuals.points["actual"],
-            actuals.chooses,
-        )
+        dates = times[cutoffs], times[cutoffs + actuals.lead]
+        scored = names, actuals.series, *dates, actuals.points["actual"], actuals.chooses
         self.points_digest = digest(self.points_digest, *scored)
         self.scales_digest = digest(self.scales_digest, actuals.points["abs_scale"])
-
-    def _count_zeros(self, name: str, denominators: Floats, chooses: Bools) -> None:
-        self.zeros[name] += int((denominators == 0).sum())
-        if denominators[chooses].any():
-            self.usable.add(name)
 
     def preferred_metric(self, asked: str | None) -> str:
         return asked or ("rmsse" if self.has_small_actual or self._one_series_rules_mape() else "mape")

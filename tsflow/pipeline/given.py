@@ -55,16 +55,8 @@ class GivenCandidate:
 
     def warnings(self) -> Iterator[Notice]:
         if self.is_partial:
-            ending = (
-                "leaderboard_given.csv compares every model on those."
-                if self.covered_points
-                else "there is nothing to compare."
-            )
             template = "{model} covers {count:,} of the backtest's {points:,} points, so it has no rank: "
-            yield Notice(
-                "given_partial",
-                template + ending,
-                model=self.label,
-                count=self.covered_points,
-                points=self.points,
-            )
+            compared = "leaderboard_given.csv compares every model on those."
+            template += compared if self.covered_points else "there is nothing to compare."
+            counts = {"count": self.covered_points, "points": self.points}
+            yield Notice("given_partial", template, model=self.label, **counts)

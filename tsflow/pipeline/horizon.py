@@ -7,7 +7,7 @@ import numpy as np
 from tsflow.backtest.options import MOST_STEPS, ForecastOptions
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.calendar import moment_bounds
-from tsflow.core.errors import InputError, listing
+from tsflow.core.errors import InputError, at_key, listing
 from tsflow.core.notices import Notice
 from tsflow.core.panel import Panel
 from tsflow.pipeline.candidates import Candidates
@@ -18,16 +18,13 @@ def asked_horizon(forecast: ForecastOptions, gap: int, panel: Panel) -> int | No
     if forecast.until is None or not forecast.enabled:
         return forecast.horizon if forecast.enabled else None
     calendar, last = panel.calendar, panel.end - 1
-    try:
+    with at_key("forecast.until"):
         stop = moment_bounds(forecast.until, calendar.unit == "step")[1]
-    except InputError as error:
-        raise InputError(error.problem, error.repair, key="forecast.until") from None
     at_most = int((stop - calendar.times[last].astype(np.int64)) / calendar.step.length * 1.1) + 3
-    count = (
-        calendar.extended(panel.end + min(at_most, MOST_STEPS + gap + 1)).span(forecast.until)[1] - panel.end
-    )
+    calendar = calendar.extended(panel.end + min(at_most, MOST_STEPS + gap + 1))
+    count = calendar.span(forecast.until)[1] - panel.end
     if count <= 0:
-        problem = f"{forecast.until} is not after the data's last time, {calendar.label(last)}."
+        problem = f"{forecast.until} is not after the data's last time, {panel.calendar.label(last)}."
         raise InputError(problem, "Name a later time, or use forecast.horizon.", key="forecast.until")
     if count <= gap or count - gap > MOST_STEPS:
         place = "inside the gap" if count <= gap else f"over {MOST_STEPS:,} periods ahead"
@@ -56,11 +53,8 @@ class FutureRegressors:
 
     def check(self, steps: int) -> None:
         """A value that is missing here and there is unknown. A whole future is never made up."""
-        if absent := [
-            repr(name)
-            for name, count in zip(self.names, self._counts(steps).sum(axis=0), strict=True)
-            if not count
-        ]:
+        counts = self._counts(steps).sum(axis=0)
+        if absent := [repr(name) for name, count in zip(self.names, counts, strict=True) if not count]:
             end = self.panel.end
             raise InputError(
                 f"forecasting {steps} ahead needs future values of {listing(absent)}, but there are none "

@@ -56,9 +56,7 @@ class Planner:
             self._plan_backtest(study.backtest)
         if study.look_ahead:
             self._ahead = predict(study.look_ahead)
-            self.forecasts = {
-                label: self._forecasts(label, own) for label, own in self._ahead.by_model.items()
-            }
+            self.forecasts = {label: self._forecasts(label) for label in self._ahead.by_model}
         for event, scope in study.event_scopes.items():
             if scope:
                 self._plan_impact(event, scope, predict(scope))
@@ -86,19 +84,13 @@ class Planner:
         return planned, persistence
 
     def _plan_backtest(self, scope: Scope) -> None:
-        study, dates, add = self.study, checkpoints(scope.cutoffs), self._graph.add
-        for label, predictions in self._backtest.by_model.items():
+        study, dates = self.study, checkpoints(scope.cutoffs)
+        for label in self._backtest.by_model:
             calibration = None
             if study.is_calibrated(label):
-                counts = [
-                    add(
-                        "calibrate", label, shard, count_errors, own, layout_of(shard), dates, study.collapses
-                    )
-                    for shard, own in predictions.items()
-                ]
-                pooled = self._graph.pooled(counts, scope)
+                counts = self._pooled("calibrate", label, count_errors, dates, study.collapses)
                 learns_spread = study.candidates.learns_spread(label, study.training.panel)
-                calibration = Kept(Calibration.from_counts, pooled, dates, scope.schedule, learns_spread)
+                calibration = Kept(Calibration.from_counts, counts, dates, scope.schedule, learns_spread)
             members = list(study.candidates.members.get(label, ()))
             self.learned[label] = Kept(_learn, calibration, members, self._backtest.losses.get(label))
             self._calibrations[label] = calibration
@@ -110,27 +102,29 @@ class Planner:
             labels = [name, *self.scores] if given.covered_points else []
             self.given_scores[name] = {label: self._scores(label, given.covered) for label in labels}
 
+    def _pooled(self, kind: str, label: str, function: Callable[..., Tables], *more: Any) -> Step:
+        """A function of a model's predictions in the backtest and their layout, pooled over the shards."""
+        steps = [
+            self._graph.add(kind, label, shard, function, own, layout_of(shard), *more)
+            for shard, own in self._backtest.by_model[label].items()
+        ]
+        return self._graph.pooled(steps, self.study.scope)
+
     def _scores(self, label: str, covered: Bools | None = None) -> list[Step]:
         """`covered` are the rows of all series that count, where not all do."""
         study, steps = self.study, []
         for shard, own in self._backtest.by_model[label].items():
             among = None if covered is None else covered[shard.places_in(shard.scope.whole)[1]]
-            arguments = own, actuals_of(shard, among), self._calibrations[label], study.scorer
-            steps.append(
-                self._graph.add("score", label, shard, score_shard, *arguments, study.levels[shard.series])
-            )
+            inputs = own, actuals_of(shard, among), self._calibrations[label], study.scorer
+            level = study.levels[shard.series]
+            steps.append(self._graph.add("score", label, shard, score_shard, *inputs, level))
         return steps
 
-    def _forecasts(self, label: str, predictions: ByShard) -> list[Step]:
-        study, steps = self.study, []
-        for shard, own in predictions.items():
-            arguments = (
-                own,
-                self._outlook(label, shard),
-                study.scorer.has_sigma,
-                study.training.detailed[shard.series],
-            )
-            steps.append(self._graph.add("forecast", label, shard, forecast_shard, *arguments))
+    def _forecasts(self, label: str) -> list[Step]:
+        has_sigma, detailed, steps = self.study.scorer.has_sigma, self.study.training.detailed, []
+        for shard, own in self._ahead.by_model[label].items():
+            inputs = own, self._outlook(label, shard), has_sigma, detailed[shard.series]
+            steps.append(self._graph.add("forecast", label, shard, forecast_shard, *inputs))
         return steps
 
     def _outlook(self, label: str, shard: Shard) -> Deferred:
@@ -143,11 +137,8 @@ class Planner:
         if not (scope and study.asked.forecast.totals):
             return []
         shared = self._calibrations[label], study.asked.forecast, study.collapses
-        counts = [
-            self._graph.add("persistence", label, shard, count_sum_errors, own, layout_of(shard), *shared)
-            for shard, own in self._backtest.by_model[label].items()
-        ]
-        return Kept(learn_persistence, self._graph.pooled(counts, scope), scope.schedule)
+        counts = self._pooled("persistence", label, count_sum_errors, *shared)
+        return Kept(learn_persistence, counts, scope.schedule)
 
     def _plan_impact(self, event: str, scope: Scope, predictions: PredictionSteps) -> None:
         for shard in scope.shards:

@@ -66,8 +66,8 @@ def drivers_shard(tables: Tables, outlook: Outlook, drivers: Sequence[str], regr
         effects = np.column_stack(shared_out(distributions.point, without))
     rows, columns = np.nonzero((effects != 0) | (np.arange(effects.shape[1]) <= regressors))
     table = {
-        "series": layout.origins.series[layout.row_origin[rows]],
-        "time": layout.panel.calendar.times[layout.row_position[rows]],
+        "series": layout.row_series[rows],
+        "time": layout.row_time[rows],
         "driver": pa.array([BASELINE, *drivers]).take(columns),
         "effect": effects[rows, columns],
     }

@@ -1,6 +1,7 @@
 """The steps that give each listed model's predictions under one schedule: fit, combine and reconcile."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -72,24 +73,18 @@ class PredictionSteps:
                 for shard, own in by_shard.items()
             ]
             evidence = self.losses[label] = Kept(BacktestLosses, self._graph.pooled(losses, scope), dates)
+        combine = partial(add, "combine", label)
         return {
-            shard: add(
-                "combine", label, shard, combine_with_what_ifs, ensemble, own, layout_of(shard), evidence
-            )
+            shard: combine(shard, combine_with_what_ifs, ensemble, own, layout_of(shard), evidence)
             for shard, own in by_shard.items()
         }
 
     def _reconciled(self, label: str, predictions: ByShard) -> ByShard:
         study, whole = self._study, self._scope.whole
         series = np.concatenate([shard.series for shard in predictions])
-        arguments = (
-            list(predictions.values()),
-            series,
-            layout_of(whole),
-            study.hierarchy,
-            study.asked.forecast.bounds,
-        )
-        self.whole[label] = self._graph.add("reconcile", label, whole, reconcile, *arguments)
+        inputs = list(predictions.values()), series, layout_of(whole), study.hierarchy
+        bounds = study.asked.forecast.bounds
+        self.whole[label] = self._graph.add("reconcile", label, whole, reconcile, *inputs, bounds)
         return shares(self.whole[label], whole)
 
     def _add_given(self, label: str) -> None:

@@ -33,16 +33,12 @@ FRAME_FILE = "input.parquet"
 
 def identity(config: Config, experiment: Experiment, panel: Panel) -> dict[str, Any]:
     """The part of run.json that says what the run was made from."""
-    models = {
-        model.name: model
-        for one in (experiment.models or {}).values()
-        if isinstance(one, Model)
-        for model in one.parts()
-    }
-    calendar = panel.calendar
+    models = [one for one in (experiment.models or {}).values() if isinstance(one, Model)]
+    libraries, calendar = dict(versions()), panel.calendar
+    for model in models:
+        libraries |= model_versions(model)
     return {
-        "versions": versions()
-        | {name: version for model in models.values() for name, version in model_versions(model).items()},
+        "versions": libraries,
         "code": {"tsflow source": own_source()[:12]}
         | {f"plugin {Path(plugin.path).name}": _own_digest(plugin)[:12] for plugin in config.plugins},
         "data_digest": _data_digest(panel),
@@ -83,7 +79,7 @@ def save_inputs(
     if frame is not None:
         dataset |= {"path": FRAME_FILE, "example": None}
         with replacing(folder / FRAME_FILE) as temporary:
-            pq.write_table(frame_table(frame), temporary)
+            pq.write_table(frame_table(frame), temporary, use_dictionary=False, write_statistics=False)
     files = [plugin for plugin in config.plugins if isinstance(plugin, PluginFile)]
     names = [Path(plugin.path).name for plugin in files]
     described["plugins"] = [

@@ -66,34 +66,22 @@ class Outlook(NamedTuple):
         return Calibration.from_learned(self.learned.calibration) if self.learned.calibration else None
 
     def distributions(self, marginals: Marginals) -> Distributions:
-        layout = self.layout
         if self.loan:
-            marginals = with_borrowed_spread(marginals, layout, self.is_short, self.loan)
-        return Distributions.of(
-            marginals, layout, np.arange(layout.row_offsets[-1]), self.calibration, self.options
-        )
+            marginals = with_borrowed_spread(marginals, self.layout, self.is_short, self.loan)
+        return Distributions.of(marginals, self.layout, self.calibration, self.options)
 
     def table(self, marginals: Marginals, has_sigma: bool) -> pa.Table:
-        layout = self.layout
-        keys = {
-            "series": layout.origins.series[layout.row_origin],
-            "time": layout.panel.calendar.times[layout.row_position],
-        }
+        keys = {"series": self.layout.row_series, "time": self.layout.row_time}
         return pa.table(keys | self.distributions(marginals).columns(self.options, has_sigma))
 
 
 def forecast_shard(tables: Tables, outlook: Outlook, has_sigma: bool, detailed: Bools) -> Tables:
-    predictions, layout, series = (
-        Predictions.from_tables(tables),
-        outlook.layout,
-        outlook.layout.origins.series,
-    )
+    predictions, layout = Predictions.from_tables(tables), outlook.layout
+    criteria, series = predictions.fits.select(["group", "spec", "aic", "aicc", "bic"]), layout.origins.series
     return {
         "forecast": outlook.table(predictions.marginals, has_sigma),
         "fitted": _fitted(predictions, layout, np.flatnonzero(detailed[series])),
-        "criteria": predictions.fits.select(["group", "spec", "aic", "aicc", "bic"]).append_column(
-            "series", pa.array(series)
-        ),
+        "criteria": criteria.append_column("series", pa.array(series)),
     } | _fits(predictions, layout, outlook.calibration)
 
 
@@ -135,13 +123,11 @@ def _fitted(predictions: Predictions, layout: Layout, finals: Ints) -> pa.Table:
 
 def data_table(panel: Panel, hidden: Bools | None = None) -> pa.Table:
     series = pa.array(panel.names).take(np.repeat(np.arange(len(panel)), panel.lengths))
-    columns = {
-        "series": series,
-        "time": panel.calendar.times[panel.positions],
-        "value": nullable(panel.values),
-    }
+    times = panel.calendar.times[panel.positions]
+    columns = {"series": series, "time": times, "value": nullable(panel.values)}
     return pa.table(columns if hidden is None else columns | {"masked": hidden})
 
 
 def nullable(values: np.ndarray) -> pa.Array:
-    return pa.array(values, mask=np.isnan(values))
+    """With nulls for NaN."""
+    return pa.array(values, from_pandas=True)

@@ -78,16 +78,11 @@ class PlannedRun:
         }
 
     def start(self, folder: RunFolder) -> None:
-        study, calendar = self.study, self.study.observed.calendar
+        study, label = self.study, self.study.observed.calendar.label
         events = [
-            {
-                "name": event.name,
-                "start": calendar.label(event.first),
-                "end": calendar.label(event.stop - 1),
-                "treat": event.treat,
-            }
-            for event in study.events
-            if event.first < event.stop
+            {"name": name, "start": label(first), "end": label(stop - 1), "treat": treat}
+            for name, first, stop, treat in study.events
+            if first < stop
         ]
         folder.save(
             rank_by=study.rank_by,
@@ -113,9 +108,8 @@ class PlannedRun:
         chosen, experiment = findings["forecast_model"], self.study.experiment
         if chosen not in (None, findings["winner"], experiment.forecast.model):
             # config.yaml lists the default models, and with listed models a repeat would take the winner.
-            experiment = experiment.model_copy(
-                update={"forecast": experiment.forecast.model_copy(update={"model": chosen})}
-            )
+            forecast = experiment.forecast.model_copy(update={"model": chosen})
+            experiment = experiment.model_copy(update={"forecast": forecast})
             save_inputs(folder.path, self.config, experiment, self.identity["versions"], self.frame)
         self.executor.cache.remember(self.name, self.planner.steps)
         steps = []

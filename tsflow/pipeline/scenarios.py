@@ -7,7 +7,7 @@ import numpy as np
 
 from tsflow.backtest.options import ScenarioOptions
 from tsflow.core.arrays import Bools, Floats
-from tsflow.core.errors import InputError, suggest
+from tsflow.core.errors import InputError, find_name
 from tsflow.core.notices import Notice
 from tsflow.core.panel import Panel
 from tsflow.data.dataset import Dataset
@@ -20,9 +20,8 @@ class Scenario:
         """`is_ahead` is (series, steps after its end): where the horizon is."""
         self.name, self.panel, self.key = name, dataset.panel, f"scenarios.{name}"
         steps, given = is_ahead.shape[1], dataset.panel.future
-        self._plain = np.pad(
-            given[:, :steps], ((0, 0), (0, max(0, steps - given.shape[1])), (0, 0)), constant_values=np.nan
-        )
+        self._plain = np.full((len(given), steps, given.shape[2]), np.nan)
+        self._plain[:, : given.shape[1]] = given[:, :steps]
         future, self.changes = self._plain.copy(), set[str]()
         if not self.panel.regressor_names:
             raise InputError(
@@ -33,9 +32,8 @@ class Scenario:
 
             plan = read_future(options.future, dataset, f"{self.key}.future", steps)
             future = np.where(np.isnan(plan), future, plan)
-            self.changes.update(
-                np.array(self.panel.regressor_names)[_differs(future, self._plain).any(axis=(0, 1))].tolist()
-            )
+            is_changed = _differs(future, self._plain).any(axis=(0, 1))
+            self.changes.update(np.array(self.panel.regressor_names)[is_changed].tolist())
         for written, value in options.set.items():
             column = self._column(written, "set")
             future[:, :, column] = self._coded(column, value, f"{self.key}.set.{written}")
@@ -54,10 +52,8 @@ class Scenario:
     def warnings(self) -> Iterator[Notice]:
         panel, is_changed = self.panel, _differs(self.future, self._plain)
         for column, name in enumerate(panel.regressor_names):
-            seen, values = (
-                panel.regressors[:, column],
-                np.where(is_changed[..., column], self.future[..., column], np.nan),
-            )
+            seen = panel.regressors[:, column]
+            values = np.where(is_changed[..., column], self.future[..., column], np.nan)
             if name in panel.categories:  # one series can learn from the others what a label does
                 is_outside = ~np.isnan(values) & ~np.isin(values, seen)
             else:
@@ -79,37 +75,20 @@ class Scenario:
             )
 
     def _column(self, written: str, section: str) -> int:
-        names = self.panel.regressor_names
-        folded = [name.strip().casefold() for name in names]
-        if written.strip().casefold() not in folded:
-            raise InputError(
-                f"{written!r} is not in dataset.regressors.",
-                suggest(written, names),
-                key=f"{self.key}.{section}",
-            )
-        self.changes.add(names[column := folded.index(written.strip().casefold())])
+        names, problem = self.panel.regressor_names, f"{written!r} is not in dataset.regressors."
+        column = find_name(written, names, problem, f"{self.key}.{section}")
+        self.changes.add(names[column])
         return column
 
     def _coded(self, column: int, value: bool | float | str, key: str) -> float:
         name = self.panel.regressor_names[column]
         if labels := self.panel.categories.get(name):
-            text = (
-                value
-                if isinstance(value, str)
-                else str(value).lower()
-                if isinstance(value, bool)
-                else f"{value:g}"
-            )
-            folded = [label.strip().casefold() for label in labels]
-            if text.strip().casefold() not in folded:
-                raise InputError(f"{name!r} is never {text!r} in the data.", suggest(text, labels), key=key)
-            return folded.index(text.strip().casefold())
+            if not isinstance(value, str):
+                value = str(value).lower() if isinstance(value, bool) else f"{value:g}"
+            return find_name(value, labels, f"{name!r} is never {value!r} in the data.", key)
         if isinstance(value, str):
-            raise InputError(
-                f"{name!r} is a number or a flag, and {value!r} is text.",
-                "Write a number, true or false.",
-                key=key,
-            )
+            problem = f"{name!r} is a number or a flag, and {value!r} is text."
+            raise InputError(problem, "Write a number, true or false.", key=key)
         return float(value)
 
 

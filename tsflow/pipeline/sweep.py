@@ -18,11 +18,7 @@ def finish_sweep(
 ) -> None:
     keys = list(folders[0].facts.swept)
     rows = [
-        {
-            "run": folder.path.name,
-            **{key: compact(value) for key, value in folder.facts.swept.items()},
-            **row,
-        }
+        {"run": folder.path.name} | {key: compact(value) for key, value in folder.facts.swept.items()} | row
         for folder in folders
         for row in Run(folder.path).table("leaderboard.csv").to_pylist()
     ]
@@ -37,13 +33,8 @@ def finish_sweep(
         write_table(root.path / "summary.csv", pa.Table.from_pylist(summary))
     warnings = list(dict.fromkeys(notice for folder in folders for notice in folder.notices))
     steps = [step for folder in folders for step in folder.facts.steps]
-    root.save(
-        runs=[folder.path.name for folder in folders],
-        swept_keys=keys,
-        rank_by=folders[0].facts.rank_by,
-        warnings=warnings,
-        steps=steps,
-    )
+    runs = [folder.path.name for folder in folders]
+    root.save(runs=runs, swept_keys=keys, rank_by=folders[0].facts.rank_by, warnings=warnings, steps=steps)
     if report:
         report(root.path)
     root.save(status="done" if all(folder.facts.status == "done" for folder in folders) else "failed")

@@ -9,7 +9,7 @@ from tsflow.backtest.cases import TrainingData
 from tsflow.backtest.events import Event, event_columns, masked
 from tsflow.backtest.shards import name_hashes
 from tsflow.config.experiment import Experiment
-from tsflow.core.arrays import Bools, Floats
+from tsflow.core.arrays import Floats
 from tsflow.core.errors import InputError, listing
 from tsflow.core.panel import Panel
 from tsflow.data.holidays import Holidays, holiday_codes, place_holidays
@@ -22,17 +22,17 @@ LARGEST_VALUE = 1e100  # products of larger ones overflow
 
 def gather_training_data(experiment: Experiment, observed: Panel, events: Sequence[Event]) -> TrainingData:
     panel = replace(masked(observed, events), mask=None)
-    if observed.mask is not None and (hidden := _is_all_gaps(panel)).any():
+    if observed.mask is not None and (hidden := panel.observed_counts == 0).any():
         kept = np.repeat(hidden, panel.lengths) & observed.mask  # all that it has: trained on, never scored
         panel = replace(panel, values=np.where(kept, observed.values, panel.values), mask=kept)
-    if (hidden := _is_all_gaps(panel)).any():
+    if (hidden := panel.observed_counts == 0).any():
         raise InputError(
             f"the masks hide all of series {listing([panel.names[one] for one in np.flatnonzero(hidden)])}.",
             "Shorten the event, or leave the series out with dataset.where.",
             key="events",
         )
     if (largest := max(np.nanmax(observed.values), -np.nanmin(observed.values))) > LARGEST_VALUE:
-        series = np.searchsorted(observed.offsets, np.nanargmax(abs(observed.values)), "right") - 1
+        series = observed.series_of(int(np.nanargmax(abs(observed.values))))
         raise InputError(
             f"series {panel.names[series]!r} reaches {largest:g}, and the limit is {LARGEST_VALUE:g}.",
             "Use a larger unit or, if that value marks a gap, name it in dataset.missing.",
@@ -63,7 +63,3 @@ def _calendar_columns(
             raise InputError("a regressor has this name already.", "Rename the event.", key=f"events.{name}")
         columns[name] = column
     return columns, holidays
-
-
-def _is_all_gaps(panel: Panel) -> Bools:
-    return np.isnan(np.fmax.reduceat(panel.values, panel.offsets[:-1]))

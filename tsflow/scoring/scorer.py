@@ -11,21 +11,14 @@ import pyarrow as pa
 from tsflow.backtest.actuals import Actuals
 from tsflow.backtest.marginals import Marginals, normal_nodes
 from tsflow.backtest.options import ForecastOptions
+from tsflow.backtest.predictions import list_column
 from tsflow.combine.calibrate import Calibration
 from tsflow.combine.distributions import Distributions
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.forecast import probabilities
-from tsflow.scoring.metrics import (
-    STANDARD,
-    Metric,
-    Points,
-    Tally,
-    breaches,
-    chosen_metrics,
-    pinball,
-    rootless,
-)
+from tsflow.scoring.metrics import STANDARD, Metric, Points, Tally, breaches, chosen_metrics, rootless
 from tsflow.scoring.points import score_points
+from tsflow.stats.losses import pinball
 
 
 class Tallies(NamedTuple):
@@ -44,9 +37,8 @@ class Tallies(NamedTuple):
     def to_table(self) -> pa.Table:
         """One row, with each array flattened."""
         arrays = [np.array([part.losses, part.weights]) if isinstance(part, Tally) else part for part in self]
-        return pa.table(
-            [pa.LargeListArray.from_arrays([0, one.size], one.ravel()) for one in arrays], self._fields
-        )
+        columns = [list_column(one.ravel(), np.array([one.size])) for one in arrays]
+        return pa.table(columns, self._fields)
 
     @classmethod
     def from_table(cls, table: pa.Table, metrics: Mapping[str, Metric]) -> "Tallies":
@@ -85,7 +77,7 @@ class Scorer:
     ) -> tuple[dict[str, Floats], Tally, Tallies]:
         """The backtest's columns for `actuals.rows`, the losses by series, and their other sums."""
         layout, schedule, metrics = actuals.layout, actuals.layout.schedule, self.metrics
-        distributions = Distributions.of(marginals, layout, actuals.rows, calibration, self.options)
+        distributions = Distributions.of(marginals, layout, calibration, self.options, actuals.rows)
         columns = distributions.columns(self.options, self.has_sigma)
         forecasts = {name: column[actuals.observed] for name, column in columns.items()}
         if "crps" in metrics:
