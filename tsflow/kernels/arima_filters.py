@@ -10,6 +10,7 @@ from tsflow.kernels.linear import Floats, matrix, vector
 
 SETTLED = 1e-12  # once the state is this well known, the gains no longer change
 DIFFUSE = 1e-7  # a smaller diffuse variance is rounding
+LANES = 4  # values in a vector register
 
 
 @kernel(fastmath={"contract"})
@@ -64,7 +65,8 @@ def start_kalman(ar: Floats, ma: Floats, differences: Floats) -> tuple[Floats, F
     differencing consumes, which start wholly unknown.
     """
     consumed = differences.size - 1
-    size = (ar.size - 1 + consumed if ar.size + consumed > ma.size else ma.size) + 1
+    size = (ar.size - 1 + consumed if ar.size + consumed > ma.size else ma.size) + LANES - 1
+    size += 1 - size % LANES  # elements that stay zero fill the last vector, and one more is shifted in
     weights, spread = matrix(2, size), matrix(2 * size, size)
     feedback, shock, known = weights[0], weights[1], spread[:size]
     for i in range(ma.size):
@@ -86,18 +88,32 @@ def start_kalman(ar: Floats, ma: Floats, differences: Floats) -> tuple[Floats, F
     return weights, spread
 
 
-@kernel(fastmath={"contract"})
-def _advance(spread: Floats, gains: Floats, shock: Floats, shocked: float, column: Floats) -> None:
-    """Move a covariance one step on, for a next state of shift(state) - gains * state[0] + shock."""
-    size = spread.shape[0] - 1
-    variance = spread[0, 0]
-    for i in range(size):
-        column[i] = spread[0, i + 1]
-    for i in range(size):
-        by_gain, by_column, by_shock = gains[i] * variance - column[i], gains[i], shock[i] * shocked
-        row, below = spread[i], spread[i + 1, 1:]
-        for j in range(np.uint64(i), np.uint64(size)):
-            row[j] = below[j] + by_gain * gains[j] - by_column * column[j] + by_shock * shock[j]
+@kernel(fastmath={"contract"}, inline=True)
+def _advance_row(
+    spread: Floats, i: int, below: Floats, gains: Floats, shock: Floats, shocked: float, first: Floats
+) -> None:
+    """`below` is `spread` again, and `first` a copy of its first row."""
+    by_gain, by_first, by_shock = gains[i] * first[0] - first[i + 1], gains[i], shock[i] * shocked
+    for j in range(np.uint64(i - i % LANES), np.uint64(gains.size)):
+        later = j + np.uint64(1)
+        spread[i, j] = (
+            below[i + 1, later] + by_gain * gains[j] - by_first * first[later] + by_shock * shock[j]
+        )
+
+
+@kernel(inline=True)
+def _advance(spread: Floats, gains: Floats, shock: Floats, shocked: float, first: Floats) -> float:
+    """Move a covariance one step on, for a next state of shift(state) - gains * state[0] + shock.
+
+    Returns the sum of the variances, less the new shock's.
+    """
+    for j in range(first.size):
+        first[j] = spread[0, j]
+    doubt = 0.0
+    for i in range(gains.size):
+        _advance_row(spread, i, spread, gains, shock, shocked, first)
+        doubt += spread[i, i] - shocked * shock[i] * shock[i]
+    return doubt
 
 
 @kernel(fastmath={"contract"})
@@ -108,29 +124,22 @@ def kalman(rows: Floats, weights: Floats, spread: Floats, predictions: Floats, v
     """
     feedback, shock, size = weights[0], weights[1], weights.shape[1] - 1
     known, unknown = spread[: size + 1], spread[size + 1 :]
-    gains, column, states = vector(size), vector(size), matrix(rows.shape[0], size + 1)
+    gains, first, states = vector(size), vector(size + 1), matrix(rows.shape[0], size + 1)
     diffuse, settled = True, False
     for t in range(rows.shape[1]):
         observed = not math.isnan(rows[0, t])
         pinning = diffuse and unknown[0, 0] > DIFFUSE
         variances[t] = math.inf if pinning else known[0, 0]
-        source = unknown if pinning else known
-        precision = 1.0 / source[0, 0]
+        source = size + 1 if pinning else 0
+        precision = 1.0 / spread[source, 0]
         for i in range(size):
-            gains[i] = source[0, i + 1] * precision if observed else -feedback[i]
+            gains[i] = spread[source, i + 1] * precision if observed else -feedback[i]
         for row in range(rows.shape[0]):
-            state = states[row]
-            predictions[row, t] = predicted = state[0]
+            predictions[row, t] = predicted = states[row, 0]
             value = rows[row, t] if observed else predicted
             for i in range(size):
-                state[i] = state[i + 1] + feedback[i] * value + gains[i] * (value - predicted)
+                states[row, i] = states[row, i + 1] + feedback[i] * value + gains[i] * (value - predicted)
         if not (settled and observed):
-            _advance(known, gains, shock, 1.0, column)
-            if diffuse:
-                _advance(unknown, gains, shock, 0.0, column)
-            doubt = ignorance = 0.0
-            for i in range(size):
-                doubt += known[i, i] - shock[i] * shock[i]
-                ignorance += unknown[i, i]
-            diffuse = ignorance > DIFFUSE
+            doubt = _advance(known, gains, shock, 1.0, first)
+            diffuse = diffuse and _advance(unknown, gains, shock, 0.0, first) > DIFFUSE
             settled = doubt < SETTLED and not diffuse

@@ -12,12 +12,14 @@ from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.stats.means import fill_seasonal, seasonal_mean
 
+Complexes = NDArray[np.complex128]
+
 MOST_HARMONICS = 30
 _PENALTY = 5.0  # of a harmonic's two coefficients, in deviance: a little over AIC's
 _ENTRY = 4.0  # of having the season at all, since the best of many counts often beats none by chance
 _POINTS_PER_HARMONIC = 4  # observed ones: twice its coefficients
 _VALUES_PER_PHASE = 1.5  # on average: two cycles of which a quarter is missing
-_BLOCK = 64  # positions that share one exponential; about the root of a usual length
+_LONG_PERIOD = 300  # its fraction no longer matters, and 4 x 365 points transform far faster than 1,461
 _NOISE_ORDER = 8  # lags of the autoregression that stands for the noise: enough for a week of days
 _FEWEST_CYCLES, _ENOUGH_POINTS = 6, 5000  # the larger is how much of a long series is looked at
 
@@ -30,32 +32,25 @@ class Wave(NamedTuple):
 
     def columns(self, start: int, stop: int) -> Floats:
         """(2 harmonics, stop - start): the cosine, then the sine, of each harmonic at these positions."""
-        base = self._turns(start, stop)
-        columns, power, reached = np.empty((2 * len(self.harmonics), base.size)), base, 1
-        for row, harmonic in enumerate(self.harmonics):
-            for _ in range(harmonic - reached):
-                power = power * base
-            columns[2 * row], columns[2 * row + 1], reached = power.real, power.imag, harmonic
-        return columns
+        blocks, within = self._turns(start, stop - start)
+        turns = (blocks.T[:, :, None] * within[:, None]).reshape(len(within), -1)[:, : stop - start]
+        return np.stack((turns.real, turns.imag), axis=1).reshape(2 * len(within), -1)
 
     def sum(self, coefficients: Floats, start: int, stop: int) -> Floats:
-        """`coefficients @ columns(start, stop)`, by Horner's rule and over no more than one whole cycle."""
-        amplitudes = np.zeros(self.harmonics[-1] + 1, np.complex128)
-        amplitudes[list(self.harmonics)] = coefficients[::2] - 1j * coefficients[1::2]
+        """`coefficients @ columns(start, stop)`, without the columns and over at most one whole cycle."""
         length = stop - start if self.period % 1 else min(stop - start, int(self.period))
-        base, total = self._turns(start, start + length), np.zeros(length, np.complex128)
-        for amplitude in amplitudes[:0:-1].tolist():
-            total += amplitude
-            total *= base
-        return np.resize(total.real, stop - start)
+        blocks, within = self._turns(start, length)
+        amplitudes = coefficients[..., None, ::2] - 1j * coefficients[..., None, 1::2]
+        values = ((amplitudes * blocks) @ within).real.reshape(*coefficients.shape[:-1], -1)[..., :length]
+        if length < stop - start:
+            values = np.tile(values, (stop - start) // length + 1)[..., : stop - start]
+        return values
 
-    def _turns(self, start: int, stop: int) -> NDArray[np.complex128]:
-        """The first harmonic's phase. A product of two tables costs a tenth of an exponential each."""
-        first, angle = start // _BLOCK * _BLOCK, 2j * np.pi / self.period
-        coarse = np.exp(angle * (np.arange(first, stop, _BLOCK) % self.period))[:, None]
-        return (coarse * np.exp(angle * (np.arange(_BLOCK) % self.period))).ravel()[
-            start - first : stop - first
-        ]
+    def _turns(self, start: int, length: int) -> tuple[Complexes, Complexes]:
+        """Each harmonic's phase at every block's start, and within a block. Products cost less than `exp`."""
+        block, angles = math.isqrt(length) + 1, np.multiply(self.harmonics, 2j * np.pi / self.period)
+        starts = np.arange(start, start + length, block) % self.period
+        return np.exp(starts[:, None] * angles), np.exp(angles[:, None] * np.arange(block))
 
     def names(self) -> list[str]:
         return [f"{kind}{harmonic}_{self.period:g}" for harmonic in self.harmonics for kind in ("cos", "sin")]
@@ -76,69 +71,86 @@ def distinct_harmonics(period: float, count: int, others: Sequence[float]) -> tu
 _distinct_harmonics = lru_cache(maxsize=256)(distinct_harmonics)
 
 
+def often_seen(periods: Sequence[float], observed: int) -> list[float]:
+    """Those that may fill gaps. A few cycles would lend a gap their noise, which then passes for a season."""
+    return sorted(period for period in periods if 1 < period <= observed / _FEWEST_CYCLES)
+
+
 def choose_waves(
-    y: Floats, periods: Sequence[float], covered: tuple[float, ...] = (), most: int = MOST_HARMONICS
+    y: Floats,
+    periods: Sequence[float],
+    covered: tuple[float, ...] = (),
+    most: int = MOST_HARMONICS,
+    observed: int | None = None,
 ) -> tuple[tuple[Wave, ...], list[Floats]]:
     """For each period, the first harmonics that stand out of the noise near them, and their coefficients.
 
     `y` spans each period twice. The seasons of the `covered` periods are modelled elsewhere.
+    A caller that has filled the gaps says how many points were `observed`.
     """
-    waves, coefficients, observed = [], [], int(np.count_nonzero(~np.isnan(y)))
-    # Filling a gap from only a few other cycles would copy their noise, which then passes for a season.
-    often_seen = sorted(period for period in (*covered, *periods) if 1 < period <= observed / _FEWEST_CYCLES)
-    filled, spare = fill_seasonal(y, often_seen), observed // _POINTS_PER_HARMONIC
+    if observed is None:
+        observed = y.size - int(np.count_nonzero(np.isnan(y)))
+        y = fill_seasonal(y, often_seen((*covered, *periods), observed))
+    waves, coefficients, spare = [], [], observed // _POINTS_PER_HARMONIC
     for period in periods:
         harmonics = _distinct_harmonics(period, most, covered)[:spare]
-        spectrum = Spectrum.of(filled, Wave(period, harmonics), covered)
-        gains = spectrum.gains() * observed / y.size
-        if count := int(np.argmax(np.concatenate(([0.0], np.cumsum(gains - _PENALTY) - _ENTRY)))):
-            waves.append(Wave(period, harmonics[:count]))
-            coefficients.append(spectrum.coefficients[: 2 * count])
-            covered, spare = (*covered, period), spare - count
+        spectrum = Spectrum(y, Wave(period, harmonics), covered)
+        surplus = (spectrum.gains() * (observed / y.size) - _PENALTY).cumsum()
+        if harmonics and surplus[count := int(surplus.argmax())] > _ENTRY:
+            waves.append(Wave(period, harmonics[: count + 1]))
+            coefficients.append(spectrum.coefficients()[: 2 * count + 2])
+            covered, spare = (*covered, period), spare - count - 1
     return tuple(waves), coefficients
 
 
-class Spectrum(NamedTuple):
-    """The periodogram of a series' last whole cycles, which put each harmonic on one of its bins."""
+class Spectrum:
+    """The Fourier transform of a series' last whole cycles, which put each harmonic on one of its bins."""
 
-    power: Floats
-    cycles: int
-    length: int
-    bins: Ints
-    coefficients: Floats  # of the wave's columns. They can never make it larger than the series.
-
-    @classmethod
-    def of(cls, y: Floats, wave: Wave, others: Sequence[float]) -> "Spectrum":
+    def __init__(self, y: Floats, wave: Wave, others: Sequence[float]) -> None:
         """`y` has no gap. Its trend and the seasons of shorter `others` are taken out first."""
-        period, harmonics = wave.period, np.array(wave.harmonics, np.int64)
-        cycles = min(int(y.size / period), max(_FEWEST_CYCLES, int(_ENOUGH_POINTS / period)))
-        n, cycle = round(cycles * period), round(period)
+        period, self.wave, self.size = wave.period, wave, y.size
+        self.cycles = min(int(y.size / period), max(_FEWEST_CYCLES, int(_ENOUGH_POINTS / period)))
+        cycle = round(period)
+        self.n = round(self.cycles * (cycle if _LONG_PERIOD < cycle <= period else period))
+        recent = y[-self.n :]
         # A least-squares line would take up part of the season; the means of whole cycles hold none of it.
-        slope = (y[-cycle:].sum() - y[-n:][:cycle].sum()) / (cycle * (n - cycle))
-        recent = y[-n:] - slope * np.arange(n)
-        recent -= recent.sum() / n
+        slope = (recent[-cycle:].sum() - recent[:cycle].sum()) / (cycle * (self.n - cycle))
+        recent = recent - slope * np.arange(self.n)
+        recent -= recent.sum() / self.n
         for other in others:
             if 1 < other < period:
                 recent -= seasonal_mean(recent, other)
-        transform = np.fft.rfft(recent)
-        bins = np.minimum(harmonics * cycles, transform.size - 1)
+        self.transform = np.fft.rfft(recent)
+        self.bins = np.minimum(np.array(wave.harmonics, np.int64) * self.cycles, self.n // 2)
+
+    def coefficients(self) -> Floats:
+        """Of the wave's columns. They can never make it larger than the series."""
+        n, speeds = self.n, np.divide(self.wave.harmonics, self.wave.period)
         # A bin and its harmonic, which differ a little where the period is fractional, agree at the middle.
-        turns = bins / n * (n - 1) / 2 - harmonics / period * (y.size - (n + 1) / 2)
-        sides = np.where(2 * harmonics == period, 1, 2)  # a wave that only alternates has no mirror image
-        amplitudes = transform[bins] * np.exp(2j * np.pi * turns) * sides / n
-        return cls(transform.real**2 + transform.imag**2, cycles, n, bins, amplitudes.conj().view(np.float64))
+        turns = self.bins * ((n - 1) / 2 / n) - speeds * (self.size - (n + 1) / 2)
+        sides = 2 - (speeds == 0.5)  # a wave that only alternates has no mirror image
+        return (self.transform[self.bins] * np.exp(2j * np.pi * turns) * sides / n).conj().view(np.float64)
 
     def gains(self) -> Floats:
         """The deviance that each harmonic saves, against an autoregression fitted between the peaks."""
-        power, n = self.power, self.length
-        between = np.flatnonzero(np.arange(power.size) % self.cycles)
+        power, cycles = self.transform.real**2 + self.transform.imag**2, self.cycles
+        noise = np.concatenate((power[1:2], power, power[-2:-1]))  # mirrored at both ends
+        noise[1:-1:cycles] = (noise[:-2:cycles] + noise[2::cycles]) / 2
+        to_covariances, delays, apart = _noise_tables(self.n)
         # The floor stands for rounding, which is all the noise that an exact pattern has.
-        noise = np.interp(np.arange(power.size), between, power[between]) + 1e-12 * power.mean() + 1e-22
-        lags = np.arange(min(_NOISE_ORDER, n // 10 + 1))
-        covariances = np.fft.irfft(noise, n)[: lags.size + 1]
-        weights = np.linalg.solve(covariances[np.abs(lags - lags[:, None])], covariances[1:])
-        response = 1 - np.exp(np.outer(self.bins, lags + 1) * (-2j * np.pi / n)) @ weights
-        return 2 * power[self.bins] * np.abs(response) ** 2 / (covariances[0] - weights @ covariances[1:])
+        covariances = to_covariances @ (noise[1:-1] + (1e-12 * power.sum() / power.size + 1e-22))
+        weights = np.linalg.solve(covariances[apart], covariances[1:])
+        response = np.abs(1 - delays[self.bins] @ weights)
+        return power[self.bins] * response**2 * (2 / (covariances[0] - weights @ covariances[1:]))
+
+
+@lru_cache(maxsize=8)
+def _noise_tables(n: int) -> tuple[Floats, Complexes, Ints]:
+    """From a periodogram to autocovariances; each bin's turn by each lag; and the lags' distances."""
+    lags, bins = np.arange(min(_NOISE_ORDER, n // 10 + 1) + 1), np.arange(n // 2 + 1)
+    delays = np.exp(np.outer(bins, lags) * (-2j * np.pi / n))
+    sides = 2 - (2 * bins % n == 0)
+    return delays.real.T * (sides / n), delays[:, 1:], np.abs(lags[1:] - lags[1:, None])
 
 
 def phase_counts(y: Floats, period: float) -> Ints:

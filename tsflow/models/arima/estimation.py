@@ -12,7 +12,7 @@ from tsflow.models.arima.likelihood import Form, Likelihood, Peak
 from tsflow.models.arima.search import OrderSearch
 from tsflow.models.arima.structure import RECENT, SHORT, Design, Orders, Structure, choose_design
 from tsflow.models.arima.terms import estimable_terms
-from tsflow.transforms.gaps import trailing_gap
+from tsflow.stats.means import fill_seasonal
 
 _ITERATION_NANOSECONDS = 3e7  # what one iteration on a long series may cost, roughly
 _FEW_TERMS = 4  # more regression terms than this are held fixed during the search
@@ -22,7 +22,7 @@ _TOLERANCE, _ITERATIONS = 1e-6, 200  # of the final estimate, which then agrees 
 _STALLED = 0.01  # a fit that stopped with less deviance than this to gain has converged for any purpose
 # With many cycles. Each was as accurate as a dearer choice on daily sales and on hourly prices and loads.
 _LEAN_POINTS, _LEAN_CYCLES = 400, 60  # the larger is what the orders are chosen on
-_LEAN_TOLERANCE = 0.1
+_LEAN_TOLERANCE = 0.5
 _DRIFT_GAIN = 4.0  # of deviance: two standard errors
 _FEW_GAPS = 0.2  # up to this share is filled for the estimate; the exact filter still makes the forecast
 # Where AR and MA parts meet, the likelihood has several peaks. These are first partials to climb from.
@@ -46,73 +46,64 @@ class ArimaEstimate(NamedTuple):
 def estimate_arima(
     y: Floats, context: Context, orders: Orders, criterion: str, exhaustive: bool
 ) -> ArimaEstimate:
-    observed = y.size - int(np.count_nonzero(np.isnan(y)))
-    y = y[: y.size - trailing_gap(y)] if observed < y.size else y
-    design = choose_design(y, context, orders, observed)
-    structure = design.structure
-    needed = structure.consumed + sum(order or 0 for order in orders.lags) + structure.constant
-    if observed < needed + (needed > structure.constant):
-        raise FitError(f"these orders need {needed + 1} observed points, and the series has {observed}")
+    seen = (~np.isnan(y)).nonzero()[0]
+    design = choose_design(y[: seen[-1] + 1], context, orders, seen)
+    structure, is_searched = design.structure, None in orders.lags
+    needed = structure.consumed + sum(filter(None, orders.lags)) + structure.constant
+    if seen.size < needed + (needed > structure.constant):
+        raise FitError(f"these orders need {needed + 1} observed points, and the series has {seen.size}")
 
-    window = slice(design.start_of(_window_size(design, orders)), y.size)
-    rows = design.window(window.start)
-    gaps = int(np.count_nonzero(np.isnan(rows[0]))) if observed < y.size else 0
-    count, terms = rows.shape[1] - gaps - structure.consumed, len(rows) - 1
-    most = count + structure.consumed - needed - 2
-    most, kept = min(most, count // _POINTS_PER_TERM) if orders.is_automatic else most, np.arange(terms)
+    is_lean = design.has_many_cycles and is_searched and not exhaustive
+    start, rows, seen = design.window(_window_size(design, orders))
+    window = slice(start, start + rows.shape[1])
+    rows = np.concatenate((rows, structure.constant_term(start, window.stop)))
+    rows[0] -= structure.shift / structure.scale
+    if gaps := seen.size < (1 - is_lean * _FEW_GAPS) * rows.shape[1]:
+        rows[0, np.isnan(y[window])] = np.nan
+    likelihood = structure.likelihood(rows, gaps)
+
+    count, terms = seen.size - structure.consumed, len(rows) - 1
+    kept = np.arange(terms)
     if terms > structure.constant:
-        sizes = np.abs(rows[1:]).max(axis=1)
-        kept = estimable_terms(structure.likelihood(rows, gaps > 0), sizes, structure.constant, most)
-        rows = rows[[0, *kept + 1]]
-    is_lean = design.has_many_cycles and None in orders.lags and not exhaustive
-    if is_lean and 0 < gaps <= _FEW_GAPS * rows.shape[1]:
-        rows[0], gaps = design.filled(rows[0]), 0
-    likelihood = structure.likelihood(rows, gaps > 0)
+        most = min(seen.size - needed - 2, count // _POINTS_PER_TERM if orders.is_automatic else terms)
+        kept = estimable_terms(likelihood, np.abs(rows[1:]).max(axis=1), structure.constant, most)
+        if kept.size < terms:
+            likelihood = structure.likelihood(rows := rows[[0, *kept + 1]], gaps)
 
     optional = _constant_is_optional(orders, structure, count, context.has_true_zero)
     ceilings = zip(orders.lags, _highest_orders(structure, count, exhaustive, is_lean), strict=True)
-    lowest = (*(order or 0 for order in orders.lags), kept.size - optional)
-    highest = (*(most if order is None else order for order, most in ceilings), kept.size)
+    lowest = (*[order or 0 for order in orders.lags], kept.size - optional)
+    highest = (*[most if order is None else order for order, most in ceilings], kept.size)
     form, partials = lowest, np.zeros(sum(lowest))
     if lowest != highest:
-        abridged, held = _abridge(likelihood, rows, design, is_lean)
-        lowest, highest = ((*limit[:4], limit[4] - held.size) for limit in (lowest, highest))
+        abridged, held = _abridge(likelihood, rows, structure, is_lean)
+        lowest, highest = (*lowest[:4], lowest[4] - held.size), (*highest[:4], highest[4] - held.size)
         search = OrderSearch(abridged, lowest, highest, criterion)
-        form, partials = (search.upwards(structure.D) if is_lean else search.stepwise(exhaustive))[:2]
+        form, partials = (search.upwards(structure) if is_lean else search.stepwise(exhaustive))[:2]
         if held.size:
             form, partials = (*form[:4], form[4] + held.size), np.insert(partials, sum(form[:4]), held)
     if orders.p is not None and orders.q is not None:
         partials = _best_start(likelihood, form, partials)
-    peak = (
-        _lean_peak(likelihood, form, partials)
-        if is_lean
-        else likelihood.climb(form, partials, _TOLERANCE, _ITERATIONS)
-    )
-    converged = peak.gain_left < _STALLED + is_lean * _LEAN_TOLERANCE
-    return _read_peak(peak, design, kept, terms, window, window.start * (None in orders.lags), converged)
-
-
-def _lean_peak(likelihood: Likelihood, form: Form, partials: Floats) -> Peak:
-    peak = likelihood.climb(form, partials, _LEAN_TOLERANCE, _ITERATIONS)
-    if form[4] == len(likelihood.data) - 1:
-        return peak
-    # The few cycles of the search can miss a drift.
-    to_beat, start = peak.deviance - _DRIFT_GAIN, np.append(peak.partials, 0.0)
-    drifting = likelihood.climb((*form[:4], form[4] + 1), start, _LEAN_TOLERANCE, _ITERATIONS, to_beat)
-    return drifting if drifting.deviance < to_beat else peak
+    tolerance = _LEAN_TOLERANCE if is_lean else _TOLERANCE
+    peak = likelihood.climb(form, partials, tolerance, _ITERATIONS)
+    if is_lean and form[4] < kept.size:  # the few cycles of the search could miss a drift
+        to_beat, partials = peak.deviance - _DRIFT_GAIN, np.append(peak.partials, 0.0)
+        drifting = likelihood.climb((*form[:4], kept.size), partials, tolerance, _ITERATIONS, to_beat)
+        peak = drifting if drifting.deviance < to_beat else peak
+    return _read_peak(peak, design, kept, window, start * is_searched, peak.gain_left < _STALLED + tolerance)
 
 
 def _read_peak(
-    peak: Peak, design: Design, kept: Ints, terms: int, window: slice, start: int, converged: bool
+    peak: Peak, design: Design, kept: Ints, window: slice, start: int, converged: bool
 ) -> ArimaEstimate:
-    """Puts the slopes of the `kept` ones among the design's `terms` back in their places."""
+    """Puts the slopes of the `kept` terms back in their places among all."""
     form, structure = peak.form, design.structure
     if form[4] < kept.size:
-        structure, terms, kept = structure._replace(constant=False), terms - 1, kept[:-1]
-    arma, slopes = sum(form[:4]), np.zeros(terms)
+        structure, kept = structure._replace(constant=False), kept[:-1]
+    arma, slopes = sum(form[:4]), np.zeros(len(design.rows) - 1 + structure.constant)
     slopes[kept] = peak.coefficients[arma:]
-    dropped = np.delete(np.arange(terms), kept) if kept.size < terms else kept[:0]
-    if (shares := design.wave_shares).size:  # the waves' terms come after the regressors
+    dropped = np.delete(np.arange(slopes.size), kept) if kept.size < slopes.size else kept[:0]
+    if (shares := design.wave_shares) is not None:  # the waves' terms come after the regressors
         first = len(structure.regressors)
         slopes = np.concatenate((slopes[:first], shares[0] - slopes[:first] @ shares[1:], slopes[first:]))
         kept, dropped = (indices + shares.shape[1] * (indices >= first) for indices in (kept, dropped))
@@ -124,12 +115,12 @@ def _read_peak(
 def _window_size(design: Design, orders: Orders) -> int:
     """In observed points: as many as the budget pays for, and never fewer than the model needs."""
     structure, terms = design.structure, len(design.rows) - 1
-    if design.observed <= RECENT or (None in orders.lags and not terms):
+    if design.seen.size <= RECENT or (None in orders.lags and not terms):
         return RECENT
     p, q, seasonal_p, seasonal_q = (2 if order is None else order for order in orders.lags)
     state = max(p + seasonal_p * structure.period + structure.consumed, q + seasonal_q * structure.period)
     row_cost = 8 + state / 3  # nanoseconds a point, as measured
-    filter_cost = row_cost if design.observed == design.rows.shape[1] else row_cost + state**2 / 8
+    filter_cost = row_cost if design.seen.size == design.rows.shape[1] else row_cost + state**2 / 8
     point_cost = (1 + p + q + seasonal_p + seasonal_q) * filter_cost + terms * (row_cost + terms / 8)
     affordable = min(_ITERATION_NANOSECONDS / point_cost, 4 * RECENT if None in orders.lags else np.inf)
     cycles = [2 * wave.period for wave in structure.waves if orders.harmonics]
@@ -159,25 +150,25 @@ def _highest_orders(structure: Structure, count: int, exhaustive: bool, is_lean:
 
 
 def _abridge(
-    likelihood: Likelihood, rows: Floats, design: Design, is_lean: bool
+    likelihood: Likelihood, rows: Floats, structure: Structure, is_lean: bool
 ) -> tuple[Likelihood, Floats]:
     """What forms are ranked on: the last points, with dear gaps filled and many terms held at slopes."""
-    structure, terms, gaps = design.structure, len(rows) - 1, likelihood.differences.size > 0
-    length = max(RECENT, 4 * structure.period)
-    length = min(max(_LEAN_CYCLES * structure.period, _LEAN_POINTS), length) if is_lean else length
+    period, terms, gaps = structure.period, len(rows) - 1, likelihood.differences.size > 0
+    length = max(RECENT, 4 * period)
+    length = min(max(_LEAN_CYCLES * period, _LEAN_POINTS), length) if is_lean else length
     held = terms - structure.constant if terms > _FEW_TERMS else 0
-    fills = gaps and (is_lean or structure.period > 12)  # the exact filter costs the period's square
-    rest, slopes = rows[0], np.empty(0)
-    if not (held or fills or rest.size > length):
+    fills = gaps and (is_lean or period > 12)  # the exact filter costs the period's square
+    slopes = np.empty(0)
+    if not (held or fills or rows.shape[1] > length):
         return likelihood, slopes
+    abridged = rows[[0, *range(held + 1, terms + 1)]]
     if held:  # an AR(1) takes up most of the errors' dependence
         slopes = likelihood.climb((1, 0, 0, 0, terms), np.zeros(terms + 1), 0.1, 10).partials[1 : held + 1]
-        rest = rest - slopes @ rows[1 : held + 1]
-    rest = design.filled(rest) if fills else rest
-    abridged = np.concatenate((rest[None], rows[held + 1 :]))[
-        :, np.flatnonzero(~np.isnan(rest))[-length:][0] :
-    ]
-    return structure.likelihood(abridged, gaps and not fills), slopes
+        abridged[0] -= slopes @ rows[1 : held + 1]
+    if fills:
+        abridged[0], gaps = fill_seasonal(abridged[0], (period,)), False
+    start = np.flatnonzero(~np.isnan(abridged[0]))[-length:][0] if gaps else -length
+    return structure.likelihood(abridged[:, start:], gaps), slopes
 
 
 def _best_start(likelihood: Likelihood, form: Form, partials: Floats) -> Floats:

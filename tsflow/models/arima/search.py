@@ -6,7 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from tsflow.core.arrays import Ints
 from tsflow.models.arima.likelihood import Form, Likelihood, Peak
+from tsflow.models.arima.structure import Structure
 
 ROOT_MARGIN = 1.01  # Hyndman and Khandakar's: a root nearer the unit circle makes a form unreliable
 _REJECTED = 1e9  # added to a criterion, so that the least bad form wins if all are rejected
@@ -22,7 +24,9 @@ _MOVES = (
     *((*pair, 0, 0, 0) for pair in _PAIRS),
     *((0, 0, 0, 0, step) for step in (-1, 1)),
 )
-_UPWARD_MOVES = ((0, 0, 1, 0, 0), (1, 0, 0, 0, 0), (0, 1, 0, 0, 0), (0, 0, 0, 1, 0), (0, 0, 0, 0, 1))
+_UPWARD_MOVES = ((0, 0, 1, 0, 0), (1, 0, 0, 0, 0), (0, 1, 0, 0, 0), (0, 0, 0, 1, 0))
+_USUAL_PARTIALS = np.array([-0.9, -0.5, 0, -0.9, 0])  # a slow level under noise, and a steady season
+_UPWARD_TOLERANCE = 1.0  # a parameter whose first step promises less is not worth its cost of 2
 _EVERY_FORM = tuple(
     form
     for form in itertools.product(range(6), range(6), range(3), range(3), (_ALL, 0))
@@ -37,6 +41,7 @@ class OrderSearch:
         self.likelihood, self.lowest, self.highest, self.criterion = likelihood, lowest, highest, criterion
         self.best = Peak((0,) * 5, np.empty(0), np.empty(0), math.inf, likelihood.data.shape[1], 0.0)
         self.score, self.tried = math.inf, set[Form]()
+        self.tolerance = _TOLERANCE
         self.is_wary = True  # of roots near the unit circle, and of AR and MA roots that cancel
 
     def stepwise(self, exhaustive: bool) -> Peak:
@@ -45,13 +50,15 @@ class OrderSearch:
             self._improves(form)
         return self.best
 
-    def upwards(self, seasonal_d: int) -> Peak:
-        """For many cycles: add one parameter at a time to a form that suits most such series.
+    def upwards(self, structure: Structure) -> Peak:
+        """For many cycles: add one lag at a time to a form that suits most such series, without a drift.
 
         On so many points a spare parameter costs nothing, and a root near the circle is a slow level.
         """
-        self.is_wary, terms = False, 0 if seasonal_d else _ALL
-        self._walk(((1, 1, 0, seasonal_d, terms), (0, 0, 0, seasonal_d, terms)), _UPWARD_MOVES)
+        self.is_wary, self.tolerance, terms = False, _UPWARD_TOLERANCE, 0 if structure.consumed else _ALL
+        usual = int(not structure.d), 1, 0, structure.D, 0
+        self.best = self.best._replace(form=usual, partials=_USUAL_PARTIALS.repeat(usual))
+        self._walk(((1, 1, 0, structure.D, terms), (0, 0, 0, structure.D, terms)), _UPWARD_MOVES)
         return self.best
 
     def _walk(self, openings: tuple[Form, ...], moves: tuple[Form, ...]) -> None:
@@ -64,11 +71,11 @@ class OrderSearch:
         if form in self.tried:
             return False
         self.tried.add(form)
-        known = [*self.best.partials.tolist(), 0.0]
-        start = np.array([known[position] for position in _shared(self.best.form, form, self.is_wary)])
-        to_beat = self.score - self._cost(start.size + 1, self.best.n_errors) + _SLACK
-        peak = self.likelihood.climb(form, start, _TOLERANCE, _ITERATIONS, to_beat)
-        score = peak.deviance + self._cost(start.size + 1, peak.n_errors)
+        start, (there, here) = np.zeros(sum(form)), _shared(self.best.form, form, self.is_wary)
+        start[here] = self.best.partials[there]
+        cost = _cost(self.criterion, start.size + 1, self.best.n_errors)
+        peak = self.likelihood.climb(form, start, self.tolerance, _ITERATIONS, self.score - cost + _SLACK)
+        score = peak.deviance + _cost(self.criterion, start.size + 1, peak.n_errors)
         if score < self.score and self.is_wary and _has_near_unit_root(peak):
             score += _REJECTED
         if not score < self.score:
@@ -76,12 +83,15 @@ class OrderSearch:
         self.best, self.score = peak, score
         return True
 
-    def _cost(self, k: int, count: int) -> float:
-        if count <= k + 1:
-            return _REJECTED * k
-        if self.criterion == "aicc":
-            return 2 * k * count / (count - k - 1)
-        return k * (math.log(count) if self.criterion == "bic" else 2)
+
+@lru_cache(maxsize=4096)
+def _cost(criterion: str, k: int, count: int) -> float:
+    """Of `k` parameters for `count` errors, in deviance."""
+    if count <= k + 1:
+        return _REJECTED * k
+    if criterion == "aicc":
+        return 2 * k * count / (count - k - 1)
+    return k * (math.log(count) if criterion == "bic" else 2)
 
 
 @lru_cache(maxsize=4096)
@@ -91,16 +101,13 @@ def _within(origin: Form, moves: tuple[Form, ...], lowest: Form, highest: Form) 
 
 
 @lru_cache(maxsize=4096)
-def _shared(earlier: Form, form: Form, is_wary: bool) -> list[int]:
-    """Where each parameter of `form` lies in an earlier one, or -1 if it starts at zero."""
-    first = (
-        2 if is_wary and form[0] and form[1] else 0
-    )  # from a neighbour they stall where their roots cancel
-    return [
-        sum(earlier[:block]) + i if i < earlier[block] and block >= first else -1
-        for block, size in enumerate(form)
-        for i in range(size)
-    ]
+def _shared(earlier: Form, form: Form, is_wary: bool) -> tuple[Ints, Ints]:
+    """The parameters that `form` takes from an earlier one: their places there, and in it."""
+    # AR and MA lags together start anew: from a neighbour they would stall where their roots cancel.
+    blocks = range(2 if is_wary and form[0] and form[1] else 0, len(form))
+    shared = [(block, i) for block in blocks for i in range(min(earlier[block], form[block]))]
+    there, here = (np.array([sum(one[:block]) + i for block, i in shared], int) for one in (earlier, form))
+    return there, here
 
 
 def _has_near_unit_root(peak: Peak) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsflow.core.arrays import Floats
+from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.frequency import season_length
@@ -14,8 +14,8 @@ from tsflow.kernels.loading import load_kernel
 from tsflow.models.arima.likelihood import Likelihood
 from tsflow.models.arima.terms import given_waves, take_waves, without_regression
 from tsflow.models.decomposition import seasonal_strength
-from tsflow.models.harmonics import Wave
-from tsflow.stats.means import fill_seasonal, seasonal_mean, trailing_mean
+from tsflow.models.harmonics import Wave, often_seen
+from tsflow.stats.means import fill_seasonal
 
 RECENT = 1200  # points on which differences are chosen, and a searched form is estimated
 LONGEST_AUTOMATIC_PERIOD = 60  # a longer one would make the state large, and becomes Fourier terms
@@ -79,8 +79,10 @@ class Structure(NamedTuple):
 
     def constant_term(self, start: int, stop: int) -> Floats:
         """A row that differencing turns into a constant, or no row."""
+        if not self.constant:
+            return np.empty((0, stop - start))
         degree = self.d + self.D
-        return (np.arange(start + 1.0, stop + 1.0)[None] ** degree / math.factorial(degree))[: self.constant]
+        return np.arange(start + 1.0, stop + 1.0)[None] ** degree / math.factorial(degree)
 
     def effect(self, slopes: Floats, context: Context, start: int, stop: int) -> Floats:
         """`slopes @ terms(context, start, stop)`, without holding the terms in memory."""
@@ -109,29 +111,19 @@ class Design(NamedTuple):
     """A structure, with the series that it was chosen for."""
 
     structure: Structure
-    rows: Floats  # y / scale, then each term to estimate but the constant; all without the automatic waves
-    wave_shares: Floats  # (rows, terms of those waves): the coefficients that were taken out
-    observed: int
+    rows: Floats  # y / scale with its gaps filled, then each term to estimate but the constant
+    wave_shares: Floats | None  # (rows, terms): the coefficients of the automatic waves, which were taken out
+    seen: Ints  # the observed positions
 
     @property
     def has_many_cycles(self) -> bool:
-        return _has_many_cycles(self.structure.period, self.observed)
-
-    def start_of(self, count: int) -> int:
-        """Where the last `count` observed points start."""
-        return int(np.flatnonzero(~np.isnan(self.rows[0]))[-count]) if self.observed > count else 0
-
-    def window(self, start: int) -> Floats:
-        """The shifted series and all its terms to estimate, from `start` on."""
-        rows = np.concatenate((self.rows[:, start:], self.structure.constant_term(start, self.rows.shape[1])))
-        rows[0] -= self.structure.shift / self.structure.scale
-        return rows
-
-    def filled(self, values: Floats) -> Floats:
         period = self.structure.period
-        return (
-            values if self.observed == self.rows.shape[1] else fill_seasonal(values, (period,) * (period > 1))
-        )
+        return period > 1 and self.seen.size >= max(_MANY_CYCLES * period, _MANY_POINTS)
+
+    def window(self, count: int) -> tuple[int, Floats, Ints]:
+        """Where the last `count` observed points start, the rows from there on, and their observed places."""
+        start = int(self.seen[-count:][0])
+        return start, self.rows[:, start:], self.seen[-count:] - start
 
 
 @cache
@@ -159,44 +151,40 @@ def choose_period(orders: Orders, context: Context, n: int, observed: int) -> in
     return period
 
 
-def _has_many_cycles(period: int, observed: int) -> bool:
-    return period > 1 and observed >= max(_MANY_CYCLES * period, _MANY_POINTS)
-
-
-def _needs_seasonal_difference(recent: Floats, period: int, observed: int) -> bool:
-    if _has_many_cycles(period, observed):
+def _needs_seasonal_difference(recent: Floats, design: Design) -> bool:
+    period = design.structure.period
+    if design.has_many_cycles:
         # Seasonal lags alone would let a steady season die out within a few cycles of the forecast.
-        detrended = (recent - trailing_mean(recent, period))[period:]
-        season = seasonal_mean(detrended, period)
-        between, within = season.var() / (period - 1), (detrended - season).var() / (detrended.size - period)
-        if between > _STEADY_SEASON * within + _ROUNDING**2:
+        detrended = recent[period - 1 :] - np.convolve(recent, np.full(period, 1 / period), "valid")
+        cycles = detrended[detrended.size % period :].reshape(-1, period)
+        season = cycles.sum(axis=0) / len(cycles)
+        noise, season = (cycles - season).ravel(), season - season.sum() / period
+        between, within = season @ season / (period * (period - 1)), noise @ noise / noise.size
+        if between > _STEADY_SEASON * within / (noise.size - period) + _ROUNDING**2:
             return True
     # 0.64 is the threshold of R's forecast package. On two cycles the season fits half of any noise.
-    needed = 0.64 if min(recent.size, observed) >= 3 * period else 0.8
+    needed = 0.64 if min(recent.size, design.seen.size) >= 3 * period else 0.8
     return recent.size >= 2 * period and seasonal_strength(recent, period) > needed
 
 
 def _choose_differences(orders: Orders, design: Design) -> tuple[int, int]:
     """D by the strength of the season, then d by KPSS tests, on the last points less their regression."""
-    period, observed = design.structure.period, design.observed
+    period = design.structure.period
     seasonal_d = orders.D if period > 1 else 0
     if orders.d is not None and seasonal_d is not None:
         return orders.d, seasonal_d
-    rows = design.rows[:, design.start_of(max(RECENT, 4 * period)) :]
-    recent = (
-        design.filled(rows[0]) if len(rows) == 1 else without_regression(design.filled(rows[0]), rows[1:])
-    )
+    _, rows, seen = design.window(max(RECENT, 4 * period))
+    recent, n = rows[0] if len(rows) == 1 else without_regression(rows[0], rows[1:]), rows.shape[1]
     if seasonal_d is None:
-        seasonal_d = int(_needs_seasonal_difference(recent, period, observed))
+        seasonal_d = int(_needs_seasonal_difference(recent, design))
     if orders.d is not None:
         return orders.d, seasonal_d
-    is_observed = ~np.isnan(rows[0])
     for _ in range(seasonal_d):
         recent = recent[period:] - recent[:-period]
     # A bridged gap is smoother than the series, so it takes no part in a test, and many rule out d = 2.
-    d, most = 0, 2 if np.count_nonzero(is_observed) > 0.9 * is_observed.size else 1
-    while d < most and min(recent.size, observed - seasonal_d * period - d) > 4:
-        tested = recent if observed == design.rows.shape[1] else recent[is_observed[-recent.size :]]
+    d, most = 0, 2 if seen.size > 0.9 * n else 1
+    while d < most and seen.size - (lost := n - recent.size) > 4:
+        tested = recent if seen.size == n else recent[seen[seen >= lost] - lost]
         steps = recent[1:] - recent[:-1]
         flat = steps @ steps < steps.size * _ROUNDING**2
         # A second difference extrapolates the last slope, which is a gamble on a short series.
@@ -214,23 +202,27 @@ def _overdifferenced(steps: Floats) -> bool:
     return bool(Likelihood(steps[None]).climb((0, 1, 0, 0, 0), np.zeros(1), 1e-3, 30).coefficients[0] < -0.9)
 
 
-def choose_design(y: Floats, context: Context, orders: Orders, observed: int) -> Design:
+def choose_design(y: Floats, context: Context, orders: Orders, seen: Ints) -> Design:
     """For a series that ends in an observed value."""
     scale = float(np.fmax.reduce(np.abs(y))) or 1.0
-    period, names = choose_period(orders, context, y.size, observed), context.regressor_names
+    period, names = choose_period(orders, context, y.size, seen.size), context.regressor_names
+    cycles = 2 if orders.harmonics is None else 1
+    others = [other for other in context.seen_periods(y.size, cycles) if round(other) != period]
     rows = np.empty((1 + len(names), y.size))
     rows[0], rows[1:] = y / scale, context.regressors[: y.size].T
-    if orders.harmonics is None:
-        waves, shares = take_waves(rows, context, period)
-    else:
-        waves, shares = given_waves(orders.harmonics, context, y.size, period), np.empty(0)
-        rows = np.concatenate((rows, *(wave.columns(0, y.size) for wave in waves))) if waves else rows
-    design = Design(Structure(scale, 0.0, period, 0, 0, names, waves, False), rows, shares, observed)
+    if seen.size < y.size:
+        rows[0] = fill_seasonal(rows[0], sorted({period, *often_seen(others, seen.size)} - {1}))
+    waves: tuple[Wave, ...] = ()
+    shares = None
+    if others and orders.harmonics is None:
+        waves, shares = take_waves(rows, seen.size, others, period)
+    elif others and orders.harmonics:
+        waves = given_waves(orders.harmonics, others, period)
+        rows = np.concatenate((rows, *(wave.columns(0, y.size) for wave in waves)))
+    design = Design(Structure(scale, 0.0, period, 0, 0, names, waves, False), rows, shares, seen)
     d, seasonal_d = _choose_differences(orders, design)
     constant = orders.constant
     if constant is None:
         constant = d + seasonal_d <= (1 if orders.is_automatic else 0)
     shift = float(y[-1]) if d + seasonal_d else 0.0
-    return Design(
-        Structure(scale, shift, period, d, seasonal_d, names, waves, constant), rows, shares, observed
-    )
+    return Design(Structure(scale, shift, period, d, seasonal_d, names, waves, constant), rows, shares, seen)

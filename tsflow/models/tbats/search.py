@@ -87,7 +87,7 @@ class Harmonics(NamedTuple):
         """Each harmonic's value and then its conjugate at one position, by the transform of all of `y`."""
         periods = [wave.period for wave in self.waves]
         pairs = np.concatenate(
-            [np.empty(0), *(Spectrum.of(y, wave, periods).coefficients for wave in self.waves)]
+            [np.empty(0), *(Spectrum(y, wave, periods).coefficients() for wave in self.waves)]
         )
         turned = pairs.view(np.complex128) * np.exp(-1j * self.angles * at)
         return np.concatenate((turned.real, turned.imag))
