@@ -70,6 +70,22 @@ def test_a_period_under_way_includes_its_actuals_and_an_unfinished_one_has_no_ro
     np.testing.assert_allclose(totals["q_0.9"], totals["hi_80"])
 
 
+def test_a_period_under_way_estimates_its_gaps_and_is_less_sure_for_them(run):
+    week = np.array([50.0, 60, 70, 80, 90, 100, np.nan])
+    values = np.tile(week, 12) + np.random.default_rng(0).normal(0, 3, 84)
+    whole = series(values[:-1], "2024-01-01", "D")  # to Saturday 23 March; Sundays never have a value
+    holed = whole.assign(y=whole["y"].mask(whole["date"].between("2024-03-04", "2024-03-06")))
+    config = {"models": ["seasonal_naive"], "forecast": {"until": "2024-03-31", "totals": "month"}}
+    config["forecast"] |= {"intervals": "model"}
+    before, result = run(whole, **config).totals.iloc[0], run(holed, **config)
+    after, y = result.totals.iloc[0], whole.set_index("date")["y"]
+    assert after["actual"] == pytest.approx(holed.query("date >= '2024-03'")["y"].sum())
+    expected = after["actual"] + y["2024-02-26":"2024-02-28"].sum() + result.forecast["forecast"].sum()
+    assert after["forecast"] == pytest.approx(expected)
+    assert after["hi_80"] - after["forecast"] > before["hi_80"] - before["forecast"]
+    assert any("fills with naive forecasts" in warning for warning in result.warnings)
+
+
 def test_a_week_that_straddles_two_months_is_shared_by_its_days(run):
     data = series(np.full(52, 70.0), "2023-01-02", "W-MON")
     totals = run(data, models=["naive"], forecast={"horizon": 10, "totals": "month"}).totals

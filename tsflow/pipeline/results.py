@@ -27,7 +27,7 @@ from tsflow.scoring.verdict import UNTESTED, verdict
 PLANNING_WARNINGS = {  # by kind of step, about the series that it notes
     "totals": (
         "totals_with_gaps",
-        "A period under way has gaps, which its total leaves out. Series: {series}.",
+        "A period under way has gaps, which its total fills with naive forecasts. Series: {series}.",
     ),
     "scenarios": (
         "scenario_failed",
