@@ -1,11 +1,14 @@
 """Checks between a config's sections, on the plain data: they are made even if a section is invalid."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
+from tsflow.config.expansion import is_ensemble
 from tsflow.config.experiment import DEFAULT_MODELS
 from tsflow.config.parsing import Key
 from tsflow.core.errors import suggest
+from tsflow.core.options import listed
 from tsflow.models.registry import MODELS
 
 Mistake = tuple[Key, str, str]  # where, the problem and the repair
@@ -35,11 +38,9 @@ def mistakes_across_sections(
 
 
 def _member_mistakes(models: dict[str, Any], written: Mapping[str, str]) -> Iterator[Mistake]:
-    ensembles = [label for label in models if str(_section(models, label).get("type")).lower() == "ensemble"]
-    for label in ensembles:
-        for option, member in (
-            (one, name) for one in ("members", "add") for name in texts(models[label].get(one))
-        ):
+    ensembles = [label for label, options in models.items() if is_ensemble(options)]
+    for label, option in product(ensembles, ("members", "add")):
+        for member in texts(models[label].get(option)):
             key = ("models", written[label], option)
             if member in ("ensemble", *ensembles, *(written[other] for other in ensembles)):
                 yield key, f"{member!r} is an ensemble.", "List its members instead."
@@ -56,4 +57,4 @@ def _section(data: dict[str, Any], name: str) -> dict[str, Any]:
 
 def texts(value: Any) -> list[str]:
     """Of a key that takes one text or a list of them."""
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+    return [item for item in listed(value) if isinstance(item, str)]

@@ -71,9 +71,8 @@ def set_dotted(data: Any, key: Key, value: Any) -> None:
         if isinstance(data, list) and part.isdecimal() and int(part) < len(data):
             index = int(part)
         elif not isinstance(data, dict) or not part:
-            raise InputError(
-                f"{'.'.join(key[:depth]) or 'it'} has no key {part!r}.", "Set its whole value instead."
-            )
+            problem = f"{'.'.join(key[:depth]) or 'it'} has no key {part!r}."
+            raise InputError(problem, "Set its whole value instead.")
         if depth == len(key) - 1:
             data[index] = value
         else:
@@ -89,9 +88,8 @@ def read_document(path: Path, chain: tuple[Path, ...] = ()) -> Document:
         with path.open("rb") as file:
             source = file.read(MOST_BYTES + 1)
     except OSError as error:
-        raise InputError(
-            f"cannot read {path}: {error.strerror}.", f"Check the path. {not_a_config}"
-        ) from None
+        problem = f"cannot read {path}: {error.strerror}."
+        raise InputError(problem, f"Check the path. {not_a_config}") from None
     if len(source) > MOST_BYTES:
         raise InputError(f"a config may have at most {MOST_BYTES:,} bytes.", not_a_config, where=str(path))
     data, places, errors = parse_yaml(source, str(path))
@@ -132,9 +130,8 @@ def _completed(document: Document, folder: Path, chain: tuple[Path, ...]) -> Doc
     if Path(parent).resolve() in chain:
         raise document.error(("extends",), f"{parent} ends up extending itself.", "Remove one `extends`.")
     base = read_document(Path(parent.removeprefix(f"{Path.cwd()}{os.sep}")), chain)
-    return Document(
-        _merged(base.data, document.data), base.places | document.places, base.errors + document.errors
-    )
+    data = _merged(base.data, document.data)
+    return Document(data, base.places | document.places, base.errors + document.errors)
 
 
 def _merged(base: Any, own: Any) -> Any:

@@ -78,9 +78,8 @@ def _add_candidate(document: Document, label: str, options: Any, values: dict[st
     settings = " ".join(f"{key}={compact(value)}" for key, value in values.items())
     name = f"{label}({settings})" if values else label
     if name in document.data["models"]:
-        document.complain(
-            ("models", label), f"two candidates are called {name}.", "Remove the repeated value."
-        )
+        problem = f"two candidates are called {name}."
+        document.complain(("models", label), problem, "Remove the repeated value.")
     document.data["models"][name] = options
     if values:
         document.grids[name] = GridPoint(label, values)
@@ -117,13 +116,9 @@ def _axes(document: Document, key: Key, axes: Any) -> dict[str, list[Any]]:
     if not isinstance(axes, dict | None):
         document.complain(key, f"{axes!r} is not a mapping.", "Write `key: [value, value]` under it.")
         return {}
-    valid = {}
+    valid = {name: values for name, values in (axes or {}).items() if isinstance(values, list) and values}
+    repair = "List the values to try, such as [1, 2]. Write a nested key with dots: validation.horizon."
     for name, values in (axes or {}).items():
-        if isinstance(values, list) and values:
-            valid[name] = values
-        else:
-            repair = (
-                "List the values to try, such as [1, 2]. Write a nested key with dots: validation.horizon."
-            )
+        if name not in valid:
             document.complain((*key, name), f"{values!r} is not a list of values.", repair)
     return valid

@@ -100,11 +100,9 @@ def _validated(
 ) -> Config | None:
     """Mistakes are added to `document.errors`."""
     # An empty key, such as `transforms:` with its items commented out, means the default.
-    document.data = data = {
-        key: value
-        for key, value in document.data.items()
-        if value is not None or key not in Experiment.model_fields
-    }
+    fields = Experiment.model_fields
+    data = {key: value for key, value in document.data.items() if value is not None or key not in fields}
+    document.data = data
     plugins, experiment = _read_plugins(document) + passed, None
     expand_grids(document)
     with using(plugins):
@@ -118,8 +116,8 @@ def _validated(
             for key, problem, repair in explain(invalid, data):
                 if key == ("extends",):
                     repair = "It belongs in a config file, not in an override or a sweep."
-                elif len(key) == 1 and key[0] not in Experiment.model_fields:
-                    other = suggest(key[0], ("extends", "sweep", *Experiment.model_fields))
+                elif len(key) == 1 and key[0] not in fields:
+                    other = suggest(key[0], ("extends", "sweep", *fields))
                     repair = other if other.startswith("Did") else repair
                 document.complain(_as_written(key, document.grids), problem, repair)
     return Config(experiment, document, plugins, swept) if experiment and not document.errors else None
@@ -140,7 +138,6 @@ def _read_plugins(document: Document) -> tuple[Plugin, ...]:
         try:
             plugins.append(PluginFile(path, Path(path).read_bytes()))
         except OSError as error:
-            raise document.error(
-                ("plugins",), f"cannot read {path}: {error.strerror}.", "Check the path."
-            ) from None
+            problem = f"cannot read {path}: {error.strerror}."
+            raise document.error(("plugins",), problem, "Check the path.") from None
     return tuple(plugins)

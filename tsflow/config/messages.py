@@ -32,38 +32,30 @@ def explain(invalid: ValidationError, data: Any) -> Iterator[tuple[Key, str, str
     for error in invalid.errors(include_url=False):
         by_key[_key_in(data, error["loc"], error["type"] == "missing")].append(error)
     for key, errors in by_key.items():
-        context = errors[0].get("ctx", {})
         if own := [error["ctx"] for error in errors if error["type"] == "mistake"]:
             yield from ((key, mistake["problem"], mistake["repair"]) for mistake in own)
         elif errors[0]["type"] == "missing":
-            yield key, "this key is required.", f"Add it. {context.get('help', '')}".strip()
+            yield key, "this key is required.", f"Add it. {errors[0].get('ctx', {}).get('help', '')}".strip()
         else:  # the arms of a union each object, and together they say what is allowed
-            value, expected = errors[0]["input"], " or ".join(dict.fromkeys(map(_expectation, errors)))
-            choices = [
-                name
-                for error in errors
-                for name in re.findall(r"'([^']+)'", str(error.get("ctx", {}).get("expected", "")))
-            ]
-            nearest = suggest(value, choices) if isinstance(value, str) and choices else ""
-            repair = nearest if nearest.startswith("Did") else context.get("help") or "Change the value."
-            yield (
-                key,
-                f"{'an empty value' if value is None else repr(value)[:80]} should be {expected}.",
-                repair,
-            )
+            yield key, *_objection(errors)
+
+
+def _objection(errors: list[Any]) -> tuple[str, str]:
+    value, expected = errors[0]["input"], " or ".join(dict.fromkeys(map(_expectation, errors)))
+    contexts = [error.get("ctx", {}) for error in errors]
+    choices = re.findall(r"'([^']+)'", " ".join(str(context.get("expected", "")) for context in contexts))
+    nearest = suggest(value, choices) if isinstance(value, str) and choices else ""
+    repair = nearest if nearest.startswith("Did") else contexts[0].get("help") or "Change the value."
+    return f"{'an empty value' if value is None else repr(value)[:80]} should be {expected}.", repair
 
 
 def _expectation(error: Any) -> str:
     if error["type"] in _EXPECTED:
         return _EXPECTED[error["type"]]
-    context = error.get("ctx", {})
-    if error["type"] in ("too_short", "too_long", "string_too_short"):
-        size = (
-            f"at least {context['min_length']}"
-            if "min_length" in context
-            else f"at most {context['max_length']}"
-        )
-        return f"{size} long"
+    if error["type"] in ("too_short", "string_too_short"):
+        return f"at least {error['ctx']['min_length']} long"
+    if error["type"] == "too_long":
+        return f"at most {error['ctx']['max_length']} long"
     return str(error["msg"]).removeprefix("Input should be ").removeprefix("Value error, ")
 
 
@@ -71,11 +63,9 @@ def _key_in(data: Any, location: Sequence[str | int], is_missing: bool) -> Key:
     """The part of pydantic's location that the user wrote: it also names the arms of unions."""
     key = []
     for index, part in enumerate(location):
-        if (isinstance(data, dict) and part in data) or (
-            isinstance(data, list) and isinstance(part, int) and part < len(data)
-        ):
+        if part in (data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ()):
             key.append(str(part))
-            data = data[part]  # type: ignore[index]
+            data = data[part]
         elif is_missing and index == len(location) - 1:
             key.append(str(part))
     return tuple(key)

@@ -30,9 +30,8 @@ def parse_yaml(
         return plain(loader.construct_document(root)), walk.places, walk.errors
     except yaml.MarkedYAMLError as error:
         repair = "Indent with spaces, and quote text that holds any of : # % * [ ] { }."
-        raise InputError(
-            f"invalid YAML: {error.problem}.", repair, where=walk.place(error.problem_mark)
-        ) from None
+        where = walk.place(error.problem_mark)
+        raise InputError(f"invalid YAML: {error.problem}.", repair, where=where) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         problem = f"invalid YAML: {str(error).splitlines()[0]}."
         raise InputError(problem, "Save the config as plain UTF-8 text.", where=name) from None
@@ -63,9 +62,8 @@ class _NodeChecker:
 
     def expanded_size(self, node: yaml.Node, depth: int) -> int:
         if id(node) not in self._sizes and depth <= MOST_DEPTH:
-            self._sizes[id(node)] = 1 + sum(
-                self.expanded_size(child, depth + 1) for *_, child in _children(node)
-            )
+            sizes = (self.expanded_size(child, depth + 1) for *_, child in _children(node))
+            self._sizes[id(node)] = 1 + sum(sizes)
         if depth > MOST_DEPTH or self._sizes[id(node)] > MOST_NODES:
             raise InputError(
                 f"with aliases expanded, a config may have {MOST_NODES:,} values, {MOST_DEPTH} deep.",
@@ -81,10 +79,8 @@ class _NodeChecker:
         for name, mark, child in _children(node):
             key = (*outer, name)
             if name in lines:
-                problem, repair = (
-                    f"this key is already on line {lines[name]}.",
-                    "Merge the two, or rename one.",
-                )
+                problem = f"this key is already on line {lines[name]}."
+                repair = "Merge the two, or rename one."
                 self.errors.append(InputError(problem, repair, key=".".join(key), where=self.place(mark)))
             lines[name], self.places[key] = mark.line + 1, self.place(mark)
             self.note_places(child, key)

@@ -30,11 +30,8 @@ class PluginFile(NamedTuple):
     @property
     def classes(self) -> list[type]:
         module = _module(self)
-        return [
-            value
-            for value in vars(module).values()
-            if isinstance(value, type) and value.__module__ == module.__name__
-        ]
+        classes = (value for value in vars(module).values() if isinstance(value, type))
+        return [cls for cls in classes if cls.__module__ == module.__name__]
 
 
 class PluginClass:
@@ -104,16 +101,12 @@ def _module(plugin: PluginFile) -> ModuleType:
     try:
         exec(compile(plugin.source, plugin.path, "exec"), module.__dict__)
     except Exception as error:
-        lines = [
-            frame.lineno
-            for frame in traceback.extract_tb(error.__traceback__)
-            if frame.filename == plugin.path
-        ]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == plugin.path]
         line = lines[-1] if lines else getattr(error, "lineno", 1)
         problem = f"the plugin raised {type(error).__name__}: {error}"
-        raise InputError(
-            problem, "Fix the file, or remove it from `plugins`.", where=f"{plugin.path}:{line}"
-        ) from None
+        repair = "Fix the file, or remove it from `plugins`."
+        raise InputError(problem, repair, where=f"{plugin.path}:{line}") from None
     return module
 
 

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_origin
 
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
@@ -15,15 +15,12 @@ from tsflow.models.registry import MODELS
 from tsflow.transforms.registry import TRANSFORMS
 
 Schema = dict[str, Any]
-_VALUE_LISTS: Schema = {"type": "object", "additionalProperties": {"type": "array", "minItems": 1}}
+_LISTS: Schema = {"type": "object", "additionalProperties": {"type": "array", "minItems": 1}}
 _UNVALIDATED: dict[str, Schema] = {  # these keys are dealt with before validation
     "extends": {"type": "string", "description": "A config to start from: mappings merge, lists replace."},
-    "sweep": _VALUE_LISTS
-    | {"description": "Dotted keys with lists of values: one run for each combination."},
+    "sweep": _LISTS | {"description": "Dotted keys with lists of values: one run for each combination."},
 }
-_GRID: Schema = _VALUE_LISTS | {
-    "description": "Options with lists of values: one candidate for each combination."
-}
+_GRID: Schema = _LISTS | {"description": "Options with lists of values: one candidate for each combination."}
 _NULL: Schema = {"type": "null"}
 
 
@@ -37,12 +34,10 @@ def json_schema() -> Schema:
     classes: list[type[BaseModel]] = [Experiment, *models.values(), *transforms.values()]
     references, schema = models_json_schema([(cls, "validation") for cls in classes])
     definitions = schema["$defs"]
-    for cls in models.values():
-        definitions[references[cls, "validation"]["$ref"].rpartition("/")[2]]["properties"] |= {
-            "type": {"type": "string"},
-            "grid": _GRID,
-        }
     by_type = {name: references[cls, "validation"] for name, cls in models.items()}
+    for reference in by_type.values():
+        properties = definitions[reference["$ref"].rpartition("/")[2]]["properties"]
+        properties |= {"type": {"type": "string"}, "grid": _GRID}
     definitions["model"] = {
         "type": ["string", "object", "null"],
         "examples": list(models),
@@ -69,9 +64,8 @@ def json_schema() -> Schema:
     ]
     root["properties"]["forecast"] = {"anyOf": [root["properties"]["forecast"], {"type": "boolean"}]}
     root["properties"] = _UNVALIDATED | root["properties"]
-    return _loosened(
-        {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions}
-    )
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return _loosened({"$schema": dialect, **root, "$defs": definitions})
 
 
 def _has_type(name: str) -> Schema:
@@ -109,14 +103,9 @@ def option_rows(cls: type[BaseModel]) -> Iterator[tuple[str, str, str, str]]:
     for name in own_options(cls):
         option = schema["properties"][name]
         default = option.get("default")
-        shown = (
-            "required"
-            if name in schema.get("required", ())
-            else ""
-            if default in (None, [])
-            else json.dumps(default).replace('"', "")
-        )
-        yield name, _values(option), shown, option.get("description", "")
+        shown = "" if default in (None, []) else json.dumps(default).replace('"', "")
+        is_required = name in schema.get("required", ())
+        yield name, _values(option), "required" if is_required else shown, option.get("description", "")
 
 
 def _values(schema: Schema) -> str:
@@ -125,46 +114,32 @@ def _values(schema: Schema) -> str:
     if "enum" in schema or "const" in schema:
         return ", ".join(str(value) for value in schema.get("enum") or [schema["const"]])
     if schema.get("type") == "array":
-        return (
-            f"list of {_values(schema['items'])}"
-            if "items" in schema
-            else f"list of {len(schema['prefixItems'])}"
-        )
+        return f"list of {_values(schema['items']) if 'items' in schema else len(schema['prefixItems'])}"
     kind = schema.get("x-registry") or ("section" if "$ref" in schema else schema.get("type", "any"))
     return {"null": "", "string": "text", "boolean": "true, false", "object": "mapping"}.get(kind, kind)
 
 
 def markdown() -> str:
     """The tables of docs/config.md."""
-
-    def table(title: str, cls: type[BaseModel], more: dict[str, Schema] | None = None) -> list[str]:
-        rows = [
-            *option_rows(cls),
-            *((name, _values(one), "", one["description"]) for name, one in (more or {}).items()),
-        ]
-        lines = [
-            f"| `{name}` | {values} | {default} | {text.replace('|', '/')} |"
-            for name, values, default, text in rows
-        ]
-        header = ["| key | values | default | meaning |", "|---|---|---|---|", *lines, ""] if lines else []
-        return [
-            title,
-            "",
-            "Every model but `ensemble` and `given` takes these." if cls is Model else summary(cls),
-            "",
-            *header,
-        ]
-
-    lines = table("## Top level", Experiment, _UNVALIDATED)
+    parts = [_table("## Top level", Experiment, _UNVALIDATED)]
     for name, field in Experiment.model_fields.items():
         for kind in (field.annotation, *getattr(field.annotation, "__args__", ())):
             if isinstance(kind, type) and issubclass(kind, BaseModel):
-                lines += table(f"## `{name}`" if name != "events" else "## `events.NAME`", kind)
-    lines += table("## Models", Model, {"grid": _GRID})
-    lines += [line for name, cls in _classes(MODELS).items() for line in table(f"### `{name}`", cls)]
-    lines += [
-        "## Transforms",
-        "",
-        *(line for name, cls in _classes(TRANSFORMS).items() for line in table(f"### `{name}`", cls)),
+                is_by_name = get_origin(field.annotation) is dict
+                parts.append(_table(f"## `{name}.NAME`" if is_by_name else f"## `{name}`", kind, {}))
+    parts.append(_table("## Models", Model, {"grid": _GRID}))
+    parts += [_table(f"### `{name}`", cls, {}) for name, cls in _classes(MODELS).items()]
+    parts.append("## Transforms\n")
+    parts += [_table(f"### `{name}`", cls, {}) for name, cls in _classes(TRANSFORMS).items()]
+    return "\n".join(parts)
+
+
+def _table(title: str, cls: type[BaseModel], more: dict[str, Schema]) -> str:
+    rows = [*option_rows(cls), *((name, _values(one), "", one["description"]) for name, one in more.items())]
+    about = "Every model but `ensemble` and `given` takes these." if cls is Model else summary(cls)
+    lines = [
+        f"| `{key}` | {values} | {default} | {text.replace('|', '/')} |"
+        for key, values, default, text in rows
     ]
-    return "\n".join(lines)
+    table = ["| key | values | default | meaning |", "|---|---|---|---|", *lines, ""] if lines else []
+    return "\n".join([title, "", about, "", *table])

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import io
 import pickle
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,15 +18,7 @@ from tsflow.core.errors import InputError
 from tsflow.engine.environment import is_installed
 
 # What Python and pydantic put in a class. It follows from the rest, and holds addresses and line numbers.
-_DERIVED = (
-    "__pydantic_",
-    "__signature__",
-    "__firstlineno__",
-    "__dict__",
-    "__weakref__",
-    "__slotnames__",
-    "_abc_",
-)
+_DERIVED = re.compile("__pydantic_|_abc_|__(signature|firstlineno|dict|weakref|slotnames)__")
 _UNPICKLABLE = (pickle.PicklingError, TypeError, AttributeError, ValueError)
 _CachedFunction: Any = type(functools.cache(len))
 
@@ -60,9 +53,8 @@ def _snapshot(cls: type, modules: list[ModuleType]) -> Snapshot:
     with _by_value(modules):
         _Pickler(pickled := io.BytesIO()).dump(cls)
         (hasher := _Hasher(hashed := io.BytesIO())).dump(cls)
-    return Snapshot(
-        pickled.getvalue(), hashlib.sha256(hashed.getbuffer()).hexdigest(), frozenset(hasher.imports)
-    )
+    digest = hashlib.sha256(hashed.getbuffer()).hexdigest()
+    return Snapshot(pickled.getvalue(), digest, frozenset(hasher.imports))
 
 
 def _is_users_own(module: Any) -> bool:
@@ -111,11 +103,8 @@ class _Hasher(_Pickler):
         """Equal text need not be one object, and a set's order differs between processes."""
         if type(value) is str:
             return value.encode(errors="surrogatepass")
-        return (
-            sorted(value)
-            if type(value) in (set, frozenset) and all(type(one) is str for one in value)
-            else None
-        )
+        is_set_of_texts = type(value) in (set, frozenset) and all(type(one) is str for one in value)
+        return sorted(value) if is_set_of_texts else None
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
@@ -134,7 +123,7 @@ class _Hasher(_Pickler):
 
 
 def _class_state(cls: type) -> dict[str, Any]:
-    state = {name: value for name, value in vars(cls).items() if not name.startswith(_DERIVED)}
+    state = {name: value for name, value in vars(cls).items() if not _DERIVED.match(name)}
     inherited = {name for base in cls.__bases__ for name in getattr(base, "model_fields", ())}
     for name, field in getattr(cls, "model_fields", {}).items():
         if name not in inherited or name in getattr(cls, "__annotations__", ()):

@@ -33,9 +33,8 @@ def _integer(loader: Loader, node: yaml.ScalarNode) -> int:
 
 
 def _sequence(dumper: Any, items: list[Any]) -> yaml.Node:
-    return dumper.represent_sequence(
-        f"{_TAG}seq", items, flow_style=not any(isinstance(item, dict) for item in items)
-    )
+    is_flat = not any(isinstance(item, dict) for item in items)
+    return dumper.represent_sequence(f"{_TAG}seq", items, flow_style=is_flat)
 
 
 for _name, _pattern in _SCALARS.items():

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsflow.core.arrays import Ints, Times
+from tsflow.core.arrays import Bools, Ints, Times
 from tsflow.core.clock import to_instants, to_local
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, MINUTE, WEEK, YEAR, Frequency
 
-TIME = "datetime64[us]"
+TIME, DATE, MONTH = "datetime64[us]", "datetime64[D]", "datetime64[M]"
 MONTH_END = 31
 WORKING_WEEK = "1111100"
 
@@ -23,8 +23,8 @@ class HalfMonths(NamedTuple):
     days: tuple[int, int]
 
     def times(self, counts: Ints) -> Ints:
-        months = (counts // 2).astype("datetime64[M]")
-        return _on_day(months, np.array(self.days)[counts % 2]).astype(TIME).view(np.int64)
+        months = (counts // 2).astype(MONTH)
+        return ticks_of(_on_day(months, np.array(self.days)[counts % 2]))
 
 
 class FiscalPeriods(NamedTuple):
@@ -79,6 +79,11 @@ class Calendar:
         return Frequency(self.unit, self.count)
 
     @property
+    def ticks(self) -> Ints:
+        """The times as microseconds, or as steps."""
+        return self.times.view(np.int64)
+
+    @property
     def frequency(self) -> str:
         """The frequency in words that `dataset.frequency` accepts: "month", "30 minutes"."""
         return str(self.step)
@@ -102,16 +107,13 @@ class Calendar:
         """The times these many steps from a position's."""
         origin, step = self.times[position], self.step
         if self.rule:
-            here = nearest_counts(self.rule, self.times[[position]].view(np.int64), step.length)
+            here = nearest_counts(self.rule, self.ticks[[position]], step.length)
             return self.rule.times(here + steps).view(TIME)
         if step.months:
-            return self.in_months(later(origin.astype("datetime64[M]"), steps * step.months)) + time_of_day(
-                origin
-            )
+            months = later(origin.astype(MONTH), steps * step.months)
+            return self.in_months(months) + time_of_day(origin)
         if self.unit == "business day":
-            days = np.busday_offset(
-                origin.astype("datetime64[D]"), steps * self.count, "backward", self.weekmask
-            )
+            days = np.busday_offset(origin.astype(DATE), steps * self.count, "backward", self.weekmask)
             return days + time_of_day(origin)
         if self.skips and step.within_day and self._closes_at_times():
             return self._away_in_open_hours(position, steps)
@@ -121,16 +123,15 @@ class Calendar:
 
     def _closes_at_times(self) -> bool:
         """Whether skipped times are a pattern to continue, such as nights, rather than a few holes."""
-        span = int((self.times[-1] - self.times[0]).astype(np.int64))
+        span = int(self.ticks[-1] - self.ticks[0])
         return span > DAY and self.times.size * self.step.length < 0.9 * span
 
     def _away_in_open_hours(self, position: int, steps: Ints) -> Times:
         """Repeat the hours of the nearest four weeks. With less than a week, all days have the same."""
-        ticks = self.times.view(np.int64)
-        origin = ticks[position]
+        ticks, origin = self.ticks, self.ticks[position]
         slots = np.unique(ticks[np.abs(ticks - origin) < 4 * WEEK] % WEEK)
         if ticks[-1] - ticks[0] < WEEK - DAY:
-            days = np.arange(7).astype("datetime64[D]")
+            days = np.arange(7).astype(DATE)
             if np.is_busday(self.times.astype(days.dtype)).all():
                 days = days[np.is_busday(days)]
             slots = np.unique(days.view(np.int64)[:, None] * DAY + slots % DAY)
@@ -146,20 +147,22 @@ class Calendar:
 
     def instants(self) -> Ints:
         """The times as microseconds on a clock that never changes."""
-        local = self.times.view(np.int64)
         if not self.timezone:
-            return local
-        repeated = np.concatenate(([False], local[1:] <= np.maximum.accumulate(local)[:-1]))
-        return to_instants(local, self.timezone, repeated, shift=True)
+            return self.ticks
+        return to_instants(self.ticks, self.timezone, self.second_passes(), shift=True)
+
+    def second_passes(self) -> Bools:
+        """The positions whose local time comes again, after the clocks went back."""
+        return np.append(False, self.ticks[1:] <= np.maximum.accumulate(self.ticks)[:-1])
 
     def bounds(self) -> tuple[Times, Times]:
         """When each position's period starts and stops. A month end stands for the months up to it."""
         step = self.step
         if step.months:
-            first = later(self.times.astype("datetime64[M]"), 1 - step.months if self.day == MONTH_END else 0)
+            first = later(self.times.astype(MONTH), 1 - step.months if self.day == MONTH_END else 0)
             return first.astype(TIME), later(first, step.months).astype(TIME)
         if isinstance(self.rule, HalfMonths):  # each lies within its month, whichever days date them
-            months, (early, late) = self.times.astype("datetime64[M]"), self.rule.days
+            months, (early, late) = self.times.astype(MONTH), self.rule.days
             middles = _on_day(months, min(max(16, early + 1), late)).astype(TIME)
             is_early = self.times < middles
             return np.where(is_early, months, middles), np.where(is_early, middles, later(months, 1))
@@ -172,6 +175,11 @@ class Calendar:
             starts = later(starts, DAY - step.length)
         return starts, later(starts, step.length)
 
+    def edges(self) -> tuple[Ints, Ints]:
+        """The bounds as ticks that can be searched: they do not turn back with the clocks."""
+        starts, stops = (np.maximum.accumulate(edge.view(np.int64)) for edge in self.bounds())
+        return starts, stops
+
     def span(self, moment: object) -> tuple[int, int]:
         """The positions `[first, stop)` whose periods overlap what a user wrote: 2020, 2020-03, 2020-03-15.
 
@@ -179,7 +187,7 @@ class Calendar:
         Raises InputError for text that is no time.
         """
         begins, ends = moment_bounds(moment, self.unit == "step")
-        starts, stops = (np.maximum.accumulate(edge.view(np.int64)) for edge in self.bounds())
+        starts, stops = self.edges()
         return int(np.searchsorted(stops, begins, "right")), int(np.searchsorted(starts, ends, "left"))
 
     def label(self, position: int) -> str:
@@ -187,7 +195,7 @@ class Calendar:
         time = self.times[position]
         if self.unit == "step" or not self.step.months or day_of_month(time) != 1:
             return time_label(time, clock=self.step.within_day)
-        month = str(time.astype("datetime64[M]"))
+        month = str(time.astype(MONTH))
         return month.removesuffix("-01") if self.unit == "year" else month
 
 
@@ -196,14 +204,28 @@ def later(times: Any, count: Ints | int) -> Any:
     return (times.astype(np.int64) + count).astype(times.dtype)
 
 
+def ticks_of(times: Any) -> Any:
+    """Times of any unit as microseconds."""
+    return times.astype(TIME).view(np.int64)
+
+
+def months_of(ticks: Ints) -> Ints:
+    """The month of each time, counted from 1970."""
+    return ticks.view(TIME).astype(MONTH).view(np.int64)
+
+
+def days_of(ticks: Ints) -> Times:
+    return (ticks // DAY).view(DATE)
+
+
 def _on_day(months: Times, day: Ints | int) -> Times:
     """That day of each month, or the last of a shorter one."""
-    first, following = months.astype("datetime64[D]"), later(months, 1).astype("datetime64[D]")
+    first, following = months.astype(DATE), later(months, 1).astype(DATE)
     return later(np.minimum(later(first, day), following), -1)
 
 
 def time_of_day(times: Times) -> Times:
-    return times - times.astype("datetime64[D]")
+    return times - times.astype(DATE)
 
 
 def weekday_of(ticks: Any) -> Any:
@@ -212,7 +234,7 @@ def weekday_of(ticks: Any) -> Any:
 
 
 def day_of_month(times: Times) -> Ints:
-    return (times.astype("datetime64[D]") - times.astype("datetime64[M]")).astype(np.int64) + 1
+    return (times.astype(DATE) - times.astype(MONTH)).astype(np.int64) + 1
 
 
 def time_label(time: Times, clock: bool = False) -> str:
@@ -234,7 +256,7 @@ def moment_bounds(moment: object, steps: bool = False) -> tuple[int, int]:
     except (ValueError, OverflowError):
         forms = "a step number, as in the data" if steps else "2020, 2020-Q1, 2020-03 or 2020-03-15 12:00"
         raise InputError(f"{text!r} is not a time.", f"Write it like {forms}.") from None
-    return int(begins.astype(TIME).astype(np.int64)), int(later(begins, length).astype(TIME).astype(np.int64))
+    return int(ticks_of(begins)), int(ticks_of(later(begins, length)))
 
 
 def _moment(text: str) -> tuple[np.datetime64, int]:

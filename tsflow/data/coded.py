@@ -20,6 +20,10 @@ class Coded(NamedTuple):
     codes: Codes
     labels: list[str]
 
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Coded":
+        return cls(np.arange(len(texts), dtype=np.int32), []).relabelled(texts)
+
     def relabelled(self, labels: Sequence[str]) -> "Coded":
         """With a new text for each label, sorted; labels that become equal merge."""
         merged = sorted(set(labels))
@@ -38,9 +42,13 @@ class Coded(NamedTuple):
         codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes]
         return Coded(codes, [self.labels[code] for code in np.flatnonzero(used).tolist()])
 
+    def each(self, function: Callable[[str], object], dtype: DTypeLike) -> NDArray[Any]:
+        """A function of each row's text, called once a label."""
+        return np.array([function(label) for label in self.labels], dtype)[self.codes]
+
     def where(self, test: Callable[[str], object]) -> Bools:
         """The rows whose text passes the test."""
-        return np.array([bool(test(label)) for label in self.labels], bool)[self.codes]
+        return self.each(lambda label: bool(test(label)), bool)
 
     def take(self, rows: Ints) -> "Coded":
         return Coded(self.codes[rows], self.labels)
@@ -69,6 +77,10 @@ def from_numpy(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
 
 
+def as_column(values: NDArray[Any]) -> pa.ChunkedArray:
+    return pa.chunked_array([from_numpy(values)])
+
+
 def take(column: pa.ChunkedArray, rows: Ints) -> pa.ChunkedArray:
     return column.take(from_numpy(rows))
 
@@ -93,11 +105,16 @@ def coded(column: pa.ChunkedArray) -> Coded:
     return Coded(codes, labels).pruned()
 
 
+def sampled_texts(column: pa.ChunkedArray, count: int) -> list[str]:
+    """The distinct texts among this many cells, spread evenly."""
+    return coded(take(column, np.arange(0, len(column), len(column) // count + 1))).labels
+
+
 def distinct(values: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
     """`np.unique` with its inverse, in linear time where values repeat or already ascend."""
     if (values[1:] > values[:-1]).all():
         return values, np.arange(values.size, dtype=np.int32)
-    codes, found = encode(pa.chunked_array([from_numpy(values)]))
+    codes, found = encode(as_column(values))
     unsorted = to_numpy(pa.chunked_array([found]), values.dtype)
     order = np.argsort(unsorted)
     rank = np.empty(order.size, np.int32)
@@ -114,6 +131,10 @@ def combine(columns: Sequence[Coded]) -> tuple[Codes, list[list[str]]]:
         parts = [*(part[earlier] for part in parts), last]
     labels = [[column.labels[i] for i in part.tolist()] for column, part in zip(columns, parts, strict=True)]
     return codes, labels
+
+
+def count_combinations(columns: Sequence[Coded]) -> int:
+    return int(combine(columns)[0].max()) + 1 if columns else 1
 
 
 def is_text(column: pa.ChunkedArray) -> bool:

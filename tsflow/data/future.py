@@ -7,11 +7,12 @@ import numpy as np
 from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.errors import InputError, suggest
 from tsflow.data.calendars.grid import Grid
+from tsflow.data.cells.categories import Categories
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
 from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.result import Dataset
-from tsflow.data.side_files import blamed_on, locate_rows, match_series, read_side_file, refuse_conflicts
+from tsflow.data.side_files import blamed_on, match_series, read_side_file
 from tsflow.data.tables.rows import Rows
 
 
@@ -25,7 +26,7 @@ def with_future(grid: Grid, data: Rows, options: DatasetOptions, log: ReadingLog
     with blamed_on("dataset.future"):
         plan, rows = _read_ahead(str(options.future), options, grid, data.ids, last, known, finer=False)
     until = plan.calendar.label(int(plan.positions.max()))
-    log.notes.append(f"Future regressors to {until} from {rows.origin.source.label}.")
+    log.notes.append(f"Future regressors to {until} from {rows.source.label}.")
     blank = np.full(plan.series.size, np.nan)
     given = [blank, *plan.columns, *[blank] * (len(grid.columns) - 1 - len(plan.columns))]
     return _overlaid(replace(grid, calendar=plan.calendar), replace(plan, columns=given), last), rows
@@ -60,26 +61,19 @@ def _read_ahead(
     data: Grid,
     ids: dict[str, list[str]],
     last: Ints,
-    categories: dict[int, tuple[str, ...]],
+    categories: Categories,
     finer: bool,
 ) -> tuple[Grid, Rows]:
     """The file's rows after each series' `last` position. A file without the ids serves every series."""
-    rows, stamps = read_side_file(path, options, options.regressors, categories)
-    calendar, positions = locate_rows(rows, stamps, data.calendar)
-    inside = np.flatnonzero(positions >= 0)
-    inside = inside[np.argsort(stamps.ticks[inside], kind="stable")]
-    rows, positions, ticks = rows.take(inside), positions[inside], stamps.ticks[inside]
-    keys = np.unique(ticks, return_inverse=True)[1] if finer else positions
-    series, paired = match_series(rows, data.names, ids)
-    ahead = positions[paired] > last[series]
-    series, paired = series[ahead], paired[ahead]
-    if not paired.size:
+    side = read_side_file(path, options, data.calendar, options.regressors, categories)
+    series, paired = match_series(side.rows, data.names, ids)
+    ahead = side.positions[paired] > last[series]
+    if not ahead.any():
         problem = "none of its rows is for a series of the data, after that series' last value."
         raise InputError(problem, "Check its times and ids.")
-    refuse_conflicts(rows, keys, positions, calendar)
-    return Grid(
-        calendar, data.names, series, positions[paired], [each[paired] for each in rows.columns]
-    ), rows
+    side.refuse_conflicts(side.periods(finer))
+    side = side.take(paired[ahead])
+    return Grid(side.calendar, data.names, series[ahead], side.positions, side.rows.columns), side.rows
 
 
 def _merged(grid: Grid, hows: list[str]) -> Grid:

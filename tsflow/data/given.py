@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints
+from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.calendar import days_of
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY
 from tsflow.data.calendars.spacing import commonest
@@ -14,14 +15,12 @@ from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
 from tsflow.data.side_files import (
     CUTOFF,
+    SideRows,
     blamed_on,
-    locate_rows,
     locate_times,
     match_series,
     read_side_file,
-    refuse_conflicts,
 )
-from tsflow.data.tables.rows import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,11 +41,9 @@ def read_given_column(
     """The column read and resampled as the target was, future rows included. `key` names it in the config."""
     options, panel = dataset.options, dataset.panel
     if options.layout == "wide" or options.derive:
-        problem = (
-            "the data has a column for each series or time"
-            if options.layout == "wide"
-            else "the target is derived"
-        )
+        problem = "the target is derived"
+        if options.layout == "wide":
+            problem = "the data has a column for each series or time"
         raise InputError(f"{problem}, so no column holds its forecasts.", "Give them in `path`.", key=key)
     alone = {"regressors": (), "past_regressors": (), "static": (), "mask": None, "future": None, "end": None}
     resample = dataset.resample and dataset.resample.model_copy(update={"columns": {}})
@@ -58,7 +55,7 @@ def read_given_column(
     if times[0] in panel.calendar.times and panel.calendar.timezone:  # local times may repeat, so count
         positions = given.positions + int(np.argmax(panel.calendar.times == times[0]))
     else:
-        positions = locate_times(times.view(np.int64), panel.calendar)[1][given.positions]
+        positions = locate_times(given.calendar.ticks, panel.calendar)[1][given.positions]
     kept = (series >= 0) & (positions >= 0) & ~np.isnan(given.values)
     return GivenForecast(series[kept], positions[kept], given.values[kept], None)
 
@@ -67,51 +64,49 @@ def read_given_file(path: str, dataset: Dataset, key: str) -> GivenForecast:
     """A file with the id and time columns (or `series` and any time), `forecast` and perhaps `cutoff`."""
     panel, resample = dataset.panel, dataset.resample
     with blamed_on(key):
-        rows, stamps = read_side_file(path, dataset.options, ["forecast"], {})
-        calendar, positions = locate_rows(rows, stamps, panel.calendar)
-        made = _cutoff_times(rows, stamps.date_format)
-        kept = np.flatnonzero((positions >= 0) & ~np.isnan(rows.columns[0]))
-        if not kept.size:
+        side = read_side_file(path, dataset.options, panel.calendar, ["forecast"], {})
+        side = side.take(np.flatnonzero(side.rows.valued()))
+        if not side.ticks.size:
             raise InputError("it has no forecast for a time of the data, or a later one.", "Check its times.")
-        kept = kept[np.argsort(stamps.ticks[kept], kind="stable")]
-        rows, positions, ticks = rows.take(kept), positions[kept], stamps.ticks[kept]
-        vintages, vintage = np.unique(ticks * 0 if made is None else made[kept], return_inverse=True)
-        times = np.unique(ticks, return_inverse=True)[1] if resample else positions
-        refuse_conflicts(rows, cell_keys(vintage, times), positions, calendar)
-        series, paired = match_series(rows, panel.names, panel.ids)
+        made = _cutoff_times(side)
+        cutoffs, vintage = np.unique(np.zeros_like(side.ticks) if made is None else made, return_inverse=True)
+        times = side.periods(finer=resample is not None)
+        side.refuse_conflicts(cell_keys(vintage, times))
+        series, paired = match_series(side.rows, panel.names, panel.ids)
         if np.unique(paired).size < paired.size:
             raise InputError("its rows do not say which series they are for.", "Add the data's id columns.")
     runs = cell_keys(series, vintage[paired])
     _, order = np.unique(cell_keys(runs, times[paired]), return_index=True)  # sorted, and without copies
     series, paired = series[order], paired[order]
-    starts = run_starts(cell_keys(runs[order], positions[paired]))
+    starts = run_starts(cell_keys(runs[order], side.positions[paired]))
     how = str(resample.how) if resample and not dataset.interpolation and resample.how != "count" else "sum"
-    values = aggregate(rows.columns[0][paired], starts, how)
-    leaders = paired[starts]
-    begins, ends = (edge.view(np.int64) for edge in calendar.bounds())
-    whole = np.ones(starts.size, bool)
-    if how == "sum" and starts.size < paired.size:  # a sum needs rows from its period's start to its end
-        step = commonest(np.diff(np.unique(ticks)).astype(np.int64))
-        slack = step + 2 * DAY * (
-            step == DAY and np.is_busday(ticks.view(calendar.times.dtype).astype("datetime64[D]")).all()
-        )
-        latest = np.maximum.reduceat(ticks[paired], starts)
-        whole = (ticks[leaders] - begins[positions[leaders]] < slack) & (
-            ends[positions[leaders]] - latest <= 1.1 * slack
-        )
-    seen = np.searchsorted(np.maximum.accumulate(begins), vintages, "right")[vintage[leaders]] - 1
+    values = aggregate(side.rows.target[paired], starts, how)
+    is_summed = how == "sum" and starts.size < paired.size
+    whole = _span_their_periods(side, paired, starts) if is_summed else np.ones(starts.size, bool)
+    leaders = paired[starts][whole]
+    seen = np.searchsorted(side.calendar.edges()[0], cutoffs, "right")[vintage[leaders]] - 1
     return GivenForecast(
-        series[starts][whole], positions[leaders][whole], values[whole], None if made is None else seen[whole]
+        series[starts][whole], side.positions[leaders], values[whole], None if made is None else seen
     )
 
 
-def _cutoff_times(rows: Rows, date_format: str | None) -> Ints | None:
-    source = rows.origin.source
+def _span_their_periods(side: SideRows, rows: Ints, starts: Ints) -> Bools:
+    """Whether each run of these rows reaches from its period's start to its end, as a sum needs."""
+    slack = commonest(np.diff(np.unique(side.ticks)).astype(np.int64))
+    if slack == DAY and np.is_busday(days_of(side.ticks)).all():
+        slack += 2 * DAY
+    begins, ends = (edge[side.positions[rows[starts]]] for edge in side.calendar.edges())
+    first, last = side.ticks[rows[starts]], np.maximum.reduceat(side.ticks[rows], starts)
+    return (first - begins < slack) & (ends - last <= 1.1 * slack)  # months differ in length by a tenth
+
+
+def _cutoff_times(side: SideRows) -> Ints | None:
+    source = side.rows.source
     if not (found := source.matches(CUTOFF)):
         return None
-    ticks = read_times(source.read({found[0]: "time"})[found[0]], CUTOFF, date_format).ticks
-    ticks = ticks[rows.origin.of(np.arange(rows.series.size))]
-    if (unread := (ticks == NO_TIME) & ~np.isnan(rows.columns[0])).any():
-        where = rows.origin.locate(int(unread.argmax()))
+    cells = source.read({found[0]: "time"})[found[0]]
+    ticks = read_times(cells, CUTOFF, side.date_format).ticks[side.rows.lines()]
+    if (unread := ticks == NO_TIME).any():
+        where = side.rows.locate(int(unread.argmax()))
         raise InputError("this row's cutoff is not a time.", "Correct the cell.", where=where)
     return ticks

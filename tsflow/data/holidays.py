@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from tsflow.core.arrays import Bools, Floats, Ints, Times, nearest
-from tsflow.core.calendar import Calendar, later
+from tsflow.core.calendar import DATE, Calendar, later
 from tsflow.core.context import FAR, HOLIDAY, Days
 from tsflow.core.errors import InputError, suggest
 from tsflow.core.frequency import DAY, WEEK, YEAR
@@ -19,7 +19,6 @@ from tsflow.core.notices import Notice
 from tsflow.core.options import Options, reject
 from tsflow.core.panel import Panel
 
-DATE = "datetime64[D]"
 EASTER = "Easter Sunday"
 _MARGIN = 45  # days around the calendar: a holiday just outside it still moves the days inside
 _NOTE = re.compile(r" \([^()]*(observed|estimated)[^()]*\)")
@@ -72,10 +71,9 @@ def holiday_codes(asked: HolidayOptions, panel: Panel, has_aggregates: bool) -> 
     if (name := spelled.get(asked.by.strip().casefold())) is None:
         repair = suggest(asked.by, columns) if columns else "Name it in dataset.id or dataset.static."
         raise InputError(f"{asked.by!r} is no id or static column.", repair, key="holidays.by")
-    spelt = {
-        text: _code_of(text) or text.strip().upper() for text in set(columns[name]) if isinstance(text, str)
-    }
-    codes = [spelt.get(text, "") for text in columns[name]]
+    texts = {text for text in columns[name] if isinstance(text, str)}
+    code_of = {text: _code_of(text) or text.strip().upper() for text in texts}
+    codes = [code_of.get(text, "") for text in columns[name]]
     if not any(codes) or not (all(codes) or has_aggregates):
         problem = f"series {panel.names[codes.index('')]!r} has no country's code in {name!r}."
         raise InputError(problem, "Give each series a code such as US or DE-BY.", key="holidays.by")
@@ -234,9 +232,8 @@ def _code_of(name: str) -> str:
     """The ISO code for a country's English name, or nothing."""
     from holidays.registry import COUNTRIES
 
-    return next(
-        (code for known, code, *_ in COUNTRIES.values() if known.upper() == name.upper().replace(" ", "")), ""
-    )
+    codes = {known.upper(): code for known, code, *_ in COUNTRIES.values()}
+    return codes.get(name.upper().replace(" ", ""), "")
 
 
 def _look_up(code: str) -> tuple[Any, str | None]:
@@ -246,14 +243,12 @@ def _look_up(code: str) -> tuple[Any, str | None]:
     place, _, region = code.strip().upper().replace("_", "-").partition("-")
     entity = getattr(holidays, place, None) if place.isalpha() and len(place) > 1 else None
     if not isinstance(entity, holidays.registry.EntityLoader):
-        known = [
-            *(entry[1] for entry in holidays.registry.COUNTRIES.values()),
-            *holidays.list_supported_financial(),
-        ]
-        repair = (
-            suggest(place, known, 8) if place.isalpha() else "Write US, DE-BY, [US, CN] or {by: country}."
-        )
-        repair = f"Did you mean {named!r}?" if (named := _code_of(code)) else repair
+        countries = [entry[1] for entry in holidays.registry.COUNTRIES.values()]
+        repair = "Write US, DE-BY, [US, CN] or {by: country}."
+        if named := _code_of(code):
+            repair = f"Did you mean {named!r}?"
+        elif place.isalpha():
+            repair = suggest(place, [*countries, *holidays.list_supported_financial()], 8)
         raise InputError(f"{code!r} is not a country's ISO code or a market.", repair, key="holidays")
     regions = {name.upper(): name for name in entity().subdivisions}
     if region and region not in regions:

@@ -155,11 +155,8 @@ class DatasetOptions(Options):
         if text is None or text in DATE_KEYWORDS:
             return text
         codes = re.findall("%(.?)", text)
-        if (
-            not {"Y", "y", "G"} & {*codes}
-            or {*codes} - {*"aAbBdfGHIjmMpSuUVwWyYzZ"}
-            or len({*codes}) < len(codes)
-        ):
+        has_year, are_known = {*codes} & {*"YyG"}, {*codes} <= {*"aAbBdfGHIjmMpSuUVwWyYzZ"}
+        if not has_year or not are_known or len({*codes}) < len(codes):
             repair = f"Write it like '%d/%m/%Y', or use one of: {', '.join(DATE_KEYWORDS)}."
             reject(f"{text!r} is not a strptime format with a year.", repair)
         return text
@@ -192,6 +189,10 @@ class DatasetOptions(Options):
         if self.future and not self.regressors:
             reject("there are no regressors to read from it.", "Name them in `regressors`.", at="future")
         return self
+
+    @property
+    def step(self) -> Frequency | None:
+        return Frequency.parse(self.frequency or "")
 
     def column_names(self) -> list[str]:
         """Every column that is given by name."""
@@ -231,3 +232,9 @@ class ResampleOptions(Options):
         if day is not None and day not in WEEKDAYS:
             reject(f"{day!r} is not a day of the week.", suggest(day, WEEKDAYS))
         return day
+
+    @property
+    def step(self) -> Frequency:
+        step = Frequency.parse(self.every)
+        assert step
+        return step

@@ -1,8 +1,9 @@
 """Files that go with a data set, such as plans and others' forecasts, matched to its series and calendar."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from tsflow.core.calendar import Calendar
 from tsflow.core.errors import InputError, listing
 from tsflow.data import limits
 from tsflow.data.calendars.repeats import Repeats
+from tsflow.data.cells.categories import Categories
 from tsflow.data.cells.stamps import Stamps
 from tsflow.data.cells.words import name_key
 from tsflow.data.options import DatasetOptions
@@ -20,6 +22,7 @@ from tsflow.data.tables.columns import Columns, choose_time
 from tsflow.data.tables.rows import Rows, read_rows
 from tsflow.data.tables.table import read_table
 
+_CONVENTIONS = ("date_format", "decimal", "encoding", "sheet")
 CUTOFF = "cutoff"
 _SERIES = "series"  # the column of whole series names in tsflow's own tables
 
@@ -34,30 +37,72 @@ def blamed_on(key: str) -> Iterator[None]:
         raise
 
 
-def read_side_file(
-    path: str, data: DatasetOptions, wanted: Sequence[str | int], categories: Mapping[int, tuple[str, ...]]
-) -> tuple[Rows, Stamps]:
-    """The `wanted` columns, NaN where the file lacks one; `categories` are by index into them.
+class SideRows(NamedTuple):
+    """A side file's rows in the order of time, on the data's calendar."""
 
-    Such a file is often typed by hand: it takes the data's conventions only where its own are unclear.
-    """
+    rows: Rows
+    ticks: Ints
+    positions: Ints
+    calendar: Calendar  # continued up to their last time
+    date_format: str | None
+
+    def take(self, rows: Ints) -> "SideRows":
+        return self._replace(
+            rows=self.rows.take(rows), ticks=self.ticks[rows], positions=self.positions[rows]
+        )
+
+    def periods(self, finer: bool) -> Ints:
+        """A code for each row's period or, where the file may be `finer` than the calendar, for its time."""
+        return np.unique(self.ticks, return_inverse=True)[1] if finer else self.positions
+
+    def refuse_conflicts(self, keys: Ints) -> None:
+        """Rows of a series that share a key must agree."""
+        repeats = Repeats(self.rows, keys)
+        if repeats and (differing := repeats.differing()).any():
+            row = int(repeats.members[repeats.starts[differing.argmax()] + 1])
+            time = self.calendar.label(int(self.positions[row]))
+            problem = f"there are several rows for {time}, with different values."
+            raise InputError(problem, "Keep one a series and period.", where=self.rows.locate(row))
+
+
+def read_side_file(
+    path: str, data: DatasetOptions, calendar: Calendar, wanted: Sequence[str | int], categories: Categories
+) -> SideRows:
+    """The `wanted` columns, NaN where the file lacks one; `categories` are by index into them."""
+    rows, stamps = _read_like(path, data, wanted, categories)
+    if stamps.steps != (calendar.unit == "step"):
+        problem = f"the times in {rows.source.label} are not of the data's kind."
+        raise InputError(problem, "Write them as the data does.")
+    calendar, positions = locate_times(stamps.ticks, calendar)
+    for second in np.flatnonzero(calendar.second_passes()):
+        sharing = np.flatnonzero(stamps.ticks == calendar.ticks[second])
+        positions[np.delete(sharing, np.unique(rows.series[sharing], return_index=True)[1])] = second
+    inside = np.flatnonzero(positions >= 0)
+    side = SideRows(rows, stamps.ticks, positions, calendar, stamps.date_format)
+    return side.take(inside[np.argsort(stamps.ticks[inside], kind="stable")])
+
+
+def _read_like(
+    path: str, data: DatasetOptions, wanted: Sequence[str | int], categories: Categories
+) -> tuple[Rows, Stamps]:
+    """Such a file is often typed by hand: it takes the data's conventions only where its own are unclear."""
     own = DatasetOptions(
         time=data.time, regressors=tuple(wanted), missing=data.missing, timezone=data.timezone
-    ).model_copy(update={"date_format": "step" if data.date_format == "step" else None})
+    )
+    if data.date_format == "step":
+        own = own.model_copy(update={"date_format": "step"})
     while True:
         try:
             return _read_as(path, own, data.id or (), categories)
         except InputError as error:
             key = "date_format" if error.key == "dataset.time" else error.key.removeprefix("dataset.")
-            if key not in ("date_format", "decimal", "encoding", "sheet") or getattr(own, key) is not None:
-                raise
-            if getattr(data, key) is None:
+            if key not in _CONVENTIONS or getattr(own, key) is not None or getattr(data, key) is None:
                 raise
             own = own.model_copy(update={key: getattr(data, key)})
 
 
 def _read_as(
-    path: str, own: DatasetOptions, ids: Sequence[str | int], categories: Mapping[int, tuple[str, ...]]
+    path: str, own: DatasetOptions, ids: Sequence[str | int], categories: Categories
 ) -> tuple[Rows, Stamps]:
     source, wanted = open_path(path, own), own.regressors
     present = [i for i, name in enumerate(wanted) if isinstance(name, int) or source.matches(name)] or [0]
@@ -70,7 +115,7 @@ def _read_as(
     columns.time = [found[0] for found in named] if named and all(named) else choose_time(source, others)
     known = {place: categories[index] for place, index in enumerate(present) if index in categories}
     table = replace(read_table(source, columns, own.date_format, ReadingLog()), categories=known)
-    rows, stamps, _ = read_rows(table, own, ReadingLog())
+    rows, stamps = read_rows(table, own, ReadingLog())
     given, blank = dict(zip(present, rows.columns, strict=True)), np.full(rows.series.size, np.nan)
     return replace(
         rows,
@@ -79,39 +124,14 @@ def _read_as(
     ), stamps
 
 
-def locate_rows(rows: Rows, stamps: Stamps, calendar: Calendar) -> tuple[Calendar, Ints]:
-    """The calendar continued up to these times, and the position of each; -1 if it has none."""
-    if stamps.steps != (calendar.unit == "step"):
-        problem = f"the times in {rows.origin.source.label} are not of the data's kind."
-        raise InputError(problem, "Write them as the data does.")
-    calendar, positions = locate_times(stamps.ticks, calendar)
-    local = calendar.times.view(np.int64)
-    for second in np.flatnonzero(local[1:] <= np.maximum.accumulate(local)[:-1]) + 1:  # the clocks went back
-        sharing = np.flatnonzero(stamps.ticks == local[second])
-        positions[np.delete(sharing, np.unique(rows.series[sharing], return_index=True)[1])] = second
-    return calendar, positions
-
-
 def locate_times(ticks: Ints, calendar: Calendar) -> tuple[Calendar, Ints]:
-    beyond = max(int(ticks.max()) - int(calendar.times[-1].astype(np.int64)), 0) // calendar.step.length
+    """The calendar continued up to these times, and the position of each; -1 if it has none."""
+    beyond = max(int(ticks.max()) - int(calendar.ticks[-1]), 0) // calendar.step.length
     limits.check_calendar(calendar.times.size + beyond, calendar.times.size + ticks.size, calendar.frequency)
     calendar = calendar.extended(calendar.times.size + beyond + 2)
-    begins, ends = (np.maximum.accumulate(edge.view(np.int64)) for edge in calendar.bounds())
+    begins, ends = calendar.edges()
     positions = np.searchsorted(ends, ticks, "right").clip(max=ends.size - 1)
-    positions = np.where((ticks >= begins[positions]) & (ticks < ends[positions]), positions, -1)
-    return calendar, positions
-
-
-def refuse_conflicts(rows: Rows, keys: Ints, positions: Ints, calendar: Calendar) -> None:
-    """Rows of a series that share a key must agree."""
-    repeats = Repeats(rows, keys)
-    if repeats and (differing := repeats.differing()).any():
-        row = int(repeats.rows[repeats.starts[differing.argmax()] + 1])
-        raise InputError(
-            f"there are several rows for {calendar.label(int(positions[row]))}, with different values.",
-            "Keep one a series and period.",
-            where=rows.origin.locate(row),
-        )
+    return calendar, np.where((ticks >= begins[positions]) & (ticks < ends[positions]), positions, -1)
 
 
 def match_series(rows: Rows, names: list[str], ids: dict[str, list[str]]) -> tuple[Ints, Ints]:
@@ -121,7 +141,7 @@ def match_series(rows: Rows, names: list[str], ids: dict[str, list[str]]) -> tup
     code_of = {key: code for code, key in enumerate(list(zip(*rows.ids.values(), strict=True)) or [()])}
     codes = np.array([code_of.get(key, len(code_of)) for key in keys])
     if (codes == len(code_of)).all():
-        problem = f"{rows.origin.source.label} has none of the data's series, only {listing(rows.names)}."
+        problem = f"{rows.source.label} has none of the data's series, only {listing(rows.names)}."
         raise InputError(problem, "Check its ids.")
     sizes = np.bincount(rows.series, minlength=len(code_of) + 1)
     paired = np.argsort(rows.series, kind="stable")[ranges(offsets_of(sizes)[codes], sizes[codes])]

@@ -11,16 +11,18 @@ import numpy as np
 
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.core.frequency import DAY
+from tsflow.core.options import listed
 from tsflow.data.calendars.arranging import IrregularTimesError
 from tsflow.data.calendars.repeats import RepeatedTimesError
 from tsflow.data.cells.numerals import UnreadCellsError
 from tsflow.data.cells.times import read_times
-from tsflow.data.coded import coded, combine
+from tsflow.data.coded import coded, count_combinations
 from tsflow.data.dataset import Dataset
 from tsflow.data.examples import EXAMPLES
 from tsflow.data.init.draft import CHOICES, Draft, as_yaml, render
 from tsflow.data.init.merits import target_merit, time_merit
 from tsflow.data.init.proposals import propose_drivers
+from tsflow.data.options import DatasetOptions
 from tsflow.data.sources.stacked_tables import SeveralTablesError
 from tsflow.data.sources.workbook import SeveralSheetsError
 from tsflow.data.tables.columns import UndecidedError, choose_columns, label_candidates
@@ -45,29 +47,23 @@ def starter_config(
     if example is not None and example not in EXAMPLES:
         raise InputError(f"there is no example {example!r}.", suggest(example, EXAMPLES))
     draft = Draft({"example": example} if data is None else {"path": str(data.absolute())})
-    typed = {
-        key: [text] if isinstance(text, str) else list(text)
-        for key, text in (("time", time), ("target", target), ("id", id))
-        if text
-    }
-    _take_arguments(draft, typed)
+    typed = {"time": time, "target": target, "id": id}
+    _take_arguments(draft, {key: listed(texts) for key, texts in typed.items() if texts})
     outcome = _settle(draft)
-    if isinstance(outcome, Dataset):
-        _record(draft, outcome)
-        outcome = _propose_drivers(draft, outcome)
     if data is not None:
+        if isinstance(outcome, Dataset):
+            _record(draft, outcome.options)
+            outcome = _propose_drivers(draft, outcome)
         with suppress(ValueError):  # no relative path leads to another drive
-            draft.dataset["path"] = Path(
-                os.path.relpath(data.absolute(), config_folder.absolute())
-            ).as_posix()
+            relative = os.path.relpath(data.absolute(), config_folder.absolute())
+            draft.dataset["path"] = Path(relative).as_posix()
     return render(draft, outcome)
 
 
 def _take_arguments(draft: Draft, typed: dict[str, list[str]]) -> None:
     source = None
-    if "path" in draft.dataset and any(
-        re.search(r",|^\d+$", text) for texts in typed.values() for text in texts
-    ):
+    may_be_no_names = any(re.search(r",|^\d+$", text) for texts in typed.values() for text in texts)
+    if "path" in draft.dataset and may_be_no_names:
         with suppress(SeveralSheetsError, SeveralTablesError):
             source = draft.source()
 
@@ -142,24 +138,22 @@ def _group_rows(draft: Draft, error: InputError) -> None:
     cells = source.read(dict.fromkeys([*columns.time, *(columns.ids or ()), *labelling], "text"))
     keys = [coded(cells[column]) for column in (*columns.time, *(columns.ids or ()))]
     labels = {column: tidy_labels(cells[column]) for column in labelling}
-    height, times = keys[0].codes.size, int(combine(keys[: len(columns.time)])[0].max()) + 1
+    height, times = keys[0].codes.size, count_combinations(keys[: len(columns.time)])
     if isinstance(error, RepeatedTimesError) and times > 0.95 * height and height > 40:
         raise error  # a few repeats in one series are a mistake to look at
     # An id has a row at most times, which an order number or a customer does not.
     labels = {column: each for column, each in labels.items() if 1 < len(each.labels) <= 4 * height / times}
 
-    time = columns.time[0]
-    ticks = (
-        np.unique(read_times(cells[time], source.title(time), draft.options.date_format).ticks)
-        if len(columns.time) == 1
-        else np.zeros(1)
-    )
-    gaps = np.unique(np.diff(ticks), return_counts=True)[1]
-    are_events = gaps.size > max(0.5 * gaps.sum(), 12)  # hardly two gaps between times are alike
+    are_events = False
+    if len(columns.time) == 1:
+        time = columns.time[0]
+        ticks = read_times(cells[time], source.title(time), draft.options.date_format).ticks
+        gaps = np.diff(np.unique(ticks))
+        are_events = np.unique(gaps).size > max(0.5 * gaps.size, 12)  # hardly two gaps are alike
     if "id" not in draft.dataset and not are_events and (ids := telling_apart(labels, keys)):
         chosen = [labels[column] for column in ids]
-        is_unique = combine([*keys, *chosen])[0].max() + 1 >= 0.99 * height
-        if is_unique and (combine(chosen)[0].max() + 1) * times <= 4 * height:
+        is_unique = count_combinations([*keys, *chosen]) >= 0.99 * height
+        if is_unique and count_combinations(chosen) * times <= 4 * height:
             draft.dataset["id"] = [source.reference(column) for column in sorted(ids)]
             return
     if labels and "id" not in draft.dataset:
@@ -173,17 +167,14 @@ def _gather(draft: Draft, how: str) -> None:
     draft.resample = {"every": "day", "how": how}
     daily = draft.load().panel
     filled = np.mean(np.nan_to_num(daily.values) != 0)
-    days = (daily.calendar.times[-1] - daily.calendar.times[0]).astype(np.int64) // DAY
+    days = np.ptp(daily.calendar.ticks) // DAY
     if filled < 0.1 and days > 720:
         draft.resample = {"every": "month", "how": how}
     elif filled < 0.7 and days > 180:
         draft.resample = {"every": "week", "how": how}
 
 
-def _record(draft: Draft, dataset: Dataset) -> None:
-    options = dataset.options
-    if "example" in draft.dataset:
-        return
+def _record(draft: Draft, options: DatasetOptions) -> None:
     found = {"time": options.time, "target": options.target, "id": options.id, "sheet": options.sheet}
     draft.dataset |= {key: value for key, value in found.items() if value not in (None, ())}
     if options.layout == "wide":
@@ -192,8 +183,6 @@ def _record(draft: Draft, dataset: Dataset) -> None:
 
 def _propose_drivers(draft: Draft, dataset: Dataset) -> Dataset:
     """Sets the keys that the file bears out, and offers the others. Returns the reading with them."""
-    if "example" in draft.dataset:
-        return dataset
     for proposal in propose_drivers(draft.source(), dataset):
         draft.comments[proposal.key] = proposal.comment
         draft.optional[proposal.key] = proposal.value

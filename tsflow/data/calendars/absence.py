@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from tsflow.core.arrays import Floats, Ints
-from tsflow.core.calendar import TIME, later, weekday_of
+from tsflow.core.arrays import Floats, Ints, Times
+from tsflow.core.calendar import DATE, days_of, later, weekday_of
 from tsflow.core.frequency import DAY, WEEK, Frequency
-from tsflow.data.calendars.zones import RowTimes
+from tsflow.data.calendars.zones import TimedRows
 from tsflow.data.cells.words import names_count, names_unit
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
-from tsflow.data.tables.rows import Rows
 
 _ONES = 0.02  # of the counts: where 1 is this common, 0 would occur too if it were written
 _SILENCES = 5  # fewer runs of absent periods may be outages
@@ -16,15 +15,15 @@ _CHANCE = 20.0  # a Kruskal-Wallis statistic that chance exceeds under 3 times i
 _EXPLAINED = 0.03  # the share of the ranks' variance below which a cycle is not worth gaps
 
 
-def counts_events(rows: Rows, moments: RowTimes, name: str) -> bool:
+def counts_events(rows: TimedRows, name: str) -> bool:
     """Whether the target is a count that goes down to 1, is never 0, and is often absent instead."""
-    values = rows.columns[0]
+    values = rows.target
     if np.fmin.reduce(values) != 1 or names_unit(name):
         return False
     sampled = np.flatnonzero((rows.series % (values.size // 200_000 + 1) == 0) & ~np.isnan(values))
-    sampled = sampled[np.argsort(cell_keys(rows.series[sampled], moments.codes[sampled]))]
+    sampled = sampled[np.argsort(cell_keys(rows.series[sampled], rows.codes[sampled]))]
     counts = values[sampled]
-    gaps = np.diff(moments.ticks[moments.codes[sampled]]) * (np.diff(rows.series[sampled]) == 0)
+    gaps = np.diff(rows.ticks[rows.codes[sampled]]) * (np.diff(rows.series[sampled]) == 0)
     if not gaps.any() or (counts % 1).any() or np.mean(counts == 1) < _ONES:
         return False
     silences = np.flatnonzero(gaps > 1.5 * gaps[gaps > 0].min())
@@ -35,20 +34,19 @@ def counts_events(rows: Rows, moments: RowTimes, name: str) -> bool:
     return names_count(name) or bool(drop > min(counts.mean() / 2, 4 * counts.std() / np.sqrt(silences.size)))
 
 
-def closure(rows: Rows, moments: RowTimes, step: Frequency, keeps_weeks: bool) -> str | None:
+def closure(rows: TimedRows, step: Frequency, keeps_weeks: bool) -> str | None:
     """`skip` or `closed`, for data with opening times. Skipping a holiday would shift a weekly cycle."""
-    local = moments.local()
+    local = rows.local()
     if step == Frequency("business day"):
-        skips = trades_on_weekdays(local.view(TIME))
-        return (
-            "skip" if skips and not (keeps_weeks and _has_weekly_cycle(rows, local[moments.codes])) else None
-        )
+        if not _trades_on_weekdays(days_of(local)):
+            return None
+        return None if keeps_weeks and _has_weekly_cycle(rows) else "skip"
     if not step.within_day:
         return None
     is_weekly = _keeps_weekly_hours(local, step)
     if opening_slots(local, step) is None:
         return "closed" if is_weekly else None
-    return "closed" if is_weekly and keeps_weeks and _has_weekly_cycle(rows, local[moments.codes]) else "skip"
+    return "closed" if is_weekly and keeps_weeks and _has_weekly_cycle(rows) else "skip"
 
 
 def _keeps_weekly_hours(local: Ints, step: Frequency) -> bool:
@@ -65,21 +63,20 @@ def _keeps_weekly_hours(local: Ints, step: Frequency) -> bool:
     )
 
 
-def _has_weekly_cycle(rows: Rows, local: Ints) -> bool:
+def _has_weekly_cycle(rows: TimedRows) -> bool:
     """By the changes from day to day: the earlier ones only, so that no fold's actuals decide."""
-    days = (local - local.min() // DAY * DAY) // DAY
-    early = np.flatnonzero((days <= max(days.max() // 2, 42)) & ~np.isnan(rows.columns[0]))
+    days = rows.local()[rows.codes] // DAY
+    days -= days.min()
+    early = np.flatnonzero((days <= max(days.max() // 2, 42)) & rows.valued())
     early = early[np.argsort(keys := cell_keys(rows.series[early], days[early]), kind="stable")]
     starts = run_starts(np.sort(keys))
-    means, leaders = aggregate(rows.columns[0][early], starts, "mean"), early[starts]
+    means, leaders = aggregate(rows.target[early], starts, "mean"), early[starts]
     follows = np.diff(rows.series[leaders]) == 0
     changes = (np.diff(means) / np.maximum(np.abs(means[1:]) + np.abs(means[:-1]), 1e-300))[follows]
     found, day_of = np.unique(days[leaders][1:][follows], return_inverse=True)
-    statistic = (
-        _kruskal_wallis(np.bincount(day_of, changes) / np.bincount(day_of), found % 7)
-        if found.size > 9
-        else 0
-    )
+    if found.size < 10:
+        return False
+    statistic = _kruskal_wallis(np.bincount(day_of, changes) / np.bincount(day_of), found % 7)
     return statistic > max(min(_CHANCE, 0.5 * found.size), _EXPLAINED * found.size)
 
 
@@ -91,15 +88,13 @@ def _kruskal_wallis(values: Floats, groups: Ints) -> float:
     return float((values.size - 1) * between / max(float(ranks @ ranks), 1))
 
 
-def trades_on_weekdays(times: np.ndarray) -> bool:
+def _trades_on_weekdays(days: Times) -> bool:
     """Whether a few weekdays are absent, among them every New Year's Day or Christmas Day."""
-    days = times.astype("datetime64[D]")
     weekdays = np.arange(days[0], later(days[-1], 1))
     weekdays = weekdays[np.is_busday(weekdays)]
-    years = np.arange(days[0].astype("datetime64[Y]"), later(days[-1].astype("datetime64[Y]"), 2)).astype(
-        days.dtype
-    )
-    closed = any(not np.isin(later(years, -before), days).any() for before in (0, 7))
+    first, last = days[[0, -1]].astype("datetime64[Y]")
+    new_years = np.arange(first, later(last, 2)).astype(DATE)
+    closed = any(not np.isin(later(new_years, -before), days).any() for before in (0, 7))
     return closed and bool(np.is_busday(days).all()) and 0.9 * weekdays.size <= days.size < weekdays.size
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.core.calendar import TIME, Calendar
+from tsflow.core.calendar import TIME, Calendar, months_of
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
 from tsflow.data.calendars import absence, spacing
@@ -15,10 +15,11 @@ from tsflow.data.calendars.overlaps import without_doubles, without_overlaps, wi
 from tsflow.data.calendars.placing import Placement, period_starts, place, without_closed_times
 from tsflow.data.calendars.repeats import Repeats, merge_repeats, without_subtotals
 from tsflow.data.calendars.strays import refuse_stray_times
-from tsflow.data.calendars.zones import RowTimes
+from tsflow.data.calendars.zones import TimedRows
 from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.reading_log import ReadingLog, counted
-from tsflow.data.tables.rows import Rows
+
+_MOST_REPEATS = 0.05  # of the times; where more have several rows, the rows are transactions
 
 
 class IrregularTimesError(InputError):
@@ -35,77 +36,73 @@ class Arranged(NamedTuple):
 
 
 def arrange(
-    rows: Rows,
-    moments: RowTimes,
-    options: DatasetOptions,
-    resample: ResampleOptions | None,
-    target: str,
-    log: ReadingLog,
+    rows: TimedRows, options: DatasetOptions, resample: ResampleOptions | None, target: str, log: ReadingLog
 ) -> Arranged:
-    counts = options.absent is None and absence.counts_events(rows, moments, target)
-    refuse_stray_times(rows, moments, options, fills=counts or options.absent == "zero" or bool(resample))
-    is_sparse = options.absent == "zero" and resample is None
-    pairs = spacing.neighbours(rows, moments, pooled=is_sparse)
-    step, share = Frequency.parse(options.frequency or ""), 1.0
-    if step is None:
-        step, share = spacing.infer_spacing(moments, *pairs, sparse=is_sparse)
-    if counts and share < spacing.REGULAR and resample is None:
-        pairs = spacing.neighbours(rows, moments, pooled=True)
-        step, share = spacing.infer_spacing(moments, *pairs, sparse=True)
-    for given, key in (
-        (step, "dataset.frequency"),
-        (resample and Frequency.parse(resample.every), "resample.every"),
-    ):
-        if given and (given.unit == "step") != moments.steps:
-            has = "steps, not dates" if moments.steps else "dates, not steps"
-            raise InputError(f"the data has {has}.", "Remove it, or set dataset.date_format.", key=key)
-    is_series = (
-        step is not None and share >= spacing.REGULAR and (resample is None or resample.how != "count")
-    )
-    repeats = Repeats(rows, moments.codes)
+    """`target` is the name of the target's column, which may show that it counts events."""
+    counts_events = options.absent is None and absence.counts_events(rows, target)
+    refuse_stray_times(rows, options, fills=counts_events or options.absent == "zero" or bool(resample))
+    step, is_regular, pairs = _frequency(rows, options, resample, counts_events)
+    counts_rows = resample is not None and resample.how == "count"
+    is_series = step is not None and is_regular and not counts_rows
+    repeats = Repeats(rows, rows.codes)
     for thinned, applies in (
         (without_subtotals, resample),
         (without_superseded, is_series),
         (without_overlaps, resample),
         (without_doubles, resample),
     ):
-        if repeats and applies and (lines := thinned(rows, moments, repeats, log)) is not None:
-            rows, moments = rows.take(lines), moments._replace(codes=moments.codes[lines])
-            repeats = Repeats(rows, moments.codes)
+        if repeats and applies and (kept := thinned(rows, repeats, log)) is not None:
+            rows = rows.take(kept)
+            repeats = Repeats(rows, rows.codes)
     if repeats and (resample is None or (is_series and repeats.are_copies())):
-        rows, moments = merge_repeats(rows, moments, repeats, log)
-    elif resample and repeats and (repeats.share > 0.05 or resample.how == "count"):
-        return _as_transactions(rows, moments, step if share >= spacing.REGULAR else None, options, resample)
-    if resample and (step is None or (share < spacing.REGULAR and options.absent != "skip")):
-        return _as_transactions(rows, moments, None, options, resample)
+        rows = merge_repeats(rows, repeats, log)
+    elif resample and repeats and (repeats.share > _MOST_REPEATS or counts_rows):
+        return _as_transactions(rows, step if is_regular else None, options, resample)
+    if resample and (step is None or (not is_regular and options.absent != "skip")):
+        return _as_transactions(rows, None, options, resample)
     if step is None and options.absent == "skip" and pairs[0].size:
-        return Arranged(_consecutive(rows, moments, log), "skip")
+        return Arranged(_consecutive(rows, log), "skip")
     if step is None:
-        raise _irregular(moments, *pairs)
-    absent = options.absent or absence.closure(rows, moments, step, keeps_weeks=resample is None) or "missing"
-    if counts and absent != "skip":
+        raise _irregular(rows, *pairs)
+    absent = options.absent or absence.closure(rows, step, keeps_weeks=resample is None) or "missing"
+    if counts_events and absent != "skip":
         absent = "zero"
-    placement = place(moments.ticks, step, moments.zone, absent == "skip", moments.dated_by_end)
+    placement = place(rows.ticks, step, rows.zone, absent == "skip", rows.dated_by_end)
     if absent == "closed" and step.within_day:
         placement = without_closed_times(placement)
-    if placement.strays.any() and resample is None:
-        _refuse_strays(rows, moments, placement, pairs)
-    _note_moves(moments, placement, log)
+    if placement.misfits.any() and resample is None:
+        _refuse_misfits(rows, placement, pairs)
+    _note_moves(rows, placement, log)
     positions = placement.positions
     may_collide = resample is None and (positions[1:] == positions[:-1]).any()
-    if may_collide and (repeats := Repeats(rows, positions[moments.codes])):
-        rows, moments = merge_repeats(rows, moments, repeats, log)
+    if may_collide and (repeats := Repeats(rows, positions[rows.codes])):
+        rows = merge_repeats(rows, repeats, log)
     log.settled["frequency"] = str(step)
-    return Arranged(
-        Grid(placement.calendar, rows.names, rows.series, positions[moments.codes], rows.columns), absent
-    )
+    return Arranged(rows.on(placement.calendar, positions), absent)
 
 
-def _irregular(moments: RowTimes, earlier: Ints, later: Ints) -> InputError:
+def _frequency(
+    rows: TimedRows, options: DatasetOptions, resample: ResampleOptions | None, counts_events: bool
+) -> tuple[Frequency | None, bool, tuple[Ints, Ints]]:
+    """The rows' frequency, whether most of their gaps are one step long, and the times that were compared."""
+    is_sparse = options.absent == "zero" and resample is None
+    pairs = spacing.neighbours(rows, pooled=is_sparse)
+    step, share = (options.step, 1.0) if options.step else spacing.infer_spacing(rows, *pairs, is_sparse)
+    if counts_events and share < spacing.REGULAR and resample is None:
+        pairs = spacing.neighbours(rows, pooled=True)
+        step, share = spacing.infer_spacing(rows, *pairs, sparse=True)
+    for given, key in ((step, "dataset.frequency"), (resample and resample.step, "resample.every")):
+        if given and (given.unit == "step") != rows.steps:
+            has = "steps, not dates" if rows.steps else "dates, not steps"
+            raise InputError(f"the data has {has}.", "Remove it, or set dataset.date_format.", key=key)
+    return step, share >= spacing.REGULAR, pairs
+
+
+def _irregular(rows: TimedRows, earlier: Ints, later: Ints) -> InputError:
     if not earlier.size:
-        problem = f"the data has one time only, {moments.label(0)}."
+        problem = f"the data has one time only, {rows.label(0)}."
         return InputError(problem, "Check dataset.time, or set dataset.frequency.", key="dataset.frequency")
-    times = ", ".join(moments.label(code) for code in (earlier[0], *later[:4].tolist()))
+    times = ", ".join(rows.label(code) for code in (earlier[0], *later[:4].tolist()))
     return IrregularTimesError(
         f"the times keep no frequency: {times}...",
         "If the rows are transactions or odd readings, add `resample: {every: day, how: sum}` or the like. "
@@ -115,78 +112,70 @@ def _irregular(moments: RowTimes, earlier: Ints, later: Ints) -> InputError:
     )
 
 
-def _consecutive(rows: Rows, moments: RowTimes, log: ReadingLog) -> Grid:
+def _consecutive(rows: TimedRows, log: ReadingLog) -> Grid:
     """Irregular times as they are, continued at their typical gap."""
-    local = moments.local()
+    local = rows.local()
     gap = float(np.median(np.diff(local)))
     unit = next((unit for unit in (DAY, HOUR, MINUTE) if gap >= unit), SECOND)
     step = Frequency.of_length(max(round(gap / unit), 1) * unit)
     calendar = Calendar(local.view(TIME), *step, (), skips=True)
     log.settled["periods"] = ()
-    return Grid(calendar, rows.names, rows.series, moments.codes, rows.columns)
+    return rows.on(calendar, np.arange(local.size))
 
 
-def _refuse_strays(rows: Rows, moments: RowTimes, placement: Placement, pairs: tuple[Ints, Ints]) -> None:
+def _refuse_misfits(rows: TimedRows, placement: Placement, pairs: tuple[Ints, Ints]) -> None:
     """Series may each keep a weekday or month of their own. One time out of line is refused."""
     calendar, (earlier, later) = placement.calendar, pairs
-    valued = placement.strays[moments.codes] & ~np.isnan(rows.columns[0])
-    gaps = moments.ticks[later] - moments.ticks[earlier]
+    valued = placement.misfits[rows.codes] & rows.valued()
+    gaps = rows.ticks[later] - rows.ticks[earlier]
     if calendar.step.months:
-        months = moments.ticks.view(TIME).astype("datetime64[M]").view(np.int64)
+        months = months_of(rows.ticks)
         each_regular = not ((months[later] - months[earlier]) % calendar.step.months).any()
     else:
         each_regular = calendar.unit != "business day" and not (gaps % calendar.step.length).any()
     if not valued.any() or (each_regular and len(rows.names) > 1):
         return
-    code = int(moments.codes[valued.argmax()])
+    code = int(rows.codes[valued.argmax()])
     raise IrregularTimesError(
-        f"{moments.label(code)} does not fit a calendar by {calendar.frequency}, "
+        f"{rows.label(code)} does not fit a calendar by {calendar.frequency}, "
         f"which has {calendar.label(int(placement.positions[code]))}.",
         "Correct it, set dataset.frequency, or gather such rows into periods with `resample`.",
         key="dataset.frequency",
-        where=rows.origin.locate(int(valued.argmax())),
+        where=rows.locate(int(valued.argmax())),
     )
 
 
-def _note_moves(moments: RowTimes, placement: Placement, log: ReadingLog) -> None:
+def _note_moves(rows: TimedRows, placement: Placement, log: ReadingLog) -> None:
     calendar = placement.calendar
-    times, local = calendar.times.view(np.int64), moments.local()
-    if np.array_equal(times, local):
-        return
+    times, local = calendar.ticks, rows.local()
     moved = np.flatnonzero(times[placement.positions] != local)
     if moved.size:
-        example = f"{moments.label(moved[0])} to {calendar.label(int(placement.positions[moved[0]]))}"
+        example = f"{rows.label(moved[0])} to {calendar.label(int(placement.positions[moved[0]]))}"
         log.notes.append(f"Moved {counted(moved.size, 'time')} onto the calendar, such as {example}.")
 
 
 def _as_transactions(
-    rows: Rows, moments: RowTimes, step: Frequency | None, options: DatasetOptions, resample: ResampleOptions
+    rows: TimedRows, step: Frequency | None, options: DatasetOptions, resample: ResampleOptions
 ) -> Arranged:
     """Events on a calendar of days, or of the new periods where those are shorter."""
-    every, local = Frequency.parse(resample.every), moments.local()
-    assert every
-    is_timed = not moments.steps and bool((local % DAY).any())
-    if moments.steps:
+    every, local = resample.step, rows.local()
+    is_timed = not rows.steps and bool((local % DAY).any())
+    if rows.steps:
         step = Frequency("step")
     elif is_timed and every.within_day:
         step = every
     elif step is None or is_timed or step.length <= DAY:
         step = Frequency("day")
-    ticks, zone, cut_short = moments.ticks, moments.zone, (False, False)
+    ticks, zone, cut_short = rows.ticks, rows.zone, (False, False)
     if is_timed:
         ticks, zone = period_starts(ticks, step, zone, int(local[0]))
-        cut_short = _cut_short((moments.ticks if zone else local) - ticks, ticks, step.length)
-    if (
-        step.unit == "day"
-        and every.length >= WEEK
-        and spacing.open_days(ticks)
-        and ticks[-1] - ticks[0] > 3 * WEEK
-    ):
+        cut_short = _cut_short((rows.ticks if zone else local) - ticks, ticks, step.length)
+    sums_days = step.unit == "day" and every.length >= WEEK
+    if sums_days and ticks[-1] - ticks[0] > 3 * WEEK and spacing.open_days(ticks):
         step = Frequency("business day")  # a month that ends on a closed day is complete without it
-    placement = place(ticks, step, zone, dated_by_end=moments.dated_by_end)
-    grid = Grid(placement.calendar, rows.names, rows.series, placement.positions[moments.codes], rows.columns)
+    placement = place(ticks, step, zone, dated_by_end=rows.dated_by_end)
     absent = options.absent or ("zero" if resample.how in (None, "sum", "count") else "missing")
-    return Arranged(grid, absent, True, cut_short)
+    return Arranged(rows.on(placement.calendar, placement.positions), absent, True, cut_short)
 
 
 def _cut_short(elapsed: Ints, starts: Ints, length: int) -> tuple[bool, bool]:
@@ -206,13 +195,11 @@ def default_periods(calendar: Calendar, absent: str | None) -> tuple[float, ...]
     if not calendar.skips or calendar.times.size < 2:
         return usual
     if absent == "closed" and step.within_day:
-        daily = np.unique(np.unique(calendar.times.view(np.int64) % WEEK) // DAY, return_counts=True)[1]
+        daily = np.unique(np.unique(calendar.ticks % WEEK) // DAY, return_counts=True)[1]
         cycles = {daily.sum(), *([daily[0]] if np.ptp(daily) == 0 else [])}
         return tuple(float(cycle) for cycle in sorted(cycles) if cycle > 1)
-    unbroken = replace(calendar, times=calendar.times[:1], skips=False, upcoming=None).extended(
-        calendar.times.size
-    )
-    if unbroken.times[-1] == calendar.times[-1]:
+    unbroken = replace(calendar, times=calendar.times[:1], skips=False, upcoming=None)
+    if unbroken.extended(calendar.times.size).times[-1] == calendar.times[-1]:  # nothing was skipped
         return usual
-    slots = absence.opening_slots(calendar.times.view(np.int64), step) if step.within_day else None
+    slots = absence.opening_slots(calendar.ticks, step) if step.within_day else None
     return (float(slots),) if slots else ()

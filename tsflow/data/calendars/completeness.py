@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.core.calendar import Calendar, day_of_month
+from tsflow.core.calendar import MONTH, Calendar, day_of_month
 from tsflow.core.errors import listing
 from tsflow.core.frequency import WEEK
 from tsflow.data.calendars.arranging import Arranged
@@ -37,18 +37,15 @@ def complete_periods(
     if own.skips and own.unit == "business day" and _is_new_year(own.padded().times[0]):
         is_cut[0][first == 0] = False  # no market is open then
     if arranged.transactions:
-        (begins, ends), (opens, closes) = (
-            [edge.view(np.int64) for edge in each.bounds()] for each in (calendar, own)
-        )
+        (begins, ends), (opens, closes) = calendar.edges(), own.edges()
         # `start` and `end` vouch for the time up to them, where rows lay beyond.
         lacking = (
             (opens[first[0]] if cuts[0] is None else cuts[0]) - begins[opening[0]],
             ends[closing[0]] - (closes[last[0]] if cuts[1] is None else cuts[1]),
         )
+        allowed = (1 - coverage) * calendar.step.length
         for edge in range(2):
-            is_excused = (coverage < 1 or cuts[edge] is not None) and lacking[edge] <= (
-                1 - coverage
-            ) * calendar.step.length
+            is_excused = (coverage < 1 or cuts[edge] is not None) and lacking[edge] <= allowed
             is_cut[edge] = (is_cut[edge] | arranged.cut_short[edge]) & (not is_excused)
     dropped = np.unique(np.concatenate((opening[is_cut[0] & observed], closing[is_cut[1] & observed])))
     if dropped.size:
@@ -58,23 +55,22 @@ def complete_periods(
 
 
 def _is_new_year(time: np.ndarray) -> bool:
-    return bool(day_of_month(time) == 1 and time.astype("datetime64[M]").astype(np.int64) % 12 == 0)
+    return bool(day_of_month(time) == 1 and time.astype(MONTH).astype(np.int64) % 12 == 0)
 
 
 def last_reported(grid: Grid, calendar: Calendar, period_of: Ints, log: ReadingLog) -> Ints:
     """Each series' last new period. A steady series that has only just fallen silent is late, not at zero."""
-    valued = ~np.isnan(grid.columns[0])
+    valued = ~np.isnan(grid.target)
     last, usual = _silences(grid.series[valued], grid.positions[valued], len(grid.names))
     reported = period_of[(last + usual + 2).clip(0, period_of.size - 1)] - 1
     end = period_of[last.max() + 2] - 1
     is_recent = (end - reported <= _LATE_PERIODS) | ((last.max() - last) * grid.calendar.step.length <= WEEK)
     is_late = (usual >= 0) & is_recent & (reported < end)
     if is_late.any():
-        template = (
-            "These series always had rows until lately, so they are taken as late, not as zero: {series}."
-        )
         log.warn(
-            "late_reporters", template, series=[grid.names[series] for series in np.flatnonzero(is_late)]
+            "late_reporters",
+            "These series always had rows until lately, so they are taken as late, not as zero: {series}.",
+            series=[grid.names[series] for series in np.flatnonzero(is_late)],
         )
     return np.where(is_late, reported, calendar.times.size)
 

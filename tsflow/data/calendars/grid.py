@@ -22,13 +22,17 @@ class Grid:
     positions: Integers
     columns: list[Floats]  # the target, the regressors, and any mask
 
+    @property
+    def target(self) -> Floats:
+        return self.columns[0]
+
     def take(self, rows: np.ndarray) -> "Grid":
         columns = [column[rows] for column in self.columns]
         return replace(self, series=self.series[rows], positions=self.positions[rows], columns=columns)
 
     def observed_extents(self) -> tuple[Ints, Ints]:
         """The positions of each series' first and last target value; the last is -1 if it has none."""
-        return extents(self.series, self.positions, len(self.names), ~np.isnan(self.columns[0]))
+        return extents(self.series, self.positions, len(self.names), ~np.isnan(self.target))
 
     def is_after(self, last: Ints) -> Bools:
         """The rows that lie beyond this position of their series."""
@@ -56,13 +60,11 @@ def with_zeros(grid: Grid, until: Ints | int, zeroed: list[int]) -> Grid:
 def derived(grid: Grid, kind: str, masked: bool) -> Grid:
     """With the target's change from the period before; where periods are skipped, from the row before."""
     grid = grid.take(np.argsort(cell_keys(grid.series, grid.positions), kind="stable"))
-    values = grid.columns[0]
+    values = grid.target
     follows = (np.diff(grid.series) == 0) & ((np.diff(grid.positions) == 1) | grid.calendar.skips)
     before = np.append(np.nan, np.where(follows, values[:-1], np.nan))
-    invalid = {"log_return": values <= 0, "pct_change": np.roll((before == 0) & ~np.isnan(values), -1)}.get(
-        kind
-    )
-    if invalid is not None and invalid.any():
+    invalid = values <= 0 if kind == "log_return" else np.roll((before == 0) & ~np.isnan(values), -1)
+    if kind != "diff" and invalid.any():
         row = int(invalid.argmax())
         raise InputError(
             f"series {grid.names[grid.series[row]]!r} is {values[row]:g} at "

@@ -7,13 +7,18 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.calendar import (
+    DATE,
+    MONTH,
     MONTH_END,
     TIME,
     WORKING_WEEK,
     Calendar,
     day_of_month,
+    days_of,
     later,
+    months_of,
     nearest_counts,
+    ticks_of,
     weekday_of,
 )
 from tsflow.core.clock import to_local
@@ -30,7 +35,7 @@ class Placement(NamedTuple):
 
     calendar: Calendar  # from the first time to the last, without periods yet
     positions: Integers
-    strays: Bools  # the times that are too far from their position's to belong there
+    misfits: Bools  # the times that are too far from their position's to belong there
 
 
 def place(
@@ -52,10 +57,10 @@ def place(
         axis = nearest_counts(rules.rule, ticks, step.length)
         closed = np.abs(rules.rule.times(axis) - ticks // DAY * DAY) > MOVED_BY
     elif step.months:
-        axis, size = ticks.view(TIME).astype("datetime64[M]").view(np.int64), step.months
+        axis, size = months_of(ticks), step.months
         rules = _anchored(rules, (ticks // DAY * DAY).view(TIME))
     elif step.unit == "business day":
-        days = (ticks // DAY).view("datetime64[D]")
+        days = days_of(ticks)
         seen = open_days(ticks) or _working_week_with(days)
         rules = replace(rules, weekmask=seen)
         axis, closed = np.busday_count(days[0], days, seen), ~np.is_busday(days, seen)
@@ -71,38 +76,35 @@ def place(
     if not skip:
         limits.check_calendar(count, ticks.size, step)
     positions: Integers = np.empty(axis.size, np.int32 if count < 2**31 else np.int64)
-    strays = np.empty(axis.size, bool)
+    misfits = np.empty(axis.size, bool)
     for block in blocks(axis.size):
         away = axis[block] - origin
         positions[block] = nearest = (away + rounding) // size
-        strays[block] = np.abs(away - nearest * size) > slack
+        misfits[block] = np.abs(away - nearest * size) > slack
     if skip:
         used, positions = np.unique(positions, return_inverse=True)
         used = origin + used.astype(np.int64) * size
     else:
         used = np.arange(origin, origin + count * size, size)
     times = _times(used, ticks, rules)
-    return Placement(replace(rules, times=times, skips=skip), positions, strays | closed)
+    return Placement(replace(rules, times=times, skips=skip), positions, misfits | closed)
 
 
 def without_closed_times(placement: Placement) -> Placement:
     """Without the times of the week that never have a row. Other times without one stay, as gaps."""
-    calendar, positions, strays = placement
-    slots = calendar.times.view(np.int64) % WEEK
+    calendar, positions, misfits = placement
+    slots = calendar.ticks % WEEK
     is_open = np.isin(slots, slots[positions])
     calendar = replace(calendar, times=calendar.times[is_open], skips=not is_open.all())
-    return Placement(calendar, (np.cumsum(is_open) - 1)[positions], strays)
+    return Placement(calendar, (np.cumsum(is_open) - 1)[positions], misfits)
 
 
 def _ruled(rules: Calendar, ticks: Ints, dated_by_end: bool) -> Calendar:
     by_end = "fiscal" in rules.unit and (dated_by_end or ends_weeks(int(ticks[0])))
     rule = fit_rule(ticks, rules.unit, by_end)
     if rule is None:
-        raise InputError(
-            f"the times keep no calendar by {rules.unit}.",
-            "Check them, or remove it.",
-            key="dataset.frequency",
-        )
+        problem = f"the times keep no calendar by {rules.unit}."
+        raise InputError(problem, "Check them, or remove it.", key="dataset.frequency")
     return replace(rules, rule=rule, dated_by_end=by_end)
 
 
@@ -122,7 +124,7 @@ def _phase(axis: Ints, size: int, slack: int) -> int:
 
 def _anchored(rules: Calendar, days: np.ndarray) -> Calendar:
     """The day of the month that most times keep; if they keep none, its end or its start."""
-    months, of_month = days.astype("datetime64[M]"), day_of_month(days)
+    months, of_month = days.astype(MONTH), day_of_month(days)
     anchors = ((MONTH_END, False), (commonest(of_month), False), (MONTH_END, True), (1, True))
     candidates = [replace(rules, day=day, on_business_days=moves) for day, moves in anchors]
     shares = [float(np.mean(candidate.in_months(months) == days)) for candidate in candidates]
@@ -140,11 +142,11 @@ def _times(axis: Ints, ticks: Ints, rules: Calendar) -> np.ndarray:
     if step.within_day:
         return (to_local(axis, rules.timezone) if rules.timezone else axis).view(TIME)
     if step.months:
-        days = rules.in_months(axis.view("datetime64[M]"))
+        days = rules.in_months(axis.view(MONTH))
     elif step.unit == "business day":
         days = np.busday_offset(np.datetime64(int(ticks[0] // DAY), "D"), axis, "forward", rules.weekmask)
     else:
-        days = axis.view("datetime64[D]")
+        days = axis.view(DATE)
     clock = commonest(ticks % DAY)
     return later(days.astype(TIME), clock if np.mean(ticks % DAY == clock) > 0.9 else 0)
 
@@ -163,13 +165,12 @@ def period_starts(
         into = (local - origin // DAY * DAY) % step.length
         return (ticks - into, zone) if HOUR % step.length == 0 else (local - into, None)
     if step.months:
-        months = local.view(TIME).astype("datetime64[M]")
-        year = np.datetime64(origin, "us").astype("datetime64[Y]")
-        return (months - (months - year).astype(np.int64) % step.months).astype(TIME).view(np.int64), None
+        months, january = months_of(local), months_of(np.array([origin])) // 12 * 12
+        return ticks_of((months - (months - january) % step.months).astype(MONTH)), None
     days, first = local // DAY, origin // DAY
     if step.unit == "business day":
         start = np.busday_offset(np.datetime64(first, "D"), 0, "backward")
-        count = np.busday_count(start, np.busday_offset(days.view("datetime64[D]"), 0, "backward"))
+        count = np.busday_count(start, np.busday_offset(days.view(DATE), 0, "backward"))
         return np.busday_offset(start, count - count % step.size).view(np.int64) * DAY, None
     if step.unit == "week":
         first -= (weekday_of(origin) - weekday) % 7

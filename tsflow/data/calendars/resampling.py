@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from tsflow.core.arrays import Floats, Ints, ranges
-from tsflow.core.calendar import TIME, Calendar, later, weekday_of
+from tsflow.core.calendar import DATE, MONTH, TIME, Calendar, days_of, later, ticks_of, weekday_of
 from tsflow.core.errors import InputError, suggest
 from tsflow.core.frequency import DAY, UNEVEN, WEEKDAYS, Frequency
 from tsflow.data import limits
@@ -29,7 +29,7 @@ def resolve(
     options: ResampleOptions, arranged: Arranged, regressors: Sequence[str], texts: Collection[str]
 ) -> ResampleOptions:
     """With every default filled in. `texts` are the regressors that hold categories."""
-    own, every = arranged.grid.calendar, _every(options)
+    own, every = arranged.grid.calendar, options.step
     is_upward = every.length < own.step.length
     if every.unit in UNEVEN and every != own.step:
         repair = "Choose a period such as week or month."
@@ -56,16 +56,10 @@ def resolve(
     return options.model_copy(update=update)
 
 
-def _every(options: ResampleOptions) -> Frequency:
-    every = Frequency.parse(options.every)
-    assert every
-    return every
-
-
 def _first_weekday(every: str, own: Calendar) -> str:
     if last := [day for day in WEEKDAYS if every.lower().endswith(f"-{day[:3]}")]:  # pandas names the last
         return WEEKDAYS[(WEEKDAYS.index(last[0]) + 1) % 7]
-    return WEEKDAYS[weekday_of(int(own.times[0].astype(np.int64))) if own.unit == "week" else 0]
+    return WEEKDAYS[weekday_of(int(own.ticks[0])) if own.unit == "week" else 0]
 
 
 def resample_grid(
@@ -73,18 +67,15 @@ def resample_grid(
 ) -> Grid:
     """`options` are resolved. `cuts` are the times at which `start` and `end` cut the data."""
     own = arranged.grid.calendar
-    if options.how == "sum" and _every(options).months and _straddles_months(own):
+    origin = "transactions" if arranged.transactions else f"data by {own.frequency}"
+    log.notes.insert(0, f"Resampled from {origin}: {options.how} by {options.every}.")
+    if options.how == "sum" and options.step.months and _straddles_months(own):
         arranged = arranged._replace(grid=_by_day(arranged.grid, [options.how, *options.columns.values()]))
         template = "A {period} that straddles two {longer}s is shared by its days; its date is its {day} day."
-        log.warn(
-            "shared_weeks",
-            template,
-            period=own.unit,
-            longer=_every(options).unit,
-            day="last" if own.dated_by_end else "first",
-        )
+        day = "last" if own.dated_by_end else "first"
+        log.warn("shared_weeks", template, period=own.unit, longer=options.step.unit, day=day)
     grid = arranged.grid
-    calendar, period_of = _periods(grid.calendar, options, arranged)
+    calendar, period_of = _periods(grid.calendar, options, arranged.absent)
     interpolates = options.how in INTERPOLATIONS
     aggregates = ["mean" if interpolates else str(options.how), *options.columns.values()]
     aggregates += ["max"] * (len(grid.columns) - len(aggregates))  # a period with a masked part is masked
@@ -96,21 +87,17 @@ def resample_grid(
     if arranged.transactions and arranged.absent == "zero" and cuts[1] is None:
         until = last = np.minimum(last, last_reported(grid, calendar, period_of, log))
     is_whole = (periods.positions >= first[periods.series]) & (periods.positions <= last[periods.series])
-    periods.columns[0][~is_whole] = np.nan
-    if options.how == "sum" and (nulls := int(np.isnan(periods.columns[0][is_whole]).sum())):
-        log.warn(
-            "unsummed_periods",
-            "Gaps leave {count:,} of the periods without a sum; resample.coverage can allow some.",
-            count=nulls,
-        )
+    periods.target[~is_whole] = np.nan
+    if options.how == "sum" and (nulls := int(np.isnan(periods.target[is_whole]).sum())):
+        template = "Gaps leave {count:,} of the periods without a sum; resample.coverage can allow some."
+        log.warn("unsummed_periods", template, count=nulls)
     if arranged.absent == "zero":
         summed = [index for index, how in enumerate(aggregates) if how in ("sum", "count")]
         return with_zeros(periods, until, [0, *summed])
     if arranged.absent == "skip" and arranged.transactions:
         used, positions = np.unique(periods.positions, return_inverse=True)
-        return replace(
-            periods, calendar=replace(calendar, times=calendar.times[used], skips=True), positions=positions
-        )
+        calendar = replace(calendar, times=calendar.times[used], skips=True)
+        return replace(periods, calendar=calendar, positions=positions)
     return periods
 
 
@@ -118,12 +105,12 @@ def _straddles_months(calendar: Calendar) -> bool:
     if calendar.unit != "week" and calendar.unit not in UNEVEN:
         return False
     begins, ends = calendar.bounds()
-    return bool((begins.astype("datetime64[M]") != later(ends, -1).astype("datetime64[M]")).any())
+    return bool((begins.astype(MONTH) != later(ends, -1).astype(MONTH)).any())
 
 
 def _by_day(grid: Grid, hows: list[str]) -> Grid:
     """Each row on every day of its period; what is to be summed, in equal shares."""
-    begins, ends = (edge.astype("datetime64[D]").view(np.int64) for edge in grid.calendar.bounds())
+    begins, ends = (edge.astype(DATE).view(np.int64) for edge in grid.calendar.bounds())
     lengths = (ends - begins)[grid.positions]
     limits.check_panel(int(lengths.sum()), lengths.size)
     shares = [column / lengths if how == "sum" else column for column, how in zip_longest(grid.columns, hows)]
@@ -136,37 +123,27 @@ def _by_day(grid: Grid, hows: list[str]) -> Grid:
     )
 
 
-def _periods(own: Calendar, options: ResampleOptions, arranged: Arranged) -> tuple[Calendar, Ints]:
+def _periods(own: Calendar, options: ResampleOptions, absent: str) -> tuple[Calendar, Ints]:
     """The new calendar, and the new position of each old one, with one more at each end."""
-    every, padded = _every(options), own.padded()
+    every, padded = options.step, own.padded()
     if every == own.step and every.unit != "week":  # keeps the data's anchor
         return padded, np.arange(padded.times.size)
     ticks, zone, is_upward = padded.instants(), own.timezone, every.length < own.step.length
     if is_upward and every.unit == "business day":  # a weekend's value must not show before its month does
-        ticks = (
-            np.busday_offset(padded.times.astype("datetime64[D]"), 0, "modifiedfollowing")
-            .astype(TIME)
-            .view(np.int64)
-        )
-    origin, weekday = int(own.times[0].astype(np.int64)), WEEKDAYS.index(options.week_start or "monday")
+        ticks = ticks_of(np.busday_offset(days_of(padded.ticks), 0, "modifiedfollowing"))
+    origin, weekday = int(own.ticks[0]), WEEKDAYS.index(options.week_start or "monday")
     starts, zone = period_starts(ticks, every, zone, origin, weekday)
     # Days and hours that the data's own calendar skips have no place on the new one either.
-    has_closures = (own.skips or own.unit == "business day") and not is_upward and arranged.absent != "zero"
+    has_closures = (own.skips or own.unit == "business day") and not is_upward and absent != "zero"
     if has_closures and every == Frequency("day") and open_days(starts):
         every = Frequency("business day")
-    calendar, positions, _ = place(
-        starts, every, zone, skip=has_closures and own.skips and every.length <= DAY
-    )
+    skip = has_closures and own.skips and every.length <= DAY
+    calendar, positions, _ = place(starts, every, zone, skip)
     return calendar, positions.astype(np.int64)
 
 
 def _aggregated(
-    arranged: Arranged,
-    calendar: Calendar,
-    period_of: Ints,
-    hows: list[str],
-    coverage: float,
-    log: ReadingLog,
+    arranged: Arranged, calendar: Calendar, period_of: Ints, hows: list[str], coverage: float, log: ReadingLog
 ) -> Grid:
     """One row for each series and period that has any."""
     grid = arranged.grid
@@ -207,7 +184,7 @@ def _held(periods: Grid, starts: Ints) -> Grid:
     spans = np.diff(starts, append=starts[-1] + 1)[np.searchsorted(starts, periods.positions)]
     limits.check_panel(int(spans.sum()), spans.size)
     target = np.full(spans.sum(), np.nan)
-    target[np.cumsum(spans) - spans] = periods.columns[0]
+    target[np.cumsum(spans) - spans] = periods.target
     return replace(
         periods,
         series=np.repeat(periods.series, spans),

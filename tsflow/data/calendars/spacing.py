@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.core.calendar import TIME, WORKING_WEEK, day_of_month, later, weekday_of
+from tsflow.core.calendar import MONTH, TIME, WORKING_WEEK, day_of_month, days_of, later, weekday_of
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
 from tsflow.data.calendars.uneven import uneven_frequency
-from tsflow.data.calendars.zones import RowTimes
+from tsflow.data.calendars.zones import TimedRows
 from tsflow.data.grouping import cell_keys
-from tsflow.data.tables.rows import Rows
 
 REGULAR = 0.6  # the share of gaps one step long that shows a frequency: a clear majority, with room for holes
+SHORTEST_MONTH = 25 * DAY  # February, where a weekend has moved one of its ends
 _SAMPLE = 100_000  # gaps looked at: enough to judge a share to within 1%
 _ROUND_LENGTHS = np.array(
     [unit * size for unit in (SECOND, MINUTE) for size in (1, 2, 5, 10, 15, 20, 30)]
@@ -33,7 +33,7 @@ def commonest(values: Ints) -> int:
     return int(found[counts.argmax()])
 
 
-def neighbours(rows: Rows, moments: RowTimes, pooled: bool) -> tuple[Ints, Ints]:
+def neighbours(rows: TimedRows, pooled: bool) -> tuple[Ints, Ints]:
     """The codes of consecutive times within a series, earlier and later, for a sample of the series.
 
     `pooled` takes all series as one, for those with too few rows to show their frequency.
@@ -41,47 +41,41 @@ def neighbours(rows: Rows, moments: RowTimes, pooled: bool) -> tuple[Ints, Ints]
     if len(rows.names) > 1 and not pooled:
         stride = min(rows.series.size // _SAMPLE + 1, len(rows.names))
         sampled = (np.arange(len(rows.names)) % stride == 0)[rows.series]
-        codes = moments.codes[sampled]
+        codes = rows.codes[sampled]
         keys = np.sort(cell_keys(rows.series[sampled], codes))
         series, ordered = np.divmod(keys, int(codes.max()) + 1)
         pairs = np.flatnonzero((np.diff(series) == 0) & (np.diff(ordered) > 0))
         if pairs.size:
             return ordered[pairs], ordered[pairs + 1]
-    count = moments.ticks.size - 1
-    earlier = (
-        np.arange(count)
-        if count <= _SAMPLE
-        else np.unique(np.random.default_rng(0).integers(0, count, _SAMPLE))
-    )
+    count = rows.ticks.size - 1
+    earlier = np.arange(count)
+    if count > _SAMPLE:
+        earlier = np.unique(np.random.default_rng(0).integers(0, count, _SAMPLE))
     return earlier, earlier + 1
 
 
-def infer_spacing(moments: RowTimes, earlier: Ints, later: Ints, sparse: bool) -> Spacing:
+def infer_spacing(rows: TimedRows, earlier: Ints, later: Ints, sparse: bool) -> Spacing:
     """With `sparse`, most periods may have no row."""
-    before, after = moments.ticks[earlier], moments.ticks[later]
+    before, after = rows.ticks[earlier], rows.ticks[later]
     gaps = after - before
     if not gaps.size:
-        return Spacing(Frequency("step") if moments.steps else None, 0.0)
-    if moments.steps:
+        return Spacing(Frequency("step") if rows.steps else None, 0.0)
+    if rows.steps:
         size = _common_step(gaps, sparse)
         return Spacing(Frequency("step", size), float(np.mean(gaps == size)))
-    if uneven := uneven_frequency(moments.ticks):
+    if uneven := uneven_frequency(rows.ticks):
         return Spacing(uneven, float(np.mean(gaps < 1.5 * uneven.length)))
-    if np.mean(gaps >= 25 * DAY) > 0.75 and (
-        spacing := _in_months(before.view(TIME), after.view(TIME), sparse)
-    ):
+    are_long = np.mean(gaps >= SHORTEST_MONTH) > 0.75
+    if are_long and (spacing := _in_months(before.view(TIME), after.view(TIME), sparse)):
         return spacing
-    if not sparse and gaps.min() >= DAY - HOUR and (days := open_days(moments.ticks)):
-        between = np.busday_count(_days(before), _days(after), days)
+    if not sparse and gaps.min() >= DAY - HOUR and (days := open_days(rows.ticks)):
+        between = np.busday_count(days_of(before), days_of(after), days)
         if (share := float(np.mean(between == 1))) >= REGULAR:
             return Spacing(Frequency("business day"), share)
     size = int(_ROUND_LENGTHS[np.abs(np.log(_ROUND_LENGTHS / np.median(gaps))).argmin()])
     share = float(np.mean(np.abs(gaps - size) <= tolerance(size)))
-    if (
-        share < REGULAR
-        or (sparse and np.gcd.reduce(gaps) >= min(size, DAY))
-        or size != commonest(gaps) >= DAY
-    ):
+    is_sparse_grid = sparse and np.gcd.reduce(gaps) >= min(size, DAY)
+    if share < REGULAR or is_sparse_grid or size != commonest(gaps) >= DAY:  # no round length fits
         size = _common_step(gaps, sparse)
         share = float(np.mean(gaps == size))
     is_regular = size % SECOND == 0 and (share >= 0.35 or (sparse and size >= MINUTE))
@@ -100,21 +94,16 @@ def _common_step(gaps: Ints, sparse: bool) -> int:
 
 
 def _in_months(before: np.ndarray, after: np.ndarray, sparse: bool) -> Spacing | None:
-    months = (after.astype("datetime64[M]") - before.astype("datetime64[M]")).astype(np.int64)
+    months = (after.astype(MONTH) - before.astype(MONTH)).astype(np.int64)
     at_ends = (day_of_month(later(before, DAY)) == 1) & (day_of_month(later(after, DAY)) == 1)
     is_anchored = np.mean((day_of_month(before) == day_of_month(after)) | at_ends) >= REGULAR
     gaps = (after - before).view(np.int64)
-    if not months.any() or (
-        not is_anchored and not (gaps % commonest(gaps)).any()
-    ):  # such as every four weeks
+    is_fixed = not is_anchored and not (gaps % commonest(gaps)).any()  # such as every four weeks
+    if is_fixed or not months.any():
         return None
     size = _common_step(months[months > 0], sparse)
     share = float(np.mean(months == size))
     return Spacing(Frequency.of_months(size), share) if is_anchored or share >= REGULAR else None
-
-
-def _days(ticks: Ints) -> np.ndarray:
-    return (ticks // DAY).view("datetime64[D]")
 
 
 def open_days(ticks: Ints) -> str | None:

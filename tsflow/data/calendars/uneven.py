@@ -7,6 +7,7 @@ import numpy as np
 
 from tsflow.core.arrays import Ints
 from tsflow.core.calendar import (
+    MONTH,
     MONTH_END,
     TIME,
     FiscalPeriods,
@@ -14,6 +15,7 @@ from tsflow.core.calendar import (
     day_of_month,
     later,
     nearest_counts,
+    ticks_of,
     weekday_of,
 )
 from tsflow.core.frequency import DAY, UNEVEN, WEEK, YEAR, Frequency
@@ -77,6 +79,6 @@ def _fiscal_rules(days: Ints, count: int, by_end: bool) -> Iterator[FiscalPeriod
 def _likeliest_lead(first: int, least: int, limit: int, by_end: bool) -> int:
     """Years end on the weekday nearest to a month's end, or on its last. Else the 53rd week comes late."""
     years = np.arange(4)  # one of them has a leap day
-    months = later(np.full(4, first + 2 * WEEK).view(TIME).astype("datetime64[M]"), 12 * years)
-    edge = int((months.astype(TIME).view(np.int64) - years * YEAR).max()) - first - DAY * by_end
+    months = later(np.full(4, first + 2 * WEEK).view(TIME).astype(MONTH), 12 * years)
+    edge = int((ticks_of(months) - years * YEAR).max()) - first - DAY * by_end
     return next((lead for lead in (edge + 3 * DAY, edge) if least <= lead < limit), least)

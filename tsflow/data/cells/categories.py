@@ -9,12 +9,15 @@ from tsflow.core.arrays import Floats, Ints
 from tsflow.core.errors import InputError
 from tsflow.data.cells.numerals import FLAGS, MARKERS, NumberStyle, bare_number, is_number, plain
 from tsflow.data.cells.words import name_key
-from tsflow.data.coded import Coded, coded, is_text, take
+from tsflow.data.coded import Coded, coded, is_text, sampled_texts
+
+Categories = dict[int, tuple[str, ...]]  # by the index of a column: the labels that its codes stand for
 
 BLANK = "(blank)"  # the category of a regressor that is written only where something happens
 BLANK_SHARE = 0.25  # of the rows; fewer blanks than this are taken as gaps in the record
 _NOTHING = frozenset(("none", "no", "n", "0", "-", "false", "regular", "normal", "standard", "base"))
 _UNKNOWN = (MARKERS - {"none", "x"}) | {"", "?"}  # among words, "none" and "x" are words too
+_FLAG_WORDS = FLAGS | dict.fromkeys("ytx", "1") | dict.fromkeys("nf", "0")
 _MOST_WITH_UNITS = 20  # "10% off" and "2 for 1" are categories; more such labels are numbers with a unit
 
 
@@ -24,7 +27,7 @@ def read_categories(
     """Each row's code, NaN where unknown, and the labels. None for a column of numbers, typos and all."""
     if not is_text(column):
         return None
-    spread = coded(take(column, np.arange(0, len(column), len(column) // 2000 + 1))).labels
+    spread = sampled_texts(column, 2000)
     if sum(is_number(bare_number(text)) for text in spread) > 100:  # spares a pass over every price
         return None
     codes, texts = coded(column)
@@ -63,18 +66,19 @@ def _keys(texts: list[str], style: NumberStyle) -> list[str]:
 
 def read_flags(column: pa.ChunkedArray, name: str, locate: Callable[[int], str]) -> Floats:
     """1 for true and 0 for false or empty."""
-    codes, texts = coded(column)
-    spellings = FLAGS | dict.fromkeys(("y", "t", "x"), "1") | dict.fromkeys(("n", "f"), "0")
-    digits = [spellings.get(plain(text).casefold()) or bare_number(text) or "0" for text in texts]
-    flags = np.array(
-        [{"0": 0.0, "1": 1.0}.get(text.replace(",", ".").removesuffix(".0"), np.nan) for text in digits]
-    )[codes]
+    cells = coded(column)
+    flags = cells.each(_flag, float)
     if np.isnan(flags).any():
         row = int(np.isnan(flags).argmax())
         raise InputError(
-            f"{texts[codes[row]].strip()[:80]!r} in column {name!r} is neither true nor false.",
+            f"{cells.labels[cells.codes[row]].strip()[:80]!r} in column {name!r} is neither true nor false.",
             "Write true, yes or 1 where a value is to be left out, and false, no, 0 or nothing elsewhere.",
             key="dataset.mask",
             where=locate(row),
         )
     return flags
+
+
+def _flag(text: str) -> float:
+    digits = _FLAG_WORDS.get(plain(text).casefold()) or bare_number(text) or "0"
+    return {"0": 0.0, "1": 1.0}.get(digits.replace(",", ".").removesuffix(".0"), np.nan)

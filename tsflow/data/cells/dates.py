@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsflow.core.arrays import Ints
-from tsflow.core.calendar import TIME, time_label
+from tsflow.core.calendar import MONTH, TIME, months_of, ticks_of, time_label
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, SECOND
 from tsflow.data.cells import spelling
@@ -59,7 +59,7 @@ def _unswapped(dates: Dates, texts: Sequence[str], tokens: Sequence[Tokens]) -> 
     if min(converted.sum(), (~converted).sum()) < 3 or any(len(tokens[row]) != 3 for row in rows.tolist()):
         return dates
     times = dates.ticks[rows].view(TIME)
-    is_early = times - times.astype("datetime64[M]") < np.timedelta64(12, "D")
+    is_early = times - times.astype(MONTH) < np.timedelta64(12, "D")
     if (is_early != converted).any() or _is_sorted(dates.ticks):
         return dates
     early, late = (texts[rows[which][-1]].strip() for which in (converted, ~converted))
@@ -81,7 +81,7 @@ def _as_dates(written: Sequence[Written | None], order: str | None) -> Dates:
     short = (years >= 0) & (years < 100)
     if short.any():
         years[short] = _with_century(years[short])
-    month_starts = ((years - 1970) * 12 + months - 1).astype("datetime64[M]").astype(TIME).view(np.int64)
+    month_starts = ticks_of(((years - 1970) * 12 + months - 1).astype(MONTH))
     return Dates(np.where(years < 0, NO_TIME, month_starts + (days - 1) * DAY), grains, order)
 
 
@@ -169,7 +169,7 @@ def _fill(ticks: Ints) -> float:
     days = np.unique(ticks[ticks != NO_TIME]).view(TIME)
     if days.size < 2:
         return 1.0
-    gaps = np.diff(days.astype("datetime64[M]").view(np.int64))
+    gaps = np.diff(days.astype(MONTH).view(np.int64))
     if not gaps.all():
         gaps = np.diff(days.view(np.int64))
     steps, counts = np.unique(gaps, return_counts=True)
@@ -181,7 +181,7 @@ def _require_years(dates: Dates, texts: Sequence[str], tokens: Sequence[Tokens])
     """Jan 05, Jan 06... are days without a year, not the Januaries of 2005 and 2006."""
     short = [len(each) == 2 and not any(re.fullmatch(r"\d{4}", token) for token in each) for each in tokens]
     rows = np.flatnonzero(np.array(short, bool) & (dates.ticks != NO_TIME))
-    months = dates.ticks[rows].view(TIME).astype("datetime64[M]").view(np.int64)
+    months = months_of(dates.ticks[rows])
     could_be_days = ((months // 12 + 70) % 100 <= 31).all()
     if rows.size > 1 and could_be_days and np.mean(np.diff(months) % 12 == 0) > 0.5:
         raise InputError(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.errors import InputError, listing
-from tsflow.data.coded import coded, is_text, take, to_numpy
+from tsflow.data.coded import coded, is_text, sampled_texts, take, to_numpy
 
 _WORDS = "na n/a n.a. n.a nan <na> nat null none missing nd n/d n/e k.a. \\n x [x] (na)"
 _FORMULA_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #num! #null! #name?"
@@ -130,15 +131,10 @@ def read_numbers(
         repair = f"Correct it or, if it means no value, set dataset.missing: {[*style.missing, *cells[:5]]}."
         if is_number(bare_number(cells[0])) and is_text(column):
             repair = f"The decimal mark here is {mark!r}. Correct the cell, or set dataset.decimal."
-        others = f" In all, {rows.size:,} cells are not: {listing([repr(c[:40]) for c in cells])}." * (
-            rows.size > 1
-        )
-        error = UnreadCellsError(
-            f"{cells[0][:80]!r} in column {name!r} is not a number.{others}",
-            repair,
-            key="dataset.missing",
-            where=locate(int(rows[0])),
-        )
+        problem = f"{cells[0][:80]!r} in column {name!r} is not a number."
+        if rows.size > 1:
+            problem += f" In all, {rows.size:,} cells are not: {listing([repr(c[:40]) for c in cells])}."
+        error = UnreadCellsError(problem, repair, key="dataset.missing", where=locate(int(rows[0])))
         error.cells = cells
         raise error
     return values, mark
@@ -159,28 +155,19 @@ def parse_numbers(
         values = to_numpy(column, np.float64, np.nan)
         unread = np.zeros(values.size, bool)
     for marker in style.missing:
-        values[values == _marker_value(marker)] = np.nan
+        with suppress(ValueError):  # most markers are words
+            values[values == float(marker.replace(",", "."))] = np.nan
     unread |= np.isinf(values)
     return values, unread, mark
-
-
-def _marker_value(marker: str) -> float:
-    try:
-        return float(marker.replace(",", "."))
-    except ValueError:
-        return np.nan
 
 
 def _column_mark(
     column: pa.ChunkedArray, style: NumberStyle, name: str, locate: Callable[[int], str]
 ) -> str | None:
-    spread = np.arange(0, len(column), len(column) // 500 + 1)
-    if mark := evident_mark(coded(take(column, spread)).labels):
+    if mark := evident_mark(sampled_texts(column, 500)):
         return mark
     cells = coded(column)
-    marked = [
-        cell for cell in cells.labels if is_number(bare := bare_number(cell)) and re.search("[.,]", bare)
-    ]
+    marked = [c for c in cells.labels if is_number(bare := bare_number(c)) and re.search("[.,]", bare)]
     if not marked:
         return None
     if mark := evident_mark(marked) or style.presumed_mark(cells.labels):
@@ -200,10 +187,10 @@ def _from_text(column: pa.ChunkedArray, mark: str, missing: Sequence[str]) -> tu
     if formatted.size:
         codes, cells = coded(take(column, formatted))
         markers = {plain(marker).casefold() for marker in missing}
-        folded = [plain(cell).casefold() for cell in cells]
+        words = (plain(cell).casefold() for cell in cells)
         bare = [
             "" if word in markers else FLAGS.get(word) or bare_number(cell)
-            for cell, word in zip(cells, folded, strict=True)
+            for cell, word in zip(cells, words, strict=True)
         ]
         found = _from_digits(pa.chunked_array([bare], pa.string()), mark)
         values[formatted] = found[codes]

@@ -27,8 +27,7 @@ def as_period_starts(stamps: Stamps, name: str, log: ReadingLog) -> Stamps:
     lengths, counts = np.unique(np.diff(np.unique(stamps.ticks[dated])), return_counts=True)
     if 2 * counts.max(initial=0) <= counts.sum():  # events, or months
         return replace(stamps, dated_by_end=True)
-    length = int(lengths[counts.argmax()])
-    if length >= DAY and not has_24_00:
+    if (length := int(lengths[counts.argmax()])) >= DAY and not has_24_00:
         return replace(stamps, dated_by_end=True)
     back = min(length, DAY)
     log.notes.append("Each time ends its period, so it is moved back to the start.")
@@ -46,9 +45,8 @@ def _set_counted_hours(ticks: Ints, elapsed: Ints) -> None:
     for midnight in np.unique(midnights[sundays]).tolist():
         rows = sundays[midnights[sundays] == midnight]
         length = int(elapsed[rows].max()) + HOUR
-        for zone in (
-            COMMON_ZONES if abs(length - DAY) == HOUR == length // np.unique(elapsed[rows]).size else ()
-        ):
+        has_every_hour = length == HOUR * np.unique(elapsed[rows]).size
+        for zone in COMMON_ZONES if abs(length - DAY) == HOUR and has_every_hour else ():
             begins, ends = to_instants(np.array([midnight, midnight + DAY]), zone)
             if ends - begins == length:
                 ticks[rows] = to_local(begins + elapsed[rows], zone)

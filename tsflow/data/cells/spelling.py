@@ -38,16 +38,9 @@ _FILLERS = frozenset(
     + re.findall(r"\w+", "montag dienstag mittwoch donnerstag freitag samstag sonntag di mi do so")
     + re.findall(r"\w+", "st nd rd er of de del at fy cy yr y x ending commencing beginning 年 月 日")
 )
-_UNIT_LETTERS = {
-    word: letter
-    for letter, words in {
-        "q": "q qtr quarter quartal k t",
-        "w": "w wk week kw cw",
-        "h": "h s",
-        "m": "m mm",
-    }.items()
-    for word in words.split()
-}
+# Quarters, weeks, half years and months.
+_UNIT_WORDS = {"q": "q qtr quarter quartal k t", "w": "w wk week kw cw", "h": "h s", "m": "m mm"}
+_UNIT_LETTERS = {word: letter for letter, words in _UNIT_WORDS.items() for word in words.split()}
 _RANGE = re.compile(r"(?<=.{5})\s(?:-|to|bis)\s.{5,}|(?<=\d{4}-\d\d-\d\d)/\d{4}-.*|\s?[\[(].*[\])]$|\*+$")
 _LOOSE_CLOCK = re.compile(r"(?<=\d\d)[ T]+(\d\d?\.\d\d(?:\.\d\d)?|\d\d? ?[AaPp][Mm]|(?<=T)\d{6}Z?)$")
 _DAY = (
@@ -74,6 +67,8 @@ NUMBERED_HOUR = re.compile(r"(?:HE|hour) ?(\d\d?)|([0-2]\d)(?:X| - [0-2]\d)", re
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1}
 _ZONE_HOURS |= {"MESZ": 2, "EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7}
 _ZONE_HOURS |= {"MDT": -6, "PST": -8, "PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}
+LIKELY_YEARS = range(1600, 2300)  # where digits could be read in several ways
+_DIGIT_RUNS = {1: "n", 2: "n", 4: "Y", 6: "S", 8: "D"}
 _LONGEST = 80  # characters; longer text is no date, and would only slow the patterns
 
 Tokens = tuple[str, ...]
@@ -122,12 +117,8 @@ def read_clock(text: str) -> tuple[int, int | None] | None:
     if not match or (match["zone"] and match["zone"] not in _ZONE_HOURS):
         return None
     hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
-    if (
-        minute > 59
-        or second > 59
-        or (hour, minute, second) > (25 if hour == 25 else 24, 0, 0)
-        or (match["half"] and hour > 12)
-    ):
+    latest = (25 if hour == 25 else 24, 0, 0)  # a market's day has 25 hours when the clocks go back
+    if minute > 59 or second > 59 or (hour, minute, second) > latest or (match["half"] and hour > 12):
         return None
     if match["half"]:
         hour = hour % 12 + 12 * (match["half"] == "P")
@@ -160,17 +151,13 @@ def orders_of(tokens: Tokens) -> tuple[str, ...]:
 
 def _shape(tokens: Tokens) -> str:
     """A letter a token: n, Y, S and D for up to 2, 4, 6 and 8 digits, M for a month, or a unit's letter."""
-    digits = {1: "n", 2: "n", 4: "Y", 6: "S", 8: "D"}
-    return "".join(
-        digits.get(len(token), "?")
-        if token.isascii() and token.isdigit()
-        else "M"
-        if token in MONTHS
-        else token
-        if token in ("q", "w", "h", "m")
-        else "?"
-        for token in tokens
-    )
+    return "".join(map(_letter, tokens))
+
+
+def _letter(token: str) -> str:
+    if token.isascii() and token.isdigit():
+        return _DIGIT_RUNS.get(len(token), "?")
+    return "M" if token in MONTHS else token if token in _UNIT_WORDS else "?"
 
 
 def read_date(tokens: Tokens, order: str) -> Written | None:
@@ -192,13 +179,10 @@ def _interpret(tokens: Tokens, order: str) -> Written | None:
         text = tokens[0]
         cuts = (0, 4, 6, 8) if shape == "S" or order == YEAR_FIRST else (0, 2, 4, 8)
         written = _interpret(tuple(filter(None, (text[cuts[i] : cuts[i + 1]] for i in range(3)))), order)
-        # 20040502 is not 20 April 502.
-        return (
-            written
-            if written and (order == YEAR_FIRST or shape == "S" or 1600 <= written.year < 2300)
-            else None
-        )
-    values = [MONTHS.get(token) or int(token) for token in tokens if token not in ("q", "w", "h", "m")]
+        if written and shape == "D" and order != YEAR_FIRST and written.year not in LIKELY_YEARS:
+            return None  # 20040502 is not 20 April 502
+        return written
+    values = [MONTHS.get(token) or int(token) for token in tokens if token not in _UNIT_WORDS]
     if any(kind == "Y" and int(token) < 100 for kind, token in zip(shape, tokens, strict=True)):
         return None
     if order == YEAR_SPAN or shape == "YY":  # 2019/20
@@ -222,9 +206,8 @@ def _interpret(tokens: Tokens, order: str) -> Written | None:
         case "nn":
             return Written(values[0], values[1]) if order == YEAR_FIRST else Written(values[1], values[0])
         case "Yn" | "nY":
-            return _part_of_year(
-                {YEAR_WEEK: "w", YEAR_QUARTER: "q"}.get(order, "m"), max(values), min(values)
-            )
+            unit = {YEAR_WEEK: "w", YEAR_QUARTER: "q"}.get(order, "m")
+            return _part_of_year(unit, max(values), min(values))
         case "Yqn" | "Ywn" | "Yhn" | "Ynq":
             return _part_of_year(shape.strip("Yn"), values[0], values[1])
         case "qnY" | "wnY" | "hnY" | "nqY" | "nhY" | "qnn":
@@ -261,9 +244,8 @@ def is_date(cell: str) -> bool:
 
 
 def is_clock(cell: str) -> bool:
-    return bool(NUMBERED_HOUR.fullmatch(cell)) or bool(
-        re.match(r"\s*\d\d?(:\d\d|\.\d\d\.\d\d\s*$)", cell) and read_clock(cell)
-    )
+    has_minutes = re.match(r"\s*\d\d?(:\d\d|\.\d\d\.\d\d\s*$)", cell)
+    return bool(NUMBERED_HOUR.fullmatch(cell) or (has_minutes and read_clock(cell)))
 
 
 def is_part_of_year(cell: str) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tsflow.core.arrays import Floats, Ints
-from tsflow.core.calendar import TIME
+from tsflow.core.calendar import MONTH, TIME, later, ticks_of
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, SECOND
 from tsflow.data.cells import spelling
@@ -74,19 +74,19 @@ def _years_and_counts(values: Floats) -> Ints | None:
         if base == 100 and distinct.size <= most:  # a few years
             continue
         starts = (years + 2000 * (base == 100) - 1970).astype("datetime64[Y]")
-        return (starts + (counts - 1).astype(f"timedelta64[{unit}]")).astype(TIME).view(np.int64)
+        return ticks_of(starts + (counts - 1).astype(f"timedelta64[{unit}]"))
     return None
 
 
 def _spells_date(digits: str) -> bool:
-    day = digits.zfill(8)[:8] if len(digits) > 6 else digits
-    readings = (spelling.read_date((day,), order) for order in spelling.orders_of((day,)))
-    orders_year_first = len(digits) <= 8 or (digits[:2] in ("19", "20") and spelling.read_clock(digits[8:]))
-    return (
-        len(digits) in (6, 7, 8, 10, 12, 14)
-        and bool(orders_year_first)
-        and any(written and 1600 <= written.year < 2300 for written in readings)
-    )
+    """Whether digits are a month, a day, or a day from its year on with a clock time."""
+    if len(digits) not in (6, 7, 8, 10, 12, 14):
+        return False
+    if digits[8:] and not (digits[:2] in ("19", "20") and spelling.read_clock(digits[8:])):
+        return False
+    day = (digits.zfill(8)[:8] if len(digits) > 6 else digits,)
+    readings = (spelling.read_date(day, order) for order in spelling.orders_of(day))
+    return any(written and written.year in spelling.LIKELY_YEARS for written in readings)
 
 
 def _refuse_short_dates(values: Floats, name: str) -> None:
@@ -128,19 +128,17 @@ def _from_digits(values: Floats, name: str, date_format: str | None) -> Stamps:
     if date_format and "%" in date_format:
         width = max(*map(len, texts), 6 * (len(date_format) == 6))
         return Stamps(read_dates([text.zfill(width) for text in texts], date_format, name).ticks)
-    days = Coded(np.arange(len(texts), dtype=np.int32), texts).relabelled([text[:8] for text in texts])
+    days = Coded.of([text[:8] for text in texts])
     dates = read_dates(days.labels, date_format, name)
     stamps = Stamps(dates.ticks, grains=dates.mixed_grains(), date_format=dates.order).take(days.codes)
-    return with_clocks(
-        stamps, Coded(np.arange(len(texts), dtype=np.int32), texts).relabelled([text[8:] for text in texts])
-    )
+    return with_clocks(stamps, Coded.of([text[8:] for text in texts]))
 
 
 def _decimal_years(values: Floats) -> Ints:
     """1949.083 is February, as R writes it; so is 1949.125, the middle of that month."""
     months = np.floor((values - 1970) * 12 + 0.1).astype(np.int64)
     if np.unique(months).size == np.unique(values).size:
-        return months.astype("datetime64[M]").astype(TIME).view(np.int64)
+        return ticks_of(months.astype(MONTH))
     years = (np.floor(values) - 1970).astype(np.int64).astype("datetime64[Y]")
-    starts, stops = years.astype(TIME).view(np.int64), (years + 1).astype(TIME).view(np.int64)
+    starts, stops = ticks_of(years), ticks_of(later(years, 1))
     return starts + np.floor(values % 1 * (stops - starts) / DAY + 0.25).astype(np.int64) * DAY

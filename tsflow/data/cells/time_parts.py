@@ -12,11 +12,11 @@ from tsflow.data.cells import spelling
 from tsflow.data.cells.fiscal import calendar_years
 from tsflow.data.cells.numerals import plain
 from tsflow.data.cells.words import PARTS, part_named, words_of
-from tsflow.data.coded import Coded, coded, combine
+from tsflow.data.coded import Coded, Codes, coded, combine
 
-_FOLLOWS = {"year": "month", "month": "day", "hour": "minute"} | dict.fromkeys(
-    ("day", "yearday", "date"), "hour"
-)
+_FOLLOWS = {"year": "month", "month": "day", "hour": "minute"}
+_FOLLOWS |= dict.fromkeys(("day", "yearday", "date"), "hour")
+_MIDNIGHT_OR_POINT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00\.?0*$|^(\d+)\.0$")  # as typed columns print
 _SECOND_PASS = re.compile(r"(?<=\d) ?(X|\*|DST|[AB](?=:))")  # marks of the hour that comes twice
 _COUNTED_UNITS = {"hour": ("h", 1), "day": ("D", 1), "week": ("D", 7), "month": ("M", 1)}
 
@@ -24,28 +24,28 @@ _COUNTED_UNITS = {"hour": ("h", 1), "day": ("D", 1), "week": ("D", 7), "month": 
 def join_parts(columns: Sequence[pa.ChunkedArray], names: Sequence[str], verbatim: bool) -> pa.ChunkedArray:
     """Several columns as one of text. Their names say what a bare number is; failing that, their order."""
     codes, labels = combine([coded(column) for column in columns])
-    labels = [
-        [re.sub(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00\.?0*$|^(\d+)\.0$", r"\1", plain(c)) for c in each]
-        for each in labels
-    ]
+    labels = [[_MIDNIGHT_OR_POINT.sub(r"\1", plain(cell)) for cell in cells] for cells in labels]
     if not verbatim:
-        parts = _parts(labels, names)
-        if len(parts) == 2 and "month" in parts:
-            year, month = 1 - parts.index("month"), parts.index("month")
-            seen = np.argsort(np.unique(codes, return_index=True)[1]).tolist()
-            years = calendar_years([labels[year][i] for i in seen], [labels[month][i] for i in seen])
-            labels[year] = [cell for _, cell in sorted(zip(seen, years, strict=True))]
-        labels = [
-            _padded(cells) if part in ("hour", "clock") else cells
-            for part, cells in zip(parts, labels, strict=True)
-        ]
-        if {"year", "yearday"} <= {*parts}:
-            year, day = parts.index("year"), parts.index("yearday")
-            labels[day] = list(map(_month_and_day, labels[year], labels[day]))
-        order = sorted(range(len(parts)), key=lambda index: PARTS.index(parts[index]))
-        labels = [[_spell(parts[index], cell, parts) for cell in labels[index]] for index in order]
+        labels = _as_one_spelling(labels, _parts(labels, names), codes)
     texts = [" ".join(cells).replace(" :", ":") for cells in zip(*labels, strict=True)]
     return Coded(codes, texts).column()
+
+
+def _as_one_spelling(labels: list[list[str]], parts: list[str], codes: Codes) -> list[list[str]]:
+    """The parts from the longest to the shortest, each written so that together they read as a time."""
+    if len(parts) == 2 and "month" in parts:
+        year, month = 1 - parts.index("month"), parts.index("month")
+        seen = np.argsort(np.unique(codes, return_index=True)[1]).tolist()  # in the order of the file
+        years = calendar_years([labels[year][i] for i in seen], [labels[month][i] for i in seen])
+        labels[year] = [cell for _, cell in sorted(zip(seen, years, strict=True))]
+    if {"year", "yearday"} <= {*parts}:
+        year, day = parts.index("year"), parts.index("yearday")
+        labels[day] = list(map(_month_and_day, labels[year], labels[day]))
+    ordered = sorted(zip(parts, labels, strict=True), key=lambda pair: PARTS.index(pair[0]))
+    return [
+        [_spell(part, cell, parts) for cell in (_padded(cells) if part in ("hour", "clock") else cells)]
+        for part, cells in ordered
+    ]
 
 
 def _parts(labels: Sequence[Sequence[str]], names: Sequence[str]) -> list[str]:
@@ -101,7 +101,7 @@ def _spell(part: str, cell: str, parts: Sequence[str]) -> str:
     if part in ("minute", "second"):
         return f":{cell:0>2}"
     alone = part == "month" and "day" not in parts
-    return {"quarter": "Q", "week": "W"}.get(part, "M" * alone) + cell
+    return {"quarter": "Q", "week": "W"}.get(part, "M" if alone else "") + cell
 
 
 def from_start_date(column: pa.ChunkedArray, name: str, preamble: str) -> pa.ChunkedArray:

@@ -72,13 +72,11 @@ def _from_text(column: pa.ChunkedArray, name: str, date_format: str | None) -> S
     if "%" not in (date_format or ""):
         column = _respelled(column)
     days, clocks = _halves(column, split=not whole)
-    timed = np.array([bool(label) for label in clocks.labels], bool)[clocks.codes]
+    timed = clocks.where(bool)
     only_notes_timed = 2 * timed.sum() < timed.size  # a footer may hold a colon
     numbers = _as_numbers(days.labels) if only_notes_timed else None
     if numbers is not None and np.isnan(numbers[days.codes[timed]]).all():
-        worded = any(
-            label[:1].isalpha() for label, value in zip(days.labels, numbers, strict=True) if value >= 0
-        )
+        worded = any(days.labels[index][:1].isalpha() for index in np.flatnonzero(numbers >= 0))  # Week 3
         return from_numbers(numbers, name, date_format or ("step" if worded else None)).take(days.codes)
     halves = [(label, "") if whole else spelling.split_clock(label) for label in days.labels]
     dates = read_dates([day for day, _ in halves], date_format, name)

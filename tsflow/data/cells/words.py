@@ -42,6 +42,8 @@ _COUNT = re.compile(
     r"|request|trip|ride|case|booking|purchase|download|incident|sale|unit|hit|conversion|lead|message|error)s"
     r"|counts?|anzahl|qty|quantity|sold|demand|n)\b"
 )
+_MEASUREMENT = re.compile(r"\b([kmg]?wh?|k wh|m3|mm|kg|lit(re|er)s|temp\w*|meter|reading|level|speed)\b")
+_TIME_WORDS = re.compile(r"date|datum|time|period|month|year|week|\bday|created")
 
 
 def part_named(name: str) -> str | None:
@@ -51,9 +53,7 @@ def part_named(name: str) -> str | None:
 
 
 def mentions_time(name: str) -> bool:
-    return bool(
-        part_named(name) or re.search(r"date|datum|time|period|month|year|week|\bday|created", fold(name))
-    )
+    return bool(part_named(name) or _TIME_WORDS.search(fold(name)))
 
 
 def words_of(name: str) -> str:
@@ -79,11 +79,7 @@ def names_count(name: str) -> bool:
 
 def names_unit(name: str) -> bool:
     """Whether a header says that its column is a measurement."""
-    return bool(
-        re.search(
-            r"\b([kmg]?wh?|k wh|m3|mm|kg|lit(re|er)s|temp\w*|meter|reading|level|speed)\b", words_of(name)
-        )
-    )
+    return bool(_MEASUREMENT.search(words_of(name)))
 
 
 def mentions_total(cell: str) -> bool:

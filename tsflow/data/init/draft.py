@@ -14,19 +14,7 @@ from tsflow.data.options import DatasetOptions, ResampleOptions
 from tsflow.data.sources.files import open_path
 from tsflow.data.sources.source import TableSource
 
-_ORDER = (
-    "path",
-    "example",
-    "sheet",
-    "layout",
-    "time",
-    "target",
-    "id",
-    *PROPOSED,
-    "missing",
-    "date_format",
-    "decimal",
-)
+_ORDER = ("path", "example", "sheet", "layout", "time", "target", "id", *PROPOSED, "missing")
 CHOICES = {
     "dataset.date_format": ("date_format: day first", "date_format: month first"),
     "dataset.decimal": ('decimal: "."', 'decimal: ","'),
@@ -55,9 +43,8 @@ class Draft:
         return open_path(self.dataset["path"], self.options)
 
     def load(self) -> Dataset:
-        return load_dataset(
-            self.options, ResampleOptions.model_validate(self.resample) if self.resample else None
-        )
+        resample = ResampleOptions.model_validate(self.resample) if self.resample else None
+        return load_dataset(self.options, resample)
 
 
 def as_yaml(value: Any) -> str:
@@ -68,12 +55,9 @@ def as_yaml(value: Any) -> str:
         return "{" + ", ".join(f"{key}: {as_yaml(each)}" for key, each in value.items()) + "}"
     if not isinstance(value, str):
         return str(value)
-    is_plain = re.fullmatch(r"([^\W\d]|\.\./)([\w./ -]*\w)?", value) and yaml.safe_load(value) == value
-    return (
-        value
-        if is_plain
-        else yaml.safe_dump(value, default_style='"', allow_unicode=True, width=1 << 30).strip()
-    )
+    if re.fullmatch(r"([^\W\d]|\.\./)([\w./ -]*\w)?", value) and yaml.safe_load(value) == value:
+        return value
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=1 << 30).strip()
 
 
 def _comment(text: str, indent: str = "") -> list[str]:
@@ -85,13 +69,12 @@ def render(draft: Draft, outcome: Dataset | InputError) -> str:
     found = [*outcome.reading, *map(str, outcome.warnings)] if isinstance(outcome, Dataset) else []
     lines = [*(line for text in found for line in _comment(text)), "dataset:"]
     for key in _ORDER:
-        lines += (
-            _comment(draft.comments[key] if key in PROPOSED else f"{key}: {draft.comments[key]}", "  ")
-            if key in draft.comments
-            else []
-        )
-        lines += [f"  {key}: {as_yaml(draft.dataset[key])}"] if key in draft.dataset else []
-        lines += [f"  # {key}: {as_yaml(draft.optional[key])}"] if key in draft.optional else []
+        if comment := draft.comments.get(key):
+            lines += _comment(comment if key in PROPOSED else f"{key}: {comment}", "  ")
+        if key in draft.dataset:
+            lines.append(f"  {key}: {as_yaml(draft.dataset[key])}")
+        if key in draft.optional:
+            lines.append(f"  # {key}: {as_yaml(draft.optional[key])}")
     if isinstance(outcome, InputError):
         lines += _comment(f"Choose one before running, since {outcome.problem}", "  ")
         lines += [f"  # {choice}" for choice in CHOICES[outcome.key]]
@@ -100,9 +83,6 @@ def render(draft: Draft, outcome: Dataset | InputError) -> str:
         lines += [f"  every: {draft.resample['every']}  # hour, day, week, month, quarter or year"]
         lines += [f"  how: {draft.resample['how']}  # sum, mean, median, min, max, first, last or count"]
     if "holidays" in draft.optional:
-        lines += [
-            "",
-            *_comment(draft.comments["holidays"]),
-            f"# holidays: {as_yaml(draft.optional['holidays'])}",
-        ]
+        lines += ["", *_comment(draft.comments["holidays"])]
+        lines.append(f"# holidays: {as_yaml(draft.optional['holidays'])}")
     return "\n".join(lines) + "\n" + _REST

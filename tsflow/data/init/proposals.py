@@ -12,7 +12,8 @@ from tsflow.core.frequency import YEAR
 from tsflow.data import limits
 from tsflow.data.cells.numerals import bare_number
 from tsflow.data.cells.words import names_key, words_of
-from tsflow.data.coded import Coded, Codes, combine
+from tsflow.data.coded import Coded, Codes, distinct
+from tsflow.data.grouping import cell_keys
 from tsflow.data.init.merits import any_word
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.result import Dataset
@@ -41,6 +42,19 @@ _WEATHER = any_word(r"temp\w*|weather|rain\w*|precip\w*|wind\w*|humid\w*|snow\w*
 _STOCKOUTS = any_word("out of stock|stock ?out|oos|sold out|outage|censored")
 _UNUSED = any_word("note|comment|remark|description|email|name|day of week|week ?day|dow|week of year")
 
+_PLANNED_NOTE = (
+    "Regressors must be known ahead, as these may be. To use them, give their future values: "
+    "in rows with an empty target, or in a file named in `future`."
+)
+_PAST_NOTE = "These seem to be known only afterwards, so only their values up to each cutoff may be used."
+_WEATHER_NOTE = " The weather can be a regressor instead, if you give its forecast."
+_STATIC_NOTE = (
+    "Static columns must never change within a series. Series that are alike learn from each other."
+)
+_MASK_NOTE = (
+    "A mask must be true or false. Where it is true, the value is left out of training and of scores."
+)
+
 
 class Proposal(NamedTuple):
     """A config key that `init` suggests, and what the user must know of it."""
@@ -57,33 +71,20 @@ def propose_drivers(source: TableSource, dataset: Dataset) -> Iterator[Proposal]
     def names(part: str) -> list[str | int]:
         return [source.reference(column) for column in found.get(part, ())]
 
-    if names("ahead"):
-        others = f" Add {listing(names('planned'))} too, once those rows hold them." * bool(names("planned"))
+    if ahead := names("ahead"):
         comment = "Regressors must be known ahead. These have values in the rows after the last target value."
-        yield Proposal("regressors", names("ahead"), comment + others, is_safe=True)
+        if names("planned"):
+            comment += f" Add {listing(names('planned'))} too, once those rows hold them."
+        yield Proposal("regressors", ahead, comment, is_safe=True)
     elif names("planned"):
-        comment = (
-            "Regressors must be known ahead, as these may be. To use them, give their future values: "
-            "in rows with an empty target, or in a file named in `future`."
-        )
-        yield Proposal("regressors", names("planned"), comment)
-    if names("past"):
-        comment = (
-            "These seem to be known only afterwards, so only their values up to each cutoff may be used."
-        )
-        if any(_WEATHER.search(words_of(str(name))) for name in names("past")):
-            comment += " The weather can be a regressor instead, if you give its forecast."
-        yield Proposal("past_regressors", names("past"), comment)
+        yield Proposal("regressors", names("planned"), _PLANNED_NOTE)
+    if past := names("past"):
+        has_weather = any(_WEATHER.search(words_of(str(name))) for name in past)
+        yield Proposal("past_regressors", past, _PAST_NOTE + (_WEATHER_NOTE if has_weather else ""))
     if names("static"):
-        comment = (
-            "Static columns must never change within a series. Series that are alike learn from each other."
-        )
-        yield Proposal("static", names("static"), comment, is_safe=True)
+        yield Proposal("static", names("static"), _STATIC_NOTE, is_safe=True)
     if names("mask"):
-        comment = (
-            "A mask must be true or false. Where it is true, the value is left out of training and of scores."
-        )
-        yield Proposal("mask", names("mask")[0], comment)
+        yield Proposal("mask", names("mask")[0], _MASK_NOTE)
     step = dataset.panel.calendar.step
     if step.unit != "step" and step.length <= YEAR / 12:
         labels = [*dataset.panel.ids, *(source.title(column) for column in found.get("static", ()))]
@@ -107,11 +108,9 @@ def _sort_columns(source: TableSource, dataset: Dataset) -> dict[str, list[int]]
     if not free or columns.headers == "series":
         return {}
     table = read_table(source, columns, options.date_format, ReadingLog())
-    rows, stamps, _ = read_rows(table, options, ReadingLog())
-    last = np.full(len(rows.names), np.iinfo(np.int64).min)
-    np.maximum.at(last, rows.series[valued := ~np.isnan(rows.columns[0])], stamps.ticks[valued])
-    is_future = (stamps.ticks > last[rows.series]) & (stamps.ticks > last.max())
-    lines, found = rows.origin.of(np.arange(rows.series.size)), dict[str, list[int]]()
+    rows, stamps = read_rows(table, options, ReadingLog())
+    is_future = stamps.ticks > stamps.ticks[rows.valued()].max()
+    lines, found = rows.lines(), dict[str, list[int]]()
     for column, cells in source.read(dict.fromkeys(free, "text")).items():
         codes, labels = tidy_labels(cells)
         part = _part_of(source, column, Coded(codes[lines], labels).pruned(), rows.series, is_future)
@@ -124,8 +123,8 @@ def _is_static(cells: Coded, filled: Bools, series: Codes) -> bool:
     """Whether each series has one value, on most of its rows, or none at all."""
     count = int(series.max()) + 1
     described = np.bincount(series[filled], minlength=count) > 0
-    pairs = combine([Coded(series[filled], [""] * count), Coded(cells.codes[filled], cells.labels)])[0]
-    return bool(count > 1 and pairs.max() + 1 == described.sum() and filled[described[series]].mean() > 0.75)
+    pairs = distinct(cell_keys(series[filled], cells.codes[filled]))[0]
+    return bool(count > 1 and pairs.size == described.sum() and filled[described[series]].mean() > 0.75)
 
 
 def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_future: Bools) -> str | None:
@@ -135,10 +134,8 @@ def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_f
     if not kinds or (kinds == 1 and filled.mean() > 0.75):
         return None
     if _is_static(cells, filled, series):
-        is_name = (
-            kinds > 8 and all(text.isdigit() or is_text for text in cells.labels) and kinds > series.max()
-        )
-        return None if is_name or (kinds > series.max() and names_key(name)) else "static"
+        is_name = (kinds > 8 and (is_text or all(map(str.isdigit, cells.labels)))) or names_key(name)
+        return None if is_name and kinds > series.max() else "static"  # another id says nothing new
     if _STOCKOUTS.search(name) and kinds <= 2:
         return "mask"
     # The last noun says what a column is: "unit price" is planned, and "promo sales" are not.
@@ -150,9 +147,8 @@ def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_f
         return "past"
     is_quote = name == "open" and bool(source.matches("close"))  # a market's opening price
     is_named = bool(planned or _FORESEEN.search(name)) and not is_quote
-    if (is_text and kinds > limits.CATEGORIES) or (
-        not is_named and (names_key(name) or _UNUSED.search(name))
-    ):
+    is_unused = not is_named and (names_key(name) or _UNUSED.search(name))
+    if is_unused or (is_text and kinds > limits.CATEGORIES):
         return None
     # Future rows that are all 0 are more often padding than a plan.
     ahead = {cells.labels[code] for code in np.unique(cells.codes[is_future & filled]).tolist()}

@@ -3,7 +3,6 @@
 import glob
 import gzip
 import zlib
-from bisect import bisect_right
 from collections.abc import Mapping
 from itertools import accumulate
 from pathlib import Path
@@ -22,28 +21,23 @@ from tsflow.data.sources.stacked_tables import SeveralTablesError, likeliest, op
 from tsflow.data.sources.text import HEAD_BYTES, TextSource, find_separator
 from tsflow.data.sources.typed import open_parquet, open_partitioned
 
-_SEPARATORS = {
-    mark: f"separated by {name}"
-    for mark, name in zip(";\t| ", ("semicolons", "tabs", "bars", "spaces"), strict=True)
-}
+_KEY = "dataset.path"
+_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
 
 def open_path(pattern: str, options: DatasetOptions) -> TableSource:
-    key = "dataset.path"
     try:
-        root, paths = _paths(pattern, options, key)
-        if (
-            (Path(pattern).is_dir() or any("=" in str(path.relative_to(root).parent) for path in paths))
-            and paths
-            and all(map(_is_parquet, paths))
-        ):
+        root, paths = _paths(Path(pattern), options)
+        is_folder = Path(pattern).is_dir()
+        has_partitions = is_folder or any("=" in str(path.relative_to(root).parent) for path in paths)
+        if has_partitions and paths and all(map(_is_parquet, paths)):
             return open_partitioned(root, paths, options)
-        if Path(pattern).is_dir():
-            raise InputError(f"{pattern} is a folder.", f"Name its files, as in {root / '*.csv'}.", key=key)
+        if is_folder:
+            raise InputError(f"{pattern} is a folder.", f"Name its files, as in {root / '*.csv'}.", key=_KEY)
         sources = [_open_file(path, options) for path in paths]
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read {pattern}: {reason}.", "Check the file.", key=key) from None
+        raise InputError(f"cannot read {pattern}: {reason}.", "Check the file.", key=_KEY) from None
     return sources[0] if len(sources) == 1 else StackedSource(sources)
 
 
@@ -52,28 +46,24 @@ def _is_parquet(path: Path) -> bool:
         return file.read(4) == b"PAR1"
 
 
-def _paths(pattern: str, options: DatasetOptions, key: str) -> tuple[Path, list[Path]]:
-    """The folder that the pattern starts from, and the files that it names."""
-    path = Path(pattern)
+def _paths(path: Path, options: DatasetOptions) -> tuple[Path, list[Path]]:
+    """The folder that a file, folder or glob starts from, and the files that it names."""
     if path.is_file():
         return path.parent, [path]
     if path.is_dir():  # without the markers and checksums that Spark leaves
-        inside = (file for file in sorted(path.rglob("*")) if file.is_file())
-        return path, [
-            file for file in inside if not any(part[0] in "._" for part in file.relative_to(path).parts)
-        ]
+        inside = [file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file()]
+        return path, [path / file for file in inside if not any(part[0] in "._" for part in file.parts)]
     # Folders that exist are taken as they are, even with brackets in their names.
     root = next((parent for parent in path.parents if parent.is_dir()), Path())
     matches = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
     found = [root / match for match in sorted(matches)]
     plan = Path(options.future) if options.future else None
-    if files := [
-        file for file in found if file.is_file() and file != plan and not file.name.startswith("~$")
-    ]:
+    # Excel locks an open workbook with a file whose name starts with ~$.
+    if files := [f for f in found if f.is_file() and f != plan and not f.name.startswith("~$")]:
         return root, files
     nearby = sorted(file.name for file in root.iterdir() if file.is_file()) if root == path.parent else []
     repair = suggest(path.name, nearby, 8) if nearby else "Paths are relative to the config that names them."
-    raise InputError(f"there is no file {pattern}.", repair, key=key)
+    raise InputError(f"there is no file {path}.", repair, key=_KEY)
 
 
 def _open_file(path: Path, options: DatasetOptions) -> TableSource:
@@ -85,25 +75,22 @@ def _open_file(path: Path, options: DatasetOptions) -> TableSource:
         from tsflow.data.sources.workbook import open_workbook
 
         return open_workbook(path, options)
-    if head.startswith(b"\x1f\x8b"):
-        data = _unpack(path)
-    elif (
-        len(head) == HEAD_BYTES and options.encoding is None and _streams(lines := head[: head.rfind(b"\n")])
-    ):
-        text = lines.decode("utf-8-sig")
-        return _described(TextSource(path.name, path, text, options, find_separator(text)), "utf-8")
+    is_packed, lines = head.startswith(b"\x1f\x8b"), head[: head.rfind(b"\n")]
+    if len(head) == HEAD_BYTES and not is_packed and options.encoding is None and _streams(lines):
+        text, encoding = lines.decode("utf-8-sig"), "utf-8"
+        source = TextSource(path.name, path, text, options, find_separator(text))
     else:
-        data = path.read_bytes()
-    text, encoding = decode(data, path.name, options.encoding)
-    best = likeliest(open_tables(path.name, text, options, find_separator(text)), options)
-    if best[1:]:
-        raise SeveralTablesError(best)
-    return _described(best[0], encoding)
-
-
-def _described(source: TextSource, encoding: str) -> TextSource:
-    facts = ("" if encoding == "utf-8" else encoding, _SEPARATORS.get(source.style.separator))
-    source.facts[:0] = filter(None, facts)
+        text, encoding = decode(
+            _unpack(path) if is_packed else path.read_bytes(), path.name, options.encoding
+        )
+        source, *rivals = likeliest(open_tables(path.name, text, options, find_separator(text)), options)
+        if rivals:
+            raise SeveralTablesError([source, *rivals])
+    if separator := _SEPARATORS.get(source.style.separator):
+        source.facts.insert(0, f"separated by {separator}")
+    if encoding != "utf-8":
+        is_known = options.encoding or encoding == "utf-16"
+        source.facts.insert(0, encoding if is_known else f"{encoding} (inferred: dataset.encoding sets it)")
     return source
 
 
@@ -124,6 +111,8 @@ def _unpack(path: Path) -> bytes:
 class StackedSource(TableSource):
     """Files with the same columns, in any order, as one table."""
 
+    is_glob = True
+
     def __init__(self, sources: list[TableSource]) -> None:
         first = sources[0]
         self.label = f"{first.label} and {len(sources) - 1} more"
@@ -139,7 +128,7 @@ class StackedSource(TableSource):
         return {column: self._stacked(column, [part[column] for part in parts]) for column in roles}
 
     def _read_one(self, source: TableSource, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
-        own = {column: source.find(self.reference(column), "dataset.path") for column in roles}
+        own = {column: source.find(self.reference(column), _KEY) for column in roles}
         columns = source.read({own[column]: role for column, role in roles.items()})
         return {column: columns[own[column]] for column in roles}
 
@@ -155,9 +144,8 @@ class StackedSource(TableSource):
                     for source, part in zip(self._sources, parts, strict=True)
                 ]
                 parts = [part.cast(getattr(part.type, "value_type", part.type)) for part in parts]
-        return pa.chunked_array(
-            [chunk for part in parts for chunk in part.cast(kind, safe=False).chunks], kind
-        )
+        chunks = [chunk for part in parts for chunk in part.cast(kind, safe=False).chunks]
+        return pa.chunked_array(chunks, kind)
 
     def files_of(self, rows: Ints) -> Ints:
         return np.searchsorted(self._starts, rows, "right") - 1
@@ -173,5 +161,5 @@ class StackedSource(TableSource):
         ]
 
     def locate(self, row: int) -> str:
-        index = min(bisect_right(self._starts, row), len(self._sources)) - 1
+        index = min(int(self.files_of(np.array(row))), len(self._sources) - 1)
         return self._sources[index].locate(row - self._starts[index])

@@ -89,6 +89,7 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
 
 
 def _dated_header(cells: dict[int, list[str]], kinds: dict[int, list[CellKind]]) -> int | None:
+    """The row whose dates or years head columns of numbers."""
     indexes = list(cells)
     for place, index in enumerate(indexes[:50]):
         columns, below = dated_columns(cells[index]), indexes[place + 1 : place + 6]
@@ -97,10 +98,8 @@ def _dated_header(cells: dict[int, list[str]], kinds: dict[int, list[CellKind]])
             continue
         under = Counter(kinds[row][column] for row in below for column in columns)
         more_years = all(is_year(cells[row][columns[0]]) for row in below)
-        if (
-            under[CellKind.NUMBER] + under[CellKind.EMPTY] > 2 * (under[CellKind.DATE] + under[CellKind.TEXT])
-            and not more_years
-        ):
+        values = under[CellKind.NUMBER] + under[CellKind.EMPTY]
+        if values > 2 * (under[CellKind.DATE] + under[CellKind.TEXT]) and not more_years:
             return index
     return None
 
@@ -127,15 +126,12 @@ class _Sheet:
         }
         runs = [list(run) for fits, run in groupby(cells, self.fits.get) if fits]
         longest = max(map(len, runs))
+        # The rows of data: the first run with a time that is not much shorter than the longest.
         self.run = next(run for run in runs if 3 * len(run) >= longest and len(run) >= min(longest, 2))
         seen = [Counter(column) for column in zip(*(kinds[index] for index in self.run), strict=True)]
-        others = [column for column in range(len(seen)) if column != anchor]
-        self.filled = [column for column in others if seen[column][CellKind.EMPTY] < len(self.run)] or [
-            anchor
-        ]
-        self.numeric = [
-            column for column in self.filled if seen[column][CellKind.NUMBER] > seen[column][CellKind.TEXT]
-        ]
+        filled = [c for c, kinds in enumerate(seen) if c != anchor and kinds[CellKind.EMPTY] < len(self.run)]
+        self.filled = filled or [anchor]  # the columns that a header should name
+        self.numeric = [c for c in self.filled if seen[c][CellKind.NUMBER] > seen[c][CellKind.TEXT]]
 
     def _coverage(self, index: int) -> float:
         return sum(bool(self.cells[index][column].strip()) for column in self.filled) / len(self.filled)
@@ -146,19 +142,18 @@ class _Sheet:
     def _matches(self, index: int, keys: set[str]) -> int:
         return len(keys & {name_key(cell) for cell in self.cells[index]})
 
+    def _starts_with_digit(self, index: int) -> bool:
+        return self.cells[index][self.anchor].strip()[:1].isdigit()
+
     def may_be_data(self, index: int) -> bool:
-        return (
-            self.fits[index]
-            or self._has_numbers(index)
-            or self.cells[index][self.anchor].strip()[:1].isdigit()
-        )
+        return self.fits[index] or self._has_numbers(index) or self._starts_with_digit(index)
 
     def body_after(self, header: int) -> int:
         """Skips units and metadata, even with a number among them, but nothing that holds a time."""
         below = [index for index in self.cells if index > header]
         dated = next((index for index in below if self.fits[index]), header + 1)
         last_note = max((i for i in below if i < dated and not self.may_be_data(i)), default=header)
-        numbered = (i for i in below if self.cells[i][self.anchor].strip()[:1].isdigit())
+        numbered = filter(self._starts_with_digit, below)
         return min(next((i for i in below if i > last_note), header + 1), next(numbered, dated))
 
     def first_data_row(self) -> int:
@@ -172,6 +167,7 @@ class _Sheet:
         return self._coverage(index) >= 0.3 and not is_data
 
     def merit(self, index: int, keys: set[str]) -> tuple[object, ...]:
+        """Higher for a likelier header. Each sign decides only where those before it tie."""
         row = [cell.strip() for cell in self.cells[index]]
         named = [row[column] for column in self.filled if row[column]]
         return (

@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 
+from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError, suggest
 from tsflow.data.cells.numerals import NumberStyle
 from tsflow.data.cells.words import name_key
@@ -15,6 +17,13 @@ from tsflow.data.sources.header import CellKind, kind_of
 
 Role = Literal["time", "number", "text"]
 SAMPLE_ROWS = 300  # more than any preamble, and quick to classify cell by cell
+
+
+class NoTableError(InputError):
+    """Nothing in a file or sheet looks like data."""
+
+    def __init__(self, label: str) -> None:
+        super().__init__(f"{label} has no rows of data.", "Check the export.", key="dataset.path")
 
 
 class TableSource(ABC):
@@ -25,6 +34,7 @@ class TableSource(ABC):
     aliases: list[set[str]]
     sample: list[list[str]]  # some cells of each column
     style: NumberStyle
+    is_glob = False  # several files are stacked
     has_formulas = False  # some cells stand for formulas that were never calculated
     preamble = ""  # the text above the data
     facts: list[str]  # what was inferred about the file, for the user
@@ -59,30 +69,31 @@ class TableSource(ABC):
         return [column for column, own in enumerate(self.kinds) if own is kind]
 
     @cached_property
-    def _keys(self) -> Counter[str]:
+    def _name_counts(self) -> Counter[str]:
         return Counter(self.names)
 
     def reference(self, column: int) -> str | int:
         """How a config names this column."""
         name = self.names[column]
-        return name if name and self._keys[name] == 1 else column
+        return name if name and self._name_counts[name] == 1 else column
 
     def shared_columns(self) -> list[int]:
         """The columns by which two rows can be compared."""
         return list(range(len(self.names)))
 
+    def files_of(self, rows: Ints) -> Ints:
+        """The file that each of these rows came from."""
+        return np.zeros_like(rows)
+
     def title(self, column: int) -> str:
         return self.names[column] or f"column {column}"
 
     def matches(self, name: str) -> list[int]:
+        """The columns of this name or, failing that, of one like it, or that another header row calls so."""
         key = name_key(name)
         return (
             [column for column, own in enumerate(self.names) if own == name]
-            or [
-                column
-                for column, own in enumerate(self.names)
-                if key.lstrip("# ") == name_key(own).lstrip("# ")
-            ]
+            or [c for c, own in enumerate(self.names) if key.lstrip("# ") == name_key(own).lstrip("# ")]
             or [column for column, keys in enumerate(self.aliases[: len(self.names)]) if key in keys]
         )
 

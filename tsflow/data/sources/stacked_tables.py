@@ -4,12 +4,14 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from tsflow.core.errors import InputError, listing
 from tsflow.data.cells.words import name_key
 from tsflow.data.options import DatasetOptions
 from tsflow.data.sources.header import CellKind, dated_columns, find_header, kind_of
-from tsflow.data.sources.text import HEAD_BYTES, NoTableError, TextSource
+from tsflow.data.sources.source import NoTableError
+from tsflow.data.sources.text import HEAD_BYTES, TextSource
 from tsflow.data.tables.time_columns import time_names
 
 # Blank lines and comments, or nothing but a line of words that starts like a header.
@@ -43,8 +45,8 @@ def open_tables(label: str, text: str, options: DatasetOptions, separator: str) 
         part, above = text[start:stop], text.count("\n", 0, start)
         return TextSource(label, part.encode(errors="replace"), part[:HEAD_BYTES], options, separator, above)
 
-    starts, tables = [0, *_table_starts(text, separator)], []
-    for start, stop in zip(starts, [*starts[1:], len(text)], strict=True) if starts[1:] else ():
+    starts, tables = [*_table_starts(text, separator)], []
+    for start, stop in pairwise([0, *starts, len(text)] if starts else []):
         with suppress(NoTableError):
             tables.append(opened(start, stop))
     while tables and not _is_long(tables[0]):
@@ -58,11 +60,9 @@ def _table_starts(text: str, separator: str) -> Iterator[int]:
     """Where the rows before another header end. A header that comes again continues its table,
     unless a title stands above it and its times start over.
     """
-    breaks = [match.span() for match in _BREAK.finditer(text)]
-    current, opening, data_end = None, "", 0
-    for start, stop in zip(
-        [0, *(end for _, end in breaks)], [*(at for at, _ in breaks), len(text)], strict=True
-    ):
+    edges = [0, *(edge for match in _BREAK.finditer(text) for edge in match.span()), len(text)]
+    current, opening, data_end = None, "", 0  # the names and the first time of the table under way
+    for start, stop in zip(edges[::2], edges[1::2], strict=True):
         lines = text[start:stop].split("\n", 30)[:30]
         if lines[2:] and not (current and lines[0][:1].isdigit()):
             if (head := _head_of(lines, separator)) is None:  # titles and notes go with the table below

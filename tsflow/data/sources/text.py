@@ -18,7 +18,7 @@ from tsflow.data.cells.numerals import MARKERS, NumberStyle, evident_mark
 from tsflow.data.options import DatasetOptions
 from tsflow.data.sources.encoding import decode
 from tsflow.data.sources.header import CellKind, find_header, is_year, kind_of
-from tsflow.data.sources.source import SAMPLE_ROWS, Role, TableSource
+from tsflow.data.sources.source import SAMPLE_ROWS, NoTableError, Role, TableSource
 
 HEAD_BYTES = 1 << 21  # a larger file is streamed, and judged by this much of its start
 _HEAD_CELLS = 30_000  # keeps the search for the header quick in a very wide file
@@ -29,10 +29,6 @@ _ARROW_TIMES = {
 }
 _FIGURES = (CellKind.NUMBER, CellKind.DATE)
 _NULLS = ["", *(spell(marker) for marker in MARKERS for spell in (str.lower, str.upper)), "NaN"]
-
-
-class NoTableError(InputError):
-    """Nothing in a file or sheet looks like data."""
 
 
 def find_separator(text: str) -> str:
@@ -67,7 +63,7 @@ class TextSource(TableSource):
         header = find_header(rows, options.column_names())
         body = [(lines[i], row) for i, row in enumerate(rows) if header and i >= header.body and row]
         if header is None or not body:
-            raise NoTableError(f"{label} has no rows of data.", "Check the export.", key="dataset.path")
+            raise NoTableError(label)
         self._skipped = lines[header.body] - 1
         widths = Counter(len(row) for _, row in body if _holds_data(row))
         self._usual = max(widths, key=widths.__getitem__, default=len(header.names))
@@ -76,20 +72,15 @@ class TextSource(TableSource):
         if len(names) + 1 == self._usual and (is_numbered or separator == " "):
             names = ["", *names]  # R gives its row numbers no header, and spaces cannot show an empty one
         self.names, self.aliases = names, header.aliases
-        self.sample = [
-            list(cells) for cells in zip(*(self._squared(*record) for record in body), strict=True)
-        ]
-        numeric = [
-            cells for cells, kind in zip(self.sample, self.kinds, strict=True) if kind is CellKind.NUMBER
-        ]
+        self.sample = [*map(list, zip(*(self._squared(*record) for record in body), strict=True))]
+        numeric = [self.sample[column] for column in self.columns_of(CellKind.NUMBER)]
         marks = {evident_mark(cells) for cells in numeric[:50]} - {None}
         self.style = NumberStyle(
             options.decimal, marks.pop() if len(marks) == 1 else None, self._separator, options.missing or ()
         )
-        self.settled = {}
+        self.facts, self.settled = [], {}
         self._notes: list[str] = []  # ragged lines that Arrow skipped
         self.preamble = "\n".join(" ".join(row) for row in rows[: header.body])
-        self.facts = []
         if not header.names:
             self.facts.append("no header")
         if lines_above + self._skipped > bool(header.names):
@@ -195,31 +186,21 @@ class TextSource(TableSource):
     def _parse(self, roles: Mapping[int, Role]) -> pa.Table | None:
         """Typed as the sample suggests or, failing that, as text. None if rows of data are ragged."""
         mark = self.style.decimal or self.style.elsewhere or "."
-        typed = {
-            str(column): self._arrow_type(self.sample[column], role, mark) for column, role in roles.items()
-        }
-        names, as_text = [*map(str, range(self._usual))], dict.fromkeys(typed, pa.string())
+        typed = {str(c): self._arrow_type(self.sample[c], role, mark) for c, role in roles.items()}
+        reading = pyarrow.csv.ReadOptions(
+            column_names=[*map(str, range(self._usual))], skip_rows=self._skipped, block_size=1 << 22
+        )
+        parsing = pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=not self._skipped)
+        converting = pyarrow.csv.ConvertOptions(
+            include_columns=[*typed], null_values=_NULLS, decimal_point=mark
+        )
+        as_text = dict.fromkeys(typed, pa.string())
         for types, handler in ((typed, None), (typed, self._skip_note), (as_text, self._skip_note)):
-            self._notes = []
+            self._notes, converting.column_types = [], types
+            if handler:  # Arrow's threads must not hold a Python handler: see `_open`
+                parsing.invalid_row_handler, reading.use_threads = handler, False
             with suppress(pa.ArrowInvalid), _open(self._content) as stream:
-                return pyarrow.csv.read_csv(
-                    stream,
-                    # Arrow's threads must not hold a Python handler: see `_open`.
-                    pyarrow.csv.ReadOptions(
-                        use_threads=not handler,
-                        column_names=names,
-                        skip_rows=self._skipped,
-                        block_size=1 << 22,
-                    ),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=self._separator,
-                        newlines_in_values=not self._skipped,
-                        invalid_row_handler=handler,
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=types, include_columns=[*types], null_values=_NULLS, decimal_point=mark
-                    ),
-                )
+                return pyarrow.csv.read_csv(stream, reading, parsing, converting)
         return None
 
     def _arrow_type(self, sample: Sequence[str], role: Role, mark: str) -> pa.DataType:
@@ -227,9 +208,7 @@ class TextSource(TableSource):
         if role == "text":
             return pa.dictionary(pa.int32(), pa.string())
         if role == "time":
-            fitting = (
-                kind for form, kind in _ARROW_TIMES.items() if all(re.fullmatch(form, c) for c in sample)
-            )
+            fitting = (t for form, t in _ARROW_TIMES.items() if all(re.fullmatch(form, c) for c in sample))
             return pa.string() if self._options.date_format else next(fitting, pa.string())
         if all(re.fullmatch(r"-?\d{1,15}", cell) for cell in cells):
             return pa.int64()
@@ -248,8 +227,5 @@ def _open(content: bytes | Path) -> Any:
 
 def _holds_data(row: Sequence[str]) -> bool:
     figures = [cell for cell in row[:40] if kind_of(cell) in _FIGURES]
-    return (
-        len(figures) > 1
-        or row[:1] == figures
-        or any(kind_of(c) is CellKind.DATE or is_year(c) for c in figures)
-    )
+    has_time = any(kind_of(cell) is CellKind.DATE or is_year(cell) for cell in figures)
+    return len(figures) > 1 or row[:1] == figures or has_time

@@ -1,5 +1,6 @@
 """Parquet files and DataFrames, whose columns have types already."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -12,9 +13,9 @@ import pyarrow as pa
 from tsflow.core.errors import InputError
 from tsflow.data import limits
 from tsflow.data.cells.numerals import NumberStyle
-from tsflow.data.coded import coded, from_numpy
+from tsflow.data.coded import as_column, coded
 from tsflow.data.options import DatasetOptions
-from tsflow.data.sources.source import SAMPLE_ROWS, Role, TableSource
+from tsflow.data.sources.source import SAMPLE_ROWS, NoTableError, Role, TableSource
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,12 +28,10 @@ class TypedSource(TableSource):
         self, label: str, head: pa.Table, load: Callable[[int], pa.ChunkedArray], options: DatasetOptions
     ) -> None:
         if not head.num_rows or not head.num_columns:
-            raise InputError(f"{label} has no rows of data.", "Check the export.", key="dataset.path")
+            raise NoTableError(label)
         self.label, self._load = label, load
         pandas_facts = head.schema.pandas_metadata or {}
-        self._dtypes = {
-            column["field_name"]: column["numpy_type"] for column in pandas_facts.get("columns", ())
-        }
+        self._dtypes = {each["field_name"]: each["numpy_type"] for each in pandas_facts.get("columns", ())}
         self._fields = head.schema.names
         # pandas stores an index that counts evenly, such as one of years, as its bounds alone.
         indexes = pandas_facts.get("index_columns", ())
@@ -46,7 +45,7 @@ class TypedSource(TableSource):
     def _column(self, column: int, load: Callable[[int], pa.ChunkedArray]) -> pa.ChunkedArray:
         if column >= len(self._fields):
             index = self._ranges[column - len(self._fields)]
-            return pa.chunked_array([from_numpy(np.arange(index["start"], index["stop"], index["step"]))])
+            return as_column(np.arange(index["start"], index["stop"], index["step"]))
         values, dtype = load(column), self._dtypes.get(self._fields[column]) or ""
         if isinstance(values.type, pa.BaseExtensionType):
             values = pa.chunked_array([chunk.storage for chunk in values.chunks], values.type.storage_type)
@@ -59,9 +58,8 @@ class TypedSource(TableSource):
                 try:
                     columns[column] = values.cast(pa.string())
                 except pa.ArrowException:
-                    problem = (
-                        f"column {self.title(column)!r} holds {values.type}, not times, numbers or text."
-                    )
+                    name = self.title(column)
+                    problem = f"column {name!r} holds {values.type}, not times, numbers or text."
                     raise InputError(problem, "Give it one value a row.", key="dataset.path") from None
         return columns
 
@@ -122,9 +120,8 @@ def open_partitioned(folder: Path, paths: list[Path], options: DatasetOptions) -
             [*map(str, paths)], schema, "parquet", partitioning=partitioning, partition_base_dir=str(folder)
         )
         limits.check_rows(folder.name, rows := files.count_rows())
-        head = files.take(
-            np.arange(0, rows, rows // SAMPLE_ROWS + 1)
-        )  # from every partition, so that keys vary
+        spread = np.arange(0, rows, rows // SAMPLE_ROWS + 1)  # from every partition, so that keys vary
+        head = files.take(spread)
     load = _as_parquet(folder.name)(lambda column: files.to_table([schema.names[column]]).column(0))
     return TypedSource(folder.name, head, load, options)
 
@@ -143,10 +140,9 @@ def frame_table(frame: "pd.DataFrame") -> pa.Table:
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"data is a {type(frame).__name__}.", "Pass a pandas DataFrame.", key="dataset")
     names = ["/".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(
-            f"the DataFrame has several columns named {repeated[0]!r}.", "Rename them.", key="dataset"
-        )
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        problem = f"the DataFrame has several columns named {min(repeated)!r}."
+        raise InputError(problem, "Rename them.", key="dataset")
     frame = frame.set_axis(names, axis="columns")
     if frame.index.name in names or (frame.index.names == [None] and frame.index.dtype.kind in "iu"):
         frame = frame.reset_index(drop=True)  # row numbers, or a copy of a column
@@ -156,6 +152,5 @@ def frame_table(frame: "pd.DataFrame") -> pa.Table:
     try:
         return pa.Table.from_pandas(frame)
     except (pa.ArrowException, TypeError, OverflowError) as error:
-        raise InputError(
-            f"the DataFrame cannot be read: {error}", "Convert that column.", key="dataset"
-        ) from None
+        problem = f"the DataFrame cannot be read: {error}"
+        raise InputError(problem, "Convert that column.", key="dataset") from None

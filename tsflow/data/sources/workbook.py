@@ -18,8 +18,9 @@ from tsflow.data import limits
 from tsflow.data.cells.numerals import UNSAVED_FORMULA
 from tsflow.data.cells.words import name_key
 from tsflow.data.options import DatasetOptions
+from tsflow.data.sources.source import NoTableError
 from tsflow.data.sources.stacked_tables import SeveralTablesError, likeliest, open_tables
-from tsflow.data.sources.text import NoTableError, TextSource
+from tsflow.data.sources.text import TextSource
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
 _FORMULA = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"([^>]*)><f[^>]*?(?:/>|>[^<]*</f>)(?:<v>([^<]*))?')
@@ -66,9 +67,8 @@ def _check_size(path: Path) -> None:
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
-        limits.check_expansion(
-            path.name, path.stat().st_size, sum(part.file_size for part in archive.infolist())
-        )
+        unpacked = sum(part.file_size for part in archive.infolist())
+        limits.check_expansion(path.name, path.stat().st_size, unpacked)
         for name in archive.namelist():
             rows, letters = 0, {b"A"}
             for cell in _FILLED_CELL.finditer(archive.read(name) if "worksheets/" in name else b""):
@@ -133,18 +133,15 @@ def _open_sheet(
         rows[row] += [""] * (column + 1 - len(rows[row]))
         rows[row][column] = UNSAVED_FORMULA
     text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(
-        [_as_text(cell, options.decimal) for cell in row] for row in rows
-    )
+    cells = ([_as_text(cell, options.decimal) for cell in row] for row in rows)
+    csv.writer(text, delimiter="\t").writerows(cells)
     try:
         tables = open_tables(f"{file}[{name}]", text.getvalue(), options, "\t")
     except NoTableError:
         return []
     for table in tables:
         table.has_formulas = bool(unsaved)
-        if (
-            table.style.elsewhere == "."
-        ):  # it may come from number cells, which say nothing of how text is typed
+        if table.style.elsewhere == ".":  # number cells say nothing of how text is typed
             table.style = replace(table.style, elsewhere=None)
     return tables
 

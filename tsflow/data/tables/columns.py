@@ -37,6 +37,11 @@ class Columns:
     def drivers(self) -> list[int]:
         return [*self.known, *self.past, *self.mask, *self.static]
 
+    def parts(self) -> list[str]:
+        """What the target, if there is one, and each driver is."""
+        drivers = {"regressor": self.known + self.past, "mask": self.mask, "static": self.static}
+        return [part for part, columns in ({"target": self.values[:1]} | drivers).items() for _ in columns]
+
     def free(self, source: TableSource) -> list[int]:
         taken = {*self.time, *self.values, *(self.ids or ()), *self.drivers, *self.where}
         return [column for column in range(len(source.names)) if column not in taken]

@@ -8,7 +8,7 @@ from tsflow.core.arrays import Bools
 from tsflow.core.errors import InputError
 from tsflow.data.cells.numerals import currency_of
 from tsflow.data.cells.words import name_key, words_of
-from tsflow.data.coded import Coded, Codes, coded, is_text, take
+from tsflow.data.coded import Coded, Codes, coded, is_text, sampled_texts
 from tsflow.data.sources.header import CellKind
 from tsflow.data.tables.table import LongTable
 
@@ -31,17 +31,16 @@ def refuse_mixed_currencies(table: LongTable, series: Codes, names: list[str], v
         here, there = (currencies.labels[currencies.codes[each]] for each in (row, earlier))
         raise InputError(
             f"series {names[series[row]]!r} mixes currencies: {here} here, "
-            f"{there} at {table.origin.locate(earlier)}.",
+            f"{there} at {table.locate(earlier)}.",
             "Convert the amounts to one currency, or part them by a column in dataset.id or dataset.where.",
             key="dataset.target",
-            where=table.origin.locate(row),
+            where=table.locate(row),
         )
 
 
 def _currencies(table: LongTable) -> Coded | None:
-    (name, cells), source = table.numbers[0], table.origin.source
-    spread = np.arange(0, len(cells), len(cells) // 500 + 1)
-    if is_text(cells) and any(map(currency_of, coded(take(cells, spread)).labels)):
+    (name, cells), source = table.numbers[0], table.source
+    if is_text(cells) and any(map(currency_of, sampled_texts(cells, 500))):
         amounts = coded(cells)
         return amounts.relabelled([*map(currency_of, amounts.labels)])
     if not _MONEY.fullmatch(name_key(name).replace("_", " ")):  # else it may be converted
@@ -51,6 +50,5 @@ def _currencies(table: LongTable) -> Coded | None:
     if not beside:
         return None
     codes = table.origin.texts(beside[:1], np.arange(len(cells)))[0]
-    return codes.relabelled(
-        [currency_of(f"1 {label.upper()}") or label.strip().upper() for label in codes.labels]
-    )
+    signs = [label.strip().upper() for label in codes.labels]
+    return codes.relabelled([currency_of(f"1 {sign}") or sign for sign in signs])

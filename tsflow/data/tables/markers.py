@@ -38,16 +38,15 @@ def blank_markers(
             template = "Read {value:g} in {column!r} as no value; `missing: []` keeps it."
             log.warn("missing_marker", template, value=marker, column=name)
             low = float(np.fmin.reduce(values))
-    # As a driver, 999 days since an event is a usual way to say never.
-    for marker in [low] * (low <= -99 and low % 1 == 0) + [high] * (is_target and high in _NINES[4:]):
+    doubtful = [low] if low <= -99 and low % 1 == 0 else []
+    if is_target and high in _NINES[4:]:  # from 999 on, which in a driver is a usual way to say never
+        doubtful.append(high)
+    for marker in doubtful:
         if (count := np.count_nonzero(values == marker)) < 3:
             continue
         others = _others_over(marker, values, series)
-        if (
-            others.size
-            and others.max() < 1 / _FAR
-            and (marker > 0 or count >= _RECURS or others.min() > -1 / _FAR)
-        ):
+        is_far = others.size and others.max() < 1 / _FAR
+        if is_far and (marker > 0 or count >= _RECURS or others.min() > -1 / _FAR):
             raise DoubtfulMarkerError(marker, name, locate(int(np.argmax(values == marker))))
 
 

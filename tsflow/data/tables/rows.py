@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.calendar import moment_bounds
 from tsflow.core.clock import to_local
 from tsflow.core.errors import InputError
-from tsflow.core.frequency import Frequency
 from tsflow.core.notices import Notice
+from tsflow.data.cells.categories import Categories
 from tsflow.data.cells.dates import NO_TIME
 from tsflow.data.cells.period_labels import as_local_days, as_period_starts
 from tsflow.data.cells.spelling import Grain
@@ -19,6 +20,7 @@ from tsflow.data.cells.times import read_times
 from tsflow.data.coded import Codes, combine
 from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog
+from tsflow.data.sources.source import TableSource
 from tsflow.data.tables.table import LongTable, SourceRows
 from tsflow.data.tables.undated import explain_undated
 from tsflow.data.tables.values import read_values
@@ -33,18 +35,39 @@ class Rows:
     names: list[str]  # sorted by id
     ids: dict[str, list[str]]  # each id column's value for each series
     columns: list[Floats]  # the target, the regressors, and any mask
-    categories: dict[int, tuple[str, ...]]  # by index into `columns`: the labels that its codes stand for
+    categories: Categories
     static: dict[str, np.ndarray]  # a value for each series
+    cuts: tuple[int | None, int | None]  # the times at which `start` and `end` left rows out, if they did
 
-    def take(self, rows: Ints) -> "Rows":
+    @property
+    def source(self) -> TableSource:
+        return self.origin.source
+
+    @property
+    def target(self) -> Floats:
+        return self.columns[0]
+
+    def valued(self) -> Bools:
+        """The rows that have a target value."""
+        return ~np.isnan(self.target)
+
+    def lines(self) -> Ints:
+        """Each row's index in the source."""
+        return self.origin.of(np.arange(self.series.size))
+
+    def locate(self, row: int) -> str:
+        return self.origin.locate(row)
+
+    def of_series(self, row: int) -> str:
+        """Words that name a row's series in a message, where there are ids."""
+        return f" of series {self.names[self.series[row]]!r}" if self.ids else ""
+
+    def take(self, rows: Ints) -> Self:
         columns = [column[rows] for column in self.columns]
         return replace(self, origin=self.origin.take(rows), series=self.series[rows], columns=columns)
 
 
-def read_rows(
-    table: LongTable, options: DatasetOptions, log: ReadingLog
-) -> tuple[Rows, Stamps, list[int | None]]:
-    """Also the times at which `start` and `end` cut the data, where they did."""
+def read_rows(table: LongTable, options: DatasetOptions, log: ReadingLog) -> tuple[Rows, Stamps]:
     stamps = read_times(table.time, table.time_name, options.date_format)
     log.settled["date_format"] = options.date_format or stamps.date_format
     if options.timezone and stamps.offsets is not None:
@@ -59,7 +82,9 @@ def read_rows(
         explain_undated(table, kept, options, log)
     if stamps.grains is not None:
         kept &= _one_grain(stamps.grains, kept, options, log)
-    late, cuts = _window(stamps, kept, options)
+    early, start = _beyond(stamps, kept, "start", options.start)
+    kept &= ~early
+    late, end = _beyond(stamps, kept, "end", options.end)
     if not options.regressors:
         kept &= ~late
     if not kept.all():
@@ -68,7 +93,7 @@ def read_rows(
     series, names, ids = _series(table)
     columns, categories, static = read_values(table, series, names, stamps.ticks, options, log)
     columns[0][late] = np.nan  # the regressors of these rows still serve as future values
-    return Rows(table.origin, series, names, ids, columns, categories, static), stamps, cuts
+    return Rows(table.origin, series, names, ids, columns, categories, static, (start, end)), stamps
 
 
 def _series(table: LongTable) -> tuple[Codes, list[str], dict[str, list[str]]]:
@@ -84,7 +109,7 @@ def _series(table: LongTable) -> tuple[Codes, list[str], dict[str, list[str]]]:
             f"the ids {spelled[0]} and {spelled[1]} would both be named {name!r}.",
             "Replace the '/' in one of them.",
             key="dataset.id",
-            where=table.origin.locate(int(np.argmax(codes == second))),
+            where=table.locate(int(np.argmax(codes == second))),
         )
     return codes, names, dict(zip(table.ids, labels, strict=True))
 
@@ -93,15 +118,11 @@ def _one_grain(grains: Ints, dated: Bools, options: DatasetOptions, log: Reading
     """Statistical offices stack yearly, quarterly and monthly blocks in one column. One is read."""
     counts = np.bincount(grains[dated], minlength=len(Grain))
     grain = int(counts.argmax())
-    if step := Frequency.parse(options.frequency or ""):
+    if step := options.step:
         asked = Grain.YEAR if step.months >= 12 else Grain.QUARTER if step.months >= 3 else Grain.FINE
         grain = asked if counts[asked] else grain
     kinds = ("monthly or finer", "quarterly", "yearly")
-    others = [
-        f"{count:,} {kind}"
-        for kind, count in zip(kinds, counts, strict=True)
-        if count and kind != kinds[grain]
-    ]
+    others = [f"{counts[other]:,} {kinds[other]}" for other in Grain if counts[other] and other != grain]
     if others:
         notice = Notice(
             "mixed_frequencies",
@@ -116,21 +137,16 @@ def _one_grain(grains: Ints, dated: Bools, options: DatasetOptions, log: Reading
     return grains == grain
 
 
-def _window(stamps: Stamps, kept: Bools, options: DatasetOptions) -> tuple[Bools, list[int | None]]:
-    """Takes the rows before `start` out of `kept`, and returns those after `end`."""
-    outside, cuts = [], list[int | None]()
-    for edge, (key, moment) in enumerate((("start", options.start), ("end", options.end))):
-        beyond, limit = np.zeros(kept.size, bool), 0
-        if moment is not None:
-            try:
-                limit = moment_bounds(moment, stamps.steps)[edge]
-            except InputError as error:
-                raise InputError(error.problem, error.repair, key=f"dataset.{key}") from None
-            beyond = kept & (stamps.ticks >= limit if edge else stamps.ticks < limit)
-            if (beyond == kept).all():
-                problem = f"no row is left {'up to' if edge else 'from'} {moment}."
-                raise InputError(problem, "Move it to a time that the data covers.", key=f"dataset.{key}")
-            kept &= ~beyond | bool(edge)
-        outside.append(beyond)
-        cuts.append(limit if beyond.any() else None)
-    return outside[1], cuts
+def _beyond(stamps: Stamps, kept: Bools, key: str, moment: str | None) -> tuple[Bools, int | None]:
+    """The kept rows before `start` or after `end` and, if there are any, the time of that cut."""
+    if moment is None:
+        return np.zeros(kept.size, bool), None
+    try:
+        begins, ends = moment_bounds(moment, stamps.steps)
+    except InputError as error:
+        raise InputError(error.problem, error.repair, key=f"dataset.{key}") from None
+    beyond = kept & (stamps.ticks >= ends if key == "end" else stamps.ticks < begins)
+    if (beyond == kept).all():
+        problem = f"no row is left {'up to' if key == 'end' else 'from'} {moment}."
+        raise InputError(problem, "Move it to a time that the data covers.", key=f"dataset.{key}")
+    return beyond, (ends if key == "end" else begins) if beyond.any() else None

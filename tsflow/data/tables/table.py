@@ -12,10 +12,11 @@ import pyarrow as pa
 
 from tsflow.core.arrays import Ints
 from tsflow.core.errors import InputError, listing, suggest
+from tsflow.data.cells.categories import Categories
 from tsflow.data.cells.numerals import bare_number
 from tsflow.data.cells.time_parts import from_start_date, join_parts
 from tsflow.data.cells.words import is_total, name_key
-from tsflow.data.coded import Coded, coded, combine, from_numpy, is_text, take
+from tsflow.data.coded import Coded, as_column, coded, count_combinations, is_text, take
 from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.sources.header import CellKind, kind_of
 from tsflow.data.sources.source import Role, TableSource
@@ -41,9 +42,8 @@ class SourceRows:
     def texts(self, columns: Iterable[int], rows: Ints) -> list[Coded]:
         """Any columns of the file, at these rows of the table."""
         roles: dict[int, Role] = dict.fromkeys(columns, "text")
-        return (
-            [coded(take(cells, self.of(rows))) for cells in self.source.read(roles).values()] if roles else []
-        )
+        read = self.source.read(roles) if roles else {}
+        return [coded(take(cells, self.of(rows))) for cells in read.values()]
 
     def locate(self, row: int) -> str:
         return self.source.locate(int(self.of(np.array(row))))
@@ -59,7 +59,14 @@ class LongTable:
     ids: dict[str, Coded]
     numbers: list[tuple[str, pa.ChunkedArray]]  # the target, then the drivers
     parts: list[str]  # of each: target, regressor, mask or static
-    categories: dict[int, tuple[str, ...]] | None = None  # by index into `numbers`, where known beforehand
+    categories: Categories | None = None  # by index into `numbers`, where known beforehand
+
+    @property
+    def source(self) -> TableSource:
+        return self.origin.source
+
+    def locate(self, row: int) -> str:
+        return self.origin.locate(row)
 
     def take(self, rows: Ints) -> "LongTable":
         return replace(
@@ -84,20 +91,17 @@ class LongTable:
         if not is_text(column):
             return self
         filled = coded(column).where(bare_number)
-        ones = pa.chunked_array([from_numpy(np.where(filled, 1.0, np.nan))])
+        ones = as_column(np.where(filled, 1.0, np.nan))
         return replace(self, numbers=[(name, ones), *self.numbers[1:]])
 
 
 def read_table(source: TableSource, columns: Columns, date_format: str | None, log: ReadingLog) -> LongTable:
     """Fills in `columns.ids` where the rows decide them."""
     numeric = [*columns.values, *columns.drivers]
-    labelling = columns.ids
-    if labelling is None:
-        labelling = label_candidates(source, columns)
+    labelling = label_candidates(source, columns) if columns.ids is None else columns.ids
+    has_whole_times = len(columns.time) == 1 and columns.headers != "times"
     roles: dict[int, Role] = dict.fromkeys(numeric, "number")
-    roles |= dict.fromkeys(
-        columns.time, "time" if len(columns.time) == 1 and columns.headers != "times" else "text"
-    )
+    roles |= dict.fromkeys(columns.time, "time" if has_whole_times else "text")
     roles |= dict.fromkeys([*labelling, *columns.where], "text")
     cells = source.read(roles)
     pa.default_memory_pool().release_unused()
@@ -124,14 +128,11 @@ def read_table(source: TableSource, columns: Columns, date_format: str | None, l
         times[0] = filled_beside(coded(times[0]), coded(times[1])).column()
     table = LongTable(
         origin,
-        times[0] if times else pa.chunked_array([from_numpy(np.arange(1, len(cells[numeric[0]]) + 1))]),
+        times[0] if times else as_column(np.arange(1, len(cells[numeric[0]]) + 1)),
         " + ".join(time_names) or "the header",
         {source.title(column): ids[column] for column in columns.ids},
         [(source.title(column), cells[column]) for column in numeric],
-        ["target"] * bool(columns.values)
-        + ["regressor"] * len(columns.known + columns.past)
-        + ["mask"] * len(columns.mask)
-        + ["static"] * len(columns.static),
+        columns.parts(),
     )
     if columns.headers:
         table, headers = _melt(table, len(columns.values))
@@ -163,10 +164,8 @@ def tidy_labels(column: pa.ChunkedArray) -> Coded:
     if "\0" in (text := "".join(labels)):
         labels = [label.strip("\0") for label in labels]
     if not text.isascii():
-        looks = [
-            unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text.replace("\xa0", " ")))
-            for text in labels
-        ]
+        visible = (re.sub("[\u200b\ufeff]", "", label.replace("\xa0", " ")) for label in labels)
+        looks = [unicodedata.normalize("NFC", label) for label in visible]
         spellings = Counter(look for look, _ in set(zip(looks, labels, strict=True)))
         labels = [look if spellings[look] > 1 else label for look, label in zip(looks, labels, strict=True)]
     return cells.relabelled(labels)
@@ -193,10 +192,8 @@ def _filtered(source: TableSource, cells: dict[int, pa.ChunkedArray], columns: C
             chosen += found
         kept = kept & np.isin(codes, chosen)
     if not kept.any():
-        names = listing([source.title(column) for column in columns.where])
-        raise InputError(
-            f"no row meets the conditions on {names} together.", "Loosen one.", key="dataset.where"
-        )
+        problem = f"no row meets the conditions on {listing([*map(source.title, columns.where)])} together."
+        raise InputError(problem, "Loosen one.", key="dataset.where")
     return np.flatnonzero(kept)
 
 
@@ -204,8 +201,7 @@ def telling_apart(candidates: dict[int, Coded], given: Sequence[Coded] = ()) -> 
     """The fewest of these columns, leftmost first, that with `given` split the rows as finely as all do."""
 
     def groups(chosen: Sequence[int]) -> int:
-        columns = [*given, *(candidates[column] for column in chosen)]
-        return int(combine(columns)[0].max()) + 1 if columns else 1
+        return count_combinations([*given, *(candidates[column] for column in chosen)])
 
     chosen, finest = list(candidates), groups(list(candidates))
     for column in reversed(candidates):
@@ -245,9 +241,8 @@ def _melt(table: LongTable, count: int) -> tuple[LongTable, Coded]:
 def _without_total_row(table: LongTable, log: ReadingLog) -> LongTable:
     """A row of totals under the series is not one more series."""
     for column in table.ids.values():
-        totals = [
-            label for label in column.labels if label[:1].isalpha() and len(label) < 20 and is_total(label)
-        ]
+        words = (label for label in column.labels if label[:1].isalpha() and len(label) < 20)  # for speed
+        totals = [*filter(is_total, words)]
         if len(totals) != 1 or len(column.labels) < 3:
             continue
         is_sum = column.codes == column.labels.index(totals[0])

@@ -6,9 +6,12 @@ import numpy as np
 
 from tsflow.data.cells import spelling
 from tsflow.data.cells.time_numbers import kind_of_numbers
-from tsflow.data.cells.words import PARTS, mentions_time, name_key, part_named
+from tsflow.data.cells.words import mentions_time, name_key, part_named
 from tsflow.data.sources.header import CellKind, dated_columns, is_year
 from tsflow.data.sources.source import TableSource
+
+_WITHIN_YEAR = ["month", "quarter", "week", "yearday"]  # beside a year, the first that occurs is read
+_FROM_DAY = ["day", "clock", "hour", "minute", "second"]
 
 
 def time_names(source: TableSource) -> list[str]:
@@ -23,8 +26,7 @@ def headed_by_times(source: TableSource) -> list[int]:
     has_time = any(kind is CellKind.DATE and part_named(name) == "date" for name, kind in kinds)
     if (dated := dated_columns(source.names)) and not has_time:
         # Only columns of flags or notes go. One of numbers that cannot be read must stop the run.
-        figured = [c for c in dated if _has_figures(source, c)]
-        return [c for c in dated if c in figured or source.kinds[c] is CellKind.EMPTY]
+        return [c for c in dated if _has_figures(source, c) or source.kinds[c] is CellKind.EMPTY]
     parts = [column for column, name in enumerate(source.names) if spelling.is_part_of_year(name)]
     months = [column for column in parts if spelling.tokenize(source.names[column])[0] != "q"]
     clocks = [column for column, name in enumerate(source.names) if spelling.is_clock(name)]
@@ -40,47 +42,62 @@ def _has_figures(source: TableSource, column: int) -> bool:
 
 
 def time_candidates(source: TableSource, free: list[int]) -> list[list[int]]:
-    varying = [column for column in free if len(set(source.sample[column]) - {""}) > 1]
+    """Each set of the `free` columns that could make up the time: dates, or else parts, or else numbers."""
     dates = [column for column in free if source.kinds[column] is CellKind.DATE]
-    dates = [column for column in dates if column in varying or part_named(source.names[column])] or dates
-    parts = {part_named(source.names[column]): column for column in reversed(free)}
-    for column in free:
-        if source.kinds[column] is CellKind.TEXT and source.mostly(column, spelling.is_part_of_year):
-            parts.setdefault("month", column)
-    if "month" in parts and (years := [column for column in free if source.mostly(column, is_year)]):
-        parts.setdefault("year", years[0])
+    dates = [
+        column for column in dates if _varies(source, column) or part_named(source.names[column])
+    ] or dates
+    parts = _parts(source, free)
     if "month" in parts and dates == [parts.get("year")]:  # 2023/24 is a date, but not the whole of this one
         dates = []
     numeric = [column for column in free if _could_be_times(source, column)]
     named = [column for column in numeric if part_named(source.names[column]) == "date"]
     if dates := [column for column in dates if source.names[column] == "ds"] or dates or named:
         dates = [end for end in dates if not any(_ends(source, end, start) for start in dates)] or dates
-        clocks = [column for column in free if source.kinds[column] is CellKind.CLOCK][:1]
-        if not clocks and "hour" in parts and parts["hour"] in varying:
-            clocks = [parts["hour"]]
-        elif not clocks and "clock" in parts and source.mostly(parts["clock"], _is_military_time):
-            clocks = [parts["clock"]] * (len({*source.sample[dates[0]]}) < len(source.sample[0]))
-        return [[column] + clocks * (":" not in "".join(source.sample[column])) for column in dates]
+        clock = _clock(source, free, parts, dates[0])
+        return [[column] if ":" in "".join(source.sample[column]) else [column, *clock] for column in dates]
     if "year" in parts:
-        within = next((part for part in ("month", "quarter", "week", "yearday") if part in parts), None)
-        finer = [part for part in PARTS[PARTS.index("day") : -1] if part in parts]
-        has_day = within == "yearday" or (within == "month" and "day" in parts)
-        chosen = ["year", *filter(None, [within]), *(finer if has_day else [])]
-        return [[parts[part] for part in chosen]]
+        within = [part for part in _WITHIN_YEAR if part in parts][:1]
+        if within == ["yearday"] or (within == ["month"] and "day" in parts):
+            within += [part for part in _FROM_DAY if part in parts]
+        return [[parts[part] for part in ("year", *within)]]
     worded = [c for c in free if mentions_time(source.names[c]) and source.kinds[c] is not CellKind.EMPTY]
     likely = [column for column in numeric if column in worded] or numeric[:1]
-    return [
-        [column]
-        for column in likely or [c for c in worded if part_named(source.names[c].removeprefix("Nth "))]
-    ]
+    likely = likely or [c for c in worded if part_named(source.names[c].removeprefix("Nth "))]
+    return [[column] for column in likely]
+
+
+def _varies(source: TableSource, column: int) -> bool:
+    return len({*source.sample[column]} - {""}) > 1
+
+
+def _parts(source: TableSource, free: list[int]) -> dict[str | None, int]:
+    """The first column for each part of a time, by its name or else by its cells."""
+    parts = {part_named(source.names[column]): column for column in reversed(free)}
+    for column in free:
+        if source.kinds[column] is CellKind.TEXT and source.mostly(column, spelling.is_part_of_year):
+            parts.setdefault("month", column)
+    if "month" in parts and (years := [column for column in free if source.mostly(column, is_year)]):
+        parts.setdefault("year", years[0])
+    return parts
+
+
+def _clock(source: TableSource, free: list[int], parts: dict[str | None, int], date: int) -> list[int]:
+    """The column of times of day that goes with a column of dates, if there is one."""
+    if clocks := [column for column in free if source.kinds[column] is CellKind.CLOCK]:
+        return clocks[:1]
+    if "hour" in parts and _varies(source, parts["hour"]):
+        return [parts["hour"]]
+    dates_repeat = len({*source.sample[date]}) < len(source.sample[date])
+    is_military = "clock" in parts and source.mostly(parts["clock"], _is_military_time)
+    return [parts["clock"]] if is_military and dates_repeat else []
 
 
 def _ends(source: TableSource, end: int, start: int) -> bool:
     """Whether one column holds the ends of intervals: the times at which the next rows start."""
     ends, starts = source.sample[end], source.sample[start]
-    follow = sum(
-        this == following != own for this, own, following in zip(ends, starts, starts[1:], strict=False)
-    )
+    rows = zip(ends, starts, starts[1:], strict=False)
+    follow = sum(this == following != own for this, own, following in rows)
     return end > start and follow > 0.8 * len(starts)
 
 

@@ -25,8 +25,8 @@ def explain_undated(table: LongTable, dated: Bools, options: DatasetOptions, log
     if not dated.any():
         raise _unreadable(table, int(rows[codes.argmax()]), texts[codes.max()], options, "in a known form")
     name, cells = table.numbers[0][0], take(table.numbers[0][1], rows)
-    style = replace(table.origin.source.style, decimal=".")  # only whether there is a number matters
-    values, unread, _ = parse_numbers(cells, style, name, table.origin.locate)
+    style = replace(table.source.style, decimal=".")  # only whether there is a number matters
+    values, unread, _ = parse_numbers(cells, style, name, table.locate)
     valued = ~np.isnan(values) | (unread & _matching(coded(cells), r"\W*\d[\d\W]*$"))
     blank, totals = ~times.where(str.strip), times.where(mentions_total)
     for column in table.ids.values():
@@ -45,7 +45,7 @@ def explain_undated(table: LongTable, dated: Bools, options: DatasetOptions, log
         raise _unreadable(table, int(rows[first]), texts[codes[first]], options)
     _refuse_second_table(table, rows, inside & unread, times, coded(cells))
     if suspects.any():
-        places = [table.origin.source.locate(line) for line in np.unique(lines[suspects]).tolist()]
+        places = [table.source.locate(line) for line in np.unique(lines[suspects]).tolist()]
         log.notes.append(f"Left out as totals, with a value but no time: {listing(places)}.")
     if said := [repr(text.strip()[:40]) for text in texts if text.strip()]:
         count = np.unique(lines[~blank]).size
@@ -55,7 +55,7 @@ def explain_undated(table: LongTable, dated: Bools, options: DatasetOptions, log
 def _like_the_data(table: LongTable, dated: Bools) -> Bools:
     """The rows whose value is within the range of the dated ones, and neither their sum nor their mean."""
     name, cells = table.numbers[0]
-    values = parse_numbers(cells, table.origin.source.style, name, table.origin.locate)[0]
+    values = parse_numbers(cells, table.source.style, name, table.locate)[0]
     data = values[dated & ~np.isnan(values)]
     if not data.size or "column" in table.ids:  # a total of a small column is like a value of a large one
         return np.zeros(dated.size, bool)
@@ -65,7 +65,7 @@ def _like_the_data(table: LongTable, dated: Bools) -> Bools:
 
 def _refuse_second_table(table: LongTable, rows: Ints, worded: Bools, times: Coded, values: Coded) -> None:
     """The header may come again among the data, but another header starts another table."""
-    known = {name_key(name) for name in table.origin.source.names}
+    known = {name_key(name) for name in table.source.names}
     heads = times.where(lambda text: mentions_time(text) and len(text) < 30)
     if (found := worded & heads & values.where(lambda text: name_key(text) not in known)).any():
         row = int(found.argmax())
@@ -73,7 +73,7 @@ def _refuse_second_table(table: LongTable, rows: Ints, worded: Bools, times: Cod
             f"a second table starts here, headed {values.labels[values.codes[row]].strip()[:80]!r}.",
             "Keep one table a file.",
             key="dataset.path",
-            where=table.origin.locate(int(rows[row])),
+            where=table.locate(int(rows[row])),
         )
 
 
@@ -90,4 +90,4 @@ def _unreadable(
     if not text.strip():
         problem = f"this row has no time in column {table.time_name!r}."
     repair = "Correct the cell, or set dataset.date_format, such as '%d/%m/%Y'."
-    return InputError(problem, repair, key="dataset.time", where=table.origin.locate(row))
+    return InputError(problem, repair, key="dataset.time", where=table.locate(row))

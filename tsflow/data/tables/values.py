@@ -8,7 +8,14 @@ import pyarrow as pa
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.errors import InputError
 from tsflow.data import limits
-from tsflow.data.cells.categories import BLANK, BLANK_SHARE, as_categories, read_categories, read_flags
+from tsflow.data.cells.categories import (
+    BLANK,
+    BLANK_SHARE,
+    Categories,
+    as_categories,
+    read_categories,
+    read_flags,
+)
 from tsflow.data.cells.numerals import UNSAVED_FORMULA, read_numbers
 from tsflow.data.coded import Codes, coded, is_text
 from tsflow.data.options import DatasetOptions
@@ -19,20 +26,15 @@ from tsflow.data.tables.table import LongTable, SourceRows
 
 
 def read_values(
-    table: LongTable,
-    series: Codes,
-    names: list[str],
-    ticks: Ints,
-    options: DatasetOptions,
-    log: ReadingLog,
-) -> tuple[list[Floats], dict[int, tuple[str, ...]], dict[str, np.ndarray]]:
+    table: LongTable, series: Codes, names: list[str], ticks: Ints, options: DatasetOptions, log: ReadingLog
+) -> tuple[list[Floats], Categories, dict[str, np.ndarray]]:
     """The columns, categories and static values of `Rows`."""
-    style, locate = table.origin.source.style, table.origin.locate
+    style, locate = table.source.style, table.locate
     columns: list[Floats] = []
     categories, static, marks = {}, {}, set()
     for (name, cells), part in zip(table.numbers, table.parts, strict=True):
         labels: tuple[str, ...] = ()
-        if table.origin.source.has_formulas:
+        if table.source.has_formulas:
             _refuse_unsaved_formulas(cells, name, locate)
         if part == "mask":
             values = read_flags(cells, name, locate)
@@ -68,7 +70,7 @@ def read_values(
             categories[len(columns)] = labels
         columns.append(values)
     marks -= {None}
-    if mark := marks.pop() if len(marks) == 1 else None if marks else style.elsewhere:
+    if len(marks) < 2 and (mark := marks.pop() if marks else style.elsewhere):
         log.settled["decimal"] = mark
     return columns, categories, static
 
@@ -87,9 +89,8 @@ def _refuse_unsaved_formulas(cells: pa.ChunkedArray, name: str, locate: Callable
 def _ticked(values: Floats) -> Floats:
     """A column that holds only 1s, among many empty cells, is 0 in those."""
     blank = np.isnan(values)
-    return (
-        np.nan_to_num(values) if BLANK_SHARE <= blank.mean() < 1 and (values[~blank] == 1).all() else values
-    )
+    is_ticked = BLANK_SHARE <= blank.mean() < 1 and (values[~blank] == 1).all()
+    return np.nan_to_num(values) if is_ticked else values
 
 
 def _one_a_series(
