@@ -8,9 +8,10 @@ still to be applied. `partials` are the partial autocorrelations, then the regre
 import math
 from typing import Any
 
-from tsflow.kernels.arima_filters import chandrasekhar, kalman, start_kalman
-from tsflow.kernels.arma import expand, from_partials
+from tsflow.kernels.arma import LANES, expand, from_partials
+from tsflow.kernels.chandrasekhar import LOGS, chandrasekhar, start_lane
 from tsflow.kernels.compiling import kernel
+from tsflow.kernels.kalman import kalman, start_kalman, whiten_across_gaps
 from tsflow.kernels.linear import Floats, Ints, copy_into, dot, matrix, vector
 from tsflow.kernels.marquardt import LOWER, NUDGE, UPPER, linearise, minimise
 
@@ -19,65 +20,69 @@ STRIDE = 0.8  # of the way to the unit circle in one step: the likelihood is fla
 ROUNDING = 1e-27  # a smaller mean squared error is a perfect fit
 
 
-@kernel()
-def _whiten(
-    rows: Floats, period: int, differences: Floats, form: Ints, partials: Floats, errors: Floats
-) -> int:
-    """Writes one-step errors on which least squares is maximum likelihood, and returns their count."""
+@kernel(cold=True)
+def _polynomials(partials: Floats, column: int, form: Ints, period: int) -> tuple[Floats, Floats]:
+    """For one of `_evaluate`'s columns: a derivative's own partial is nudged."""
     coefficients = vector(partials.size)
-    from_partials(partials, form, coefficients)
-    ar, ma = expand(coefficients, form, period)
-    height, n = rows.shape
-    count, log_variances = n, 0.0
-    if differences.size:
-        weights, spread = start_kalman(ar, ma, differences)
-        variances = vector(n)
-        kalman(rows, weights, spread, errors, variances)
-        count = 0
+    copy_into(coefficients, partials)
+    if 0 < column <= partials.size - form[4]:
+        coefficients[column - 1] += NUDGE
+    from_partials(coefficients, form, coefficients)
+    return expand(coefficients, form, period)
+
+
+@kernel()
+def _whiten(rows: Floats, period: int, form: Ints, partials: Floats, first: int, columns: Floats) -> None:
+    """Like `whiten_across_gaps`, for as many of `_evaluate`'s columns from `first` on as there are lanes."""
+    n, p, q = rows.shape[1], form[0] + form[2] * period, form[1] + form[3] * period
+    arma, room = partials.size - form[4], (p if p > q else q) + 2
+    used = columns.shape[0] - first if columns.shape[0] - first < LANES else LANES
+    y, weights, gains = matrix(n, LANES), matrix(p + 1, LANES), matrix(room, LANES)
+    change, pending, work = matrix(n + room, LANES), matrix(n + room, LANES), matrix(4, LANES)
+    for lane in range(LANES):
+        gains[0, lane] = 1.0
+    for lane in range(used):
+        ar, ma = _polynomials(partials, first + lane, form, period)
+        start_lane(ar, ma, lane, weights, gains, change)
+        row = first + lane - arma if first + lane > arma else 0
         for t in range(n):
-            if variances[t] < math.inf and not math.isnan(rows[0, t]):
-                log_variances += math.log(variances[t])
-                for row in range(height):
-                    errors[row, count] = (rows[row, t] - errors[row, t]) / math.sqrt(variances[t])
-                count += 1
-    else:
-        for row in range(height):
-            log_variances = chandrasekhar(rows[row], ar, ma, errors[row])
-    scale = math.exp(0.5 * log_variances / count)
-    for row in range(height):
-        for t in range(count):
-            errors[row, t] *= scale
-    return count
+            y[t, lane] = rows[row, t]
+    chandrasekhar(y, weights, q, gains, change, pending, work)
+    for lane in range(used):
+        scale = math.exp(0.5 * work[LOGS, lane] / n)
+        for t in range(n):
+            columns[first + lane, t] = scale * y[t, lane]
 
 
 @kernel()
 def _evaluate(problem: Any, trial: Floats, best: float, system: Floats) -> float:
+    """The first of `columns` gets the errors, and the others their derivatives by each of `trial`."""
     data, period, differences, form, rows, columns, box, counted = problem
-    size, arma = trial.size, trial.size - form[4]
-    # Row `arma` of `columns` gets the errors, and the rows after it their derivatives by each slope.
-    errors, jacobian = columns[size + 1], columns[1:]
+    arma, count, errors = trial.size - form[4], data.shape[1], columns[0]
     copy_into(rows[0], data[0])
     for term in range(1, form[4] + 1):
         slope = trial[arma + term - 1]
-        for t in range(data.shape[1]):
+        for t in range(count):
             rows[term, t] = -data[term, t]
             rows[0, t] -= slope * data[term, t]
-    count = _whiten(rows, period, differences, form, trial, columns[arma:])
-    counted[0], variance = count, dot(columns[arma], columns[arma], count) / count
+    if differences.size:
+        for column in range(arma + 1):  # the terms share the errors' filter, and land in their own columns
+            ar, ma = _polynomials(trial, column, form, period)
+            height, first = (1, column) if column else (form[4] + 1, arma)
+            count = whiten_across_gaps(rows[:height], ar, ma, differences, columns[first:])
+            copy_into(columns[column], columns[first])
+    else:
+        for first in range(0, trial.size + 1, LANES):
+            _whiten(rows, period, form, trial, first, columns)
+    counted[0], variance = count, dot(errors, errors, count) / count
     deviance = count * math.log(ROUNDING if variance < ROUNDING else variance)
     if deviance < best:
-        copy_into(errors, columns[arma])
-        for i in range(size):
-            partial = trial[i]
-            box[LOWER, i] = partial - STRIDE * (LARGEST_PARTIAL + partial) if i < arma else -math.inf
-            box[UPPER, i] = partial + STRIDE * (LARGEST_PARTIAL - partial) if i < arma else math.inf
-            if i < arma:
-                trial[i] += NUDGE
-                _whiten(rows[:1], period, differences, form, trial, jacobian[i:])
-                trial[i] = partial
-                for t in range(count):
-                    jacobian[i, t] = (jacobian[i, t] - errors[t]) * (1.0 / NUDGE)
-        linearise(jacobian, errors, count, 0.0 if variance < ROUNDING else 1.0 / variance, system)
+        for i in range(trial.size):
+            box[LOWER, i] = trial[i] - STRIDE * (LARGEST_PARTIAL + trial[i]) if i < arma else -math.inf
+            box[UPPER, i] = trial[i] + STRIDE * (LARGEST_PARTIAL - trial[i]) if i < arma else math.inf
+            for t in range(count if i < arma else 0):
+                columns[i + 1, t] = (columns[i + 1, t] - errors[t]) * (1.0 / NUDGE)
+        linearise(columns[1:], errors, count, 0.0 if variance < ROUNDING else 1.0 / variance, system)
     return deviance
 
 
@@ -99,7 +104,7 @@ def estimate(
     """
     n, size = data.shape[1], partials.size
     box, counted = matrix(2, size), vector(1)
-    problem = data, period, differences, form, matrix(form[4] + 1, n), matrix(size + 2, n), box, counted
+    problem = data, period, differences, form, matrix(form[4] + 1, n), matrix(size + 1, n), box, counted
     deviance, promise = minimise(_evaluate, problem, partials, box, tolerance, iterations, to_beat)
     from_partials(partials, form, coefficients)
     return deviance, counted[0], promise

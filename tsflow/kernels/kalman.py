@@ -1,60 +1,14 @@
-"""Two routes to the exact Gaussian likelihood of an ARIMA model. Variances are in units of the shock's."""
+"""The Kalman filter of an ARIMA model, for series with gaps and for forecasts. The shock's variance is 1."""
 
 import math
 
 import numpy as np
 
-from tsflow.kernels.arma import state_covariances
+from tsflow.kernels.arma import LANES, SETTLED, state_covariances
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, matrix, vector
 
-SETTLED = 1e-12  # once the state is this well known, the gains no longer change
 DIFFUSE = 1e-7  # a smaller diffuse variance is rounding
-LANES = 4  # values in a vector register
-
-
-@kernel(fastmath={"contract"})
-def chandrasekhar(y: Floats, ar: Floats, ma: Floats, errors: Floats) -> float:
-    """Standardised one-step errors of a stationary series without gaps. Returns the sum of log variances.
-
-    A step costs O(state): from a stationary start the covariance changes by a matrix of rank one, and
-    only that change is carried. `change` and `pending` slide along with time instead of being shifted.
-    """
-    n, p, q = y.size, ar.size - 1, ma.size - 1
-    room = (p if p > q else q) + 2
-    work = vector(2 * n + 3 * room)
-    moments, change, pending = work[:room], work[room:], work[n + 2 * room :]
-    state_covariances(ar, ma, moments)
-    variance, gains = moments[0], moments[1:]
-    for i in range(room - 1):
-        change[i] = gains[i] - (ar[i + 1] * variance if i < p else 0.0)
-    for lag in range(p + 1):
-        if ar[lag] != 0.0:
-            weight, later = ar[lag], pending[lag:]
-            for t in range(n):
-                later[t] += weight * y[t]
-
-    log_variances, product = 0.0, 1.0
-    for t in range(n):
-        precision = 1.0 / variance
-        errors[t] = pending[t] * math.sqrt(precision)
-        surprise, reflection = pending[t] * precision, change[t] * precision
-        product *= variance
-        if product > 1e100:
-            log_variances, product = log_variances + math.log(product), 1.0
-        ahead = np.uint64(t + 1)  # unsigned, so that numba checks for no negative index
-        reach = np.uint64(p - 1 - t if p - 1 - t > q else q)
-        if variance - 1.0 < SETTLED and t >= p:
-            for i in range(reach):
-                pending[ahead + i] -= gains[i] * surprise
-            continue
-        variance -= reflection * change[t]
-        for i in range(reach):
-            gain, moved = gains[i], change[ahead + i]
-            pending[ahead + i] -= gain * surprise
-            gains[i] = gain - reflection * moved
-            change[ahead + i] = moved - reflection * gain
-    return log_variances + math.log(product)
 
 
 @kernel(cold=True)
@@ -143,3 +97,22 @@ def kalman(rows: Floats, weights: Floats, spread: Floats, predictions: Floats, v
             doubt = _advance(known, gains, shock, 1.0, first)
             diffuse = diffuse and _advance(unknown, gains, shock, 0.0, first) > DIFFUSE
             settled = doubt < SETTLED and not diffuse
+
+
+@kernel(cold=True)
+def whiten_across_gaps(rows: Floats, ar: Floats, ma: Floats, differences: Floats, errors: Floats) -> int:
+    """Writes one-step errors on which least squares is maximum likelihood, and returns their count."""
+    weights, spread = start_kalman(ar, ma, differences)
+    variances, count, logs = vector(rows.shape[1]), 0, 0.0
+    kalman(rows, weights, spread, errors, variances)
+    for t in range(variances.size):
+        if variances[t] < math.inf and not math.isnan(rows[0, t]):
+            logs += math.log(variances[t])
+            for row in range(rows.shape[0]):
+                errors[row, count] = (rows[row, t] - errors[row, t]) / math.sqrt(variances[t])
+            count += 1
+    scale = math.exp(0.5 * logs / count)
+    for row in range(rows.shape[0]):
+        for t in range(count):
+            errors[row, t] *= scale
+    return count
