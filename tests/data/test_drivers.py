@@ -147,3 +147,23 @@ def test_a_given_file_of_days_gives_whole_weeks(read, tmp_path):
     days()[3:][["day", "plan"]].set_axis(["day", "forecast"], axis=1).to_csv(tmp_path / "a.csv", index=False)
     given = read_given_file(str(tmp_path / "a.csv"), read(days(), {"every": "week"}, target="y"), "")
     assert (given.positions.tolist(), given.values.tolist(), given.cutoffs) == ([1, 2], [14, 14], None)
+
+
+@pytest.mark.parametrize(
+    ("names", "typed"),
+    [
+        (["São Paulo", "b"], "Sa\u0303o Paulo"),
+        (["North", "b"], "NORTH"),
+        (["007", "b"], "7"),
+        (["7", "007"], "7"),
+    ],
+)
+def test_a_plan_may_spell_an_id_another_way(read, tmp_path, names, typed):
+    rows = "".join(f"{name},2024-01-0{day},5,1\n" for name in names for day in range(1, 8))
+    plan = f"series,day,price\n{typed},2024-01-08,2\n{names[0]},2024-01-09,3\nWest,2024-01-08,4\n"
+    (tmp_path / "plan.csv").write_text(plan, encoding="utf-8")
+    dataset = read(f"series,day,y,price\n{rows}", regressors="price", future=tmp_path / "plan.csv")
+    first, second = (dataset.panel.future[dataset.panel.names.index(name), :, 0] for name in names)
+    assert first.tolist() == [2, 3]
+    assert np.isnan(second).all()
+    assert "Left out its rows of 'West'" in dataset.reading[-1]

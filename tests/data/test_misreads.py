@@ -143,6 +143,38 @@ def test_an_unquoted_thousands_comma(read, refusal, head, row, high):
     assert read(text(""), target="sales").panel.values[-1] == 1005
 
 
+@pytest.mark.parametrize(("low", "high"), [(2300, 2700), (1000, 40_000)])
+@pytest.mark.parametrize("row", ["{:,}", "{:,},", "${:,}.50"])
+def test_an_unquoted_thousands_comma_in_every_row(read, refusal, low, high, row):
+    sales = np.random.default_rng(0).integers(low, high, len(DAYS))
+    text = "date,sales,note\n" + "".join(
+        f"{day:%F},{row.format(y)}\n" for day, y in zip(DAYS, sales, strict=True)
+    )
+    for resample in (None, {"every": "week"}):
+        assert f"data.csv:2: dataset.path: {sales[0]:,}" in refusal(text, resample, target="sales")
+    equal(read(text, target="sales", decimal=".").panel.values, sales // 1000)
+
+
+@pytest.mark.parametrize(("name", "low", "resample"), [("revenue", 100, None), ("item", 0, {"every": "day"})])
+def test_small_counts_beside_three_digits_are_two_numbers(read, name, low, resample):
+    rng = np.random.default_rng(0)
+    counts, others = rng.integers(1, 9, len(DAYS)), rng.integers(low, 1000, len(DAYS))
+    rows = "".join(f"{day:%F},{y},{other:03}\n" for day, y, other in zip(DAYS, counts, others, strict=True))
+    equal(read(f"date,qty,{name}\n{rows}", resample, target="qty").panel.values, counts)
+
+
+def test_one_thousand_among_small_values(refusal):
+    rows = [f"{day:%F},{'1,020' if row == 70 else 20 + row % 9}" for row, day in enumerate(DAYS)]
+    assert "data.csv:72: dataset.path: 1,020" in refusal(
+        "\n".join(["date,sales,note", *rows]), target="sales"
+    )
+
+
+def test_statistics_under_a_table_are_no_data(read):
+    rows = "".join(f"{day:%F},{y}\n" for day, y in zip(DAYS, noise(84), strict=True))
+    equal(read(f"date,sales\n{rows}\nMin,3\nMax,700\nCount,84\nStd Dev,40\n").panel.values, noise(84))
+
+
 def test_an_optional_column_of_hundreds_is_not_a_thousand(read):
     rows = "".join(
         f"{day:%F},{y}{',120' * int(y % 3 == 0)}\n" for day, y in zip(DAYS, noise(84), strict=True)

@@ -89,6 +89,41 @@ def test_opening_hours_that_differ_by_weekday(read, step, periods):
     assert calendar.periods == periods
 
 
+def two_shops(target, saturday):
+    """One opens from 9 to 17, and on Saturdays until `saturday`; the other on weekdays from 10 to 15."""
+    times = pd.date_range("2024-01-01", "2024-02-11", freq="h")
+    times = times[(times.hour >= 9) & (times.hour < np.array([17] * 5 + [saturday, 0])[times.day_of_week])]
+    is_short = (times.hour >= 10) & (times.hour < 15) & (times.day_of_week < 5)
+    shops = [
+        pd.DataFrame({"series": "long", "time": times}),
+        pd.DataFrame({"series": "short", "time": times[is_short]}),
+    ]
+    return pd.concat(shops).assign(**{target: 7.5}), is_short
+
+
+@pytest.mark.parametrize("saturday", [0, 13])
+def test_a_shop_with_shorter_hours_sells_nothing_in_the_others(read, saturday):
+    frame, is_short = two_shops("sales", saturday)
+    expected = np.where(is_short, 7.5, 0)[1:]
+    expected[1] = np.nan  # an hour at which it is usually open stays a gap
+    equal(read(frame[np.arange(len(frame)) != is_short.size + 1]).panel[1], expected)
+    days = read(frame, {"every": "day"}).panel[1]
+    assert set(days) == ({37.5, 0} if saturday else {37.5})
+
+
+def test_a_price_is_unknown_while_its_market_is_shut(read):
+    frame, is_short = two_shops("price", 13)
+    values = read(frame).panel[1]
+    equal(np.isnan(values), ~is_short[1 : 1 + values.size])
+
+
+def test_an_hour_that_was_open_once_is_shut_in_other_weeks(read, points):
+    frame = two_shops("sales", 13)[0].query("series == 'long'")
+    late = frame.head(1).assign(time=pd.Timestamp("2024-01-13 13:00"))
+    values = points(read(pd.concat([frame, late])))
+    assert [values[f"2024-01-{day:02} 13:00"] for day in (6, 13, 20, 27)] == [0, 7.5, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("hours", "days"), [(range(24), 10), (range(24), 40), (range(10, 16), 5), (range(10, 16), 40)]
 )

@@ -102,7 +102,7 @@ def _timed_rows(
 ) -> TimedRows:
     counts = resample is not None and resample.how == "count"
     if columns.headers != "times" and not counts:
-        refuse_split_thousands(source, columns.values[-1])
+        refuse_split_thousands(source, columns, may_be_events=resample is not None)
     table = read_table(source, columns, options.date_format, log)
     if columns.headers == "times" and options.target:
         table = table.labelled(str(options.target), log)

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsflow.core.arrays import Bools, Floats, Ints
-from tsflow.core.errors import InputError, suggest
+from tsflow.core.arrays import Floats, Ints
+from tsflow.core.errors import InputError, listing, suggest
 from tsflow.data.calendars.grid import Grid
 from tsflow.data.cells.categories import Categories
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
 from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.result import Dataset
-from tsflow.data.side_files import blamed_on, match_series, read_side_file
+from tsflow.data.side_files import blamed_on, match_series, read_side_file, series_ids
 from tsflow.data.tables.rows import Rows
 
 
@@ -27,6 +27,9 @@ def with_future(grid: Grid, data: Rows, options: DatasetOptions, log: ReadingLog
         plan, rows = _read_ahead(str(options.future), options, grid, data.ids, last, known, finer=False)
     until = plan.calendar.label(int(plan.positions.max()))
     log.notes.append(f"Future regressors to {until} from {rows.source.label}.")
+    if rows.ids and (unused := np.setdiff1d(np.arange(len(rows.names)), rows.series)).size:
+        names = listing([repr(rows.names[series]) for series in unused])
+        log.notes.append(f"Left out its rows of {names}: no such series, or nothing after its last value.")
     blank = np.full(plan.series.size, np.nan)
     given = [blank, *plan.columns, *[blank] * (len(grid.columns) - 1 - len(plan.columns))]
     return _overlaid(replace(grid, calendar=plan.calendar), replace(plan, columns=given), last), rows
@@ -65,8 +68,9 @@ def _read_ahead(
     finer: bool,
 ) -> tuple[Grid, Rows]:
     """The file's rows after each series' `last` position. A file without the ids serves every series."""
-    side = read_side_file(path, options, data.calendar, options.regressors, categories)
-    series, paired = match_series(side.rows, data.names, ids)
+    known = series_ids(data.names, ids)
+    side = read_side_file(path, options, data.calendar, known, options.regressors, categories)
+    series, paired = match_series(side.rows, known)
     ahead = side.positions[paired] > last[series]
     if not ahead.any():
         problem = "none of its rows is for a series of the data, after that series' last value."
@@ -87,16 +91,4 @@ def _merged(grid: Grid, hows: list[str]) -> Grid:
 
 def _overlaid(grid: Grid, plan: Grid, last: Ints) -> Grid:
     is_future = grid.is_after(last)
-    ahead = _merged(_joined(grid, is_future, plan), ["last"] * len(grid.columns))
-    return _joined(grid, ~is_future, ahead)
-
-
-def _joined(grid: Grid, rows: Bools, more: Grid) -> Grid:
-    """These rows of the grid, and then all of the other."""
-    series, positions, *columns = (
-        np.concatenate((own[rows], added))
-        for own, added in zip(
-            *([each.series, each.positions, *each.columns] for each in (grid, more)), strict=True
-        )
-    )
-    return replace(grid, series=series, positions=positions, columns=columns)
+    return grid.joined(_merged(grid.joined(plan, is_future), ["last"] * len(grid.columns)), ~is_future)

@@ -20,6 +20,7 @@ from tsflow.data.side_files import (
     locate_times,
     match_series,
     read_side_file,
+    series_ids,
 )
 
 if TYPE_CHECKING:
@@ -63,8 +64,9 @@ def read_given_column(
 def read_given_file(path: str, dataset: Dataset, key: str) -> GivenForecast:
     """A file with the id and time columns (or `series` and any time), `forecast` and perhaps `cutoff`."""
     panel, resample = dataset.panel, dataset.resample
+    ids = series_ids(panel.names, panel.ids)
     with blamed_on(key):
-        side = read_side_file(path, dataset.options, panel.calendar, ["forecast"], {})
+        side = read_side_file(path, dataset.options, panel.calendar, ids, ["forecast"], {})
         side = side.take(np.flatnonzero(side.rows.valued()))
         if not side.ticks.size:
             raise InputError("it has no forecast for a time of the data, or a later one.", "Check its times.")
@@ -72,7 +74,7 @@ def read_given_file(path: str, dataset: Dataset, key: str) -> GivenForecast:
         cutoffs, vintage = np.unique(np.zeros_like(side.ticks) if made is None else made, return_inverse=True)
         times = side.periods(finer=resample is not None)
         side.refuse_conflicts(cell_keys(vintage, times))
-        series, paired = match_series(side.rows, panel.names, panel.ids)
+        series, paired = match_series(side.rows, ids)
         if np.unique(paired).size < paired.size:
             raise InputError("its rows do not say which series they are for.", "Add the data's id columns.")
     runs = cell_keys(series, vintage[paired])

@@ -1,5 +1,6 @@
 """Files that go with a data set, such as plans and others' forecasts, matched to its series and calendar."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,12 +16,15 @@ from tsflow.data.calendars.repeats import Repeats
 from tsflow.data.cells.categories import Categories
 from tsflow.data.cells.stamps import Stamps
 from tsflow.data.cells.words import name_key
+from tsflow.data.coded import Coded, combine
 from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.sources.files import open_path
 from tsflow.data.tables.columns import Columns, choose_time
 from tsflow.data.tables.rows import Rows, read_rows
 from tsflow.data.tables.table import read_table
+
+SeriesIds = dict[str, list[str]]  # by the key of each id column's name: its value for each series
 
 _CONVENTIONS = ("date_format", "decimal", "encoding", "sheet")
 CUTOFF = "cutoff"
@@ -66,10 +70,16 @@ class SideRows(NamedTuple):
 
 
 def read_side_file(
-    path: str, data: DatasetOptions, calendar: Calendar, wanted: Sequence[str | int], categories: Categories
+    path: str,
+    data: DatasetOptions,
+    calendar: Calendar,
+    ids: SeriesIds,
+    wanted: Sequence[str | int],
+    categories: Categories,
 ) -> SideRows:
     """The `wanted` columns, NaN where the file lacks one; `categories` are by index into them."""
     rows, stamps = _read_like(path, data, wanted, categories)
+    rows = _respelled(rows, ids)
     if stamps.steps != (calendar.unit == "step"):
         problem = f"the times in {rows.source.label} are not of the data's kind."
         raise InputError(problem, "Write them as the data does.")
@@ -134,15 +144,43 @@ def locate_times(ticks: Ints, calendar: Calendar) -> tuple[Calendar, Ints]:
     return calendar, np.where((ticks >= begins[positions]) & (ticks < ends[positions]), positions, -1)
 
 
-def match_series(rows: Rows, names: list[str], ids: dict[str, list[str]]) -> tuple[Ints, Ints]:
+def series_ids(names: list[str], ids: dict[str, list[str]]) -> SeriesIds:
+    return {_SERIES: names} | {name_key(name): labels for name, labels in ids.items()}
+
+
+def _respelled(rows: Rows, ids: SeriesIds) -> Rows:
+    """With the data's spelling for each id that is none of the data's, but is like exactly one of them."""
+    if not rows.ids:
+        return rows
+    columns = []
+    for name, labels in rows.ids.items():
+        known = {*ids[name_key(name)]}
+        likes = Counter(map(_likeness, known))
+        like = {_likeness(label): label for label in known if likes[_likeness(label)] == 1}
+        columns.append(Coded.of([own if own in known else like.get(_likeness(own), own) for own in labels]))
+    codes, labels_by_column = combine(columns)
+    names = ["/".join(parts) for parts in zip(*labels_by_column, strict=True)]
+    return replace(
+        rows, series=codes[rows.series], names=names, ids=dict(zip(rows.ids, labels_by_column, strict=True))
+    )
+
+
+def _likeness(label: str) -> str:
+    """An id without what typing it again may change: case, spacing, or the zeros that a spreadsheet drops."""
+    return label.lstrip("0") or "0" if label.isdecimal() else name_key(label)
+
+
+def match_series(rows: Rows, ids: SeriesIds) -> tuple[Ints, Ints]:
     """Each series of the data, paired with each row whose ids, if it has any, agree."""
-    own = {_SERIES: names} | {name_key(name): labels for name, labels in ids.items()}
-    keys = list(zip(*(own[name_key(name)] for name in rows.ids), strict=True)) or [()] * len(names)
+    count = len(ids[_SERIES])
+    keys = list(zip(*(ids[name_key(name)] for name in rows.ids), strict=True)) or [()] * count
     code_of = {key: code for code, key in enumerate(list(zip(*rows.ids.values(), strict=True)) or [()])}
     codes = np.array([code_of.get(key, len(code_of)) for key in keys])
     if (codes == len(code_of)).all():
-        problem = f"{rows.source.label} has none of the data's series, only {listing(rows.names)}."
+        problem = (
+            f"{rows.source.label} has none of the data's series, only {listing([*map(repr, rows.names)])}."
+        )
         raise InputError(problem, "Check its ids.")
     sizes = np.bincount(rows.series, minlength=len(code_of) + 1)
     paired = np.argsort(rows.series, kind="stable")[ranges(offsets_of(sizes)[codes], sizes[codes])]
-    return np.repeat(np.arange(len(names)), sizes[codes]), paired
+    return np.repeat(np.arange(count), sizes[codes]), paired

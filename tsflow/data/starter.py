@@ -16,6 +16,7 @@ from tsflow.data.calendars.arranging import IrregularTimesError
 from tsflow.data.calendars.repeats import RepeatedTimesError
 from tsflow.data.cells.numerals import UnreadCellsError
 from tsflow.data.cells.times import read_times
+from tsflow.data.cells.words import LEVEL_WORDS
 from tsflow.data.coded import coded, count_combinations
 from tsflow.data.dataset import Dataset
 from tsflow.data.examples import EXAMPLES
@@ -28,8 +29,6 @@ from tsflow.data.sources.workbook import SeveralSheetsError
 from tsflow.data.tables.columns import UndecidedError, choose_columns, label_candidates
 from tsflow.data.tables.markers import DoubtfulMarkerError
 from tsflow.data.tables.table import telling_apart, tidy_labels
-
-_LEVELS = re.compile(r"temp|price|rate|level|speed|humid|pressure|weight|percent|%|close|index|score", re.I)
 
 
 def starter_config(
@@ -159,7 +158,7 @@ def _group_rows(draft: Draft, error: InputError) -> None:
     if labels and "id" not in draft.dataset:
         names = listing([as_yaml(source.reference(column)) for column in labels], 12)
         draft.comments["id"] = f"for a series each, name any of: {names}"
-    _gather(draft, "mean" if _LEVELS.search(source.names[columns.values[0]]) else "sum")
+    _gather(draft, "mean" if LEVEL_WORDS.search(source.names[columns.values[0]]) else "sum")
 
 
 def _gather(draft: Draft, how: str) -> None:

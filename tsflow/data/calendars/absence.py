@@ -3,8 +3,14 @@
 import numpy as np
 
 from tsflow.core.arrays import Floats, Ints, Times
-from tsflow.core.calendar import DATE, days_of, later, weekday_of
-from tsflow.core.frequency import DAY, WEEK, Frequency
+from tsflow.core.calendar import DATE, days_of, later
+from tsflow.core.frequency import DAY, Frequency
+from tsflow.data.calendars.opening_hours import (
+    is_zero_when_shut,
+    keeps_weekly_hours,
+    opening_slots,
+    series_differ,
+)
 from tsflow.data.calendars.zones import TimedRows
 from tsflow.data.cells.words import names_count, names_unit
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
@@ -34,7 +40,7 @@ def counts_events(rows: TimedRows, name: str) -> bool:
     return names_count(name) or bool(drop > min(counts.mean() / 2, 4 * counts.std() / np.sqrt(silences.size)))
 
 
-def closure(rows: TimedRows, step: Frequency, keeps_weeks: bool) -> str | None:
+def closure(rows: TimedRows, step: Frequency, target: str, keeps_weeks: bool) -> str | None:
     """`skip` or `closed`, for data with opening times. Skipping a holiday would shift a weekly cycle."""
     local = rows.local()
     if step == Frequency("business day"):
@@ -43,24 +49,12 @@ def closure(rows: TimedRows, step: Frequency, keeps_weeks: bool) -> str | None:
         return None if keeps_weeks and _has_weekly_cycle(rows) else "skip"
     if not step.within_day:
         return None
-    is_weekly = _keeps_weekly_hours(local, step)
+    is_weekly = keeps_weekly_hours(local, step)
     if opening_slots(local, step) is None:
         return "closed" if is_weekly else None
+    if is_weekly and is_zero_when_shut(rows, target) and series_differ(rows):
+        return "closed"
     return "closed" if is_weekly and keeps_weeks and _has_weekly_cycle(rows) else "skip"
-
-
-def _keeps_weekly_hours(local: Ints, step: Frequency) -> bool:
-    """Whether part of the week never has a row, and the rest nearly always has."""
-    span = int(local[-1] - local[0])
-    if DAY % step.length or span < WEEK or local.size * step.length > 0.9 * span:
-        return False
-    slots = np.unique(local // step.length % (WEEK // step.length))
-    has_saturday = (weekday_of(local) == 5).any()
-    return bool(
-        (span >= 2 * WEEK or not has_saturday)  # else one outage looks the same
-        and slots.size * step.length < 0.85 * WEEK
-        and local.size >= 0.8 * slots.size * span / WEEK
-    )
 
 
 def _has_weekly_cycle(rows: TimedRows) -> bool:
@@ -96,12 +90,3 @@ def _trades_on_weekdays(days: Times) -> bool:
     new_years = np.arange(first, later(last, 2)).astype(DATE)
     closed = any(not np.isin(later(new_years, -before), days).any() for before in (0, 7))
     return closed and bool(np.is_busday(days).all()) and 0.9 * weekdays.size <= days.size < weekdays.size
-
-
-def opening_slots(local: Ints, step: Frequency) -> int | None:
-    """How many times a day has, where every day has the same ones and they leave part of it out."""
-    if DAY % step.length or local.size * step.length > 0.95 * (local[-1] - local[0]):
-        return None
-    slots, (_, daily) = np.unique(local % DAY).size, np.unique(local // DAY, return_counts=True)
-    is_even = daily.size >= 3 and (daily[1:-1] == slots).all()
-    return slots if is_even and 1 < slots < DAY // step.length else None

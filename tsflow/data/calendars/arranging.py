@@ -9,10 +9,10 @@ from tsflow.core.arrays import Ints
 from tsflow.core.calendar import TIME, Calendar, months_of
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Frequency
-from tsflow.data.calendars import absence, spacing
+from tsflow.data.calendars import absence, opening_hours, spacing
 from tsflow.data.calendars.grid import Grid
 from tsflow.data.calendars.overlaps import without_doubles, without_overlaps, without_superseded
-from tsflow.data.calendars.placing import Placement, period_starts, place, without_closed_times
+from tsflow.data.calendars.placing import Placement, period_starts, place
 from tsflow.data.calendars.repeats import Repeats, merge_repeats, without_subtotals
 from tsflow.data.calendars.strays import refuse_stray_times
 from tsflow.data.calendars.zones import TimedRows
@@ -64,12 +64,12 @@ def arrange(
         return Arranged(_consecutive(rows, log), "skip")
     if step is None:
         raise _irregular(rows, *pairs)
-    absent = options.absent or absence.closure(rows, step, keeps_weeks=resample is None) or "missing"
+    absent = options.absent or absence.closure(rows, step, target, keeps_weeks=resample is None) or "missing"
     if counts_events and absent != "skip":
         absent = "zero"
     placement = place(rows.ticks, step, rows.zone, absent == "skip", rows.dated_by_end)
-    if absent == "closed" and step.within_day:
-        placement = without_closed_times(placement)
+    if has_hours := absent == "closed" and step.within_day:
+        placement = opening_hours.without_closed_times(placement)
     if placement.misfits.any() and resample is None:
         _refuse_misfits(rows, placement, pairs)
     _note_moves(rows, placement, log)
@@ -78,7 +78,10 @@ def arrange(
     if may_collide and (repeats := Repeats(rows, positions[rows.codes])):
         rows = merge_repeats(rows, repeats, log)
     log.settled["frequency"] = str(step)
-    return Arranged(rows.on(placement.calendar, positions), absent)
+    grid = rows.on(placement.calendar, positions)
+    if has_hours and opening_hours.is_zero_when_shut(rows, target):
+        grid = opening_hours.with_own_closed_hours(grid, log)
+    return Arranged(grid, absent)
 
 
 def _frequency(
@@ -201,5 +204,5 @@ def default_periods(calendar: Calendar, absent: str | None) -> tuple[float, ...]
     unbroken = replace(calendar, times=calendar.times[:1], skips=False, upcoming=None)
     if unbroken.extended(calendar.times.size).times[-1] == calendar.times[-1]:  # nothing was skipped
         return usual
-    slots = absence.opening_slots(calendar.ticks, step) if step.within_day else None
+    slots = opening_hours.opening_slots(calendar.ticks, step) if step.within_day else None
     return (float(slots),) if slots else ()

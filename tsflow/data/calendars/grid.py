@@ -30,6 +30,14 @@ class Grid:
         columns = [column[rows] for column in self.columns]
         return replace(self, series=self.series[rows], positions=self.positions[rows], columns=columns)
 
+    def joined(self, more: "Grid", rows: Bools | slice = slice(None)) -> "Grid":
+        """These rows of its own, and then all of the other's."""
+        own, added = ([grid.series, grid.positions, *grid.columns] for grid in (self, more))
+        series, positions, *columns = (
+            np.append(a[rows], b.astype(a.dtype)) for a, b in zip(own, added, strict=True)
+        )
+        return replace(self, series=series, positions=positions, columns=columns)
+
     def observed_extents(self) -> tuple[Ints, Ints]:
         """The positions of each series' first and last target value; the last is -1 if it has none."""
         return extents(self.series, self.positions, len(self.names), ~np.isnan(self.target))

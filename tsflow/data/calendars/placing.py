@@ -23,7 +23,7 @@ from tsflow.core.calendar import (
 )
 from tsflow.core.clock import to_local
 from tsflow.core.errors import InputError
-from tsflow.core.frequency import DAY, HOUR, UNEVEN, WEEK, Frequency
+from tsflow.core.frequency import DAY, HOUR, UNEVEN, Frequency
 from tsflow.data import limits
 from tsflow.data.calendars.spacing import REGULAR, commonest, open_days, tolerance
 from tsflow.data.calendars.uneven import MOVED_BY, ends_weeks, fit_rule
@@ -88,15 +88,6 @@ def place(
         used = np.arange(origin, origin + count * size, size)
     times = _times(used, ticks, rules)
     return Placement(replace(rules, times=times, skips=skip), positions, misfits | closed)
-
-
-def without_closed_times(placement: Placement) -> Placement:
-    """Without the times of the week that never have a row. Other times without one stay, as gaps."""
-    calendar, positions, misfits = placement
-    slots = calendar.ticks % WEEK
-    is_open = np.isin(slots, slots[positions])
-    calendar = replace(calendar, times=calendar.times[is_open], skips=not is_open.all())
-    return Placement(calendar, (np.cumsum(is_open) - 1)[positions], misfits)
 
 
 def _ruled(rules: Calendar, ticks: Ints, dated_by_end: bool) -> Calendar:

@@ -43,6 +43,13 @@ _COUNT = re.compile(
     r"|counts?|anzahl|qty|quantity|sold|demand|n)\b"
 )
 _MEASUREMENT = re.compile(r"\b([kmg]?wh?|k wh|m3|mm|kg|lit(re|er)s|temp\w*|meter|reading|level|speed)\b")
+_TAKINGS = re.compile(
+    r"\b(revenue|turnover|takings|umsatz|amount|customers|guests|footfall|traffic|volume)\b"
+)
+LEVEL_WORDS = re.compile(
+    r"temp|price|rate|level|speed|humid|pressure|weight|percent|%|close|index|score", re.I
+)
+_STATISTIC = re.compile(r"min(imum)?|max(imum)?|median|count|anzahl|(st(an)?d(ard)?|st) ?dev(iation)?|std")
 _TIME_WORDS = re.compile(r"date|datum|time|period|month|year|week|\bday|created")
 
 
@@ -80,6 +87,22 @@ def names_count(name: str) -> bool:
 def names_unit(name: str) -> bool:
     """Whether a header says that its column is a measurement."""
     return bool(_MEASUREMENT.search(words_of(name)))
+
+
+def names_flow(name: str) -> bool:
+    """Whether a header says that its column adds up over time, and so is 0 while a shop is shut."""
+    words = words_of(name)
+    return bool(_COUNT.search(words) or _TAKINGS.search(words)) and not LEVEL_WORDS.search(words)
+
+
+def names_notes(name: str) -> bool:
+    """Whether a column is for remarks, or has no name."""
+    return not name or bool(re.search(r"\b(note|comment|remark|memo|bemerkung)", words_of(name)))
+
+
+def is_statistic(cell: str) -> bool:
+    """Whether a cell labels a row that sums up the others, such as Max."""
+    return bool(_STATISTIC.fullmatch(words_of(cell)))
 
 
 def mentions_total(cell: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.errors import InputError, listing
 from tsflow.data.cells.numerals import parse_numbers
-from tsflow.data.cells.words import mentions_time, mentions_total, name_key
+from tsflow.data.cells.words import is_statistic, mentions_time, mentions_total, name_key
 from tsflow.data.coded import Coded, coded, take
 from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog, counted
@@ -28,7 +28,7 @@ def explain_undated(table: LongTable, dated: Bools, options: DatasetOptions, log
     style = replace(table.source.style, decimal=".")  # only whether there is a number matters
     values, unread, _ = parse_numbers(cells, style, name, table.locate)
     valued = ~np.isnan(values) | (unread & _matching(coded(cells), r"\W*\d[\d\W]*$"))
-    blank, totals = ~times.where(str.strip), times.where(mentions_total)
+    blank, totals = ~times.where(str.strip), times.where(mentions_total) | times.where(is_statistic)
     for column in table.ids.values():
         totals |= blank & column.take(rows).pruned().where(mentions_total)
     lines, data = table.origin.of(rows), table.origin.of(np.flatnonzero(dated))
