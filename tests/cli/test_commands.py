@@ -218,6 +218,11 @@ def test_report_writes_the_page_again_and_no_command_replaces_a_file_of_another_
     assert Path("sales.csv").read_bytes() == before
 
 
+def test_show_refuses_a_series_without_a_model(cli):
+    shown = cli("show", Path(__file__).parents[1] / "rundir/format-2", "--series", "north")
+    assert shown.status == 2 and "Add --model" in shown.err
+
+
 def test_show_says_that_an_interrupted_run_has_no_results(cli, tmp_path):
     with pytest.raises(KeyboardInterrupt), RunFolder(tmp_path / "cut", "cut", "explore").guarded():
         raise KeyboardInterrupt

@@ -39,7 +39,7 @@ def show_changes(changes: dict[str, Any]) -> None:
             f"The {changes['points']:,} shared points moved by {changes['moved_percent']:.1f}% "
             f"on average, and their sum by {changes['percent']:+.1f}%."
         )
-    say("Summed by series, the furthest moved first:")
+    say("Summed by series, with the largest change first:")
     show_rows(changes["largest"], ["series", "before", "forecast", "change", "percent"])
 
 

@@ -7,6 +7,7 @@ import typer
 
 from tsflow.cli.options import AsJson, CacheFolder, Jobs, NoReport, Out, Quiet, RunName
 from tsflow.cli.terminal import say, show_json
+from tsflow.core.errors import InputError
 
 app = typer.Typer()
 NewData = Annotated[
@@ -115,4 +116,9 @@ def show(
     from tsflow.cli.run_view import show_coefficients, show_run
     from tsflow.rundir.run import load_run
 
-    show_run(load_run(run)) if model is None else show_coefficients(load_run(run), model, series)
+    if model is not None:
+        show_coefficients(load_run(run), model, series)
+    elif series is None:
+        show_run(load_run(run))
+    else:
+        raise InputError("it picks whose coefficients to show.", "Add --model NAME.", key="--series")

@@ -12,8 +12,8 @@ from tsflow.report.blocks import INK, MUTED, Block, Bullets, Chart, Code, Mark, 
 from tsflow.report.thinning import recent_in_full
 from tsflow.rundir.run import Run
 
-MOST_WARNINGS = 100
-MOST_CONFIG_CHARACTERS = 100_000
+MOST_WARNINGS = 100  # a large sweep may have thousands
+MOST_CONFIG_CHARACTERS = 100_000  # a large grid's config runs to megabytes
 
 
 def line(times: Times, values: Floats, most: int, name: str = "", colour: str = INK, **style: Any) -> Mark:

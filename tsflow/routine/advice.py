@@ -1,16 +1,15 @@
 """When the choice of a model is worth making again."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tsflow.routine.reading import choice_of
-from tsflow.rundir.run import Run
+from tsflow.rundir.run import Row, Run
+from tsflow.scoring.leaderboard import SIGNIFICANT
 from tsflow.scoring.significance import LEAST_SERIES, diebold_mariano, holm
 
-SIGNIFICANCE = 0.05
 LEAST_GAIN = 0.05  # over hundreds of series even 1% is significant, and changes sign from year to year
 # A new backtest costs little, so these only have to lie beyond what a stable panel shows by chance.
 MOST_DRIFTED_SHARE = 0.1
@@ -20,7 +19,7 @@ MOST_GROWTH = 1.5  # of the series' length: a third of the data has then had no 
 
 
 def reasons_to_choose_again(
-    run: Run, rows: Sequence[dict[str, Any]], chosen: str, metric: str, losses: pd.DataFrame, drifted: int
+    run: Run, rows: Sequence[Row], chosen: str, metric: str, losses: pd.DataFrame, drifted: int
 ) -> Iterator[str]:
     """`rows` is the leaderboard on the new points, and `losses` has a row a series and a column a model."""
     own = next(row for row in rows if row["model"] == chosen)
@@ -44,6 +43,6 @@ def reasons_to_choose_again(
             np.array([diebold_mariano((losses[row["model"]] - losses[chosen]).to_numpy()) for row in others])
         )
         for row, p_value in zip(others, p_values, strict=True):
-            if row[metric] < (1 - LEAST_GAIN) * score and p_value < SIGNIFICANCE:
+            if row[metric] < (1 - LEAST_GAIN) * score and p_value < SIGNIFICANT:
                 yield f"{row['model']} did better than {chosen} (p = {p_value:.2g})"
                 return

@@ -23,7 +23,8 @@ class History(NamedTuple):
     @classmethod
     def of(cls, run: Run) -> "History":
         data = run.table("data.parquet", read_dictionary=["series"]).to_pandas()
-        times, is_first = data["time"].to_numpy(), np.diff(data["series"].cat.codes, prepend=-1) != 0
+        times, codes = data["time"].to_numpy(), data["series"].cat.codes.to_numpy()
+        is_first = np.append(True, codes[1:] != codes[:-1])
         is_masked = data["masked"].to_numpy() if "masked" in data else np.zeros(len(data), bool)
         for event in run.info["events"] if run.info["format"] == 1 else ():  # it has no such column
             if event["treat"] == "mask":

@@ -72,7 +72,8 @@ class Run:
         """The resolved experiment. Its paths are relative to the run directory."""
         import yaml
 
-        return yaml.safe_load(self._file("config.yaml").read_bytes())
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # ten times as fast, where PyYAML has it
+        return yaml.load(self._file("config.yaml").read_bytes(), loader)
 
     @cached_property
     def runs(self) -> list["Run"]:

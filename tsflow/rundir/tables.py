@@ -52,22 +52,17 @@ class TableFile(ExitStack):
 
     def _flush(self) -> None:
         table = pa.concat_tables(self._parts)
-        table, self._parts, self._rows = table.combine_chunks() if len(self._parts) > 8 else table, [], 0
+        if len(self._parts) > 8:  # many small chunks are slow to write
+            table = table.combine_chunks()
+        self._parts, self._rows = [], 0
         if self._is_csv:
             self._write_csv(table)
             return
         if self._parquet is None:
             # Only labels repay a dictionary: trying one on numbers and times takes a third of the time.
-            repeating = [
-                field.name
-                for field in table.schema
-                if not pa.types.is_primitive(field.type) and field.name != "params"
-            ]
-            self._parquet = self.enter_context(
-                pq.ParquetWriter(
-                    self._file, table.schema, use_dictionary=repeating, write_statistics=["model"]
-                )
-            )
+            texts = {field.name for field in table.schema if not pa.types.is_primitive(field.type)}
+            options = {"use_dictionary": sorted(texts - {"params"}), "write_statistics": ["model"]}
+            self._parquet = self.enter_context(pq.ParquetWriter(self._file, table.schema, **options))
         self._parquet.write_table(table)
 
     def _write_csv(self, table: pa.Table) -> None:
@@ -89,20 +84,6 @@ class TableFile(ExitStack):
         pyarrow.csv.write_csv(pa.table(columns, table.column_names).combine_chunks(), self._file, options)
 
 
-class TableFiles(ExitStack):
-    """The table files of one folder, each opened when it gets its first part."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__()
-        self._folder = folder
-        self._files: dict[str, TableFile] = {}
-
-    def append(self, name: str, table: pa.Table) -> None:
-        if name not in self._files:
-            self._files[name] = self.enter_context(TableFile(self._folder / name))
-        self._files[name].append(table)
-
-
 def write_table(path: Path, table: pa.Table) -> None:
     with TableFile(path) as file:
         file.append(table)
@@ -115,11 +96,7 @@ def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
         for unit, coarser in (("day", pa.date32()), ("second", pa.timestamp("s"))):
             if pc.all(pc.equal(pc.floor_temporal(column, unit=unit), column)).as_py():
                 return column.cast(coarser)
-    if (
-        pa.types.is_string(column.type)
-        or pa.types.is_large_string(column.type)
-        or pa.types.is_dictionary(column.type)
-    ):
+    if not pa.types.is_primitive(column.type):  # text, of any of Arrow's kinds
         column = column.cast(pa.string())
         if pc.any(pc.match_substring_regex(pc.unique(column), _FORMULA)).as_py():
             return pc.replace_substring_regex(column, _FORMULA, r"'\1")

@@ -13,7 +13,7 @@ from tsflow.report.page import write_page
 from tsflow.report.parameters import MOST_PARAMETERS, ParameterScore, parameter_chart
 from tsflow.rundir.compare import Comparison
 
-MOST_HEADLINES = 4
+MOST_HEADLINES = 4  # one row of the page
 
 
 def write_comparison_report(comparison: Comparison, path: Path) -> None:

@@ -10,7 +10,7 @@ from tsflow.report.scores import MOST_ROWS, other_scores, score_cells
 from tsflow.rundir.run import Row
 
 MOST_RUN_COLUMNS = 8  # runs side by side
-MOST_DIFFERENCES = 200
+MOST_DIFFERENCES = 200  # keys; two large grids may differ in thousands
 
 
 def runs_table(ranking: RunRanking) -> TableBlock:

@@ -18,7 +18,7 @@ from tsflow.scoring.leaderboard import SIGNIFICANT
 
 LEAST_RESIDUALS = 8  # a histogram or a correlogram of fewer says nothing
 MOST_RESIDUALS = 100_000  # the checks use the last of a longer series
-MOST_COEFFICIENTS = 40
+MOST_COEFFICIENTS = 40  # a model with Fourier terms may have hundreds
 _ARMA = re.compile(r"s?(ar|ma)\d+")
 
 
