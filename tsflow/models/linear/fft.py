@@ -1,5 +1,7 @@
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ _OVERSAMPLING = 2  # enough for a parabola to place a peak within a twentieth of
 _FEWEST_CYCLES = 1.5  # a slower wave cannot be told from the trend
 _LEAST_APART = 0.7  # cycles over the series' length, for two waves to be told apart
 _SETTLED = 0.05  # cycles, times the errors' share of the series: a smaller step is lost in the noise
+_PATIENCE = 2  # frequencies tried past the best so far; more fitted noise on holdouts inside M3 and M4
 _REFINEMENTS = 2  # Gauss-Newton steps after each new frequency
 
 
@@ -33,27 +36,14 @@ class Fft(Model):
     trend: TrendKind | Literal["none"] = Field("linear", description="The shape of the trend under them.")
 
     def fit(self, y: Floats, context: Context) -> FittedTerms:
-        """Takes one frequency at a time from what the others leave, so none is another's leakage."""
         trend = fit_terms(y, context, Terms(self.trend, 1, ()), self._spec(np.empty(0)))
-        wanted = _MOST_AUTOMATIC if self.components == "auto" else self.components
         search = WaveSearch(np.log(y) if self.trend == "exponential" else y, DEGREES[self.trend])
-        fits = [search.fit(np.empty(0), np.empty(0, bool))]
-        for _ in range(min(wanted, (search.count - DEGREES[self.trend] - 2) // 3)):
-            fit = fits[-1]
-            if fit.squares <= search.rounding or (peak := _strongest(fit.errors, fit.frequencies)) is None:
+        wanted, best = _MOST_AUTOMATIC if self.components == "auto" else self.components, search.plain
+        for fit in islice(search.growing_fits(context.seen_periods(y.size)), wanted):
+            if self.components != "auto" or search.bic(fit) < search.bic(best):
+                best = fit
+            elif fit.free.size >= best.free.size + _PATIENCE:
                 break
-            harmonic = _harmonic_near(peak, context.seen_periods(y.size), y.size)
-            fit = search.fit(np.append(fit.frequencies, harmonic or peak), np.append(fit.free, not harmonic))
-            for _ in range(_REFINEMENTS):
-                nudged = np.minimum(fit.frequencies + fit.nudges, 0.5)
-                settled = _SETTLED * math.sqrt(fit.squares / fits[0].squares) / y.size
-                if np.abs(fit.nudges).max() <= settled or not _resolvable(nudged, y.size):
-                    break
-                if (refined := search.fit(nudged, fit.free)).squares >= fit.squares:
-                    break
-                fit = refined
-            fits.append(fit)
-        best = min(fits, key=search.bic) if self.components == "auto" else fits[-1]
         if not best.frequencies.size:
             return trend
         fitted = fit_terms(
@@ -90,6 +80,28 @@ class WaveSearch:
         self.y = np.where(self.observed, y - y[0], 0.0)
         self.trend = np.vander(self.time, degree + 1).T
         self.rounding = self.count * (1e-12 * np.fmax.reduce(np.abs(y))) ** 2 + 1e-300
+        self.plain = self.fit(np.empty(0), np.empty(0, bool))  # the trend alone
+
+    def growing_fits(self, periods: tuple[float, ...]) -> Iterator[WaveFit]:
+        """Takes one frequency at a time from what the others leave, so none is another's leakage."""
+        fit = self.plain
+        for _ in range((self.count - len(self.trend) - 1) // 3):
+            if fit.squares <= self.rounding or (peak := _strongest(fit.errors, fit.frequencies)) is None:
+                return
+            harmonic = _harmonic_near(peak, periods, self.y.size)
+            fit = self.fit(np.append(fit.frequencies, harmonic or peak), np.append(fit.free, not harmonic))
+            yield (fit := self._refined(fit))
+
+    def _refined(self, fit: WaveFit) -> WaveFit:
+        for _ in range(_REFINEMENTS):
+            nudged = np.minimum(fit.frequencies + fit.nudges, 0.5)
+            settled = _SETTLED * math.sqrt(fit.squares / self.plain.squares) / self.y.size
+            if np.abs(fit.nudges).max() <= settled or not _resolvable(nudged, self.y.size):
+                break
+            if (refined := self.fit(nudged, fit.free)).squares >= fit.squares:
+                break
+            fit = refined
+        return fit
 
     def fit(self, frequencies: Floats, free: Bools) -> WaveFit:
         n, first = self.y.size, len(self.trend)
