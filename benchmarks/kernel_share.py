@@ -10,17 +10,17 @@ from typing import Any
 import tsflow
 from benchmarks.competitions import Collection, load
 from benchmarks.processes import report
-from tsflow.kernels import compiling
+from tsflow.kernels import linking
 
 SECONDS: Counter[str] = Counter()
 
 
 def time_kernels() -> None:
     """Must run before any kernel is imported."""
-    load_kernel = compiling._load_or_compile
+    entry_point = linking.entry_point
 
     def load_timed(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
-        kernel = load_kernel(function, *arguments)
+        kernel = entry_point(function, *arguments)
 
         def timed(*values: Any) -> Any:
             started = time.perf_counter()
@@ -30,7 +30,7 @@ def time_kernels() -> None:
 
         return timed
 
-    compiling._load_or_compile = load_timed
+    linking.entry_point = load_timed
 
 
 def default_job(collection: Collection) -> float:

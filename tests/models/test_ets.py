@@ -249,3 +249,8 @@ def test_noisy_level_days_are_not_forecast_to_grow():
     y = 5000 * promotions * np.exp(lfilter([1], [1, -0.8], rng.normal(0, 0.15, 700)))
     point = ets(y, 7, 56).forecast(56).point
     assert point[-7:].mean() == pytest.approx(point[:7].mean(), rel=0.05)
+
+
+def test_many_cycles_of_days_get_fewer_forms_but_decades_of_months_do_not():
+    y = np.random.default_rng(0).uniform(90, 110, 400)
+    assert [len(ets(y, period).forms) for period in (7, 12)] == [6, 15]

@@ -133,7 +133,7 @@ def _centre_slope(y: Floats, form: Floats, figure: Floats, change: float, free: 
             free[CENTRE, k] = rise / (y.size - 1) if change else 0.0
             free[PRECISION, k] /= change * change if change else math.inf
             if y.size > STEADY_AFTER:
-                free[PRECISION, k] *= (y.size / STEADY_AFTER) ** 3.0
+                free[PRECISION, k] *= (y.size / STEADY_AFTER) ** 4.0
 
 
 @kernel(cold=True)

@@ -39,11 +39,8 @@ class FittedArima(Fitted):
         squares = (self.target - self.predictions) ** 2
         counted = np.isfinite(squares + self.variances)
         variances = self.variances[counted]
-        self.count = variances.size
-        self.squares, self.log_variances = (
-            float(squares[counted] @ (1 / variances)),
-            float(np.log(variances).sum()),
-        )
+        self.count, self.squares = variances.size, float(squares[counted] @ (1 / variances))
+        self.log_variances = float(np.log(variances).sum())
         if not self.count or not math.isfinite(self.variances[y.size :].sum()):
             raise FitError("too few points are observed to difference the series this often")
         self.variance = self.squares / self.count if variance is None else variance
@@ -67,9 +64,7 @@ class FittedArima(Fitted):
     def _loadings(self, sd: Floats) -> Floats:
         """Shocks since the last observed value, stretched to cover what else is unknown of the state."""
         unseen = trailing_gap(self.target[: self.n])
-        effects = self._effects(unseen + sd.size)
-        lag = np.subtract.outer(unseen + np.arange(sd.size), np.arange(unseen + sd.size))
-        loadings = np.where(lag >= 0, effects[np.abs(lag)], 0.0)
+        loadings = Responses(self._effects(unseen + sd.size)).matrix()[unseen:]
         return loadings * (sd / np.linalg.norm(loadings, axis=1))[:, None]
 
     def summary(self) -> Summary:
@@ -113,14 +108,8 @@ class FittedArima(Fitted):
         """Second derivatives of minus the log-likelihood: numerical in ARMA coefficients, exact in slopes."""
         estimate, structure, window = self.estimate, self.estimate.structure, self.estimate.window
         terms = structure.terms(self.context, window.start, window.stop)
-        rows = np.concatenate(
-            (
-                (self.target[window.start - estimate.start :][: terms.shape[1]] - estimate.slopes @ terms)[
-                    None
-                ],
-                terms[estimate.estimated],
-            )
-        )
+        target = self.target[window.start - estimate.start : window.stop - estimate.start]
+        rows = np.vstack((target - estimate.slopes @ terms, terms[estimate.estimated]))
 
         def evaluate(nudge: Floats, rows: Floats) -> tuple[float, Floats]:
             likelihood = Likelihood(rows, structure.period, structure.differences)

@@ -45,18 +45,23 @@ class EtsForm(NamedTuple):
     season: str
     period: int
 
+    @classmethod
+    def of(cls, row: list[float]) -> "EtsForm":
+        """From a row of the kernel's table."""
+        e = load_kernel("ets")
+        error, trend, season = (
+            KINDS[1 + int(row[e.RELATIVE])],
+            KINDS[int(row[e.TREND])],
+            KINDS[int(row[e.SEASON])],
+        )
+        return cls(error, trend, row[e.VALUES + e.PHI] < 1, season, int(row[e.PERIOD]))
+
     @property
     def spec(self) -> str:
-        error, trend, season = (kind[0].upper() for kind in (self.error, self.trend, self.season))
-        return f"ETS({error},{trend}{'d' * self.damped},{season})" + f"[{self.period}]" * (self.period > 1)
-
-
-@lru_cache(maxsize=256)
-def form_and_spec(
-    relative: float, trend: float, damped: bool, season: float, period: float
-) -> tuple[EtsForm, str]:
-    form = EtsForm(KINDS[1 + int(relative)], KINDS[int(trend)], damped, KINDS[int(season)], int(period))
-    return form, form.spec
+        letters = (
+            f"{self.error[0]},{self.trend[0]}".upper() + "d" * self.damped + f",{self.season[0].upper()}"
+        )
+        return f"ETS({letters})[{self.period}]" if self.period > 1 else f"ETS({letters})"
 
 
 @lru_cache(maxsize=256)

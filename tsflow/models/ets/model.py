@@ -20,7 +20,6 @@ from tsflow.models.ets.forms import (
     EtsChoices,
     EtsForm,
     allowed_forms,
-    form_and_spec,
     form_table,
     lean_forms,
 )
@@ -40,6 +39,7 @@ FIXED_FORM_WINDOW = 10_000  # one form can afford a longer look back than a sear
 # With this many points and cycles, an average has fewer forms and takes the seasons' initial states from the
 # decomposition. On daily sales and hourly prices and loads that was as accurate, and several times as fast.
 LEAN_POINTS, LEAN_CYCLES, LEAN_WINDOW = 300, 12, 1000
+SLOW_PERIODS = (1, 4, 12)  # over decades a season changes its shape: monthly tourism lost 10% that way
 Rate = Annotated[float, Field(ge=0, le=1)] | Auto
 
 
@@ -47,7 +47,7 @@ class Ets(Smoother):
     """Exponential smoothing with error, trend and season. Forms left on auto are averaged."""
 
     name = "ets"
-    fit_seconds = 5e-4
+    fit_seconds = 3e-4
 
     error: Annotated[Literal["auto", "additive", "multiplicative"], BeforeValidator(spelled_out)] = Field(
         "auto", description="Multiplicative errors grow with the level. Also add, mul, A, M."
@@ -133,7 +133,7 @@ class Ets(Smoother):
         wanted = self.trend == "auto" if self.average == "auto" else self.average
         forms = allowed_forms(self.choices, period, context.has_true_zero)
         average = wanted and len(forms) > 1 and self.engine == "native"
-        is_lean = average and period > 1 and y.size >= max(LEAN_POINTS, LEAN_CYCLES * period)
+        is_lean = average and period not in SLOW_PERIODS and y.size >= max(LEAN_POINTS, LEAN_CYCLES * period)
         window = LEAN_WINDOW if is_lean else WINDOW if len(forms) > 1 else FIXED_FORM_WINDOW
         holds_seeds = is_lean or period > MOST_SEEDS
         if average and not holds_seeds and math.isnan(y.dot(y)):
@@ -143,7 +143,9 @@ class Ets(Smoother):
         if not fit.forms[fit.best, load_kernel("smoothing").WEIGHT] > 0:
             raise FitError("this form's predictions do not stay above 0: use additive errors")
         if self.engine == "statsmodels":
-            return fit_statsmodels(y, fit.form(), self.choices.given, context.seed)
+            return fit_statsmodels(
+                y, EtsForm.of(fit.forms[fit.best].tolist()), self.choices.given, context.seed
+            )
         return fit
 
 
@@ -160,18 +162,8 @@ class FittedEts(FittedSmoother):
             raise FitError("A multiplicative form cannot take the later values.")
         return super().apply(y, context)
 
-    def form(self) -> EtsForm:
-        return self._name(self.forms[self.best].tolist())[0]
-
-    def _name(self, row: list[float]) -> tuple[EtsForm, str]:
-        e, k = load_kernel("ets"), load_kernel("smoothing")
-        return form_and_spec(
-            row[k.RELATIVE], row[e.TREND], row[k.VALUES + e.PHI] < 1, row[k.SEASON], row[k.PERIOD]
-        )
-
     def describe(self, form: list[float]) -> tuple[str, dict[str, float]]:
-        e = load_kernel("ets")
-        named, spec = self._name(form)
+        e, named = load_kernel("ets"), EtsForm.of(form)
         alpha, beta_share, gamma_share, phi, level, slope = form[e.VALUES : e.VALUES + e.SEEDS]
         params = {"alpha": alpha}
         if named.trend != "none":
@@ -183,7 +175,7 @@ class FittedEts(FittedSmoother):
         params["initial_level"] = level
         if named.trend != "none":
             params["initial_trend"] = slope
-        return spec, params
+        return named.spec, params
 
     def std_errors(self) -> dict[str, float]:
         """Of one form's maximum likelihood estimates.
@@ -195,25 +187,17 @@ class FittedEts(FittedSmoother):
         if form[k.WEIGHT] < 1 or form[k.N_OBS] <= form[k.N_PARAMS] or form[k.PERIOD] > MOST_SEEDS:
             return {}
         params, values = self.describe(form.tolist())[1], form[k.VALUES :]
-        edge = 10 * MARGIN
-        inside = [
-            *(edge < share < 1 - edge for share in values[: e.PHI]),
-            PHI_BOUNDS[0] < values[e.PHI] < PHI_BOUNDS[1],
-        ]
-        rates = {
-            "alpha": k.VALUES + e.ALPHA,
-            "beta": e.GIVEN_BETA,
-            "gamma": e.GIVEN_GAMMA,
-            "phi": k.VALUES + e.PHI,
-        }
+        bounds = [(10 * MARGIN, 1 - 10 * MARGIN)] * e.PHI + [PHI_BOUNDS]
+        columns = (k.VALUES + e.ALPHA, e.GIVEN_BETA, e.GIVEN_GAMMA, k.VALUES + e.PHI)
         free = {
-            name: column
-            for (name, column), moves, given in zip(rates.items(), inside, self.given, strict=True)
-            if moves and given is None
+            name: columns[i]
+            for i, name in enumerate(("alpha", "beta", "gamma", "phi"))
+            if self.given[i] is None and bounds[i][0] < values[i] < bounds[i][1]
         }
-        free |= {"initial_level": k.VALUES + e.LEVEL}
+        free["initial_level"] = k.VALUES + e.LEVEL
         if form[e.TREND]:
             free["initial_trend"] = k.VALUES + e.SLOPE
+        # The errors are of beta and gamma themselves, not of their shares.
         form[e.GIVEN_BETA], form[e.GIVEN_GAMMA] = params.get("beta", 0.0), params.get("gamma", 0.0)
         values[e.BETA_SHARE] = values[e.GAMMA_SHARE] = 0.0
         seeds = range(k.VALUES + e.SEEDS, k.VALUES + e.SEEDS + int(form[k.PERIOD]) - 1)

@@ -39,7 +39,7 @@ class Dshw(Model):
     """Double seasonal Holt-Winters with a fading error correction, tuned on forecasts a cycle ahead."""
 
     name = "dshw"
-    fit_seconds = 4e-4
+    fit_seconds = 2e-4
 
     reach: int | None = Field(
         None, ge=1, le=10_000, description="The leads to tune for. Default: the shortest period, at least 12."

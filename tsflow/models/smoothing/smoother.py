@@ -101,16 +101,11 @@ class Smoother(Model):
         """Fit with at most one whole season; `period` is 1 for none."""
 
     def fit(self, y: Floats, context: Context) -> Fitted:
-        kind = self.season_kind()
-        periods = (
-            ()
-            if kind == "none"
-            else supported_periods(y, context)
-            if kind == "auto"
-            else context.seen_periods(y.size)
-        )
+        if (kind := self.season_kind()) == "none":
+            return self.fit_period(y, 1, context)
+        periods = supported_periods(y, context) if kind == "auto" else context.seen_periods(y.size)
         if not periods:
-            if kind not in ("auto", "none"):
+            if kind != "auto":
                 raise FitError(_why_no_season(y.size, context.periods))
             return self.fit_period(y, 1, context)
         if kind == "multiplicative":
@@ -162,7 +157,7 @@ class FittedSmoother(Fitted):
         average: bool = False,
         window: int = WINDOW,
     ) -> Self:
-        start, stop, forms = 0, _observed_end(y), table.forms.copy()
+        start, stop, forms = 0, y.size - trailing_gap(y), table.forms.copy()
         window = max(window, 4 * forms.shape[1])  # a form has a column for each season
         if stop > window:
             earliest = max(stop - MOST_STRETCH * window, 0)
@@ -174,7 +169,7 @@ class FittedSmoother(Fitted):
         return cls(y, start, forms, best, out, stop, given)
 
     def apply(self, y: Floats, context: Context) -> Fitted:
-        stop = _observed_end(y)
+        stop = y.size - trailing_gap(y)
         out = self._filtered(y[self.start : stop], self.forms, y.size - self.start + context.horizon)
         return replace(self, y=y, out=out, stop=stop)
 
@@ -231,24 +226,24 @@ class FittedSmoother(Fitted):
         if not columns:
             return []
         k, y = load_kernel("smoothing"), self.y[self.start : self.stop]
+        seen = ~np.isnan(y)
 
-        def errors(column: int, nudge: float) -> Floats:
-            moved = form[None].copy()
-            moved[0, column] += nudge
-            actual, predicted = y[~np.isnan(y)], self._filtered(y, moved, y.size)[0, ~np.isnan(y)]
+        def errors(forms: Floats) -> Floats:
+            predicted = np.array([self._filtered(y, one[None], y.size)[0] for one in forms])[:, seen]
             if form[k.RELATIVE]:
-                return (actual / predicted - 1) * np.exp(np.mean(np.log(predicted)))
-            return actual - predicted
+                return (y[seen] / predicted - 1) * np.exp(np.log(predicted).mean(axis=1, keepdims=True))
+            return y[seen] - predicted
 
-        at_estimate = errors(0, 0.0)
-        nudges = 1e-6 * np.where(form[columns] != 0, np.abs(form[columns]), at_estimate.std())
-        changes = np.array([errors(*move) - at_estimate for move in zip(columns, nudges, strict=True)])
-        sizes = np.linalg.norm(changes, axis=1)
-        if not sizes.min() > 0:
+        (at_estimate,) = errors(form[None])
+        deviation = math.sqrt(at_estimate @ at_estimate / at_estimate.size)
+        nudges = 1e-6 * np.where(form[columns], np.abs(form[columns]), deviation)
+        changes = errors(form + np.eye(form.size)[columns] * nudges[:, None]) - at_estimate
+        products = changes @ changes.T
+        if not (sizes := np.sqrt(products.diagonal())).min() > 0:
             return []
-        inverse = np.linalg.pinv((changes / sizes[:, None]) @ (changes / sizes[:, None]).T, hermitian=True)
-        return (np.sqrt(np.mean(at_estimate**2) * np.diag(inverse)) * nudges / sizes).tolist()
-
-
-def _observed_end(y: Floats) -> int:
-    return y.size - trailing_gap(y) if math.isnan(y[-1]) else y.size
+        # The pseudo-inverse's diagonal: directions that the errors do not tell apart count as known.
+        strengths, directions = np.linalg.eigh(products / sizes / sizes[:, None])
+        told = strengths > 1e-15 * strengths[-1]
+        return (
+            deviation * np.sqrt(directions[:, told] ** 2 @ (1 / strengths[told])) * nudges / sizes
+        ).tolist()
