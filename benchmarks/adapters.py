@@ -29,7 +29,7 @@ from tsflow.data.examples import example_path
 from tsflow.models.assemble import assemble
 from tsflow.models.base import Model
 from tsflow.models.boosting.lightgbm import LightGbm
-from tsflow.models.libraries.quiet import quiet
+from tsflow.models.libraries.calling import quiet
 from tsflow.models.registry import parse_model
 
 HORIZON = 12

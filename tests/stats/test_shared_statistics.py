@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
 
+from tsflow.core.calendar import Calendar
+from tsflow.core.panel import Panel
+from tsflow.stats import peers
 from tsflow.stats.boxcox import boxcox, inverse_boxcox
 from tsflow.stats.intermittency import is_intermittent
 from tsflow.stats.means import seasonal_mean, trailing_mean
@@ -33,3 +38,15 @@ def test_only_zeros_that_cannot_be_foreseen_are_intermittent():
     assert is_intermittent(RNG.poisson(0.5, 240).astype(float), 24)
     assert not is_intermittent(np.resize([0.0] * 12 + [5.0] * 12, 240), 24)
     assert not is_intermittent(np.repeat([5.0, 0.0], 120))
+
+
+def test_a_value_means_closed_from_its_tenth_zero_in_any_blocks_of_series(monkeypatch):
+    monkeypatch.setattr(peers, "_BLOCK_SERIES", 2)
+    is_open = np.tile([1.0, 1, 1, 0], 5)
+    panel = replace(
+        Panel.of(dict.fromkeys("abc", 9 * is_open), Calendar.regular("2024-01-01", "day", 20)),
+        regressor_names=("open", "price"),
+        regressors=np.column_stack((np.tile(is_open, 3), np.full(60, 2.5))),
+    )
+    ((key, is_closed),) = peers.closed_values(panel).items()
+    assert (key, is_closed.tolist()) == (("open", 0.0), [False] * 15 + [True] * 5)  # three zeros a cycle

@@ -97,7 +97,7 @@ def test_boxcox_matches_scipy_and_finds_the_power_that_evens_out_the_swings():
     for power in (0.0, 0.5, 1.0):
         y = level + np.tile([-0.1, 0.1], 20) * level ** (1 - power)
         fitted, context = fit("boxcox", y)
-        assert fitted.power == power == fit("boxcox", y * 1e-9)[0].power
+        assert fitted.spec == f"boxcox({power:g})" == fit("boxcox", y * 1e-9)[0].spec
         assert fitted.apply(y, context) == pytest.approx(stats.boxcox(y, power))
 
 
@@ -178,3 +178,13 @@ def test_a_long_undone_difference_needs_no_matrix_and_begins_as_a_short_one(kind
     assert fit.forecast(5000).sd[:40] == pytest.approx(
         short.sd, rel=0.05 if kind in ("ets", "arima") else 1e-9
     )
+
+
+def test_long_paths_need_no_matrix_and_have_the_covariance_of_the_closed_form(monkeypatch):
+    monkeypatch.delattr(Normal, "loadings")
+    forecast = Normal.from_weights(np.zeros(600), 0.8 ** np.arange(600), np.full((600, 1), 0.5))
+    paths = forecast.affine(2.0, 7.0).paths(4000, np.random.default_rng(0))
+    assert paths.mean(axis=0) == pytest.approx(7)
+    settled = 4 * (np.array([[1, 0.8**3], [0.8**3, 1]]) / (1 - 0.8**2) + 0.5**2)  # an AR(1), and a level
+    assert np.cov(paths[:, [590, 593]].T) == pytest.approx(settled, rel=0.1)
+    assert paths[:, 0].var() == pytest.approx(4 * (1 + 0.5**2), rel=0.1)

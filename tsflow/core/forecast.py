@@ -13,6 +13,7 @@ import numpy as np
 from tsflow.core.arrays import Floats
 
 PATHS = 2000  # simulated where there is no closed form: 50 lie beyond each end of a 95% interval
+LONGEST_MATRIX = 500  # steps: the matrix of loadings grows with their square
 
 
 class Forecast(ABC):
@@ -51,6 +52,17 @@ class Responses(NamedTuple):
         own = shock_matrix(self.weights)
         return own if self.shared is None else np.hstack((own, self.shared))
 
+    def errors(self, count: int, rng: np.random.Generator) -> Floats:
+        """(count, horizon): drawn by convolution, without the matrix."""
+        size = self.weights.size
+        spectra = np.fft.rfft(mirrored_shocks(count, size, rng), 2 * size) * np.fft.rfft(
+            self.weights, 2 * size
+        )
+        own = np.fft.irfft(spectra)[:, :size]
+        if self.shared is None:
+            return own
+        return own + mirrored_shocks(count, self.shared.shape[1], rng) @ self.shared.T
+
 
 class Normal(Forecast):
     """Jointly Gaussian. `loadings()` is the matrix that turns independent unit shocks into its errors.
@@ -86,14 +98,18 @@ class Normal(Forecast):
         """(horizon, shocks). Its product with its transpose is the covariance."""
         if self._loadings is not None:
             return self._loadings()
-        implied = (responses := self.responses()).sd
-        stretch = np.divide(self.sd, implied, out=np.zeros_like(implied), where=implied > 0)
-        return responses.matrix() * stretch[:, None]
+        return (responses := self.responses()).matrix() * self._stretch(responses)[:, None]
+
+    def _stretch(self, responses: Responses) -> Floats:
+        implied = responses.sd
+        return np.divide(self.sd, implied, out=np.zeros_like(implied), where=implied > 0)
 
     def quantiles(self, z: Floats) -> Floats:
         return self.point[:, None] + self.sd[:, None] * z
 
     def paths(self, count: int, rng: np.random.Generator) -> Floats:
+        if self.point.size > LONGEST_MATRIX:
+            return self.point + (responses := self.responses()).errors(count, rng) * self._stretch(responses)
         loadings = self.loadings()
         return self.point + mirrored_shocks(count, loadings.shape[1], rng) @ loadings.T
 

@@ -12,3 +12,10 @@ def deviations(variances: Floats, horizon: int) -> Floats:
     growth = (rising[measured] - rising[half]) / max(measured - half, 1)
     leads = np.arange(1, horizon + 1)
     return np.sqrt(rising[np.minimum(leads, measured)] + growth * np.maximum(leads - measured, 0))
+
+
+def walk_deviations(variances: Floats, horizon: int) -> Floats:
+    """For rising variances measured on few errors: past the last, they grow as a random walk's do."""
+    leads = np.arange(1, horizon + 1)
+    measured = np.minimum(leads, variances.size)
+    return np.sqrt(variances[measured - 1] * leads / measured)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.arrays import Bools, Floats, Ints, ranges
 from tsflow.core.frequency import YEAR
 from tsflow.core.panel import Panel
 from tsflow.stats.boxcox import LEAST_SHARE
@@ -11,10 +11,9 @@ from tsflow.stats.means import trailing_mean
 _FEWEST_SERIES = 3  # with fewer, the average is little more than the series itself
 _LARGEST_RATIO = 10.0  # keeps one wild value from moving the average
 _SETTLING = 12  # a series counts once it is this part of a year old, and has a level
-_CLOSED_SHARE, _FEWEST_ZEROS = (
-    0.99,
-    10,
-)  # of a regressor's value that means closed: a few typing errors may pass
+_CLOSED_SHARE = 0.99  # of zeros at a regressor's value that means closed: a few typing errors may pass
+_FEWEST_ZEROS = 10  # fewer may be one series' bad week
+_BLOCK_SERIES = 500  # counted at a time, which bounds memory
 
 
 def log_averages(panel: Panel, groups: Ints) -> Floats:
@@ -36,23 +35,28 @@ def closed_values(panel: Panel) -> dict[tuple[str, float], Bools]:
 
     Values are each category's code, and else 0 and 1. Those that never mean zero are left out.
     """
-    zero, size = panel.values == 0, panel.calendar.times.size
-    if len(panel) < 2 or not panel.regressor_names or not zero.any():
-        return {}
     found: dict[tuple[str, float], Bools] = {}
-    positions, observed = panel.positions, ~np.isnan(panel.values)
+    if len(panel) < 2:
+        return found
     for name, column in zip(panel.regressor_names, panel.regressors.T, strict=True):
-        count = len(panel.categories.get(name, (0, 1)))
-        cells = (
-            np.where((column >= 0) & (column < count) & (column % 1 == 0), column, count).astype(np.int64)
-            * size
-            + positions
-        )
-        zeros, counts = (
-            np.bincount(cells[rows], minlength=(count + 1) * size).reshape(-1, size).cumsum(axis=1)
-            for rows in (zero, observed)
-        )
+        values = np.arange(len(panel.categories.get(name, (0, 1))))
+        if np.isin(column[panel.values == 0], values).sum() < _FEWEST_ZEROS:
+            continue
+        zeros, counts = _running_counts(panel, column, values.size)
         others_sell = 2 * (zeros.sum(axis=0) - zeros) < counts.sum(axis=0) - counts
         closed = (zeros >= np.maximum(_CLOSED_SHARE * counts, _FEWEST_ZEROS)) & others_sell
-        found |= {(name, float(value)): closed[value] for value in range(count) if closed[value].any()}
+        found |= {(name, float(value)): closed[value] for value in values if closed[value].any()}
     return found
+
+
+def _running_counts(panel: Panel, column: Floats, count: int) -> Ints:
+    """(2, count + 1, positions): the zeros and the observations so far at each value, then at any other."""
+    size = panel.calendar.times.size
+    tallies = np.zeros((2, (count + 1) * size), np.int64)
+    for first in range(0, len(panel), _BLOCK_SERIES):
+        block, offsets = np.s_[first : first + _BLOCK_SERIES], panel.offsets[first:][: _BLOCK_SERIES + 1]
+        y, x = panel.values[offsets[0] : offsets[-1]], column[offsets[0] : offsets[-1]]
+        codes = np.where((x >= 0) & (x < count) & (np.floor(x) == x), x, count).astype(np.int64)
+        cells = codes * size + ranges(panel.starts[block], np.diff(offsets))
+        tallies += [np.bincount(cells[rows], minlength=tallies.shape[1]) for rows in (y == 0, ~np.isnan(y))]
+    return tallies.reshape(2, -1, size).cumsum(axis=2)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
+from tsflow.core.errors import FitError
 from tsflow.core.forecast import Forecast
 from tsflow.core.options import Options
 
@@ -31,6 +32,11 @@ class Transform(Options):
     def outside_domain(self, values: Floats) -> Bools | None:
         """Marks values that this transform can never take, so that the planner refuses them up front."""
         return None
+
+    def check_domain(self, y: Floats) -> None:
+        """Fail one fit. The planner sees only raw values, and an earlier transform may have moved them."""
+        if (outside := self.outside_domain(y)) is not None and outside.any():
+            raise FitError(f"{self.name} cannot take the value {y[outside][0]:g}. {self.domain_repair}")
 
 
 class Screen(Transform):

@@ -9,9 +9,7 @@ from tsflow.core.frequency import season_length
 from tsflow.core.options import Auto
 from tsflow.stats.boxcox import boxcox, inverse_boxcox
 from tsflow.transforms.base import Transform
-from tsflow.transforms.domain import check_domain
-from tsflow.transforms.log import Log
-from tsflow.transforms.monotone import FittedMonotone
+from tsflow.transforms.monotone import FittedMonotone, Log
 
 # Below 0 a forecast's upper tail is infinite, and above 1 the transform adds skew.
 _POWERS = np.arange(101) / 100
@@ -31,32 +29,19 @@ class BoxCox(Transform):
     def outside_domain(self, values: Floats) -> Bools:
         return values <= 0
 
-    def fit(self, y: Floats, context: Context) -> "FittedBoxCox":
-        check_domain(self, y)
+    def fit(self, y: Floats, context: Context) -> FittedMonotone:
+        self.check_domain(y)
         power = guerrero(y, context.periods) if self.power == "auto" else self.power
-        return FittedBoxCox(self, power, float(y[~np.isnan(y)].mean()))
-
-
-class FittedBoxCox(FittedMonotone):
-    """Box-Cox with its power chosen."""
-
-    shifts_with_units = True
-
-    def __init__(self, options: BoxCox, power: float, mean: float) -> None:
-        super().__init__(options)
-        self.power, self.spec = power, f"boxcox({power:g})"
-        # Subtracting 1 from a tiny power would round the series away.
-        self.unit = mean if mean**power < 1e-4 else 1.0
-        self.ceiling = _LARGEST_RATIO * mean / self.unit
-
-    def forward(self, y: Floats) -> Floats:
-        return boxcox(y / self.unit, self.power)
-
-    def inverse(self, values: Floats) -> Floats:
-        return self.unit * inverse_boxcox(values, self.power, self.ceiling)
-
-    def log_jacobian(self, y: Floats, context: Context) -> Floats:
-        return self.power * np.log(y / self.unit) - np.log(y)
+        mean = float(y[~np.isnan(y)].mean())
+        unit = mean if mean**power < 1e-4 else 1.0  # subtracting 1 from a tiny power would round it away
+        return FittedMonotone(
+            self.check_domain,
+            lambda y: boxcox(y / unit, power),
+            lambda values: unit * inverse_boxcox(values, power, _LARGEST_RATIO * mean / unit),
+            lambda y: power * np.log(y / unit) - np.log(y),
+            f"boxcox({power:g})",
+            has_true_zero=False,
+        )
 
 
 def guerrero(y: Floats, periods: tuple[float, ...]) -> float:

@@ -8,7 +8,6 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import Transform
-from tsflow.transforms.domain import check_domain
 
 
 class Deseasonalize(Transform):
@@ -29,7 +28,7 @@ class Deseasonalize(Transform):
     def fit(self, y: Floats, context: Context) -> "FittedDeseasonalize":
         from tsflow.kernels.seasons import seasonal_figure
 
-        check_domain(self, y)
+        self.check_domain(y)
         period = self.period or (context.periods[0] if context.periods else 1)
         if period < 2 or y.size < 2 * period:
             return FittedDeseasonalize(np.zeros(1), 1, False, "deseasonalize(no season)")

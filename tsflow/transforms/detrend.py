@@ -7,7 +7,6 @@ from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift
 from tsflow.transforms.base import Transform
-from tsflow.transforms.domain import check_domain
 
 TrendKind = Literal["linear", "quadratic", "cubic", "exponential"]
 DEGREES = {"none": 0, "linear": 1, "quadratic": 2, "cubic": 3, "exponential": 1}
@@ -25,7 +24,7 @@ class Detrend(Transform):
         return values <= 0 if self.kind == "exponential" else None
 
     def fit(self, y: Floats, context: Context) -> "FittedDetrend":
-        check_domain(self, y)
+        self.check_domain(y)
         at = np.flatnonzero(~np.isnan(y))
         values = np.log(y[at]) if self.kind == "exponential" else y[at]
         powers = np.vander(at / y.size, min(DEGREES[self.kind] + 1, at.size))

@@ -1,5 +1,7 @@
 """Finding the gaps of a series, and the values beside them."""
 
+import math
+
 import numpy as np
 
 from tsflow.core.arrays import Floats, Ints
@@ -29,4 +31,4 @@ def last_cycle(y: Floats, lag: int) -> tuple[Ints, Floats]:
 
 def trailing_gap(y: Floats) -> int:
     """How many values are missing at the end."""
-    return int(np.isnan(y[::-1]).argmin())
+    return int(np.isnan(y[::-1]).argmin()) if math.isnan(y[-1]) else 0

@@ -9,7 +9,6 @@ from tsflow.kernels.loading import load_kernel
 from tsflow.stats.boxcox import suits_logarithm
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import FittedTransform, Transform
-from tsflow.transforms.domain import check_domain
 
 
 class Profile(Transform):
@@ -27,8 +26,7 @@ class Profile(Transform):
         return values <= 0 if self.kind == "multiplicative" else None
 
     def fit(self, y: Floats, context: Context) -> FittedTransform:
-        if self.kind == "multiplicative":
-            check_domain(self, y)
+        self.check_domain(y)
         return FittedProfile(fit_profiles(np.array(y), context.seen_periods(y.size), self.kind, context))
 
 

@@ -1,4 +1,4 @@
-"""Transforms by name. A new one is a file in this package and a line here."""
+"""Transforms by name. A new one is a class in this package and a line here."""
 
 from typing import Annotated, Any
 
@@ -12,9 +12,9 @@ TRANSFORMS: Registry[Transform] = Registry(
     "transform",
     "tsflow.transforms",
     {
-        "log": "log:Log",
-        "log1p": "log1p:Log1p",
-        "sqrt": "sqrt:Sqrt",
+        "log": "monotone:Log",
+        "log1p": "monotone:Log1p",
+        "sqrt": "monotone:Sqrt",
         "boxcox": "boxcox:BoxCox",
         "scale": "scale:Scale",
         "difference": "difference:Difference",

@@ -4,13 +4,14 @@ import numpy as np
 
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
-from tsflow.core.errors import FitError
-from tsflow.core.forecast import Forecast, Mapped
+from tsflow.core.forecast import Forecast
 from tsflow.stats.boxcox import suits_logarithm
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
+from tsflow.transforms.monotone import FittedMonotone, Log
 
 _LARGEST_RATIO = 1000.0  # of a forecast to the largest value
 REACH = 2.5  # of a 95% interval's end, over the larger of the forecast and the largest value
+_LOG = Log()
 
 
 def held_below(forecast: Forecast, ends: Floats) -> Forecast:
@@ -32,34 +33,23 @@ class SafeLog(Transform):
     def fit(self, y: Floats, context: Context) -> FittedTransform:
         if not (context.has_true_zero and suits_logarithm(y)):
             return UNCHANGED
-        return FittedSafeLog(math.log(_LARGEST_RATIO * np.fmax.reduce(y)))
+        return FittedSafeLog(math.log(np.fmax.reduce(y)))
 
 
-class FittedSafeLog(FittedTransform):
-    """The logarithm, with a ceiling on its inverse."""
+class FittedSafeLog(FittedMonotone):
+    """The logarithm, with limits on how far past the largest value its forecasts go."""
 
-    spec = "log"
-
-    def __init__(self, ceiling: float) -> None:
-        self.ceiling = ceiling
-
-    def apply(self, y: Floats, context: Context) -> Floats:
-        if np.fmin.reduce(y) <= 0:
-            raise FitError("A later value has no logarithm.")
-        return np.log(y)
-
-    def apply_to_context(self, context: Context) -> Context:
-        return context._replace(has_true_zero=False)
-
-    def _inverse(self, values: Floats) -> Floats:
-        return np.exp(np.minimum(values, self.ceiling))
+    def __init__(self, largest: float) -> None:
+        self.largest, ceiling = largest, largest + math.log(_LARGEST_RATIO)  # as logarithms
+        super().__init__(
+            _LOG.check_domain,
+            np.log,
+            lambda values: np.exp(np.minimum(values, ceiling)),
+            lambda y: -np.log(y),
+            "log",
+            has_true_zero=False,
+        )
 
     def undo(self, forecast: Forecast, y: Floats, context: Context) -> Forecast:
-        ends = np.maximum(forecast.point, self.ceiling - math.log(_LARGEST_RATIO)) + math.log(REACH)
-        return Mapped(held_below(forecast, ends), self._inverse)
-
-    def undo_fitted(self, fitted: Floats, y: Floats, context: Context) -> Floats:
-        return self._inverse(fitted)
-
-    def log_jacobian(self, y: Floats, context: Context) -> Floats:
-        return -np.log(y)
+        ends = np.maximum(forecast.point, self.largest) + math.log(REACH)
+        return super().undo(held_below(forecast, ends), y, context)

@@ -5,9 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tsflow.core.arrays import Floats
-from tsflow.core.forecast import Forecast, Normal, Responses, Sampled
-
-_LONGEST_MATRIX = 500  # steps: the matrix of loadings grows with their square
+from tsflow.core.forecast import LONGEST_MATRIX, Forecast, Normal, Responses, Sampled
 
 
 def linear_map(forecast: Forecast, function: Callable[[Floats], Floats], seed: int) -> Forecast:
@@ -28,7 +26,7 @@ def running_sum(forecast: Forecast, lag: int, seed: int) -> Forecast:
             totals[..., phase::lag] = values[..., phase::lag].cumsum(axis=-1)
         return totals
 
-    if not isinstance(forecast, Normal) or forecast.point.size <= _LONGEST_MATRIX:
+    if not isinstance(forecast, Normal) or forecast.point.size <= LONGEST_MATRIX:
         return linear_map(forecast, accumulate, seed)
     weights, shared = responses = forecast.responses()
     # The steps' own scales come in as their mean, which is exact where they are all alike.

@@ -8,6 +8,7 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.forecast import Normal
 from tsflow.models.base import Fitted, Model, Summary
+from tsflow.models.lead_errors import walk_deviations
 from tsflow.stats.means import weighted_trailing_mean
 from tsflow.transforms.gaps import latest_observed, trailing_gap
 from tsflow.transforms.windows import Weights, check_weights, window_weights
@@ -49,19 +50,15 @@ class FittedMovingAverage(Fitted):
         """The spread at each lead is that of the method's own past errors at that lead."""
         first = np.flatnonzero(~np.isnan(self.y))[-(_RECENT + horizon + self.weights.size) :][0]
         y = self.y[first:]
-        levels = self._levels(y)
-        leads = np.arange(1, horizon + 1) + trailing_gap(y)
-        variances = [0.0]
-        for lead in range(1, leads[-1] + 1):
+        levels, gap, variances = self._levels(y), trailing_gap(y), []
+        for lead in range(1, gap + horizon + 1):
             errors = y[lead:] - levels[:-lead]
             errors = errors[~np.isnan(errors)]
             if errors.size < (_FEWEST_ERRORS if lead > 1 else 1):
                 break
-            variances.append(max(variances[-1], float(errors @ errors) / errors.size))
-        measured = np.minimum(leads, len(variances) - 1)
-        # Past the last measured lead, variance grows as a random walk's does.
-        sd = np.sqrt(np.array(variances)[measured] * leads / np.maximum(measured, 1))
-        return Normal(np.full(horizon, levels[-1]), sd)
+            variances.append(float(errors @ errors) / errors.size)
+        sd = walk_deviations(np.maximum.accumulate(variances or [0.0]), gap + horizon)
+        return Normal(np.full(horizon, levels[-1]), sd[gap:])
 
     def summary(self) -> Summary:
         return Summary(f"MovingAverage({self.weights.size})", {})

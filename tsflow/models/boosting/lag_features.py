@@ -46,6 +46,15 @@ class LagFeatures(NamedTuple):
         return 0 if self.intermittent else len(self.lags) + len(self.rolling) + self.expanding
 
 
+class Predictor(NamedTuple):
+    """A trained regression of the next value on rows of these features."""
+
+    features: LagFeatures
+    predict: Callable[[Floats], Floats]
+    rows: int  # that it learned from
+    spec: str
+
+
 def calendar_field(times: Times, field: CalendarField) -> Ints:
     unit, within = (f"datetime64[{code}]" for code in _PLACES[field])
     if field == "weekday":
@@ -59,7 +68,7 @@ class LagTable:
     def __init__(self, features: LagFeatures, cases: Sequence[Case], units: Floats) -> None:
         self.features, self.units = features, units
         self.lengths = np.array([y.size for y, _ in cases])
-        self.gaps = np.array([trailing_gap(y) if np.isnan(y[-1]) else 0 for y, _ in cases])
+        self.gaps = np.array([trailing_gap(y) for y, _ in cases])
         self.horizons = np.array([context.horizon for _, context in cases])
         sizes = self.lengths + self.horizons
         self.starts = offsets_of(sizes)[:-1]

@@ -5,9 +5,9 @@ from pydantic import Field, model_validator
 
 from tsflow.core.options import reject
 from tsflow.models.base import Case, Fitted
-from tsflow.models.boosting.lag_features import LagTable
+from tsflow.models.boosting.lag_features import LagTable, Predictor
 from tsflow.models.boosting.recursive import RecursiveModel
-from tsflow.models.boosting.trees import Trees, train, train_direct
+from tsflow.models.boosting.trees import train, train_direct
 from tsflow.models.learner.examples import Examples
 from tsflow.models.learner.model import Centre, DirectModel
 
@@ -58,7 +58,7 @@ class LightGbm(RecursiveModel, DirectModel):
     def apply_batch(self, fits: Sequence[Fitted], cases: Sequence[Case]) -> Any:
         return (DirectModel if self.is_direct else RecursiveModel).apply_batch(self, fits, cases)
 
-    def train(self, table: LagTable, seed: int, speedup: int = 1) -> Trees:
+    def train(self, table: LagTable, seed: int, speedup: int = 1) -> Predictor:
         return train(table, self._settings("l2" if table.features.spiky else "huber", seed, speedup))
 
     def train_centre(self, examples: Examples, seed: int) -> Centre:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Annotated, ClassVar, Protocol, cast
+from typing import Annotated, ClassVar, cast
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +15,8 @@ from tsflow.core.forecast import Normal
 from tsflow.core.frequency import season_length
 from tsflow.core.options import Auto, OneOrMore
 from tsflow.models.base import Case, Fitted, Model, Summary
-from tsflow.models.boosting.lag_features import CalendarField, LagFeatures, LagTable, typical_step
+from tsflow.models.boosting.lag_features import CalendarField, LagFeatures, LagTable, Predictor, typical_step
+from tsflow.models.lead_errors import walk_deviations
 from tsflow.stats.intermittency import is_intermittent
 from tsflow.transforms.gaps import trailing_gap
 
@@ -36,18 +37,6 @@ _TWO_YEARS = np.timedelta64(730, "D")  # with less, the day of the year only num
 _SHORTEST_RATE_WINDOW = 4  # a demand rate over fewer periods is mostly zero
 _TRIAL_ORIGINS = 300  # origins whose errors give the intervals
 _TRIAL_ORIGINS_PER_SERIES = 24  # neighbouring origins repeat each other's errors
-
-
-class TrainedRegression(Protocol):
-    """A regression of the next value on a row of lag features."""
-
-    @property
-    def features(self) -> LagFeatures: ...
-    @property
-    def rows(self) -> int: ...
-    @property
-    def spec(self) -> str: ...
-    def predict(self, matrix: Floats) -> Floats: ...
 
 
 class RecursiveModel(Model):
@@ -76,7 +65,7 @@ class RecursiveModel(Model):
         features, seed = self.features(cases), cases[0][1].seed
         table = LagTable(features, cases, np.array([typical_step(y) for y, _ in cases]))
         learned = self.train(table, seed)
-        return _forecast(Forecaster(learned, self._spreads(learned, table, cases, seed)), table, cases)
+        return _forecast(Forecaster(learned, self._variances(learned, table, cases, seed)), table, cases)
 
     def apply_batch(self, fits: Sequence[Fitted], cases: Sequence[Case]) -> list["FittedRecursive"]:
         results: list[FittedRecursive] = []
@@ -123,14 +112,12 @@ class RecursiveModel(Model):
             return tuple(field for field in fields if field != "dayofyear")
         return fields
 
-    def train(self, table: LagTable, seed: int, speedup: int = 1) -> TrainedRegression:
+    def train(self, table: LagTable, seed: int, speedup: int = 1) -> Predictor:
         """With `speedup`, a rougher model that may take that many times less work."""
         raise NotImplementedError
 
-    def _spreads(
-        self, learned: TrainedRegression, table: LagTable, cases: Sequence[Case], seed: int
-    ) -> Floats:
-        """The root mean square error at each lead, in recent steps, from origins late in the training part.
+    def _variances(self, learned: Predictor, table: LagTable, cases: Sequence[Case], seed: int) -> Floats:
+        """The mean square error at each lead, in recent steps, from origins late in the training part.
 
         A model learns a small table by heart, so there a second one, blind to those points, forecasts.
         """
@@ -164,15 +151,15 @@ class RecursiveModel(Model):
         if not counts.any():
             return np.ones(1)
         squares = np.nansum(errors**2, axis=0) / np.maximum(counts, 1)
-        return np.sqrt(np.maximum.accumulate(squares[: np.flatnonzero(counts)[-1] + 1]))
+        return np.maximum.accumulate(squares[: np.flatnonzero(counts)[-1] + 1])
 
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
     """What one estimate learns from all series: the regression, and the size of their errors."""
 
-    learned: TrainedRegression
-    spreads: Floats  # by lead, as far as they could be measured
+    learned: Predictor
+    variances: Floats  # in squared recent steps, by lead, as far as they could be measured
 
 
 @dataclass(frozen=True)
@@ -186,9 +173,9 @@ class FittedRecursive(Fitted):
     point: Floats
 
     def forecast(self, horizon: int) -> Normal:
-        spreads, leads = self.forecaster.spreads, np.arange(1, horizon + 1) + trailing_gap(self.case[0])
-        measured = np.minimum(leads, spreads.size)  # past them, variance grows as a random walk's does
-        return Normal(self.point[:horizon], self.step * spreads[measured - 1] * np.sqrt(leads / measured))
+        gap = trailing_gap(self.case[0])
+        sd = walk_deviations(self.forecaster.variances, gap + horizon)[gap:]
+        return Normal(self.point[:horizon], self.step * sd)
 
     def summary(self) -> Summary:
         return Summary(self.forecaster.learned.spec, {})
@@ -212,7 +199,4 @@ def _forecast(forecaster: Forecaster, table: LagTable, cases: Sequence[Case]) ->
 
 def _cut(case: Case, length: int, horizon: int) -> Case:
     y, context = case
-    rows = length + horizon
-    return y[:length], context._replace(
-        horizon=horizon, times=context.times[:rows], regressors=context.regressors[:rows]
-    )
+    return y[:length], context.take(np.s_[: length + horizon], np.s_[:length])

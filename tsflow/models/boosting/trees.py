@@ -1,7 +1,6 @@
 """Trains LightGBM on a table of lag features, or on the direct learner's rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from tsflow.core.arrays import Floats
 from tsflow.core.errors import FitError
-from tsflow.models.boosting.lag_features import LagFeatures, LagTable
+from tsflow.models.boosting.lag_features import LagFeatures, LagTable, Predictor
 from tsflow.models.learner.examples import Examples
 from tsflow.models.learner.features import Matrix
 
@@ -31,32 +30,12 @@ _SETTINGS = {
 _DIRECT_SETTINGS = {"extra_trees": False, "feature_fraction": 0.4, "bagging_fraction": 0.3, "bagging_freq": 1}
 
 
-@dataclass(frozen=True)
-class Trees:
+def train(table: LagTable, settings: dict[str, Any]) -> Predictor:
     """A linear autoregression, which trees imitate badly, and trees for what it leaves."""
-
-    features: LagFeatures
-    weights: Floats
-    booster: Any  # None without a row to learn from
-    rows: int
-
-    @property
-    def spec(self) -> str:
-        return f"LightGBM({self.booster.num_feature() if self.booster else 0} features, {self.rows} rows)"
-
-    def predict(self, matrix: Floats) -> Floats:
-        if self.booster is None:
-            return np.zeros(len(matrix))
-        return _linear_columns(matrix, self.features) @ self.weights + self.booster.predict(
-            matrix, num_threads=1
-        )
-
-
-def train(table: LagTable, settings: dict[str, Any]) -> Trees:
     lightgbm = _library()
     matrix, targets = table.training_rows()
     if not targets.size:
-        return Trees(table.features, np.empty(0), None, 0)
+        return Predictor(table.features, lambda rows: np.zeros(len(rows)), 0, "LightGBM(0 features, 0 rows)")
     columns = _linear_columns(matrix, table.features)
     size, rows = columns.shape[1], targets.size
     weights = np.linalg.inv(columns.T @ columns + _RIDGE * size * np.eye(size)) @ (columns.T @ targets)
@@ -70,7 +49,12 @@ def train(table: LagTable, settings: dict[str, Any]) -> Trees:
     }
     dataset = lightgbm.Dataset(matrix, rest)
     booster = lightgbm.train(_SETTINGS | sizes | settings, dataset, keep_training_booster=True)
-    return Trees(table.features, weights, booster.free_dataset(), rows)
+    booster, features = booster.free_dataset(), table.features
+
+    def predict(matrix: Floats) -> Floats:
+        return _linear_columns(matrix, features) @ weights + booster.predict(matrix, num_threads=1)
+
+    return Predictor(features, predict, rows, f"LightGBM({matrix.shape[1]} features, {rows} rows)")
 
 
 def train_direct(examples: Examples, settings: dict[str, Any]) -> Callable[[Matrix], Floats]:

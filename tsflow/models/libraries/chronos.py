@@ -15,7 +15,7 @@ from tsflow.core.errors import FitError, InputError
 from tsflow.core.options import reject
 from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.learner.tabulated import Tabulated
-from tsflow.models.libraries.quiet import quiet
+from tsflow.models.libraries.calling import quiet
 
 _PATCH = 16  # the models read a series in pieces of this length, so padding up to one changes nothing
 _BATCH_SERIES, _BATCH_POINTS = 8, 1024  # batches are filled up with copies, so large ones waste time

@@ -1,5 +1,3 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -12,7 +10,7 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Sampled
 from tsflow.models.base import Fitted, Model, Summary
-from tsflow.models.libraries.quiet import quiet
+from tsflow.models.libraries.calling import global_seed, quiet
 
 _BUILT_IN_DAYS = (1.0, 7.0, 365.25)  # the seasons that Prophet switches on by itself
 _HARMONICS = 10
@@ -126,14 +124,3 @@ def _frame(context: Context, first: int, stop: int) -> Any:
 def _ranks(frame: Any) -> Any:
     """Prophet answers in order of time, which a clock change makes differ from the order of the rows."""
     return frame["ds"].to_numpy().argsort(kind="stable").argsort()
-
-
-@contextmanager
-def global_seed(seed: int) -> Iterator[None]:
-    """Prophet draws from NumPy's global generator, whose state is the user's."""
-    before = np.random.get_state()
-    np.random.seed(seed)
-    try:
-        yield
-    finally:
-        np.random.set_state(before)

@@ -16,9 +16,7 @@ from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal
 from tsflow.core.frequency import season_length
 from tsflow.models.base import Fitted, Model, Summary
-from tsflow.models.libraries.prophet import global_seed
-from tsflow.models.libraries.quiet import quiet
-from tsflow.models.libraries.sklearn import check_call
+from tsflow.models.libraries.calling import check_call, global_seed, quiet
 from tsflow.stats.means import fill_seasonal
 
 _LEVEL = 80  # the interval whose width gives the deviation
