@@ -84,3 +84,13 @@ def test_intermittent_demand_has_whole_medians_and_points_that_add_up(run):
     assert forecast["q_0.5"].isin([0, 1, 2]).all()
     assert np.mean(forecast["q_0.5"] == 0) == pytest.approx(2 / 3, abs=0.1)
     assert forecast["forecast"].mean() == pytest.approx(data["y"].mean(), rel=0.12)
+
+
+def test_a_series_own_errors_tilt_the_mix_of_the_panel(run):
+    rng = np.random.default_rng(2)
+    flat = [series(100 + 5 * rng.normal(size=96), id=f"flat {i}") for i in range(6)]
+    waves = series(100 + 5 * np.sin(np.arange(96) * np.pi / 6) + rng.normal(size=96) / 2, id="waves")
+    fits = run(pd.concat([*flat, waves]), dataset=MANY, models={"ensemble": {"add": ["mean"]}}).fits
+    shares = fits["params"].map(lambda text: json.loads(text).get("mean", 0))
+    shares = shares[fits["model"] == "ensemble"].groupby(fits["series"], observed=True).last()
+    assert shares["waves"] < shares.drop("waves").min() / 5

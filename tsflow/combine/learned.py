@@ -19,7 +19,9 @@ class LearnedCalibration(_Stored):
 
 
 class LearnedLosses(_Stored):
-    """An ensemble's evidence for its weights: `by_series` has a loss for each of `members`."""
+    """An ensemble's evidence for its weights: `by_series` has a loss for each part in `mix`, or else each
+    member.
+    """
 
     members: list[str]
     mix: dict[str, float] = {}  # the default ensemble's weight for each part
