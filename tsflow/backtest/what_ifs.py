@@ -169,9 +169,7 @@ def _with_future(context: Context, other: Context) -> Context:
     n = len(context.past)
     if np.array_equal(context.regressors[n:], other.regressors[n:]):
         return context
-    return context._replace(
-        regressors=np.vstack((context.regressors[:n], other.regressors[n:])), unknown=other.unknown
-    )
+    return context._replace(regressors=np.vstack((context.regressors[:n], other.regressors[n:])))
 
 
 def _usual_values(context: Context, training: TrainingData) -> Floats:
