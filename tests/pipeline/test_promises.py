@@ -6,12 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from runner_support import AIR, MANY, assert_same_tables, panel
+from runner_support import AIR, MANY, assert_same_tables, failures, panel
 
 import tsflow
 from tsflow.backtest.shards import Shard
 
-SIMULATED = {"type": "drift", "transforms": ["log", "difference"]}  # its intervals come from random paths
+SIMULATED = {"type": "drift", "transforms": ["difference", "log"]}  # its intervals come from random paths
 BARE_PYTHON = """
 import json, sys, tsflow
 sys.modules |= dict.fromkeys(["lightgbm", "sklearn", "statsmodels", "arch", "tbats", "prophet", "chronos"])
@@ -19,18 +19,24 @@ tsflow.run(json.loads(sys.argv[1]), out="elsewhere", cache="empty", jobs=1, repo
 """
 
 
+def rising(count, n):
+    data = panel(count, n)
+    return data.assign(y=data.groupby("id")["y"].cumsum())
+
+
 @pytest.mark.parametrize("model", [SIMULATED, {"type": "network"}])
 def test_however_a_fit_step_is_cut_it_gives_the_same_tables(run, monkeypatch, model):
-    config = {"data": panel(6, 80), "dataset": MANY, "models": {"it": model}}
+    config = {"data": rising(6, 80), "dataset": MANY, "models": {"it": model}}
     config["validation"] = {"horizon": 8, "folds": 4, "refit": 2}
     whole = run(**config)
     guess = Shard.effort.func
     monkeypatch.setattr(Shard, "effort", property(lambda shard: (guess(shard)[0], 1e8)))
+    assert failures(whole) == []
     assert_same_tables(whole, run(**config, cache="cut"))
 
 
 def test_another_process_without_the_optional_libraries_gives_the_same_tables(run, tmp_path):
-    panel(3, 150).to_csv(tmp_path / "data.csv", index=False)
+    rising(3, 150).to_csv(tmp_path / "data.csv", index=False)
     config = {"dataset": MANY | {"path": str(tmp_path / "data.csv")}, "validation": {"folds": 1}}
     config["models"] = {"ensemble": None, "simulated": SIMULATED}
     subprocess.run([sys.executable, "-c", BARE_PYTHON, json.dumps(config)], cwd=tmp_path, check=True)

@@ -26,8 +26,16 @@ class Crashed(Exception):
     """The helper process died."""
 
 
+@cache
+def _reuse_freed_memory() -> None:
+    """glibc maps each large array anew, and faults its pages in, until it has seen a larger one freed."""
+    bytes(31 << 20)  # it adapts up to 32 MB
+
+
 @contextmanager
-def rare_collections() -> Iterator[None]:
+def cheap_allocation() -> Iterator[None]:
+    """Spends less time on garbage and page faults."""
+    _reuse_freed_memory()
     usual = gc.get_threshold()
     gc.set_threshold(RARE_COLLECTIONS)
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tsflow.engine.isolation import THREAD_LIMITS, lifeline, rare_collections, start_worker
+from tsflow.engine.isolation import THREAD_LIMITS, cheap_allocation, lifeline, start_worker
 from tsflow.engine.step import Result, Task
 
 BATCHES_PER_WORKER = 2  # under way at once, so that a worker never waits for its next one
@@ -34,7 +34,7 @@ class WorkerDied(Exception):
 
 def run_job(job: Job) -> Finished:
     start = time.perf_counter()
-    with rare_collections():
+    with cheap_allocation():
         result = job.task(job.careful)
     return Finished(job.number, result, time.perf_counter() - start)
 

@@ -11,7 +11,7 @@ from tsflow.config.plugins import using
 from tsflow.core.errors import InputError, TsflowError
 from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.engine.executor import Executor
-from tsflow.engine.isolation import rare_collections
+from tsflow.engine.isolation import cheap_allocation
 from tsflow.engine.step import Step
 from tsflow.pipeline.briefing import describe, fold_times, state_counts, study_warnings
 from tsflow.pipeline.planner import Planner
@@ -139,7 +139,7 @@ def _entry(step: Step, is_cached: bool) -> dict[str, Any]:
     return {"name": step.name, "kind": step.kind, "model": step.model, "cached": is_cached}
 
 
-@rare_collections()
+@cheap_allocation()
 def plan_runs(configs: Sequence[Config], executor: Executor, frame: "DataFrame | None") -> list[PlannedRun]:
     """Every combination is checked against its data before any runs."""
     datasets: dict[str, Dataset] = {}
@@ -153,7 +153,7 @@ def plan_runs(configs: Sequence[Config], executor: Executor, frame: "DataFrame |
     return planned
 
 
-@rare_collections()
+@cheap_allocation()
 def execute(
     planned: Sequence[PlannedRun], out: Path | None, report: Reporter | None, report_sweep: Reporter | None
 ) -> Run:
