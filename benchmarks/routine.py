@@ -4,12 +4,14 @@ import logging
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import tsflow
 from benchmarks.competitions import load
+from benchmarks.daily import sales
 from benchmarks.processes import TSFLOW, measure, report, run_command
 
 SERIES, HISTORY, AHEAD = 400, 72, 12
@@ -51,19 +53,35 @@ def drift() -> None:
         )
 
 
-def update(count: int, folder: Path) -> None:
-    """The default models on M3 monthly, as whole processes with their reports and empty caches."""
-    collection = load("m3_monthly")
-    data = collection.frame()
-    data[data["series"].isin(list(collection.series)[:count])].to_parquet(folder / "data.parquet")
-    config = {"dataset": collection.config()["dataset"] | {"path": "data.parquet"}}
+def update(name: str, config: dict[str, Any], folder: Path) -> None:
+    """The default models, as whole processes with their reports and empty caches."""
     first = measure(run_command(folder, config, "--jobs", 1), folder).cpu_seconds
     again = measure([*TSFLOW, "update", "latest", "--quiet", "--jobs", 1], folder).cpu_seconds
     result = f"{first:.1f} and {again:.1f} CPU s: {first / again:.1f} times less"
-    report(f"run, then update, of {count:,} series", result, "2.5 times")
+    report(f"run, then update, of {name}", result, "2.5 times")
+
+
+def monthly(count: int, folder: Path) -> dict[str, Any]:
+    collection = load("m3_monthly")
+    data = collection.frame()
+    data[data["series"].isin(list(collection.series)[:count])].to_parquet(folder / "data.parquet")
+    return {"dataset": collection.config()["dataset"] | {"path": "data.parquet"}}
+
+
+def with_drivers(count: int, folder: Path) -> dict[str, Any]:
+    data = sales(count, years=3, drivers=True)
+    data.loc[data["time"] > data["time"].max() - pd.Timedelta(days=28), "value"] = np.nan
+    data.to_parquet(folder / "data.parquet")
+    dataset = {"path": "data.parquet", "target": "value", "regressors": ["promo", "price"]}
+    return {"dataset": dataset, "scenarios": {"no_promo": {"set": {"promo": 0}}}}
 
 
 if __name__ == "__main__":
     drift()
-    with tempfile.TemporaryDirectory() as scratch:
-        update(150 if "--quick" in sys.argv else 1428, Path(scratch))
+    months, days = (150, 20) if "--quick" in sys.argv else (1428, 200)
+    for title, job, count in (
+        ("M3 series", monthly, months),
+        ("daily series with drivers", with_drivers, days),
+    ):
+        with tempfile.TemporaryDirectory() as scratch:
+            update(f"{count:,} {title}", job(count, Path(scratch)), Path(scratch))

@@ -21,6 +21,7 @@ from tsflow.report.comparison import comparison_page
 from tsflow.report.explore import explore_page
 from tsflow.report.page import render
 from tsflow.report.plot import forecast_figure
+from tsflow.report.reading import read_rows
 from tsflow.report.run import run_page
 from tsflow.report.thinning import recent_in_full
 from tsflow.report.writing import write_report
@@ -117,6 +118,22 @@ def test_past_its_limit_a_page_holds_the_largest_the_worst_and_those_asked_for(r
     np.testing.assert_array_equal(mark(chart, done.winner, picker.chosen).y, own)
     with pytest.raises(tsflow.InputError, match="Did you mean 's41'"):
         run_page(done, ["S41"])
+
+
+def test_only_the_wanted_rows_are_read_from_a_file_of_many_row_groups(run):
+    done = run(panel(5), dataset=MANY, models=QUICK, forecast=OWN_INTERVALS)
+    table = done.backtest
+    table.to_parquet(done.path / "backtest.parquet", row_group_size=25)
+
+    rows = read_rows(
+        done, "backtest.parquet", ["s4", "s1", "s2"], {"drift": np.arange(2), "naive": np.array([2])}
+    )
+
+    wanted = [("s4", "drift"), ("s1", "drift"), ("s2", "naive")]
+    for place, (name, model) in enumerate(wanted):
+        own = table[(table["series"] == name) & (table["model"] == model)]
+        np.testing.assert_array_equal(rows.of(place)["forecast"], own["forecast"])
+        assert set(rows.of(place)["model"]) == {["drift", "naive"].index(model)}
 
 
 def test_a_report_that_is_too_large_draws_fewer_points(run, monkeypatch):

@@ -96,6 +96,18 @@ def test_new_series_are_forecast_ended_ones_are_not_and_revisions_are_counted(ru
     assert notices(updated)["added"]["series"] == ["new"]
 
 
+def test_history_is_matched_across_a_clock_change_when_the_export_drops_its_oldest_rows(run, update):
+    times = pd.date_range("2024-10-20", periods=200, freq="h", tz="Europe/Berlin")
+    hours = pd.concat(pd.DataFrame({"id": name, "time": times, "y": np.arange(1.0, 201)}) for name in "ab")
+    first = run(hours.drop(index=[50, *range(190, 200)]), dataset={"id": "id"}, models=["naive"])
+    hours.iloc[200 + 171, 2] = 0.5  # the second turn of 02:00
+
+    found = notices(update(first, hours.drop(index=range(3))))
+
+    assert found["revised"] == {"count": 1, "series": ["b"]}
+    assert (found["filled"]["count"], found["removed"]["count"]) == (2, 6)
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [

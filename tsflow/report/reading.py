@@ -173,8 +173,8 @@ def largest_first(run: Run) -> list[str]:
     sizes: dict[str, float] = defaultdict(float)
     with pq.ParquetFile(run.path / "data.parquet", read_dictionary=["series"]) as file:
         for batch in file.iter_batches(1_000_000, columns=["series", "value"], use_threads=False):
-            names, values = batch["series"], np.abs(batch["value"].fill_null(0).to_numpy())
-            sums = np.bincount(names.indices.to_numpy(), values)
+            names, values = batch["series"], batch["value"].to_numpy(zero_copy_only=False)
+            sums = np.bincount(names.indices.to_numpy(), np.fmax(np.abs(values), 0))  # a gap counts as 0
             for name, size in zip(names.dictionary.to_pylist(), sums.tolist(), strict=False):
                 sizes[name] += size
     return sorted(sizes, key=lambda name: -sizes[name])
