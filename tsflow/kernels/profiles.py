@@ -72,7 +72,7 @@ def _centre(cycles: Floats, mean: Floats) -> tuple[float, float]:
     return squares / seen, size / seen * concentration / (size - concentration)
 
 
-@kernel(fastmath={"contract"})
+@kernel(fastmath={"contract"}, inline=True)
 def _next_harmonic(circle: Floats, waves: Floats) -> None:
     """Turn a harmonic's cosines and sines into the next one's. `circle` holds those of the first."""
     for step in range(circle.shape[1]):
@@ -140,20 +140,23 @@ def _add(values: Floats, sign: float, profile: Floats, period: float, n: int) ->
         phase += 1.0 - period if phase + 1.0 >= period else 1.0
 
 
-@kernel("b1(f8[::1], f8[::1], b1, b1, b1, f8[:, :, ::1])")
+@kernel("b1(f8[::1], f8[::1], b1, f8, b1, f8[:, :, ::1])")
 def fit_profiles(
-    y: Floats, periods: Floats, additive: bool, multiplicative: bool, insist: bool, profiles: Floats
+    y: Floats, periods: Floats, additive: bool, least_share: float, insist: bool, profiles: Floats
 ) -> bool:
-    """Fill `profiles[0]` from the values and `profiles[1]` from their logs, as far as each kind is allowed.
+    """Fill `profiles[0]` from the values and `profiles[1]` from their logs. Returns whether logs fit better.
 
-    Returns whether the logs fit better. Unless `insist`, a period that shows no season gets none.
+    Logs need every value to be above `least_share` of the mean. Unless `insist`, a period that shows no
+    season gets none.
     """
-    rest, best, use_logs = vector(y.size), math.inf, not additive
-    for logs in range(0 if additive else 1, 2 if multiplicative else 1):
+    rest, best, use_logs = vector(y.size), math.inf, False
+    lowest, total, seen = math.inf, 0.0, 0.0
+    for value in y:
+        if not math.isnan(value):
+            lowest, total, seen = min(lowest, value), total + value, seen + 1.0
+    for logs in range(0 if additive else 1, 2 if lowest > least_share * abs(total) / seen else 1):
         recent, total, seen = y.size - MOST_CYCLES * periods[-1], 0.0, 0.0
         for t in range(y.size):
-            if logs and y[t] <= 0.0:
-                return False
             rest[t] = math.log(y[t]) if logs else y[t]
             if logs and t >= recent and not math.isnan(y[t]):
                 total, seen = total + rest[t], seen + 1.0
@@ -162,7 +165,7 @@ def fit_profiles(
             misfit = _fit_profile(rest, periods[i], insist, profiles[logs, i])
             _add(rest, -1.0, profiles[logs, i], periods[i], y.size)
         misfit *= math.exp(2.0 * total / seen) if logs else 1.0
-        if misfit < best:
+        if misfit < best or not additive:
             best, use_logs = misfit, logs == 1
     return use_logs
 

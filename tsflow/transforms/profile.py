@@ -1,3 +1,4 @@
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -6,7 +7,7 @@ from pydantic import Field
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.context import Context
 from tsflow.kernels.loading import load_kernel
-from tsflow.stats.boxcox import suits_logarithm
+from tsflow.stats.boxcox import LEAST_SHARE
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import FittedTransform, Transform
 
@@ -57,9 +58,11 @@ def fit_profiles(
     if not periods:
         return None
     lengths, both = np.array(periods, np.float64), np.zeros((2, len(periods), int(periods[-1]) + 2))
-    may_log = kind == "multiplicative" or (kind == "auto" and context.has_true_zero and suits_logarithm(y))
+    # The kernel applies the rule of `suits_logarithm`, which in NumPy would cost a tenth of a short fit.
+    share = LEAST_SHARE if kind == "auto" and context.has_true_zero else math.inf
+    is_additive = kind != "multiplicative"
     logs = load_kernel("profiles").fit_profiles(
-        y, lengths, kind != "multiplicative", may_log, kind != "auto", both
+        y, lengths, is_additive, share if is_additive else 0.0, kind != "auto", both
     )
     rows = both[int(logs), held:]
     if not any(sizes := rows[:, 0].tolist()):
