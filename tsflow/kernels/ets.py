@@ -154,8 +154,9 @@ def _fit_forms(y: Floats, forms: Floats, frees: Floats, average: bool) -> None:
             figure = seasonal_figure(y, period, figure_kind == MULTIPLICATIVE)
         _centre_slope(y, form, figure, change, frees[row])
         copy_into(start, form)
-        # Relative errors follow the same form with additive ones, whose estimate is the best first try.
-        has_twin = form[RELATIVE] > before[RELATIVE] and form[SEASON] == before[SEASON]
+        # A form that only adds relative errors or a drift to the one before starts from that one's estimate.
+        adds_drift = form[TREND] > before[TREND] and form[VALUES + PHI] == 1.0
+        has_twin = form[SEASON] == before[SEASON] and form[RELATIVE] + adds_drift > before[RELATIVE]
         for attempt in range(0 if average and row and has_twin and before[WEIGHT] < math.inf else 1, 3):
             if attempt:
                 copy_into(form, start)

@@ -10,29 +10,31 @@ ALPHA, DRIFT_SHARE, LEVEL = range(3)  # the share of the fitted line's slope is 
 TOLERANCE = 2.5e-4  # of the deviance: two parameters are cheap to pin down
 
 
-@kernel(fastmath={"contract"})
-def predict(y: Floats, form: Floats, lanes: Floats, predictions: Floats) -> None:
-    """One-step predictions: simple smoothing, plus a share of the line through the points so far."""
-    width = lanes.shape[1]
-    decay = vector(width)  # (1 - alpha) ** t
-    for j in range(width):
-        decay[j] = 1.0
+@kernel(fastmath={"contract"}, inline=True)
+def _filter(y: Floats, lanes: Floats, forgotten: Floats, memory: Floats, predictions: Floats) -> None:
+    """`forgotten` is 1 - (1 - alpha) ** t, and `memory` the sum of the powers up to t. Both start at 0."""
     origin = y[0]  # the level is measured from here, so that a shift of the series changes nothing else
     mean = intercept = slope = 0.0
     for t in range(y.size):
         seen = not math.isnan(y[t])
-        for j in range(width):
-            alpha, level = lanes[ALPHA, j], lanes[LEVEL, j]
-            line = intercept * decay[j] + slope * (1.0 - decay[j] * (1.0 - alpha)) / alpha
-            predicted = level + lanes[DRIFT_SHARE, j] * line
+        for j in range(lanes.shape[1]):
+            alpha, level, decay = lanes[ALPHA, j], lanes[LEVEL, j], 1.0 - forgotten[j]
+            memory[j] += decay
+            forgotten[j] += alpha * decay
+            predicted = level + lanes[DRIFT_SHARE, j] * (intercept * decay + slope * memory[j])
             lanes[LEVEL, j] = level + alpha * ((y[t] - origin if seen else predicted) - level)
-            decay[j] = decay[j] * (1.0 - alpha) if decay[j] > 1e-30 else 0.0  # subnormal numbers are slow
             predictions[t, j] = origin + predicted
-        value = (y[t] if seen else predictions[t, 0]) - origin
+        surprise = ((y[t] if seen else predictions[t, 0]) - origin - mean) * (1.0 / (t + 1.0))
         if t > 0:
-            slope = ((t - 1.0) * slope + 6.0 * (value - mean) / (t + 1.0)) / (t + 2.0)
-        mean += (value - mean) / (t + 1.0)
+            slope = ((t - 1.0) * slope + 6.0 * surprise) * (1.0 / (t + 2.0))
+        mean += surprise
         intercept = mean - 0.5 * (t + 2.0) * slope
+
+
+@kernel()
+def predict(y: Floats, form: Floats, lanes: Floats, predictions: Floats) -> None:
+    """One-step predictions: simple smoothing, plus a share of the line through the points so far."""
+    _filter(y, lanes, vector(lanes.shape[1]), vector(lanes.shape[1]), predictions)
 
 
 @kernel("i8(f8[::1], f8[:, ::1], f8[:, :, ::1], f8[:, ::1], i8)")
