@@ -11,20 +11,16 @@ from tsflow.core.frequency import season_length
 _POINT_RATIO = 3.0  # to the largest value, before growth
 _INTERVAL_RATIO = 100.0  # of a 95% bound: wide intervals are honest, and a log scale makes them far wider
 _INFORMED_RATIO = 10.0  # more again where drivers or other series may know of something new
-_BOUNDS = np.array([-1.96, 1.96])
+_SCORE = 1.96  # of a 95% bound
 
 
 def check_plausible(forecast: Forecast, y: Floats, context: Context, is_informed: bool) -> None:
     """Raises FitError for a forecast far beyond what the series has been, and what its growth promises."""
-    point = np.maximum.reduce(np.abs(forecast.point))
+    bound = point = max(map(abs, forecast.point.tolist()))  # on a usual horizon, NumPy is slower
     if type(forecast) is Normal:
-        bound = point + _BOUNDS[1] * np.maximum.reduce(forecast.sd)
-    else:
-        bound = (
-            point
-            if isinstance(forecast, Sampled)
-            else np.maximum.reduce(np.abs(forecast.quantiles(_BOUNDS)), None)
-        )
+        bound += _SCORE * max(forecast.sd.tolist())
+    elif not isinstance(forecast, Sampled):
+        bound = np.abs(forecast.quantiles(np.array([-_SCORE, _SCORE]))).max()
     excess = max(point / _POINT_RATIO, bound / _INTERVAL_RATIO)
     if excess <= abs(y[-1]) or not excess > (largest := np.fmax.reduce(np.abs(y))) > 0:
         return
