@@ -175,6 +175,18 @@ def test_statistics_under_a_table_are_no_data(read):
     equal(read(f"date,sales\n{rows}\nMin,3\nMax,700\nCount,84\nStd Dev,40\n").panel.values, noise(84))
 
 
+def test_a_short_row_of_totals_is_named_and_left_out(read):
+    rows = "".join(f"a,{day:%F},{y}\n" for day, y in zip(DAYS, noise(84), strict=True))
+    dataset = read(f"series,date,sales\n{rows}Total,8400\n")
+    equal(dataset.panel.values, noise(84))
+    assert "Total,8400" in dataset.reading[0]
+
+
+def test_a_full_stop_makes_no_new_category(read):
+    panel = read("t,y,promo\n1,5,flyer\n2,6,none\n3,7,Flyer.\n", target="y", regressors="promo").panel
+    assert panel.regressors[:, 0].tolist() == [0, 1, 0]
+
+
 def test_an_optional_column_of_hundreds_is_not_a_thousand(read):
     rows = "".join(
         f"{day:%F},{y}{',120' * int(y % 3 == 0)}\n" for day, y in zip(DAYS, noise(84), strict=True)

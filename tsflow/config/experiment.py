@@ -54,7 +54,7 @@ class Experiment(Options):
     rank_by: RankName | None = Field(
         None,
         description="Default: mape; rmsse if an actual is zero, negative or under 1% of its series' median, "
-        "or if one series would rule a panel's mape.",
+        "or if one series would dominate a panel's mape.",
     )
     forecast: ForecastOptions = Field(default_factory=ForecastOptions, description="The look ahead.")
     holidays: HolidayOptions | None = Field(

@@ -103,7 +103,8 @@ def option_rows(cls: type[BaseModel]) -> Iterator[tuple[str, str, str, str]]:
     for name in own_options(cls):
         option = schema["properties"][name]
         default = option.get("default")
-        shown = "" if default in (None, []) else json.dumps(default).replace('"', "")
+        is_described = "Default:" in option.get("description", "")
+        shown = "" if is_described or default in (None, []) else json.dumps(default).replace('"', "")
         is_required = name in schema.get("required", ())
         yield name, _values(option), "required" if is_required else shown, option.get("description", "")
 
@@ -112,9 +113,13 @@ def _values(schema: Schema) -> str:
     if "anyOf" in schema:
         return ", ".join(dict.fromkeys(filter(None, map(_values, schema["anyOf"]))))
     if "enum" in schema or "const" in schema:
-        return ", ".join(str(value) for value in schema.get("enum") or [schema["const"]])
+        return ", ".join(
+            f"`{one}`" if one in (".", ",") else str(one) for one in schema.get("enum") or [schema["const"]]
+        )
     if schema.get("type") == "array":
-        return f"list of {_values(schema['items']) if 'items' in schema else len(schema['prefixItems'])}"
+        if "items" in schema:
+            return f"list of {_values(schema['items'])}"
+        return f"[{', '.join(map(_values, schema['prefixItems']))}]"
     kind = schema.get("x-registry") or ("section" if "$ref" in schema else schema.get("type", "any"))
     return {"null": "", "string": "text", "boolean": "true, false", "object": "mapping"}.get(kind, kind)
 

@@ -2,9 +2,11 @@
 
 import re
 from datetime import date
+from os import PathLike, fspath
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from tsflow.core.calendar import moment_bounds
 from tsflow.core.errors import InputError, suggest
@@ -47,6 +49,49 @@ def _moment(text: str) -> str:
     return text
 
 
+def _example(name: str) -> str:
+    if name not in EXAMPLES:
+        reject(f"there is no example {name!r}.", suggest(name, EXAMPLES))
+    return name
+
+
+def _weekday(day: object) -> str:
+    if (name := str(day).lower()) not in WEEKDAYS:
+        reject(f"{name!r} is not a day of the week.", suggest(name, WEEKDAYS))
+    return name
+
+
+def _date_format(text: str) -> str:
+    codes = re.findall("%(.?)", text)
+    has_year, are_known = {*codes} & {*"YyG"}, {*codes} <= {*"aAbBdfGHIjmMpSuUVwWyYzZ"}
+    if text not in DATE_KEYWORDS and not (has_year and are_known and len({*codes}) == len(codes)):
+        repair = f"Write it like '%d/%m/%Y', or use one of: {', '.join(DATE_KEYWORDS)}."
+        reject(f"{text!r} is not a strptime format with a year.", repair)
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        reject(f"{name!r} is not a text encoding.", "Use a name such as cp1250, shift_jis or mac_roman.")
+    return name
+
+
+def _timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        reject(f"{name!r} is not a time zone.", suggest(name, sorted(available_timezones()), 5))
+    return name
+
+
+FilePath = Annotated[
+    str,
+    Field(min_length=1),
+    BeforeValidator(lambda path: fspath(path) if isinstance(path, PathLike) else path),
+]
+Weekday = Annotated[str, PlainValidator(_weekday, json_schema_input_type=Literal[*WEEKDAYS])]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Column = Annotated[str | int, PlainValidator(_column, json_schema_input_type=str | int)]
 FrequencyName = Annotated[str, AfterValidator(_frequency)]
@@ -56,12 +101,13 @@ Moment = Annotated[Text, AfterValidator(_moment)]
 class DatasetOptions(Options):
     """Where the data is and how to read it."""
 
-    path: str | None = Field(
+    path: FilePath | None = Field(
         None,
-        min_length=1,
         description="A csv, tsv, txt (also .gz), xlsx or parquet file, a glob of them, or a Parquet folder.",
     )
-    example: str | None = Field(None, description=f"A bundled data set: {', '.join(EXAMPLES)}.")
+    example: Annotated[str, AfterValidator(_example)] | None = Field(
+        None, description=f"A bundled data set: {', '.join(EXAMPLES)}."
+    )
     time: OneOrMore[Column] | None = Field(
         None,
         description="The time column: a name, a 0-based position, or several such as [Year, Month]. "
@@ -85,8 +131,8 @@ class DatasetOptions(Options):
     mask: Column | None = Field(
         None, description="A true/false column: where true, the value is left out of training and of scores."
     )
-    future: str | None = Field(
-        None, min_length=1, description="A file with the regressors' future values, by time and id."
+    future: FilePath | None = Field(
+        None, description="A file with the regressors' future values, by time and id."
     )
     layout: Literal["long", "wide"] | None = Field(
         None,
@@ -114,9 +160,8 @@ class DatasetOptions(Options):
     where: dict[Text, OneOrMore[Text]] = Field(
         default_factory=dict, description="Keep the rows whose column holds one of these values."
     )
-    date_format: str | None = Field(
+    date_format: Annotated[str, AfterValidator(_date_format)] | None = Field(
         None,
-        min_length=1,
         description="A strptime format such as '%d/%m/%Y', or one of: "
         f"{', '.join(DATE_KEYWORDS)}. Needed only where the file is ambiguous.",
     )
@@ -124,11 +169,10 @@ class DatasetOptions(Options):
     sheet: Column | None = Field(
         None, description="A workbook's sheet, by name or 0-based position. Default: the one with data."
     )
-    encoding: str | None = Field(
-        None,
-        description="The text encoding. Default: UTF-8, UTF-16, or a common Windows one that fits.",
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
+        None, description="The text encoding, such as cp1250. Default: inferred."
     )
-    timezone: str | None = Field(
+    timezone: Annotated[str, AfterValidator(_timezone)] | None = Field(
         None, description="The zone of the local clock, such as Europe/Berlin. UTC offsets are moved to it."
     )
     missing: OneOrMore[Text] | None = Field(
@@ -136,51 +180,6 @@ class DatasetOptions(Options):
         description="More cell values that mean missing, such as -200. "
         "A marker such as -999 far from all other values is found unasked, unless this is [].",
     )
-
-    @field_validator("path", "future", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: Any) -> Any:
-        return value.__fspath__() if hasattr(value, "__fspath__") else value
-
-    @field_validator("example")
-    @classmethod
-    def _known_example(cls, name: str | None) -> str | None:
-        if name is not None and name not in EXAMPLES:
-            reject(f"there is no example {name!r}.", suggest(name, EXAMPLES))
-        return name
-
-    @field_validator("date_format")
-    @classmethod
-    def _known_format(cls, text: str | None) -> str | None:
-        if text is None or text in DATE_KEYWORDS:
-            return text
-        codes = re.findall("%(.?)", text)
-        has_year, are_known = {*codes} & {*"YyG"}, {*codes} <= {*"aAbBdfGHIjmMpSuUVwWyYzZ"}
-        if not has_year or not are_known or len({*codes}) < len(codes):
-            repair = f"Write it like '%d/%m/%Y', or use one of: {', '.join(DATE_KEYWORDS)}."
-            reject(f"{text!r} is not a strptime format with a year.", repair)
-        return text
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            "a".encode(name or "utf-8")
-        except (LookupError, ValueError):
-            reject(f"{name!r} is not a text encoding.", "Use a name such as cp1250, shift_jis or mac_roman.")
-        return name
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_timezone(cls, name: str | None) -> str | None:
-        if name is not None:
-            from zoneinfo import ZoneInfo, available_timezones
-
-            try:
-                ZoneInfo(name)
-            except (KeyError, ValueError, OSError):
-                reject(f"{name!r} is not a time zone.", suggest(name, sorted(available_timezones()), 5))
-        return name
 
     @model_validator(mode="after")
     def _one_source(self) -> "DatasetOptions":
@@ -215,9 +214,7 @@ class ResampleOptions(Options):
     columns: dict[Text, Literal[Aggregate, "mode"]] = Field(
         default_factory=dict, description="An aggregate for each regressor. Default: mean or, for text, mode."
     )
-    week_start: Annotated[str, BeforeValidator(lambda day: str(day).lower())] | None = Field(
-        None, description="The first day of a week. Default: monday.", json_schema_extra={"enum": [*WEEKDAYS]}
-    )
+    week_start: Weekday | None = Field(None, description="The first day of a week. Default: monday.")
     coverage: float = Field(
         1.0,
         gt=0,
@@ -225,13 +222,6 @@ class ResampleOptions(Options):
         description="The share of a period's values that its sum needs; "
         "for transactions, the share of the first and last period that the data must span.",
     )
-
-    @field_validator("week_start")
-    @classmethod
-    def _known_weekday(cls, day: str | None) -> str | None:
-        if day is not None and day not in WEEKDAYS:
-            reject(f"{day!r} is not a day of the week.", suggest(day, WEEKDAYS))
-        return day
 
     @property
     def step(self) -> Frequency:

@@ -166,8 +166,8 @@ def _respelled(rows: Rows, ids: SeriesIds) -> Rows:
 
 
 def _likeness(label: str) -> str:
-    """An id without what typing it again may change: case, spacing, or the zeros that a spreadsheet drops."""
-    return label.lstrip("0") or "0" if label.isdecimal() else name_key(label)
+    """An id without what may change when it is typed again: case, spacing, a full stop, leading zeros."""
+    return (label.lstrip("0") or "0") if label.isdecimal() else name_key(label).rstrip(".")
 
 
 def match_series(rows: Rows, ids: SeriesIds) -> tuple[Ints, Ints]:

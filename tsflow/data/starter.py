@@ -17,7 +17,7 @@ from tsflow.data.calendars.repeats import RepeatedTimesError
 from tsflow.data.cells.numerals import UnreadCellsError
 from tsflow.data.cells.times import read_times
 from tsflow.data.cells.words import LEVEL_WORDS
-from tsflow.data.coded import coded, count_combinations
+from tsflow.data.coded import coded, count_combinations, encode
 from tsflow.data.dataset import Dataset
 from tsflow.data.examples import EXAMPLES
 from tsflow.data.init.draft import CHOICES, Draft, as_yaml, render
@@ -136,12 +136,12 @@ def _group_rows(draft: Draft, error: InputError) -> None:
     labelling = label_candidates(source, columns)
     cells = source.read(dict.fromkeys([*columns.time, *(columns.ids or ()), *labelling], "text"))
     keys = [coded(cells[column]) for column in (*columns.time, *(columns.ids or ()))]
-    labels = {column: tidy_labels(cells[column]) for column in labelling}
     height, times = keys[0].codes.size, count_combinations(keys[: len(columns.time)])
     if isinstance(error, RepeatedTimesError) and times > 0.95 * height and height > 40:
         raise error  # a few repeats in one series are a mistake to look at
     # An id has a row at most times, which an order number or a customer does not.
-    labels = {column: each for column, each in labels.items() if 1 < len(each.labels) <= 4 * height / times}
+    labelling = [column for column in labelling if len(encode(cells[column])[1]) <= 4 * height / times]
+    labels = {column: each for column in labelling if (each := tidy_labels(cells[column])).labels[1:]}
 
     are_events = False
     if len(columns.time) == 1:

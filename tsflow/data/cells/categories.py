@@ -50,7 +50,7 @@ def as_categories(
     """New labels follow the `known` ones by their first time, so that later rows never change a code."""
     keys, firsts = _keys(cells.labels, style), np.full(len(cells.labels), np.iinfo(np.int64).max)
     np.minimum.at(firsts, cells.codes, ticks)
-    labels = {"" if label == BLANK else name_key(label): label for label in known}
+    labels = {"" if label == BLANK else _key(label): label for label in known}
     for _, text, key in sorted(zip(firsts.tolist(), cells.labels, keys, strict=True)):
         if key:
             labels.setdefault(key, plain(text))
@@ -60,8 +60,12 @@ def as_categories(
 
 def _keys(texts: list[str], style: NumberStyle) -> list[str]:
     """Each text as it is compared; empty where it means no value."""
-    unknown = _UNKNOWN | {name_key(marker) for marker in style.missing}
-    return ["" if (key := name_key(plain(text))) in unknown else key for text in texts]
+    unknown = {*map(_key, (*_UNKNOWN, *style.missing))}
+    return ["" if (key := _key(text)) in unknown else key for text in texts]
+
+
+def _key(text: str) -> str:
+    return name_key(plain(text)).rstrip(".")
 
 
 def read_flags(column: pa.ChunkedArray, name: str, locate: Callable[[int], str]) -> Floats:

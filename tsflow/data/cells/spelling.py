@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -236,6 +237,9 @@ def _part_of_year(unit: str, year: int, number: int) -> Written:
 
 
 def is_date(cell: str) -> bool:
+    if cell[4:5] == cell[7:8] == "-":  # most files, which then need none of the patterns
+        with suppress(ValueError):
+            return datetime.fromisoformat(cell).year >= 100
     day, clock = split_clock(cell)
     tokens = tokenize(day)
     if clock and read_clock(clock) is None:

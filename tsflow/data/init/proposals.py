@@ -129,7 +129,9 @@ def _is_static(cells: Coded, filled: Bools, series: Codes) -> bool:
 
 def _part_of(source: TableSource, column: int, cells: Coded, series: Codes, is_future: Bools) -> str | None:
     name, is_text = words_of(source.names[column]), source.kinds[column] is not CellKind.NUMBER
-    written = np.array([bool(text if is_text else bare_number(text)) for text in cells.labels])
+    written = np.array(
+        [bool(text if is_text or text[:1].isdigit() else bare_number(text)) for text in cells.labels]
+    )
     filled, kinds = written[cells.codes], int(written.sum())
     if not kinds or (kinds == 1 and filled.mean() > 0.75):
         return None

@@ -16,7 +16,7 @@ from tsflow.data import limits
 from tsflow.data.coded import is_text
 from tsflow.data.options import DatasetOptions
 from tsflow.data.sources.encoding import decode
-from tsflow.data.sources.source import Role, TableSource
+from tsflow.data.sources.source import Cells, Role, TableSource
 from tsflow.data.sources.stacked_tables import SeveralTablesError, likeliest, open_tables
 from tsflow.data.sources.text import HEAD_BYTES, TextSource, find_separator
 from tsflow.data.sources.typed import open_parquet, open_partitioned
@@ -122,12 +122,12 @@ class StackedSource(TableSource):
         self.settled = first.settled if all(each.settled == first.settled for each in sources) else {}
         self._sources, self._starts = sources, [0]
 
-    def read(self, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
+    def read(self, roles: Mapping[int, Role]) -> Cells:
         parts = [self._read_one(source, roles) for source in self._sources]
         self._starts = [0, *accumulate(len(next(iter(part.values()))) for part in parts)]
         return {column: self._stacked(column, [part[column] for part in parts]) for column in roles}
 
-    def _read_one(self, source: TableSource, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
+    def _read_one(self, source: TableSource, roles: Mapping[int, Role]) -> Cells:
         own = {column: source.find(self.reference(column), _KEY) for column in roles}
         columns = source.read({own[column]: role for column, role in roles.items()})
         return {column: columns[own[column]] for column in roles}

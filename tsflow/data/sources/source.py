@@ -16,6 +16,7 @@ from tsflow.data.cells.words import name_key
 from tsflow.data.sources.header import CellKind, kind_of
 
 Role = Literal["time", "number", "text"]
+Cells = dict[int, pa.ChunkedArray]  # columns by their positions in the source
 SAMPLE_ROWS = 300  # more than any preamble, and quick to classify cell by cell
 
 
@@ -41,7 +42,7 @@ class TableSource(ABC):
     settled: dict[str, object]  # the same as dataset options
 
     @abstractmethod
-    def read(self, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
+    def read(self, roles: Mapping[int, Role]) -> Cells:
         """These columns: typed where that is safe for their role, else as text."""
 
     @abstractmethod

@@ -15,10 +15,11 @@ import pyarrow.csv
 
 from tsflow.core.errors import InputError, listing
 from tsflow.data.cells.numerals import MARKERS, NumberStyle, evident_mark
+from tsflow.data.cells.words import is_total
 from tsflow.data.options import DatasetOptions
 from tsflow.data.sources.encoding import decode
 from tsflow.data.sources.header import CellKind, find_header, is_year, kind_of
-from tsflow.data.sources.source import SAMPLE_ROWS, NoTableError, Role, TableSource
+from tsflow.data.sources.source import SAMPLE_ROWS, Cells, NoTableError, Role, TableSource
 
 HEAD_BYTES = 1 << 21  # a larger file is streamed, and judged by this much of its start
 _HEAD_CELLS = 30_000  # keeps the search for the header quick in a very wide file
@@ -154,7 +155,7 @@ class TextSource(TableSource):
     def _place(self, line: int) -> str:
         return f"{self.label}:{self._lines_above + line}"
 
-    def read(self, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
+    def read(self, roles: Mapping[int, Role]) -> Cells:
         table = None if self._padded or max(roles) >= self._usual else self._parse(roles)
         if table and not self._may_hide_rows(table.num_rows + len(self._notes)):
             if self._notes and (fact := f"without {listing([*map(repr, self._notes)], 3)}") not in self.facts:
@@ -178,7 +179,10 @@ class TextSource(TableSource):
         return sum(block.count(b"\n") or block.count(b"\r") for block in blocks()) > rows
 
     def _skip_note(self, row: pyarrow.csv.InvalidRow) -> str:
-        if any(kind_of(cell.strip('"')) in _FIGURES for cell in row.text.split(self._separator)):
+        cells = [cell.strip('"') for cell in row.text.split(self._separator)]
+        kinds = {*map(kind_of, cells)}
+        is_short_total = len(cells) < self._usual and is_total(cells[0])
+        if CellKind.DATE in kinds or (CellKind.NUMBER in kinds and not is_short_total):
             return "error"
         self._notes.append(row.text.strip()[:40])
         return "skip"
@@ -212,6 +216,8 @@ class TextSource(TableSource):
             return pa.string() if self._options.date_format else next(fitting, pa.string())
         if all(re.fullmatch(r"-?\d{1,15}", cell) for cell in cells):
             return pa.int64()
+        if not all(re.fullmatch(rf" *[-+]?[\d{mark}]+([eE][-+]?\d+)? *", cell) for cell in cells):
+            return pa.string()
         own = self.style.decimal or evident_mark(cells) or self.style.presumed_mark(cells)
         return pa.float64() if own == mark else pa.string()
 

@@ -15,7 +15,7 @@ from tsflow.data import limits
 from tsflow.data.cells.numerals import NumberStyle
 from tsflow.data.coded import as_column, coded
 from tsflow.data.options import DatasetOptions
-from tsflow.data.sources.source import SAMPLE_ROWS, NoTableError, Role, TableSource
+from tsflow.data.sources.source import SAMPLE_ROWS, Cells, NoTableError, Role, TableSource
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +51,7 @@ class TypedSource(TableSource):
             values = pa.chunked_array([chunk.storage for chunk in values.chunks], values.type.storage_type)
         return _period_starts(values, dtype) if dtype.startswith("period[") else values
 
-    def read(self, roles: Mapping[int, Role]) -> dict[int, pa.ChunkedArray]:
+    def read(self, roles: Mapping[int, Role]) -> Cells:
         columns = {column: self._column(column, self._load) for column in roles}
         for column, values in columns.items():
             if pa.types.is_nested(values.type) or pa.types.is_binary(values.type):

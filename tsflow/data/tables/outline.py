@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
 
 from tsflow.core.arrays import Bools, Ints
 from tsflow.data.cells.numerals import plain
@@ -11,10 +10,8 @@ from tsflow.data.cells.words import mentions_total
 from tsflow.data.coded import Coded, coded, combine, take
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.sources.header import CellKind
-from tsflow.data.sources.source import TableSource
+from tsflow.data.sources.source import Cells, TableSource
 from tsflow.data.tables.columns import Columns
-
-Cells = dict[int, pa.ChunkedArray]
 
 
 def filled_groups(

@@ -19,7 +19,7 @@ from tsflow.data.cells.words import is_total, name_key
 from tsflow.data.coded import Coded, as_column, coded, count_combinations, is_text, take
 from tsflow.data.reading_log import ReadingLog, counted
 from tsflow.data.sources.header import CellKind, kind_of
-from tsflow.data.sources.source import Role, TableSource
+from tsflow.data.sources.source import Cells, Role, TableSource
 from tsflow.data.tables.columns import Columns, label_candidates
 from tsflow.data.tables.outline import filled_beside, filled_groups
 
@@ -97,41 +97,23 @@ class LongTable:
 
 def read_table(source: TableSource, columns: Columns, date_format: str | None, log: ReadingLog) -> LongTable:
     """Fills in `columns.ids` where the rows decide them."""
-    numeric = [*columns.values, *columns.drivers]
     labelling = label_candidates(source, columns) if columns.ids is None else columns.ids
-    has_whole_times = len(columns.time) == 1 and columns.headers != "times"
-    roles: dict[int, Role] = dict.fromkeys(numeric, "number")
-    roles |= dict.fromkeys(columns.time, "time" if has_whole_times else "text")
-    roles |= dict.fromkeys([*labelling, *columns.where], "text")
-    cells = source.read(roles)
-    pa.default_memory_pool().release_unused()
-    if columns.values[1:] and len({cells[column].type for column in columns.values}) > 1:
-        cells |= _as_one_type(source, {column: cells[column] for column in columns.values})
-    log.facts.insert(0, counted(len(cells[numeric[0]]), "row"))
-    cells |= filled_groups(source, cells, columns, labelling, log)
-    origin = SourceRows(source)
-    if columns.headers == "times" and (legend := _legend_rows([cells[column] for column in columns.values])):
-        cells = {column: values[:-legend] for column, values in cells.items()}
-        log.notes.append(f"Left out the last {counted(legend, 'row')}, a legend.")
-    if columns.where:
-        origin = origin.take(kept := _filtered(source, cells, columns))
-        cells = {column: take(values, kept) for column, values in cells.items()}
-        log.facts.append(f"{kept.size:,} kept by where")
+    origin, cells = _read_cells(source, columns, labelling, log)
     ids = {column: tidy_labels(cells.pop(column)) for column in labelling}
+    times, time_names = [cells[column] for column in columns.time], [*map(source.title, columns.time)]
     if columns.ids is None:
-        columns.ids = _labels_of_rows(source, ids, [coded(cells[column]) for column in columns.time])
-    time_names = [source.title(column) for column in columns.time]
-    times = [cells[column] for column in columns.time]
+        columns.ids = _labels_of_rows(source, ids, [*map(coded, times)])
     if len(times) == 1 and date_format != "step":
         times = [from_start_date(times[0], time_names[0], source.preamble)]
     if len(times) > 1 and columns.headers != "times":
         times[0] = filled_beside(coded(times[0]), coded(times[1])).column()
+    numbers = [(source.title(column), cells[column]) for column in (*columns.values, *columns.drivers)]
     table = LongTable(
         origin,
-        times[0] if times else as_column(np.arange(1, len(cells[numeric[0]]) + 1)),
+        times[0] if times else as_column(np.arange(1, len(numbers[0][1]) + 1)),
         " + ".join(time_names) or "the header",
         {source.title(column): ids[column] for column in columns.ids},
-        [(source.title(column), cells[column]) for column in numeric],
+        numbers,
         columns.parts(),
     )
     if columns.headers:
@@ -145,6 +127,30 @@ def read_table(source: TableSource, columns: Columns, date_format: str | None, l
     if len(times) > 1:
         table = replace(table, time=join_parts(times, time_names, "%" in (date_format or "")))
     return _without_total_row(table, log) if columns.headers == "times" else table
+
+
+def _read_cells(
+    source: TableSource, columns: Columns, labelling: list[int], log: ReadingLog
+) -> tuple[SourceRows, Cells]:
+    """The chosen columns, without a legend or the rows that `where` leaves out."""
+    has_whole_times = len(columns.time) == 1 and columns.headers != "times"
+    roles: dict[int, Role] = dict.fromkeys([*columns.values, *columns.drivers], "number")
+    roles |= dict.fromkeys(columns.time, "time" if has_whole_times else "text")
+    roles |= dict.fromkeys([*labelling, *columns.where], "text")
+    origin, cells = SourceRows(source), source.read(roles)
+    pa.default_memory_pool().release_unused()
+    if len({cells[column].type for column in columns.values}) > 1:
+        cells |= _as_one_type(source, {column: cells[column] for column in columns.values})
+    log.facts.insert(0, counted(len(next(iter(cells.values()))), "row"))
+    cells |= filled_groups(source, cells, columns, labelling, log)
+    if columns.headers == "times" and (legend := _legend_rows([cells[column] for column in columns.values])):
+        cells = {column: values[:-legend] for column, values in cells.items()}
+        log.notes.append(f"Left out the last {counted(legend, 'row')}, a legend.")
+    if columns.where:
+        origin = origin.take(kept := _filtered(source, cells, columns))
+        cells = {column: take(values, kept) for column, values in cells.items()}
+        log.facts.append(f"{kept.size:,} kept by where")
+    return origin, cells
 
 
 def _legend_rows(spread: list[pa.ChunkedArray]) -> int:
@@ -171,14 +177,14 @@ def tidy_labels(column: pa.ChunkedArray) -> Coded:
     return cells.relabelled(labels)
 
 
-def _as_one_type(source: TableSource, cells: dict[int, pa.ChunkedArray]) -> dict[int, pa.ChunkedArray]:
+def _as_one_type(source: TableSource, cells: Cells) -> Cells:
     if not any(is_text(values) and values.null_count < len(values) for values in cells.values()):
         return {column: values.cast(pa.float64(), safe=False) for column, values in cells.items()}
     texts = source.read(dict.fromkeys(cells, "text"))
     return {column: values.cast(pa.string()) for column, values in texts.items()}
 
 
-def _filtered(source: TableSource, cells: dict[int, pa.ChunkedArray], columns: Columns) -> Ints:
+def _filtered(source: TableSource, cells: Cells, columns: Columns) -> Ints:
     kept = np.array(True)
     for column, wanted in columns.where.items():
         codes, labels = tidy_labels(cells[column])

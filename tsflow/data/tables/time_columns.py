@@ -50,8 +50,7 @@ def time_candidates(source: TableSource, free: list[int]) -> list[list[int]]:
     parts = _parts(source, free)
     if "month" in parts and dates == [parts.get("year")]:  # 2023/24 is a date, but not the whole of this one
         dates = []
-    numeric = [column for column in free if _could_be_times(source, column)]
-    named = [column for column in numeric if part_named(source.names[column]) == "date"]
+    named = [c for c in free if part_named(source.names[c]) == "date" and _could_be_times(source, c)]
     if dates := [column for column in dates if source.names[column] == "ds"] or dates or named:
         dates = [end for end in dates if not any(_ends(source, end, start) for start in dates)] or dates
         clock = _clock(source, free, parts, dates[0])
@@ -61,6 +60,7 @@ def time_candidates(source: TableSource, free: list[int]) -> list[list[int]]:
         if within == ["yearday"] or (within == ["month"] and "day" in parts):
             within += [part for part in _FROM_DAY if part in parts]
         return [[parts[part] for part in ("year", *within)]]
+    numeric = [column for column in free if _could_be_times(source, column)]
     worded = [c for c in free if mentions_time(source.names[c]) and source.kinds[c] is not CellKind.EMPTY]
     likely = [column for column in numeric if column in worded] or numeric[:1]
     likely = likely or [c for c in worded if part_named(source.names[c].removeprefix("Nth "))]
