@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tsflow.core.arrays import Bools, Floats, Ints, offsets_of
+from tsflow.core.arrays import Bools, Floats, Ints, offsets_of, ranges
 from tsflow.report import text
 from tsflow.report.blocks import Numbers, PerSeries
 from tsflow.rundir.run import Run
@@ -37,11 +37,6 @@ class SeriesRows:
     def offsets(self) -> Ints:
         return offsets_of(self.lengths)
 
-    @property
-    def places(self) -> Ints:
-        """Each row's place among those of its series."""
-        return np.arange(len(self)) - self.offsets[self.series]
-
     def __len__(self) -> int:
         return self.series.size
 
@@ -60,7 +55,11 @@ class SeriesRows:
 
     def first(self, most: Ints | int) -> "SeriesRows":
         """Each series' first rows."""
-        return self.take(self.places < np.broadcast_to(most, self.count)[self.series])
+        return self.take(ranges(self.offsets[:-1], np.minimum(self.lengths, most)))
+
+    def last(self, most: int) -> "SeriesRows":
+        lengths = np.minimum(self.lengths, most)
+        return self.take(ranges(self.offsets[1:] - lengths, lengths))
 
     def with_column(self, name: str, values: NDArray[Any]) -> "SeriesRows":
         return replace(self, columns=self.columns | {name: values})
@@ -90,11 +89,11 @@ class SeriesRows:
     def sums(self, values: Floats) -> Floats:
         """For each series; NaN for one without a value."""
         known = ~np.isnan(values)
-        counts, sums = (np.bincount(self.series[known], one, self.count) for one in (None, values[known]))
-        return np.where(counts, sums, np.nan)
+        sums = np.bincount(self.series, np.where(known, values, 0.0), self.count)
+        return np.where(np.bincount(self.series, known, self.count), sums, np.nan)
 
     def means(self, values: Floats) -> Floats:
-        return self.sums(values) / np.maximum(self.sums(1.0 - np.isnan(values)), 1)
+        return self.sums(values) / np.maximum(np.bincount(self.series, ~np.isnan(values), self.count), 1)
 
     def typical(self, column: str, times: float = 1) -> PerSeries:
         """For each series, the size that sets a column's decimals. Ten `times` as much drops a digit."""

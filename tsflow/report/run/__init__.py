@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from tsflow.report import text
 from tsflow.report.blocks import Block, Headline, Page, Picker, Section
 from tsflow.report.common import run_facts, setup_section, warnings_section
@@ -63,12 +61,11 @@ def run_page(run: Run, series: Sequence[str] = (), share: float = 1.0) -> Page:
 def _series_table(selection: Selection) -> Iterator[Block]:
     if selection.holding.total == 1:
         return
-    data, ahead = selection.data, selection.forecasts[selection.model]
     horizon = selection.horizon
-    recent = data.lengths[data.series] - data.places <= (horizon or data.lengths.max())
-    means = {"Recent mean" if horizon else "Mean": data.means(np.where(recent, data["value"], np.nan))}
-    coming = ahead.lengths[ahead.series] - ahead.places <= horizon
-    means |= {"Forecast mean": ahead.means(np.where(coming, ahead["forecast"], np.nan))} if horizon else {}
+    recent = selection.data.last(horizon) if horizon else selection.data
+    coming = selection.forecasts[selection.model].last(horizon)
+    means = {"Recent mean" if horizon else "Mean": recent.means(recent["value"])}
+    means["Forecast mean"] = coming.means(coming["forecast"])
     over = f"Means are over {text.count(horizon, selection.period)}." if horizon else ""
     yield selection.overview.table(
         selection.holding.held, means, text.sentences(over, selection.holding.note)
