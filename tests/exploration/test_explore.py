@@ -71,6 +71,33 @@ def test_masked_values_are_no_anomalies(explore):
     assert diagnostics["anomaly_count"] == 0 and diagnostics["series"]["y"]["before"]["min"] > 50
 
 
+def test_another_mask_is_not_answered_from_the_cache(tmp_path):
+    counts = []
+    for masked in (40, 41):
+        data = series(np.where(np.arange(96) == 40, 0, seasonal(96)), out=np.arange(96) == masked)
+        config = {"dataset": {"target": "y", "mask": "out"}}
+        found = tsflow.explore(config, data, tmp_path / str(masked), cache=tmp_path / "cache", report=False)
+        counts.append(found.table("anomalies.csv").num_rows)
+
+    assert counts == [0, 1]
+
+
+def test_a_plugins_transform_runs_and_is_never_stale(tmp_path):
+    source = """import tsflow
+class Times(tsflow.Transform):
+    def fit(self, y, context): return Scaled()
+class Scaled(tsflow.FittedTransform):
+    def apply(self, y, context): return y * FACTOR
+    def undo(self, forecast, y, context): ...
+"""
+    config = {"dataset": AIR, "plugins": [tmp_path / "times.py"], "transforms": ["times"]}
+    for factor in (2, 3):
+        (tmp_path / "times.py").write_text(source.replace("FACTOR", str(factor)))
+        found = tsflow.explore(config, None, tmp_path / str(factor), cache=tmp_path / "cache", report=False)
+        table = found.table("transformed.parquet").to_pandas()
+        assert table["value"].equals(factor * table["original"])
+
+
 def test_seasons_and_anomalies_follow_the_local_clock(explore):
     times = pd.date_range("2024-03-01", "2024-11-20", freq="h", tz="Europe/Berlin")
     y = 100 + 50 * ((times.hour >= 8) & (times.hour < 17)) + np.random.default_rng(0).normal(size=times.size)

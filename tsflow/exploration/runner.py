@@ -8,19 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tsflow.backtest.cases import Cutter, TrainingData
 from tsflow.config.explore import ExploreOptions
 from tsflow.config.loading import Config
-from tsflow.core.arrays import Floats
-from tsflow.core.errors import FitError, InputError, InputErrors
+from tsflow.core.errors import InputErrors
 from tsflow.core.panel import Panel
 from tsflow.data.dataset import Dataset, load_dataset
 from tsflow.engine.executor import Executor
 from tsflow.engine.files import write_text
-from tsflow.engine.step import digest
 from tsflow.exploration import findings
 from tsflow.exploration.steps import exploration_step, rows_table
-from tsflow.kernels.compiling import compile_missing
 from tsflow.pipeline.checks import domain_mistakes
 from tsflow.pipeline.provenance import identity, save_inputs
 from tsflow.pipeline.publishing import data_table
@@ -53,7 +49,6 @@ def run_exploration(
             folder.save(**identity(config, experiment, dataset.panel), reading=dataset.reading)
             save_inputs(folder.path, config, experiment, folder.facts.versions, frame)
             write_table(folder.path / "data.parquet", data_table(dataset.panel))
-            compile_missing([name for one in transforms for name in one.kernels], observer.note)
             _explore(dataset, transforms, experiment.explore, folder, executor)
             if report:
                 report(folder.path)
@@ -74,10 +69,8 @@ def _explore(
     panel = dataset.panel
     if panel.mask is not None:  # no model will see these values
         panel = replace(panel, values=np.where(panel.mask, np.nan, panel.values))
-    transformed = _transformed(panel, transforms) if transforms else None
     chosen = _chosen_series(panel, options.max_series)
-    inputs = digest(folder.facts.data_digest, folder.facts.code, folder.facts.versions)
-    step = exploration_step(panel, transformed, np.isin(np.arange(len(panel)), chosen), options, inputs)
+    step = exploration_step(panel, transforms, np.isin(np.arange(len(panel)), chosen), options)
     executor.run([step])
     tables = executor.output(step)
     anomalies, found = tables["anomalies"], dict(zip(*tables["records"].to_pydict().values(), strict=True))
@@ -86,10 +79,9 @@ def _explore(
     cleaning = [one for one in transforms[bool(dataset.interpolation) :] if one.keeps_values]
     summary = findings.summary(panel, records, anomalies, transforms, cleaning, options)
     write_text(folder.path / "diagnostics.json", to_json(summary) + "\n")
-    values = {"value": panel.values if transformed is None else transformed, "original": panel.values}
-    write_table(
-        folder.path / "transformed.parquet", rows_table(panel, np.arange(panel.values.size), **values)
-    )
+    after = tables["transformed"]["value"].to_numpy() if transforms else panel.values
+    both = rows_table(panel, np.arange(panel.values.size), value=after, original=panel.values)
+    write_table(folder.path / "transformed.parquet", both)
     write_table(folder.path / "decomposition.parquet", tables["decomposition"])
     write_table(folder.path / "anomalies.csv", anomalies)
     warnings = [*dataset.warnings, *findings.notices(summary)]
@@ -104,21 +96,3 @@ def _chosen_series(panel: Panel, most: int) -> list[int]:
         rest = np.linspace(most // 2, order.size - 1, most - most // 2).astype(np.int64)
         order = order[np.append(np.arange(most // 2), rest)]
     return order.tolist()
-
-
-def _transformed(panel: Panel, transforms: Sequence[Transform]) -> Floats:
-    """Fitted on each whole series: nothing here is scored."""
-    cutter = Cutter(TrainingData(panel, {}, np.zeros(len(panel), np.int64), np.ones(len(panel), bool)), 0)
-    results = []
-    for series, length in enumerate(panel.lengths.tolist()):
-        y, context = cutter.case(series, 0, length, 0)
-        for transform in transforms:
-            if np.isnan(y).all():
-                break
-            try:
-                fitted = transform.fit(y, context)
-                y, context = fitted.apply(y, context), fitted.apply_to_context(context)
-            except FitError as error:
-                raise InputError(f"on series {panel.names[series]!r}, {error}", key="transforms") from None
-        results.append(y)
-    return np.concatenate(results)
