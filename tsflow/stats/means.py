@@ -17,6 +17,12 @@ def varies(columns: Floats) -> Bools:
     return np.array([(column != column[0]).any() for column in columns.T], bool)
 
 
+def median(values: Floats) -> Floats:
+    """Along the last axis, of values without gaps. On short rows NumPy's own takes ten times as long."""
+    ordered, size = np.sort(values), values.shape[-1]
+    return (ordered[..., (size - 1) // 2] + ordered[..., size // 2]) / 2
+
+
 def trailing_mean(y: Floats, window: int, lag: int = 1, *, partial: bool = True) -> Floats:
     """The mean of each value and the `window - 1` before it, `lag` apart. NaN where none is observed.
 

@@ -35,7 +35,7 @@ class Curves(NamedTuple):
     def terms(self, context: Context, rows: slice) -> Floats:
         """(terms, rows)."""
         x = (_values(context, rows)[self.columns] - self.centres[:, None]) / self.spreads[:, None]
-        if self.inputs.max(initial=-1) >= len(x):
+        if max(self.inputs.tolist(), default=-1) >= len(x):
             x = np.concatenate((x, _lagged(x, context), x.clip(*self.limits[:, :, None]) ** 2))
         return np.maximum(x[self.inputs], self.knots[:, None])
 
@@ -43,8 +43,9 @@ class Curves(NamedTuple):
         return self._replace(inputs=self.inputs[terms], knots=self.knots[terms])
 
     def names(self, context: Context) -> list[str]:
-        names = (context.regressor_names[self.columns[i % self.columns.size]] for i in self.inputs.tolist())
-        return [context.sources.get(name, name) for name in names]
+        names = [context.regressor_names[column] for column in self.columns.tolist()]
+        drivers = [context.sources.get(name, name) for name in names]
+        return [drivers[i % len(drivers)] for i in self.inputs.tolist()]
 
 
 _NO_CURVES = Curves(
@@ -92,8 +93,8 @@ def regressor_curves(
     seen -= centres[:, None]
     products = seen @ seen.T
     squares = products.diagonal()
-    is_twin = np.tril(products**2 > (1 - 1e-9) * np.outer(squares, squares), -1).any(axis=1)
-    is_used = (ordered[:, -1] > ordered[:, 0]) & ~is_twin
+    first_twin = (products**2 > (1 - 1e-9) * squares * squares[:, None]).argmax(axis=1)
+    is_used = (ordered[:, -1] > ordered[:, 0]) & (first_twin == np.arange(len(values)))
     if (flags := _holiday_flags(context)) and is_used[flags].all():  # together they would single out weekends
         errors = whitener.errors(np.vstack((values[flags], target)))
         fits = (errors[:2] @ errors[2]) ** 2 / (errors[:2] ** 2).sum(axis=1)

@@ -14,7 +14,7 @@ _BLOCK = 512  # days: spans are rounded out to these, so that most cutoffs and h
 
 
 def _tabulated(function: Callable[[Times], Ints]) -> Callable[[Times], Ints]:
-    """A function of days, as a look-up for any times."""
+    """A function of days, as a look-up for ascending times."""
 
     @lru_cache(maxsize=64)
     def table(first: int, stop: int) -> Ints:
@@ -22,8 +22,8 @@ def _tabulated(function: Callable[[Times], Ints]) -> Callable[[Times], Ints]:
 
     def look_up(times: Times) -> Ints:
         days = times.view(np.int64) // DAY
-        first, last = int(days.min()) // _BLOCK, int(days.max()) // _BLOCK
-        return table(first, last + 1).take(days - first * _BLOCK, axis=-1)
+        first, last = int(days[0]) // _BLOCK, int(days[-1]) // _BLOCK
+        return table(first, last + 1).take(days - first * _BLOCK, axis=-1, mode="clip")
 
     return look_up
 

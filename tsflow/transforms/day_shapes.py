@@ -119,7 +119,8 @@ def _shapes(days: int) -> Floats:
 def _distances(context: Context, rows: slice, days: int) -> Ints:
     """(anchors, rows): the column of `_shapes` for each holiday and, up to weeks, for days of the month."""
     times = context.times[rows]
-    parts = [np.empty((0, times.size), np.int64) if context.holidays is None else context.holidays[rows].T]
-    if times.dtype.kind == "M" and days <= 7:
-        parts.append(month_distances(times))
-    return np.concatenate(parts, dtype=np.int64).clip(-_REACH - days, _REACH) + (_REACH + days)
+    has_months = times.dtype.kind == "M" and days <= 7
+    distances = month_distances(times) if has_months else np.empty((0, times.size), np.int64)
+    if context.holidays is not None:
+        distances = np.concatenate((context.holidays[rows].T.clip(-_REACH - days, _REACH), distances))
+    return distances + (_REACH + days)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tsflow.core.arrays import Bools, Floats, Ints, fill_linear
 from tsflow.core.context import Context
-from tsflow.stats.means import group_means, seasonal_pattern
+from tsflow.stats.means import group_means, median, seasonal_pattern
 from tsflow.stats.stepwise import CandidateTerms, Stepwise, Whitener, logarithms
 from tsflow.transforms.affine import FittedAffine, ScaleAndShift, restoring
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
@@ -52,7 +52,7 @@ def _fit(y: Floats, context: Context) -> FittedTransform:
     if yearly.any() and waves.any():
         heights = _heights(values - waves @ _wave_terms(y.size, year), year)
     # A phase that was not seen, such as a closed Sunday, belongs to a peak that lies on both its sides.
-    seen, figure = np.unique(phases[observed]), group_means(heights, phases, yearly.size)
+    seen, figure = np.bincount(phases[observed]).nonzero()[0], group_means(heights, phases, yearly.size)
     figure, inside = (np.interp(np.arange(yearly.size), seen, part[seen], 0, 0) for part in (figure, yearly))
     return FittedEarlySeason(year, figure * (inside == 1), waves, logs is not None)
 
@@ -90,15 +90,15 @@ def _peaks(
 ) -> tuple[Bools, Bools]:
     """The phases of the yearly peaks, and the points of all peaks, yearly or not."""
     year = context.periods[-1]
-    sizes = np.abs(np.nan_to_num(heights))
-    spread = 1.4826 * np.median(sizes[~np.isnan(heights)]) + 1e-9 * sizes.max()
+    sizes = np.fmax(np.abs(heights), 0.0)  # 0 at gaps
+    spread = 1.4826 * median(sizes[~np.isnan(heights)]) + 1e-9 * sizes.max()
     signs = np.where(sizes > _SHOULDER * spread, np.sign(heights), 0.0)
-    edges = np.flatnonzero(np.diff(signs, prepend=0, append=0))  # of the runs of one sign
-    tops = np.maximum.reduceat(np.append(sizes, 0.0), edges)[:-1] if edges.size else edges
     n, once, refuted = heights.size, [], 0.0
+    edges = [0, *((signs[1:] != signs[:-1]).nonzero()[0] + 1).tolist(), n]  # of the runs of one sign
+    tops = np.maximum.reduceat(sizes, edges[:-1])
     odd, yearly = np.zeros(n, bool), np.zeros(max(round(year), DATE_PHASES), bool)
     for run in np.flatnonzero(tops > _PEAK * spread).tolist():
-        (start, stop), top = edges[run : run + 2].tolist(), tops[run]
+        start, stop, top = edges[run], edges[run + 1], tops[run]
         at, sign = np.s_[start:stop], signs[start]
         peak = (sign * values[at]).max()
         if any(peak - sign * values[beside] < top / 2 for beside in (start - 1, stop) if 0 <= beside < n):
@@ -123,7 +123,8 @@ def _peaks(
 def _heights(values: Floats, year: float) -> Floats:
     """Above a level that peaks do not move: straight lines between the medians of overlapping quarters."""
     width = max(int(year / 4), 5)
-    starts = np.linspace(0, values.size - width, 2 * values.size // width).astype(np.int64)
+    count = 2 * values.size // width
+    starts = np.arange(count) * (values.size - width) // (count - 1)
     blocks = np.sort(values[starts[:, None] + np.arange(width)], axis=1)
     medians = blocks[np.arange(starts.size), np.isfinite(blocks).sum(axis=1) // 2]
     return values - np.interp(np.arange(values.size), starts + (width - 1) / 2, fill_linear(medians))

@@ -8,6 +8,7 @@ from tsflow.core.arrays import Bools, Floats, Ints
 from tsflow.core.context import Context
 from tsflow.core.frequency import season_length
 from tsflow.stats.intermittency import is_intermittent
+from tsflow.stats.means import median
 from tsflow.transforms.base import FittedTransform, Transform
 
 _FEWEST_POINTS = 8  # for a spread that means something
@@ -43,11 +44,10 @@ class Outliers(Transform):
         """The typical distance of a value from the median of its neighbours."""
         adjusted = _adjusted(values, periods)
         windows = sliding_window_view(adjusted[~np.isnan(adjusted)], 2 * self.longest + 1)
-        errors = np.abs(windows[:, self.longest] - _median(np.delete(windows, self.longest, 1)))
-        rounding = 1e-9 * _median(np.abs(values[~np.isnan(values)]))
-        spread = (
-            np.interp(_QUANTILE * (errors.size - 1), np.arange(errors.size), np.sort(errors)) / _NORMAL_SCORE
-        )
+        errors = np.abs(windows[:, self.longest] - median(np.delete(windows, self.longest, 1)))
+        rounding = 1e-9 * median(np.abs(values[~np.isnan(values)]))
+        bulk = np.interp(_QUANTILE * (errors.size - 1), np.arange(errors.size), np.sort(errors))
+        spread = bulk / _NORMAL_SCORE
         if spread <= rounding:
             spread = max(np.sqrt(np.mean(errors**2)), rounding)
         # A seasonal pattern drawn from few cycles has taken in part of the noise.
@@ -96,18 +96,12 @@ def _adjusted(values: Floats, periods: tuple[float, ...]) -> Floats:
         season = _numbered(np.rint(at % period).astype(np.int64) % round(period))
         level = np.interp(at, _medians(at.astype(np.float64), cycle), _medians(adjusted[at], cycle))
         adjusted[at] -= _medians(adjusted[at] - level, season)[season]
-    return adjusted - np.arange(values.size) * _median(np.diff(adjusted[at]) / np.diff(at))
+    return adjusted - np.arange(values.size) * median(np.diff(adjusted[at]) / np.diff(at))
 
 
 def _numbered(labels: Ints) -> Ints:
     """From 0 up, without the numbers that no label has."""
     return (np.bincount(labels) > 0).cumsum()[labels] - 1
-
-
-def _median(values: Floats) -> Floats:
-    """Along the last axis. On short rows NumPy's own takes ten times as long."""
-    ordered, size = np.sort(values), values.shape[-1]
-    return (ordered[..., (size - 1) // 2] + ordered[..., size // 2]) / 2
 
 
 def _medians(values: Floats, groups: Ints) -> Floats:
@@ -126,9 +120,9 @@ def _jumps(values: Floats, half: int) -> tuple[Floats, Floats]:
     at = np.flatnonzero(~np.isnan(values))
     observed = values[at]
     medians = np.empty(at.size)
-    medians[half:-half] = _median(sliding_window_view(observed, 2 * half + 1))
+    medians[half:-half] = median(sliding_window_view(observed, 2 * half + 1))
     for i in range(1, half):
-        medians[i], medians[-1 - i] = _median(observed[: 2 * i + 1]), _median(observed[-2 * i - 1 :])
+        medians[i], medians[-1 - i] = median(observed[: 2 * i + 1]), median(observed[-2 * i - 1 :])
     medians[0] = sorted([observed[0], medians[1], 3 * medians[1] - 2 * medians[2]])[1]  # Tukey's end rule
     medians[-1] = medians[-2]
     padded = np.concatenate((medians[:1], medians, medians[-1:]))
