@@ -34,8 +34,9 @@ def _detrended(y: Floats, size: int) -> Floats:
 
 
 @kernel()
-def _cycles(y: Floats, period: float, size: int, count: int) -> Floats:
+def _cycles(y: Floats, period: float) -> Floats:
     """The last cycles of the detrended series, a row each, newest first."""
+    size, count = int(period + 0.5), min(int(y.size / period), MOST_CYCLES)
     first = y.size - int((count + 1) * period)
     detrended, cycles = _detrended(y[first if first > 0 else 0 :], size), matrix(count, size)
     for age in range(count):
@@ -82,11 +83,11 @@ def _next_harmonic(circle: Floats, waves: Floats) -> None:
 
 
 @kernel()
-def _fit_profile(y: Floats, period: float, insist: bool, profile: Floats) -> float:
-    """Fills `profile`, which starts as zeros. Returns the mean square that the average cycle leaves."""
-    size, count = int(period + 0.5), int(y.size / period)
-    cycles, mean = _cycles(y, period, size, count if count < MOST_CYCLES else MOST_CYCLES), vector(size)
-    misfit, to_noise = _centre(cycles, mean)
+def _fit_profile(y: Floats, period: float, insist: bool, profile: Floats) -> None:
+    """Fills `profile`, which starts as zeros."""
+    size = int(period + 0.5)
+    cycles, mean = _cycles(y, period), vector(size)
+    _, to_noise = _centre(cycles, mean)
     circle, waves, again = matrix(2, size), matrix(2, size), matrix(2, size)
     for step in range(size):
         angle = 2 * math.pi * step / size
@@ -125,7 +126,6 @@ def _fit_profile(y: Floats, period: float, insist: bool, profile: Floats) -> flo
                 profile[1 + step] += (
                     terms * gains[k] / size * (cosines[k] * again[0, step] + sines[k] * again[1, step])
                 )
-    return misfit
 
 
 @kernel()
@@ -149,24 +149,27 @@ def fit_profiles(
     Logs need every value to be above `least_share` of the mean. Unless `insist`, a period that shows no
     season gets none.
     """
-    rest, best, use_logs = vector(y.size), math.inf, False
+    rests, best, use_logs, last = matrix(2, y.size), math.inf, not additive, periods.size - 1
     lowest, total, seen = math.inf, 0.0, 0.0
     for value in y:
         if not math.isnan(value):
             lowest, total, seen = min(lowest, value), total + value, seen + 1.0
-    for logs in range(0 if additive else 1, 2 if lowest > least_share * abs(total) / seen else 1):
-        recent, total, seen = y.size - MOST_CYCLES * periods[-1], 0.0, 0.0
+    may_log = lowest > least_share * abs(total) / seen
+    for logs in range(0 if additive else 1, 2 if may_log else 1):
+        rest, recent, total, seen = rests[logs], y.size - MOST_CYCLES * periods[last], 0.0, 0.0
         for t in range(y.size):
             rest[t] = math.log(y[t]) if logs else y[t]
             if logs and t >= recent and not math.isnan(y[t]):
                 total, seen = total + rest[t], seen + 1.0
-        misfit = 0.0
-        for i in range(periods.size):
-            misfit = _fit_profile(rest, periods[i], insist, profiles[logs, i])
+        for i in range(last):
+            _fit_profile(rest, periods[i], insist, profiles[logs, i])
             _add(rest, -1.0, profiles[logs, i], periods[i], y.size)
-        misfit *= math.exp(2.0 * total / seen) if logs else 1.0
-        if misfit < best or not additive:
-            best, use_logs = misfit, logs == 1
+        if additive and may_log:  # by what the longest period's average cycle leaves
+            misfit, _ = _centre(_cycles(rest, periods[last]), vector(int(periods[last] + 0.5)))
+            misfit *= math.exp(2.0 * total / seen) if logs else 1.0
+            if misfit < best:
+                best, use_logs = misfit, logs == 1
+    _fit_profile(rests[int(use_logs)], periods[last], insist, profiles[int(use_logs), last])
     return use_logs
 
 
