@@ -87,15 +87,9 @@ def _describe_origin(
 
 @kernel()
 def _same_phase(
-    rest: Floats,
-    size: int,
-    target: int,
-    period: int,
-    level: float,
-    scale: float,
-    ordered: Floats,
-    out: Floats,
-) -> None:
+    rest: Floats, size: int, target: int, period: int, level: float, scale: float,
+    ordered: Floats, out: Floats,
+) -> None:  # fmt: skip
     """The latest values at the target's phase; their mean, median and spread; and the latest's neighbours."""
     latest = target - period * ((target - size) // period + 1)
     count, total, spread = 0, 0.0, 0.0
@@ -205,7 +199,8 @@ def describe(
     spans: Ints, targets: Ints, short: int, long: float, recent: int, span: int, reach: int, typical: float,
     out: Floats, frames: Floats,
 ) -> None:  # fmt: skip
-    """For each of `targets` (origins, leads), fills the start of a row of `out`, and the guess and scale in `frames`.
+    """For each of `targets` (origins, leads), fills the start of a row of `out`, and the guess and scale in
+    `frames`.
 
     An origin is the number of points seen, the last of them observed; its `spans` latest are read.
     `terms` is (terms, times), and `effects` (origins, terms).

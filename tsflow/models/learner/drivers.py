@@ -135,11 +135,8 @@ def _forward_selection(evidence: TermEvidence) -> Ints:
 
 def _pool(evidence: TermEvidence) -> tuple[Floats, Floats]:
     """The panel's effects, and penalties that match how far series stray from them (empirical Bayes)."""
-    grams, moments, identity = (
-        evidence.grams[:, 1:, 1:],
-        evidence.grams[:, 1:, 0],
-        np.eye(evidence.serial.size),
-    )
+    grams, moments = evidence.grams[:, 1:, 1:], evidence.grams[:, 1:, 0]
+    identity = np.eye(evidence.serial.size)
 
     def fit(penalties: Floats, prior: Floats) -> tuple[Floats, Floats, Floats]:
         inverse = np.linalg.inv(grams + penalties[:, :, None] * identity)

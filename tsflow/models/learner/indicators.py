@@ -30,9 +30,8 @@ class Indicators:
             errors = np.diff(cycles.innovations(values, context.past.T), axis=0, prepend=0.0)
             errors /= np.sqrt(np.mean(errors**2, axis=0)) + 1e-300
             target, others = errors[:, 0], errors[:, 1:]
-            others = others - np.outer(
-                target, target @ others / target.size
-            )  # the target's own past is known
+            # What only repeats the target tells nothing, since its own past is known.
+            others = others - np.outer(target, target @ others / target.size)
             for lag in range(1, min(most + 1, target.size // 2)):
                 products[lag] += target[lag:] @ others[:-lag]
             squares += (target**2).sum() * np.mean(others**2, axis=0)
