@@ -1,13 +1,13 @@
 """Carries out steps in waves, each after its inputs: in this process if that is quicker, else on a pool."""
 
-import math
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from itertools import chain, count, groupby, islice
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,12 @@ from tsflow.engine.isolation import stop_helper
 from tsflow.engine.observer import Observer
 from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
 from tsflow.engine.step import Call, Deferred, Kept, Output, Result, Step, Tables, Task, map_nested
+from tsflow.engine.wave import Wave
 from tsflow.kernels.compiling import compile_missing
 
 SMALL_JOB_SECONDS = 6.0  # a worker takes over a second to start, so two would save little of a shorter job
 SMALL_TASK_SECONDS = 0.01  # a shorter one takes as long to send as to run
 TASKS_PER_WORKER = 12  # in a wave: enough to balance the loads. More would pass more outputs through here
-TASK_SECONDS = (1.0, 10.0)  # least, for that rule, and most, so that the progress display moves
 MOST_FRUITLESS_DEATHS = 3
 
 
@@ -69,7 +69,7 @@ class Executor:
         for cache in filter(None, (self._scratch, self.cache)):
             if (tables := cache.read(step.key, names)) is not None:
                 return tables
-        jobs = (Job(0, task, step.is_foreign) for task in self.tasks(step, 1))
+        jobs = (Job(0, task, step.is_foreign) for task in self._tasks(step, 1))
         return self._keep(step, [run_job(job).result for job in jobs])
 
     def resolve(self, argument: Any) -> Any:
@@ -88,7 +88,7 @@ class Executor:
         for writer in left.values():
             writer.write(map(self.resolve, writer.parts))
 
-    def tasks(self, step: Step, pieces: int, may_use_cache: bool = False) -> list[Task]:
+    def _tasks(self, step: Step, pieces: int, may_use_cache: bool = False) -> list[Task]:
         """A lone task that may, and can, reads its inputs from the cache and writes its output there."""
         work, uses_cache = step.work, may_use_cache and self._shares_cache
         if isinstance(work, Call):
@@ -130,7 +130,7 @@ class Executor:
     def _run_wave(self, steps: Sequence[Step]) -> None:
         uses = Counter(source.key for step in steps for source in step.inputs)
         self._held = {key: {} for key, count in uses.items() if count > 1}
-        wave = _Wave(steps, self)
+        wave = Wave(steps, partial(self._tasks, may_use_cache=True))
         with closing(self._results(wave)) as results:
             for finished in results:
                 self.observer.advance(finished.result.done, finished.result.failed)
@@ -145,9 +145,11 @@ class Executor:
                     if not uses[source.key]:
                         self._held.pop(source.key, None)
 
-    def _results(self, wave: "_Wave") -> Generator[Finished, None, None]:
+    def _results(self, wave: Wave) -> Generator[Finished, None, None]:
         is_quicker_here = not wave.is_foreign and self._is_quicker_here(wave)
-        jobs = wave.jobs(is_quicker_here)
+        # Work that is quicker here is cut only so that workers can take over, should it prove slow.
+        is_tiny = is_quicker_here and wave.seconds < SMALL_JOB_SECONDS / 20
+        jobs = wave.jobs(1 if is_tiny else TASKS_PER_WORKER * (1 if is_quicker_here else self.pool.workers))
         if is_quicker_here:
             start = time.monotonic()
             for job in jobs:
@@ -166,7 +168,9 @@ class Executor:
         while deaths < MOST_FRUITLESS_DEATHS:
             lost = [[job._replace(careful=True)] for job in wave.under_way()]
             try:
-                for finished in self.pool.run(chain(lost, wave.batches(jobs))):
+                for finished in self.pool.run(
+                    chain(lost, wave.batches(jobs, TASKS_PER_WORKER * self.pool.workers))
+                ):
                     deaths = 0
                     yield finished
                 return
@@ -177,7 +181,7 @@ class Executor:
             "Workers keep dying, perhaps for lack of memory. Try fewer --jobs; finished steps are cached."
         )
 
-    def _is_quicker_here(self, wave: "_Wave") -> bool:
+    def _is_quicker_here(self, wave: Wave) -> bool:
         if not wave.units and (len(wave.steps) == 1 or wave.seconds < SMALL_TASK_SECONDS * len(wave.steps)):
             return True
         return wave.seconds < SMALL_JOB_SECONDS and not (self.pool.is_remote or self._has_workers)
@@ -204,58 +208,3 @@ class Executor:
             self._scratch = Cache(Path(folder))
         self._scratch.write(step.key, tables)
         return tables
-
-
-class _Wave:
-    """Steps that do not depend on each other. It cuts them into jobs as workers ask, and gathers shares."""
-
-    def __init__(self, steps: Sequence[Step], executor: Executor) -> None:
-        self.steps, self._executor = sorted(steps, key=lambda step: step.shard), executor
-        self.seconds = sum(step.seconds for step in steps)
-        self.units = sum(step.units for step in steps)
-        self.is_foreign = any(step.is_foreign for step in steps)
-        self._under_way: dict[int, tuple[Step, Job]] = {}
-        self._expected: Counter[str] = Counter()
-        self._shares: dict[str, list[Finished]] = defaultdict(list)
-        self._seconds_done = 0.0  # as estimated
-
-    @property
-    def share_done(self) -> float:
-        return max(self._seconds_done / self.seconds, 1e-9) if self.seconds else 1.0
-
-    def jobs(self, is_quicker_here: bool) -> Iterator[Job]:
-        """What is quicker here is cut only so that workers can take over, should it prove slow."""
-        numbers, wanted = count(), TASKS_PER_WORKER * (1 if is_quicker_here else self._executor.pool.workers)
-        is_small = is_quicker_here and self.seconds < SMALL_JOB_SECONDS / 20
-        least = 1 if is_small or not self.units else math.ceil(wanted / len(self.steps))
-        task_seconds = min(max(self.seconds / wanted, TASK_SECONDS[0]), TASK_SECONDS[1])
-        for step in self.steps:
-            tasks = self._executor.tasks(step, max(least, math.ceil(step.seconds / task_seconds)), True)
-            self._expected[step.key] = len(tasks)
-            for task in tasks:
-                job = Job(next(numbers), task, careful=False)
-                self._under_way[job.number] = step, job
-                yield job
-
-    def batches(self, jobs: Iterator[Job]) -> Iterator[list[Job]]:
-        """A shard's steps go together, so that its data is sent, and its layout worked out, only once."""
-        for _, own in groupby(jobs, lambda job: self.step_of(job).shard or job.number):
-            for job in own:
-                more = TASK_SECONDS[0] / max(self.step_of(job).seconds, 0.001)
-                yield [job, *islice(own, int(more))]  # noqa: B031 - it is meant to go on where it was
-
-    def under_way(self) -> list[Job]:
-        return [job for _, job in self._under_way.values()]
-
-    def step_of(self, job: Job) -> Step:
-        return self._under_way[job.number][0]
-
-    def record(self, finished: Finished) -> tuple[Step, list[Result]]:
-        """The job's step, with all its shares in order if this was the last."""
-        step, _ = self._under_way.pop(finished.number)
-        self._seconds_done += step.seconds / self._expected[step.key]
-        self._shares[step.key].append(finished)
-        if len(self._shares[step.key]) < self._expected[step.key]:
-            return step, []
-        shares = sorted(self._shares.pop(step.key), key=lambda share: share.number)
-        return step, [share.result for share in shares]

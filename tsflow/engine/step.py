@@ -73,7 +73,7 @@ class Step:
     units: int = 0  # fits, for the progress display
     kernels: tuple[str, ...] = ()
     is_foreign: bool = False  # it runs a user's code, so it stays out of the calling process
-    shard: str = ""  # steps with the same one share arguments, so they go to a worker together
+    shard: str | None = None  # steps on one shard run in a row, after those without one, and share its data
 
     @cached_property
     def inputs(self) -> tuple["Step", ...]:

@@ -107,6 +107,7 @@ class Fitter:
             count,
             self.kernels,
             self.is_foreign,
+            None if self.model.learns_across else shard.prefix,
         )
 
     def _what_ifs(self, shard: Shard) -> WhatIfs | None:

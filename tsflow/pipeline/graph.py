@@ -32,7 +32,7 @@ class Graph:
         parts = {"options": digest(function.__qualname__, self._describe(arguments))}
         name = f"{kind} {model or 'from fits'}{shard.suffix}"
         work, seconds = Call(function, arguments), shard.rows * ROW_SECONDS
-        self.steps.append(Step(name, kind, model, parts, work, seconds, shard=f"[{shard.prefix}]"))
+        self.steps.append(Step(name, kind, model, parts, work, seconds, shard=shard.prefix))
         return self.steps[-1]
 
     def pooled(self, steps: Sequence[Step], scope: Scope) -> Step:

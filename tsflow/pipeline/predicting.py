@@ -44,18 +44,12 @@ class PredictionSteps:
             self.by_model[label] = self._reconciled(label, predictions) if scope.reconciles else predictions
 
     def _fits(self, fitters: Mapping[str, Fitter]) -> dict[str, ByShard]:
-        """Steps run in the order that they are added: the longest first, then shard by shard."""
         fits: dict[str, ByShard] = {label: {} for label in fitters}
-        steps = self._graph.steps
         for label, fitter in fitters.items():
-            for cohort in self._scope.split(fitter.cohort_size) if fitter.model.learns_across else ():
-                steps.append(fitter.step(cohort))
-                fits[label] |= shares(steps[-1], cohort)
-        for shard in self._scope.shards:
-            for label, fitter in fitters.items():
-                if not fitter.model.learns_across:
-                    steps.append(fitter.step(shard))
-                    fits[label][shard] = steps[-1]
+            is_across, scope = fitter.model.learns_across, self._scope
+            for shard in scope.split(fitter.cohort_size) if is_across else scope.shards:
+                self._graph.steps.append(step := fitter.step(shard))
+                fits[label] |= shares(step, shard) if is_across else {shard: step}
         return fits
 
     def _combined(self, label: str, ensemble: Ensemble, fits: Mapping[str, ByShard]) -> ByShard:
