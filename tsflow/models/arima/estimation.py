@@ -42,6 +42,10 @@ class ArimaEstimate(NamedTuple):
     start: int  # where filtering starts: a form that was chosen on recent points need not suit older ones
     converged: bool
 
+    @property
+    def n_coefficients(self) -> int:
+        return self.coefficients.size + self.slopes.size - self.dropped.size
+
 
 def estimate_arima(
     y: Floats, context: Context, orders: Orders, criterion: str, exhaustive: bool

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from tsflow.core.context import Context
 from tsflow.core.errors import FitError
 from tsflow.core.forecast import Normal, Responses
 from tsflow.models.arima.estimation import ArimaEstimate
-from tsflow.models.arima.likelihood import Likelihood
+from tsflow.models.arima.likelihood import Form, Likelihood
 from tsflow.models.arima.structure import Structure
 from tsflow.models.base import Fitted, Summary
 from tsflow.models.harmonics import phase_counts
@@ -47,7 +48,7 @@ class FittedArima(Fitted):
 
     def forecast(self, horizon: int) -> Normal:
         structure, ahead = self.estimate.structure, slice(self.n, self.n + horizon)
-        unbiased = self.variance * self.count / max(self.count - count_coefficients(self.estimate), 1)
+        unbiased = self.variance * self.count / max(self.count - self.estimate.n_coefficients, 1)
         sd = np.sqrt(self.variances[ahead] * unbiased) * structure.scale
         mean = self.predictions[ahead] * structure.scale + structure.shift
         return Normal(mean, sd, lambda: self._loadings(sd), lambda: Responses(self._effects(horizon)))
@@ -73,7 +74,10 @@ class FittedArima(Fitted):
         deviance = (
             self.count * math.log(2 * math.pi * variance) + self.log_variances + self.squares / variance
         )
-        values = [*(estimate.coefficients * ar_signs(estimate)).tolist(), *(estimate.slopes * scale).tolist()]
+        values = [
+            *(estimate.coefficients * _lags(estimate.form)[1]).tolist(),
+            *(estimate.slopes * scale).tolist(),
+        ]
         loglik = -deviance / 2 - self.count * math.log(scale)
         return summarise(estimate, "native", [*values, self.variance * scale * scale], loglik, self.count)
 
@@ -152,21 +156,20 @@ def anchored(y: Floats, structure: Structure) -> Floats:
     return y
 
 
-def ar_signs(estimate: ArimaEstimate) -> Floats:
-    """Turns the lag polynomials' coefficients into the usual ones, and back."""
-    return np.array([-1.0, 1.0, -1.0, 1.0]).repeat(estimate.form[:4])
-
-
-def count_coefficients(estimate: ArimaEstimate) -> int:
-    return estimate.coefficients.size + estimate.slopes.size - estimate.dropped.size
+@lru_cache(maxsize=1024)
+def _lags(form: Form) -> tuple[tuple[str, ...], Floats]:
+    """The ARMA coefficients' names, and the signs that turn the lag polynomials' into the usual ones."""
+    blocks = zip(("ar", "ma", "sar", "sma"), form, strict=False)
+    names = tuple(f"{block}{lag + 1}" for block, order in blocks for lag in range(order))
+    return names, np.array([-1.0, 1.0, -1.0, 1.0]).repeat(form[:4])
 
 
 def parameter_names(estimate: ArimaEstimate) -> list[str]:
     """ARMA coefficients, every regression term, then the variance."""
-    blocks = zip(("ar", "ma", "sar", "sma"), estimate.form, strict=False)
-    names = [f"{block}{lag + 1}" for block, order in blocks for lag in range(order)]
-    first = len(names)
-    names += [*estimate.structure.term_names(), "sigma2"]
+    names, first = (
+        [*_lags(estimate.form)[0], *estimate.structure.term_names(), "sigma2"],
+        estimate.coefficients.size,
+    )
     for index in range(first, first + len(estimate.structure.regressors)):
         if names.count(names[index]) > 1:
             names[index] += " (regressor)"
@@ -179,7 +182,7 @@ def summarise(
     """`values` go with `parameter_names`."""
     structure, names = estimate.structure, parameter_names(estimate)
     params = dict(zip(names, values, strict=True))
-    for term in estimate.dropped:
+    for term in estimate.dropped.tolist():
         del params[names[estimate.coefficients.size + term]]
 
     p, q, seasonal_p, seasonal_q, _ = estimate.form
@@ -188,7 +191,9 @@ def summarise(
         spec += f"({seasonal_p},{structure.D},{seasonal_q})[{structure.period}]"
     extras = [names[-2]] if structure.constant else []
     extras += [f"Fourier[{wave.period:g}]({wave.harmonics[-1]})" for wave in structure.waves]
-    left_out = [structure.regressors[term] for term in estimate.dropped if term < len(structure.regressors)]
+    left_out = [
+        structure.regressors[term] for term in estimate.dropped.tolist() if term < len(structure.regressors)
+    ]
     if used := len(structure.regressors) - len(left_out):
         extras.append(f"{used} regressor{'s' * (used > 1)}")
     if extras:
@@ -197,6 +202,4 @@ def summarise(
         spec += f"; cannot estimate {', '.join(left_out)}"
     differencing = f"d={structure.d}" + (f" D={structure.D}[{structure.period}]" if structure.D else "")
     comparable = f"arima {engine} {differencing}"
-    return Summary(
-        spec, params, loglik, count_coefficients(estimate) + 1, count, comparable, estimate.converged
-    )
+    return Summary(spec, params, loglik, estimate.n_coefficients + 1, count, comparable, estimate.converged)

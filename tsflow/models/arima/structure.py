@@ -81,8 +81,8 @@ class Structure(NamedTuple):
         """A row that differencing turns into a constant, or no row."""
         if not self.constant:
             return np.empty((0, stop - start))
-        degree = self.d + self.D
-        return np.arange(start + 1.0, stop + 1.0)[None] ** degree / math.factorial(degree)
+        time, degree = np.arange(start + 1.0, stop + 1.0)[None], self.d + self.D
+        return time if degree == 1 else time**degree / math.factorial(degree)
 
     def effect(self, slopes: Floats, context: Context, start: int, stop: int) -> Floats:
         """`slopes @ terms(context, start, stop)`, without holding the terms in memory."""
