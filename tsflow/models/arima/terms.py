@@ -36,7 +36,7 @@ def without_regression(y: Floats, terms: Floats) -> Floats:
     """`y` less its least-squares fit on the terms, keeping its level and its linear trend."""
     if 2 * (len(terms) + 1) > y.size:
         return y
-    columns = np.concatenate((terms, np.arange(y.size)[None]))
+    columns = np.concatenate((terms, np.arange(float(y.size))[None]))
     columns -= columns.sum(axis=1, keepdims=True) / y.size
     columns /= np.maximum(np.abs(columns).max(axis=1, keepdims=True), 1e-300)
     slopes = np.linalg.lstsq(columns @ columns.T, columns @ y, rcond=1e-12)[0]
