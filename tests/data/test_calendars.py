@@ -234,3 +234,10 @@ def test_examples_load_without_gaps_or_warnings(name):
     dataset = load_dataset(DatasetOptions(example=name))
     assert np.isfinite(dataset.panel.values).all()
     assert not dataset.warnings
+
+
+@pytest.mark.parametrize("start", ["2023-03-20", "2023-08-25"])
+def test_clocks_that_change_at_midnight(read, start):
+    times = pd.date_range(start, periods=500, freq="h", tz="America/Santiago").tz_localize(None)
+    dataset = read((times, range(500)))
+    assert (dataset.options.timezone, dataset.panel.values.tolist()) == ("America/Santiago", [*range(500)])

@@ -190,6 +190,7 @@ def long_lines():
 @pytest.mark.parametrize("last", ["160001,2.5,café", '160001,"2.5",x', "160001,$2.5,x\nThe end"])
 def test_a_surprise_at_the_end_of_a_large_file(read, long_lines, last):
     dataset = read("\n".join(["t,y,id", *long_lines, last]).encode("cp1252"), id="id")
+    assert ("cp1252 (inferred" in dataset.reading[0]) == (not last.isascii())
     assert dataset.panel.values.sum() == sum(step % 7 for step in range(1, 160_001)) + 2.5
 
 

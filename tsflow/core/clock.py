@@ -15,6 +15,7 @@ COMMON_ZONES = (
     *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles")),
     "Australia/Sydney",
     "Pacific/Auckland",
+    "America/Santiago",
 )
 
 

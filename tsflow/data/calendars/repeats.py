@@ -76,7 +76,7 @@ def merge_repeats(rows: TimedRows, repeats: Repeats, log: ReadingLog) -> TimedRo
         times = [rows.label(code) for code in np.unique(codes[excused]).tolist()]
         log.notes.append(f"Averaged the two values where the clocks went back: {listing(times, 3)}.")
     for index, (low, high) in enumerate(repeats.ranges()):
-        rows.columns[index][repeats.leaders] = low if index in rows.categories else (low + high) / 2
+        rows.columns[index][repeats.leaders] = low if index in rows.categories else low / 2 + high / 2
     kept = np.ones(rows.series.size, bool)
     kept[repeats.members], kept[repeats.leaders] = False, True
     return rows.take(np.flatnonzero(kept))

@@ -87,7 +87,8 @@ def _clocks_go_back(zone: str, tick: int) -> float:
 
 
 def _on_sunday_night(ticks: Ints) -> Bools:
-    return (weekday_of(ticks) == 6) & (ticks % DAY <= 4 * HOUR)
+    """From 23:00 on Saturday to 4:00, when clocks change."""
+    return (weekday_of(ticks + HOUR) == 6) & ((ticks + HOUR) % DAY <= 5 * HOUR)
 
 
 def repeats_at_clock_change(ticks: Ints) -> Bools:

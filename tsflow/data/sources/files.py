@@ -77,7 +77,7 @@ def _open_file(path: Path, options: DatasetOptions) -> TableSource:
         return open_workbook(path, options)
     is_packed, lines = head.startswith(b"\x1f\x8b"), head[: head.rfind(b"\n")]
     if len(head) == HEAD_BYTES and not is_packed and options.encoding is None and _streams(lines):
-        text, encoding = lines.decode("utf-8-sig"), "utf-8"
+        text, encoding = lines.decode("utf-8-sig"), ""
         source = TextSource(path.name, path, text, options, find_separator(text))
     else:
         text, encoding = decode(
@@ -88,9 +88,8 @@ def _open_file(path: Path, options: DatasetOptions) -> TableSource:
             raise SeveralTablesError([source, *rivals])
     if separator := _SEPARATORS.get(source.style.separator):
         source.facts.insert(0, f"separated by {separator}")
-    if encoding != "utf-8":
-        is_known = options.encoding or encoding == "utf-16"
-        source.facts.insert(0, encoding if is_known else f"{encoding} (inferred: dataset.encoding sets it)")
+    if encoding:
+        source.facts.insert(0, encoding)
     return source
 
 

@@ -145,7 +145,10 @@ class TextSource(TableSource):
     def _text(self) -> str:
         if isinstance(self._content, bytes):
             return self._content.decode()
-        return decode(self._content.read_bytes(), self.label, self._options.encoding)[0]
+        text, encoding = decode(self._content.read_bytes(), self.label, self._options.encoding)
+        if encoding and encoding not in self.facts:  # the file's start did not show it
+            self.facts.insert(0, encoding)
+        return text
 
     def locate(self, row: int) -> str:
         records = self._records(self._text(), self._skipped)
