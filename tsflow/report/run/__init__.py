@@ -20,7 +20,7 @@ from tsflow.scoring.verdict import margin
 def run_page(run: Run, series: Sequence[str] = (), share: float = 1.0) -> Page:
     selection, info = Selection(run, series, share), run.info
     lines, holding = SeriesLines(selection), selection.holding
-    answer, *detail = info.get("verdict_sentences") or [info["verdict"]]
+    answer, *detail = info.get("verdict_sentences") or _verdict_of_format_1(run)
     counts = {"model": len(selection.board) * selection.is_tested, "fold": len(info["folds"])}
     backtests = [
         *forecasts.backtest_blocks(lines),
@@ -34,7 +34,7 @@ def run_page(run: Run, series: Sequence[str] = (), share: float = 1.0) -> Page:
         title=info["name"],
         facts=[*run_facts(run), *(text.count(count, noun) for noun, count in counts.items() if count)],
         answer=answer,
-        detail=text.sentences(*detail, _why_not_the_winner(selection)),
+        detail=text.sentences(*detail),
         headlines=[*_headlines(selection), *update_headlines(selection), *event_headlines(selection)],
         sections=[
             Section("Needs attention", [one.table for one in selection.flagged]),
@@ -84,10 +84,10 @@ def _ranking(selection: Selection) -> Iterator[Block]:
     yield from leaderboards.aic_tables(selection)
 
 
-def _why_not_the_winner(selection: Selection) -> str:
-    if selection.run.winner in (None, selection.model) or not selection.run.config["forecast"]["model"]:
-        return ""
-    return f"The forecast is by {selection.model}, not the winner, because forecast.model names it."
+def _verdict_of_format_1(run: Run) -> Iterator[str]:
+    yield run.info["verdict"]
+    if (model := run.info["forecast_model"]) not in (None, run.winner):
+        yield f"forecast.csv holds {model}, since forecast.model names it."
 
 
 def _headlines(selection: Selection) -> list[Headline]:
