@@ -346,6 +346,18 @@ def test_totals_scenarios_drivers_and_a_partial_plan_show_the_runs_own_numbers(r
     assert cells(blocks(page, "On the 12 points that plan covers")[0])["Model"][0] == "plan"
 
 
+def test_the_drivers_chart_keeps_the_two_turns_of_a_repeated_hour_apart(run):
+    times = pd.date_range("2024-10-20", periods=180, freq="h", tz="Europe/Berlin")
+    data = pd.DataFrame({"time": times, "x": np.random.default_rng(0).normal(size=180)})
+    data["y"] = (100 + 5 * data["x"])[:168]
+    done = run(data, dataset={"target": "y", "regressors": ["x"]}, models=["regression"])
+
+    chart = blocks(run_page(done), "Forecast and baseline")[0]
+
+    assert done.forecast["time"].duplicated().sum() == 1
+    np.testing.assert_allclose(mark(chart, "Forecast").y, done.forecast["forecast"])
+
+
 def test_the_largest_of_many_events_leads_and_spans_lie_on_month_ends(run):
     y = seasonal(120)
     y[108] *= 2

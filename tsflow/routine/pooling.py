@@ -77,7 +77,7 @@ class Rescored:
 
 
 def pool_scores(forecasts: Mapping[Run, pd.DataFrame]) -> Rescored | None:
-    """From each run's table of `with_actuals`, oldest first. None if no actual has arrived."""
+    """From each run's forecast beside its actuals, oldest first. None if no actual has arrived."""
     runs = [run for run, table in forecasts.items() if table["actual"].notna().any()]
     if not runs:
         return None

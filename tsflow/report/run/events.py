@@ -5,16 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsflow.report import text
-from tsflow.report.blocks import (
-    Block,
-    Chart,
-    Headline,
-    Mark,
-    Numbers,
-    Section,
-    SeriesColumns,
-    TableBlock,
-)
+from tsflow.report.blocks import Block, Chart, Headline, Mark, Numbers, Section, SeriesColumns, TableBlock
 from tsflow.report.common import line
 from tsflow.report.reading import Columns, SeriesRows
 from tsflow.report.run.selection import Selection

@@ -1,22 +1,15 @@
 """The run report's blocks for planners: totals, scenarios and drivers."""
 
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 
 from tsflow.report import text
-from tsflow.report.blocks import (
-    MUTED,
-    PALETTE,
-    Block,
-    Mark,
-    Section,
-    SeriesColumns,
-    TableBlock,
-)
+from tsflow.report.blocks import MUTED, PALETTE, Block, Mark, Section, SeriesColumns, TableBlock
+from tsflow.report.reading import SeriesRows
 from tsflow.report.run.forecasts import forecast_columns
 from tsflow.report.run.lines import SeriesLines, fan, line_of
+from tsflow.rundir.changes import point_keys
 
 MOST_TOTALS = 80  # rows of one series: a year of weeks, months and quarters
 MOST_LINES = len(PALETTE) - 1  # scenarios or drivers with a colour of their own
@@ -97,44 +90,53 @@ def _drivers(lines: SeriesLines) -> Iterator[Block]:
     selection = lines.selection
     if not len(rows := selection.rows("drivers.parquet")):
         return
-    is_baseline, effect = rows["driver"] == "baseline", rows["effect"]
-    periods, period = rows.grouped(rows["time"])
-    effects = rows.take(~is_baseline & (effect != 0))
-    # Each driver's row of largest effect comes first in its series.
-    effects = effects.sorted_by(-np.abs(effects["effect"]))
-    peaks, driver = effects.grouped(effects["driver"])
-    peaks = peaks.with_column("sum", np.bincount(driver, effects["effect"], len(peaks)))
-    peaks = peaks.with_column("size", np.bincount(driver, np.abs(effects["effect"]), len(peaks)))
-    shares = peaks["size"] / peaks.sums(peaks["size"])[peaks.series]
-    names = list(dict.fromkeys(peaks["driver"][np.argsort(-shares)]))
+    drivers = _summed_effects(rows)
+    shares = drivers["size"] / drivers.sums(drivers["size"])[drivers.series]
+    yield from _driver_charts(lines, rows, list(dict.fromkeys(drivers["driver"][np.argsort(-shares)])))
+    if not len(drivers):
+        return
+    drivers = drivers.sorted_by(-drivers["size"])
+    like = drivers.typical("effect")
+    columns: SeriesColumns = {
+        "Driver": drivers.per_series("driver"),
+        "Summed over the horizon": drivers.numbers("sum", like, signed=True),
+        "Largest effect": drivers.numbers("effect", like, signed=True),
+        "When": drivers.labels("time", selection.unit),
+    }
+    yield TableBlock.by_series(columns, selection.opening, first_rows=6)
+
+
+def _summed_effects(rows: SeriesRows) -> SeriesRows:
+    """For each series and driver, its row of largest effect, with the `sum` of all and of their `size`."""
+    rows = rows.take((rows["driver"] != "baseline") & (rows["effect"] != 0))
+    rows = rows.sorted_by(-np.abs(rows["effect"]))
+    largest, groups = rows.grouped(rows["driver"])
+    largest = largest.with_column("sum", np.bincount(groups, rows["effect"]))
+    return largest.with_column("size", np.bincount(groups, np.abs(rows["effect"])))
+
+
+def _driver_charts(lines: SeriesLines, rows: SeriesRows, names: list[str]) -> Iterator[Block]:
+    """`names` are the drivers with an effect, the strongest first."""
+    selection, drivers = lines.selection, rows.grouped(rows["driver"])[1]
+    # By point and not by time, or both turns of a repeated hour would be added up.
+    rows = rows.sorted_by(drivers)
+    periods, period = rows.grouped(point_keys(rows["time"], selection.unit, np.sort(drivers)))
+    is_baseline = rows["driver"] == "baseline"
     parts = {name: rows["driver"] == name for name in names[:MOST_LINES]}
     if len(names) > MOST_LINES:
         parts["All others"] = ~is_baseline & ~np.any(list(parts.values()), axis=0)
-    # A driver may have any name, so its column is known by its number.
-    counted = {"forecast": True, "baseline": is_baseline} | dict(
-        zip(map(str, count()), parts.values(), strict=False)
-    )
-    for column, is_counted in counted.items():
-        periods = periods.with_column(column, np.bincount(period, effect * is_counted))
+    counted = {f"effect of {name}": is_own for name, is_own in parts.items()}
+    for column, is_counted in ({"forecast": True, "baseline": is_baseline} | counted).items():
+        periods = periods.with_column(column, np.bincount(period, rows["effect"] * is_counted))
     periods = selection.holding.coarse(lines.thinned(periods))
     marks = [
         line_of(periods, "forecast", "Forecast", selection.colour(selection.model)),
         line_of(periods, "baseline", "With every driver at its usual value", MUTED, dashed=True),
     ]
     yield lines.alone("Forecast and baseline", periods, marks, wide=False)
-    if not names:
-        return
     bars = [
-        Mark("bars", periods.per_series("time"), periods.per_series(str(key)), name, colour)
-        for key, (name, colour) in enumerate(zip(parts, (*PALETTE[1:], MUTED), strict=False))
+        Mark("bars", periods.per_series("time"), periods.per_series(f"effect of {name}"), name, colour)
+        for name, colour in zip(parts, (*PALETTE[1:], MUTED), strict=False)
     ]
-    yield lines.alone("Effects", periods, bars, y_name="Effect", stacked=True, levels=[0], wide=False)
-    peaks = peaks.sorted_by(-peaks["size"])
-    like = peaks.typical("effect")
-    columns: SeriesColumns = {
-        "Driver": peaks.per_series("driver"),
-        "Summed over the horizon": peaks.numbers("sum", like, signed=True),
-        "Largest effect": peaks.numbers("effect", like, signed=True),
-        "When": peaks.labels("time", selection.unit),
-    }
-    yield TableBlock.by_series(columns, selection.opening, first_rows=6)
+    if bars:
+        yield lines.alone("Effects", periods, bars, y_name="Effect", stacked=True, levels=[0], wide=False)

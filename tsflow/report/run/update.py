@@ -3,15 +3,7 @@
 from collections.abc import Iterator
 
 from tsflow.report import text
-from tsflow.report.blocks import (
-    INK,
-    MUTED,
-    Block,
-    Headline,
-    Section,
-    SeriesColumns,
-    TableBlock,
-)
+from tsflow.report.blocks import INK, MUTED, Block, Headline, Section, SeriesColumns, TableBlock
 from tsflow.report.run.lines import SeriesLines, fan, line_of
 from tsflow.report.run.selection import Selection
 
