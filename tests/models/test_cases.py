@@ -26,13 +26,10 @@ def cutter():
     return Cutter(TrainingData(panel, {}, np.zeros(1, np.int64), np.ones(1, bool)), 0)
 
 
-def test_text_becomes_flags_and_a_blank_is_the_usual_label_and_marked():
-    cases = cutter()
-    assert cases.case(0, 0, 3, 2)[1].unknown is None
-    context = cases.case(0, 0, 5, 2)[1]
+def test_text_becomes_flags_and_a_blank_is_the_usual_label():
+    context = cutter().case(0, 0, 5, 2)[1]
     assert context.regressor_names == ("promo=none", "promo=flyer", "promo=display")
     assert context.regressors[-3:].tolist() == [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
-    assert np.flatnonzero(context.unknown.any(axis=1)).tolist() == [6]
     assert (context.sources["promo=flyer"], context.static) == ("promo", {"shop": "north", "area": 120.0})
 
 

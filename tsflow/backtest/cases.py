@@ -75,10 +75,13 @@ class Cutter:
         first, position = self._offsets[series], self._starts[series]
         rows, dates = slice(first + start, first + end), slice(position + start, position + end + horizon)
         regressors, past = self._no_columns[dates], self._no_columns[start:end]
-        unknown = holidays = peers = None
+        holidays = peers = None
         if self._names or self._holiday_names:
             flags, distances = self._calendar_inputs(place := self._places[series])
-            regressors, unknown = self._regressors(series, start, end + horizon, flags[dates])
+            given = _given(panel, series, end + horizon)[start:]
+            if np.isnan(given).any():
+                given = self._filled(series)[start : end + horizon]
+            regressors = _encoded(panel, panel.regressor_names, given, flags[dates])
             if distances is not None:
                 # Unless a window bars it, the others' history reaches back before this series began.
                 holidays, peers = distances[dates], self._peers(place, start and dates.start, position + end)
@@ -86,21 +89,11 @@ class Cutter:
             past = _encoded(panel, panel.past_names, _without_gaps(panel, panel.past_names, panel.past[rows]))
         context = Context(
             calendar.periods, horizon, calendar.times[dates], calendar.unit, regressors, self._names, past,
-            self._past_names, self._seeds[series] + end, True, self._static[series], self._sources, unknown,
+            self._past_names, self._seeds[series] + end, True, self._static[series], self._sources,
             holidays, self._holiday_names, peers,
             tuple([value for value, is_closed in self._closed if is_closed[position + end - 1]]),
         )  # fmt: skip
         return panel.values[rows].copy(), context
-
-    def _regressors(self, series: int, start: int, stop: int, flags: Floats) -> tuple[Floats, Bools | None]:
-        """The data's columns and then the calendar's `flags`, and the cells that had to be filled in."""
-        panel, names = self.panel, self.panel.regressor_names
-        given = _given(panel, series, stop)[start:]
-        if not (missing := np.isnan(given)).any():
-            return _encoded(panel, names, given, flags), None
-        sources = [names.index(source) for source in _sources(names, panel).values()]
-        unknown = np.hstack((missing[:, sources], np.zeros(flags.shape, bool)))
-        return _encoded(panel, names, self._filled(series)[start:stop], flags), unknown
 
 
 def _given(panel: Panel, series: int, stop: int) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tsflow.core.arrays import Bools, Floats, Ints, Times
+from tsflow.core.arrays import Floats, Ints, Times
 from tsflow.core.frequency import WEEK
 
 Days = NDArray[np.int16]
@@ -29,7 +29,6 @@ class Context(NamedTuple):
     has_true_zero: bool = True  # false after a log or Box-Cox, where a change of units shifts the values
     static: Mapping[str, str | float] = {}  # the series' id and static values
     sources: Mapping[str, str] = {}  # by column of `regressors` and `past`: the driver that it belongs to
-    unknown: Bools | None = None  # like `regressors`: the cells that were filled in. None if none was
     holidays: Days | None = None  # (n + horizon, names): days since the nearest one; negative before it
     holiday_names: tuple[str, ...] = ()
     # The log of the average series with these holidays, up to the cutoff, and its own context.
@@ -79,7 +78,6 @@ class Context(NamedTuple):
             times=times,
             regressors=self.regressors[rows],
             past=past,
-            unknown=None if self.unknown is None else self.unknown[rows],
             holidays=None if self.holidays is None else self.holidays[rows],
         )
 
@@ -97,7 +95,6 @@ class Context(NamedTuple):
             regressor_names=tuple(self.regressor_names[i] for i in known),
             past=self.past.take(past, axis=1),
             past_names=tuple(self.past_names[i] for i in past),
-            unknown=None if self.unknown is None else self.unknown.take(known, axis=1),
         )
 
     def without_coming_holidays(self, names: Collection[str]) -> "Context":

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, matrix, vector
 from tsflow.kernels.ranks import ranked
+from tsflow.kernels.seasons import detrend
 
 Bools = NDArray[np.bool_]
 
@@ -63,32 +64,13 @@ def _spread(errors: Floats, counted: Bools) -> float:
 
 
 @kernel()
-def _detrended(y: Floats, trusted: Bools, length: int) -> Floats:
-    """Less the mean over one cycle around each point. Straight lines bridge the points not trusted."""
-    n, half, previous = y.size, length // 2, -1
-    running, trend = vector(n + 1), vector(n)
-    for t in range(n + 1):
-        if t == n or trusted[t]:
-            left, right = y[previous if previous >= 0 else t], y[t if t < n else previous]
-            for s in range(previous + 1, min(t + 1, n)):
-                running[s + 1] = running[s] + left + (right - left) * (s - previous) / (t - previous)
-            previous = t
-    for t in range(half, n - half):  # an even cycle has no middle, so two windows are averaged
-        trend[t] = running[t + half + 1] - running[t + half + 1 - length] + running[t - half + length]
-        trend[t] = (trend[t] - running[t - half]) / (2 * length)
-    for s in range(1, half + 1):  # the ends are mirrored through the last mean, which keeps a slope
-        trend[half - s] = 2 * trend[half] - trend[min(half + s, n - half - 1)]
-        trend[n - half - 1 + s] = 2 * trend[n - half - 1] - trend[max(n - half - 1 - s, half)]
-    for t in range(n):
-        trend[t] = y[t] - trend[t]
-    return trend
-
-
-@kernel()
 def _without_season(y: Floats, trusted: Bools, period: float) -> Floats:
     """Less each point's seasonal effect in other cycles: a row for all of them, and one for each memory."""
     n, cycles = y.size, int(np.ceil(y.size / period))
-    detrended, adjusted = _detrended(y, trusted, round(period)), matrix(1 + len(NEAR_CYCLES), n)
+    known, adjusted = vector(n), matrix(1 + len(NEAR_CYCLES), n)
+    for t in range(n):
+        known[t] = y[t] if trusted[t] else np.nan
+    detrended = detrend(known, round(period))
     totals, counts = vector(cycles + 1), vector(cycles + 1)
     for phase in range(int(np.ceil(period)) - 1, -1, -1):  # where two cycles overlap, the later one wins
         for cycle in range(cycles):

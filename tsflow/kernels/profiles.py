@@ -8,7 +8,7 @@ import math
 
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, dot, matrix, vector
-from tsflow.kernels.seasons import centred_means
+from tsflow.kernels.seasons import detrend
 
 MOST_CYCLES = 20  # older ones would weigh under a tenth of the newest
 MOST_HARMONICS = 200  # every day of a year
@@ -21,24 +21,11 @@ ROUNDING = 1e-24  # a harmonic with less than this share of the values' square i
 
 
 @kernel()
-def _detrended(y: Floats, size: int) -> Floats:
-    """`y` less its centred means, which carry on at their average slope towards both ends."""
-    trend, first, last = centred_means(y, size), size // 2, y.size - 1 - size // 2
-    slope = (trend[last] - trend[first]) / (last - first) if last > first else 0.0
-    start, end = trend[first], trend[last]
-    for t in range(y.size):
-        trend[t] = y[t] - (
-            start + slope * (t - first) if t < first else end + slope * (t - last) if t > last else trend[t]
-        )
-    return trend
-
-
-@kernel()
 def _cycles(y: Floats, period: float) -> Floats:
     """The last cycles of the detrended series, a row each, newest first."""
     size, count = int(period + 0.5), min(int(y.size / period), MOST_CYCLES)
     first = y.size - int((count + 1) * period)
-    detrended, cycles = _detrended(y[first if first > 0 else 0 :], size), matrix(count, size)
+    detrended, cycles = detrend(y[first if first > 0 else 0 :], size), matrix(count, size)
     for age in range(count):
         for step in range(size):
             position = detrended.size - (age + 1) * period + step * (period / size)

@@ -40,6 +40,19 @@ def centred_means(y: Floats, period: int) -> Floats:
     return means
 
 
+@kernel()
+def detrend(y: Floats, size: int) -> Floats:
+    """`y` less its centred means, which carry on at their average slope towards both ends."""
+    trend, first, last = centred_means(y, size), size // 2, y.size - 1 - size // 2
+    slope = (trend[last] - trend[first]) / (last - first) if last > first else 0.0
+    start, end = trend[first], trend[last]
+    for t in range(y.size):
+        trend[t] = y[t] - (
+            start + slope * (t - first) if t < first else end + slope * (t - last) if t > last else trend[t]
+        )
+    return trend
+
+
 @kernel("f8[::1](f8[::1], i8, b1)")
 def seasonal_figure(y: Floats, period: int, multiplicative: bool) -> Floats:
     """One cycle of effects: `figure[t % period]` belongs to `y[t]`. They average 0, or 1 as factors."""

@@ -16,26 +16,17 @@ from tsflow.core.errors import FitError, attempt
 from tsflow.core.forecast import Forecast
 from tsflow.models.base import Case, Fitted, Model, Summary
 from tsflow.models.plausibility import check_plausible
-from tsflow.stats.means import varies
-from tsflow.transforms.base import UNCHANGED, FittedTransform, Transform
-from tsflow.transforms.chain import Chain, plain_chain, regressing_chain
+from tsflow.stats.means import varying_columns
+from tsflow.transforms.base import Transform
+from tsflow.transforms.chain import Chain, Layers, plain_chain, regressing_chain, run_chain
 from tsflow.transforms.registry import describe_transform
-
-
-class Layer(NamedTuple):
-    """A fitted transform and its input."""
-
-    options: Transform
-    transform: FittedTransform
-    y: Floats
-    context: Context
 
 
 class Prepared(NamedTuple):
     """A series on its way to the bare method."""
 
     given: Case
-    layers: dict[int, Layer]  # by place in the chain: the transforms that found something to do
+    layers: Layers
     y: Floats  # transformed, from its first value on
     context: Context
     lost: int  # leading points that the transforms left without a value
@@ -63,7 +54,7 @@ class Assembled:
         return tuple(name for transform in self._chains[False] for name in transform.kernels)
 
     def fit(self, y: Floats, context: Context) -> Fitted:
-        if self._is_bare(context):
+        if not (self._has_wrappers or context.regressor_names or context.past_names):
             return self.model.fit(y, context)
         prepared = self._prepare(y, context, None)
         return self._finish(prepared, self.model.fit(*prepared.case), None)
@@ -103,15 +94,14 @@ class Assembled:
             return results
         batch = [results[i].case for i in ready]
         if earlier is None:
-            bases = attempt(self.model.fit_batch, batch)
+            bases: Any = attempt(self.model.fit_batch, batch)
         else:
             bases = attempt(self.model.apply_batch, [earlier[i].stages[0] for i in ready], batch)
-        for i, base in zip(
-            ready, [bases] * len(ready) if isinstance(bases, Exception) else bases, strict=True
-        ):
-            results[i] = (
-                base if isinstance(base, Exception) else attempt(self._finish, results[i], base, before[i])
-            )
+        if isinstance(bases, Exception):
+            bases = [bases] * len(ready)
+        for i, base in zip(ready, bases, strict=True):
+            has_failed = isinstance(base, Exception)
+            results[i] = base if has_failed else attempt(self._finish, results[i], base, before[i])
         return results
 
     @cached_property
@@ -120,9 +110,6 @@ class Assembled:
         return bool(
             self.cleans or self.transforms or model.residuals or model.volatility or model.periods is not None
         )
-
-    def _is_bare(self, context: Context) -> bool:
-        return not (self._has_wrappers or context.regressor_names or context.past_names)
 
     @cached_property
     def _is_regressed(self) -> bool:
@@ -150,7 +137,7 @@ class Assembled:
         return {id(one): json.dumps(describe_transform(one)).replace('"', "") for one in transforms}
 
     def _prepare(self, y: Floats, context: Context, earlier: "FittedAssembly | None") -> Prepared:
-        model, given, layers = self.model, (y, context), {}
+        model, given = self.model, (y, context)
         if model.periods is not None:
             context = context._replace(periods=tuple(sorted({p for p in model.periods if p > 1})))
         if model.regressors is not None:
@@ -158,15 +145,7 @@ class Assembled:
             if not model.regressors:
                 context = context._replace(holidays=None, holiday_names=(), peers=None)
         chain = self._chains[self._takes_regressors and bool(context.regressor_names)]
-        for index, options in enumerate(chain):
-            if earlier is None:
-                fitted = options.fit(y, context)
-            else:
-                layer = earlier.prepared.layers.get(index)
-                fitted = options.renew(layer.transform if layer else UNCHANGED, y, context)
-            if fitted is not UNCHANGED:
-                layers[index] = Layer(options, fitted, y, context)
-                y, context = fitted.apply(y, context), fitted.apply_to_context(context)
+        layers, y, context = run_chain(chain, y, context, earlier.prepared.layers if earlier else None)
         lost = earlier.prepared.lost if earlier and not model.batched else _first_observed(y)
         if math.isnan(y[lost]):
             raise FitError("The point that the model began with has been set aside since.")
@@ -194,7 +173,7 @@ class Assembled:
             if takes and self.model.batched:  # a column that is constant in one series may tell in another
                 names += columns
             elif takes and columns:
-                names += compress(columns, varies(values[: y.size].compress(~np.isnan(y), axis=0)))
+                names += compress(columns, varying_columns(values[: y.size].compress(~np.isnan(y), axis=0)))
         return frozenset(names)
 
     def _finish(self, prepared: Prepared, base: Fitted, earlier: "FittedAssembly | None") -> "FittedAssembly":
@@ -234,14 +213,12 @@ class FittedAssembly(Fitted):
         return forecast
 
     def fitted_values(self) -> Floats | None:
-        if (fitted := self.stages[-1].fitted_values()) is None:
-            return None
-        return self._undone(fitted, lambda options: True)
+        fitted = self.stages[-1].fitted_values()
+        return None if fitted is None else self._undone(fitted, lambda options: True)
 
     def residuals(self, y: Floats) -> Floats | None:
-        if (fitted := self.stages[-1].fitted_values()) is None:
-            return None
-        return self._undone(self.prepared.y - fitted, lambda options: options.keeps_values)
+        errors = self.stages[-1].residuals(self.prepared.y)
+        return None if errors is None else self._undone(errors, lambda options: options.keeps_values)
 
     def _undone(self, values: Floats, counts: Callable[[Transform], bool]) -> Floats:
         values = np.concatenate((np.full(self.prepared.lost, np.nan), values))

@@ -12,7 +12,7 @@ def count_by_row(flags: Bools) -> Ints:
     return np.array([np.count_nonzero(row) for row in flags], np.int64)
 
 
-def varies(columns: Floats) -> Bools:
+def varying_columns(columns: Floats) -> Bools:
     """Whether each column takes more than one value. NumPy is slow to reduce a tall, narrow table."""
     return np.array([(column != column[0]).any() for column in columns.T], bool)
 

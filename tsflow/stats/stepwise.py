@@ -29,7 +29,7 @@ class CandidateTerms(NamedTuple):
     initial: Bools  # the search starts with these
 
     def joined(self, other: "CandidateTerms") -> "CandidateTerms":
-        return CandidateTerms(*map(np.concatenate, zip(self, other, strict=True)))
+        return CandidateTerms._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
 def hurdle(base: float, tried: int) -> float:

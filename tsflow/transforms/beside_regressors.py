@@ -9,7 +9,7 @@ import numpy as np
 from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import listing
-from tsflow.stats.means import varies
+from tsflow.stats.means import varying_columns
 from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen, Transform
 from tsflow.transforms.regress import SHARED, FittedPooled, FittedRegress, Regress
 from tsflow.transforms.shocks import FittedShocks, find_shocks
@@ -46,7 +46,7 @@ class RegressorSelection(Transform):
     def fit(self, y: Floats, context: Context) -> FittedTransform:
         found = Regress().fit(y, context)
         kept = {*self.exempt, *(found.names if isinstance(found, FittedRegress | FittedPooled) else ())}
-        moving = compress(context.regressor_names, varies(context.regressors[: y.size]))
+        moving = compress(context.regressor_names, varying_columns(context.regressors[: y.size]))
         sources = {name: context.sources.get(name, name) for name in moving}
         idle = {name: source for name, source in sources.items() if not {name, source} & kept}
         return FittedRegressorSelection(idle) if idle else UNCHANGED

@@ -98,7 +98,7 @@ def _closed_values(zero: Bools, judged: Bools, context: Context) -> Iterator[Boo
     zeros, counts = (count_by_row(groups[:, :n] & rows) for rows in (zero, judged))
     for group in sorted(np.flatnonzero(zeros >= _ALWAYS * counts).tolist(), key=lambda group: -zeros[group]):
         inside, outside = judged & groups[group, :n], judged & ~groups[group, :n]
-        tallies = [np.count_nonzero(rows) for rows in (zero & inside, inside, zero & outside, outside)]
+        tallies = [int(np.count_nonzero(rows)) for rows in (zero & inside, inside, zero & outside, outside)]
         if tallies[0] >= 2 and _is_closed(*tallies, chance=_CHANCE / len(columns)):
             yield groups[group]  # the caller takes these rows out of `judged`
 

@@ -12,20 +12,21 @@ from tsflow.stats.means import count_by_row
 from tsflow.stats.stepwise import CandidateTerms, Whitener, hurdle, inflation
 
 # These were chosen by adding irrelevant regressors to M3's training parts.
-_LINE_HURDLE, _CURVE_HURDLE = 4.0, 8.0
+_LINE_HURDLE, _CURVE_HURDLE = 4.0, 8.0  # squared t statistics, before the allowance for many terms
 _SLOW_DOUBT = 2.5  # the most that a random walk's hurdle rises by, as a share
 _FLAG_SHARE = 0.6  # of the hurdle: a flag cannot leave its range, so a false effect does little harm
+# A bend needs points on both sides, from several passes of the regressor through its mean.
 _ROWS_A_KNOT, _CROSSINGS_A_KNOT, _MOST_KNOTS = 25, 5, 7
 
 
 class Curves(NamedTuple):
     """Terms `max(input, knot)`, of the standardised regressors, their last values and their squares."""
 
-    columns: Ints  # the regressors that move, without those that repeat another in other units
+    columns: Ints  # the regressors that are used
     centres: Floats
     spreads: Floats
     limits: Floats  # (2, columns): the range seen, past which a square grows no more
-    inputs: Ints  # for each term
+    inputs: Ints  # for each term: its place among the columns, then their last values, then their squares
     knots: Floats  # -inf for a straight line
 
     @property
@@ -88,24 +89,21 @@ def regressor_curves(
         return _NO_CURVES, CandidateTerms(np.empty((0, observed.size)), np.empty(0), np.empty(0, bool))
     values = _values(context, rows)
     seen = values.compress(observed, axis=1)
-    ordered, n = np.sort(seen, axis=1), seen.shape[1]
-    centres = seen.sum(axis=1) / n
-    seen -= centres[:, None]
-    products = seen @ seen.T
-    squares = products.diagonal()
-    first_twin = (products**2 > (1 - 1e-9) * squares * squares[:, None]).argmax(axis=1)
-    is_used = (ordered[:, -1] > ordered[:, 0]) & (first_twin == np.arange(len(values)))
-    if (flags := _holiday_flags(context)) and is_used[flags].all():  # together they would single out weekends
+    columns = _distinct_columns(seen)
+    flags = _holiday_flags(context)
+    if flags and set(flags) <= set(columns):  # together they would single out weekends: the better one stays
         errors = whitener.errors(np.vstack((values[flags], target)))
         fits = (errors[:2] @ errors[2]) ** 2 / (errors[:2] ** 2).sum(axis=1)
-        is_used[flags[fits.argmin()]] = False
-    columns = np.flatnonzero(is_used)
-    seen, ordered, centres, squares = seen[columns], ordered[columns], centres[columns], squares[columns]
-    spreads, count = np.sqrt(squares / n), columns.size
+        columns = columns[columns != flags[fits.argmin()]]
+    seen = seen[columns]
+    (count, n), ordered = seen.shape, np.sort(seen, axis=1)
+    centres = seen.sum(axis=1) / n
+    seen -= centres[:, None]
+    spreads = np.sqrt(np.vecdot(seen, seen) / n)
     crossings, distinct = _changes(seen > 0), _changes(ordered) + 1
     scaled = (ordered - centres[:, None]) / spreads[:, None]
     inputs, knots = [*range(count)], [-math.inf] * count
-    # A curve of a column that seldom crosses its mean is only a curve of time.
+    # Bends in a column that seldom crosses its mean would only follow the trend.
     for column in np.flatnonzero(crossings >= _CROSSINGS_A_KNOT * 2).tolist():
         number = min(n // _ROWS_A_KNOT, crossings[column] // _CROSSINGS_A_KNOT, _MOST_KNOTS)
         quantiles = scaled[column, np.arange(1, number + 1) * n // (number + 1)]
@@ -120,6 +118,16 @@ def regressor_curves(
     hurdles[:count] *= np.where(distinct == 2, _FLAG_SHARE, 1.0)
     is_initial = (np.arange(len(inputs)) < count) & (3 * count < n)
     return curves, CandidateTerms(curves.terms(context, rows), hurdles, is_initial)
+
+
+def _distinct_columns(seen: Floats) -> Ints:
+    """The regressors that move, without those that repeat an earlier one in other units."""
+    moves = seen - seen[:, :1]  # exactly zero for a constant, which its mean need not leave
+    moves -= moves.sum(axis=1, keepdims=True) / seen.shape[1]
+    products = moves @ moves.T
+    squares = products.diagonal()
+    first_twins = (products**2 > (1 - 1e-9) * squares * squares[:, None]).argmax(axis=1)
+    return np.flatnonzero((squares > 0) & (first_twins == np.arange(len(seen))))
 
 
 def _changes(rows: Floats | Bools) -> Ints:

@@ -50,19 +50,19 @@ class DaySearch:
     """Screens all shapes around all dates, without a column for each."""
 
     def __init__(self, context: Context, rows: slice, whitener: Whitener) -> None:
-        self.context, self.count = context, np.count_nonzero(whitener.observed)
+        self.context, self.count = context, int(np.count_nonzero(whitener.observed))
         self.days = max(round(context.step_length / DAY), 1)
         self.distances = _distances(context, rows, self.days)
         self.shapes, squares = _smoothed_shapes(self.days, 0.0 if context.is_within_day else whitener.rate)
-        self.sizes = self._sums(whitener.observed * 1.0) @ squares
+        self.sizes = self._sums(whitener.observed) @ squares
         needed = hurdle(_HURDLE, int(np.count_nonzero(self.sizes)))
         self.hurdles = np.full(self.sizes.shape, needed)
         self.hurdles[: len(context.holiday_names), 0] = min(_OWN_DAY_HURDLE, needed)
 
-    def _sums(self, values: Floats) -> Floats:
+    def _sums(self, values: Floats | Bools) -> Floats:
         """(anchors, distances)."""
         sums = [np.bincount(distances, values, len(self.shapes)) for distances in self.distances]
-        return np.array(sums).reshape(-1, len(self.shapes))
+        return np.array(sums, np.float64).reshape(-1, len(self.shapes))
 
     def promising(self, errors: Floats, kept: DayShapes | None = None) -> tuple[DayShapes, CandidateTerms]:
         """The terms of `kept`, then the few others that the whitener's `errors` show a sign of."""

@@ -86,7 +86,7 @@ def _search(
     n, rates = target.size, RATES[:1] if context.is_within_day else RATES
     season = max((int(period) for period in context.seen_periods(n, 3) if period % 1 == 0), default=1)
     periods = tuple(period for period in context.seen_periods(n, _WAVE_CYCLES) if season % period)
-    terms = trend_and_waves(n, periods, min(_WAVES, np.count_nonzero(observed) // 10))
+    terms = trend_and_waves(n, periods, min(_WAVES, int(np.count_nonzero(observed)) // 10))
     whitener, rest = Whitener(observed, season, rates[len(rates) // 2]), target
     curves, of_curves = regressor_curves(context, rows, whitener, target)
     if curves.size:
@@ -178,4 +178,4 @@ def _with_shared(shared: FittedRegress, context: Context) -> tuple[Floats, Conte
     """The shared factors, and a context with them as a regressor: a series may feel them more, or less."""
     logs = np.asarray(shared.at(context, 0, len(context.times))[1])
     columns, names = np.column_stack((context.regressors, logs)), (*context.regressor_names, SHARED)
-    return np.exp(logs), context._replace(regressors=columns, regressor_names=names, unknown=None)
+    return np.exp(logs), context._replace(regressors=columns, regressor_names=names)

@@ -19,12 +19,13 @@ from tsflow.transforms.gaps import trailing_gap
 
 # A day is a cycle of the shortest period. The constants were chosen on price and load series, on windows
 # before the business tasks' first cutoffs.
-LEAST_PERIOD, LEAST_DAYS, WEEK = 8, 35, 7
+LEAST_PERIOD = 8  # the last day's shape enters as the means of this many parts
+WEEK, LEAST_DAYS = 7, 35  # each weekday must have a few days to learn from
 MOST_POINTS = 728 * 24  # two years of hours
 HALF_LIVES = (500, 120, 30)  # in days, of the fits that are averaged
 RIDGE = 3.0  # the prior precision of each coefficient
 BENDS = (-0.8, 0.0, 0.8)  # in standard deviations
-MOST_NUMERIC, MOST_FLAGS = 3, 8
+MOST_NUMERIC, MOST_FLAGS = 3, 8  # regressors: a numeric one brings 17 inputs, and a flag 3
 FITTED_DAYS = (0, 1, 3)  # ahead; any other day takes the last fit before it, since far days differ little
 SPIKE = 6.0  # in spreads. Without one, a series is squashed less: that bends effects which add up
 RECENT_DAYS = 120  # that set the centre and spread of the squashing, and a quarter of them the errors' size
@@ -47,15 +48,15 @@ class Lear(Model):
             raise FitError(f"lear needs a shortest period of at least {LEAST_PERIOD}, such as a day of hours")
         if np.count_nonzero(~np.isnan(y[-MOST_POINTS:])) < LEAST_DAYS * period:
             raise FitError(f"lear needs {LEAST_DAYS} cycles of {period} points")
-        frame = Frame.of(y, context, period)
-        days = Days(frame, y, context)
+        scaling = Scaling.of(y, context, period)
+        days = DayTables(scaling, y, context)
         fits = [_regress(days, ahead) for ahead in FITTED_DAYS if ahead < max(days.ahead, 1)]
         coefficients, deviations = (np.array(part) for part in zip(*fits, strict=True))
         return FittedLear(days, coefficients, deviations)
 
 
 @dataclass(frozen=True)
-class Frame:
+class Scaling:
     """How a series and its regressors are scaled, and which of those are used."""
 
     period: int
@@ -69,7 +70,7 @@ class Frame:
     has_years: bool
 
     @classmethod
-    def of(cls, y: Floats, context: Context, period: int) -> "Frame":
+    def of(cls, y: Floats, context: Context, period: int) -> "Scaling":
         recent = y[~np.isnan(y)][-RECENT_DAYS * period :]
         centre = float(np.median(recent))
         sizes = np.abs(recent - centre)
@@ -93,23 +94,22 @@ class Frame:
         )
 
 
-class Days:
+class DayTables:
     """A series and its regressors as tables with a row a day, ending at the origin or running on past it."""
 
-    def __init__(self, frame: Frame, y: Floats, context: Context) -> None:
-        period = frame.period
-        self.frame, self.count = frame, min(y.size, max(MOST_POINTS, 2 * LEAST_DAYS * period)) // period
+    def __init__(self, scaling: Scaling, y: Floats, context: Context) -> None:
+        period = scaling.period
+        self.scaling, self.count = scaling, min(y.size, max(MOST_POINTS, 2 * LEAST_DAYS * period)) // period
         self.ahead, self.first_day = -(-context.horizon // period), y.size // period - self.count
         y = y[-self.count * period :]
         if trailing_gap(y) > WEEK * period:
             raise FitError("the last week of the series is missing")
         self.observed = ~np.isnan(y).reshape(-1, period)
-        squashed = np.arcsinh((fill_seasonal(y, context.periods[:2]) - frame.centre) / frame.spread)
+        squashed = np.arcsinh((fill_seasonal(y, context.periods[:2]) - scaling.centre) / scaling.spread)
         self.values = squashed.reshape(-1, period)
         self.weekly = trailing_mean(squashed, WEEK, period).reshape(-1, period)
-        regressors = (
-            context.regressors[-y.size - context.horizon :, frame.columns] - frame.means
-        ) / frame.deviations
+        regressors = context.regressors[-y.size - context.horizon :, scaling.columns]
+        regressors = (regressors - scaling.means) / scaling.deviations
         regressors = np.pad(regressors, ((0, -context.horizon % period), (0, 0)), "edge").T
         # Each regressor as it is, over the last hours, over the last day, and at its time over the last week.
         windows = ((1, 1), (max(period // 6, 2), 1), (period, 1), (WEEK, period))
@@ -119,48 +119,36 @@ class Days:
         ]
 
     def inputs(self, origins: Ints, ahead: int) -> tuple[Floats, Floats]:
-        """(times of day, origins, inputs) for the day that is `ahead` after each origin, and their levels."""
+        """(times of day, inputs, origins) for the day that is `ahead` after each origin, and their levels."""
         values, last, target = self.values, origins - 1, origins + ahead
         week_ago, level = target - WEEK * (ahead // WEEK + 1), self.weekly[last].mean(axis=1)
-        own = [
-            day - level[:, None]
-            for day in (values[last], values[last - 1], values[week_ago], self.weekly[last])
-        ]
         latest, means = values[last], values.mean(axis=1)
-        shape = [part.mean(axis=1) for part in np.array_split(latest, 8, axis=1)]
-        shape += [
-            latest[:, -1],
-            latest.min(axis=1),
-            latest.max(axis=1),
-            means[last - 1],
-            trailing_mean(means, 28)[last],
-        ]
+        earlier_days = latest, values[last - 1], values[week_ago], self.weekly[last]
+        own = [day - level[:, None] for day in earlier_days]
+        shape = [part.mean(axis=1) for part in np.array_split(latest, LEAST_PERIOD, axis=1)]
+        shape += [latest[:, -1], latest.min(axis=1), latest.max(axis=1)]
+        shape += [means[last - 1], trailing_mean(means, 4 * WEEK)[last]]
+        # The ridge shrinks a halved input more, and the large constant hardly at all.
         shared = [(column - level) / 2 for column in shape]
-        shared += [
-            level / 2,
-            (latest[:, -1] - latest[:, -2]) / 2,
-            means[week_ago] - level,
-            np.full(last.size, 10.0),
-        ]
+        shared += [level / 2, (latest[:, -1] - latest[:, -2]) / 2, means[week_ago] - level]
+        shared.append(np.full(last.size, 10.0))
         shared += list(np.eye(WEEK)[:, (self.first_day + target) % WEEK])
-        if self.frame.has_years:
+        if self.scaling.has_years:
             shared += [wave(2 * np.pi * (self.first_day + target) / 365.25) / 2 for wave in (np.sin, np.cos)]
         for index, (plain, hours, day, week) in enumerate(self.regressors):
             own += [plain[target], plain[last], plain[week_ago] / 2]
-            if index < self.frame.numeric:
+            if index < self.scaling.numeric:
                 own += [week[last], hours[target], day[target]]
                 shared += [day[target, -1] / 2, day[last, -1] / 2]
-                for bend in BENDS:
-                    own += [
-                        np.maximum(table - bend, 0.0) for table in (plain[target], day[target], plain[last])
-                    ]
-        table = np.empty((len(own) + len(shared), self.frame.period, origins.size))
+                bent = plain[target], day[target], plain[last]
+                own += [np.maximum(table - bend, 0.0) for bend in BENDS for table in bent]
+        table = np.empty((len(own) + len(shared), self.scaling.period, origins.size))
         for row, column in zip(table, [*(one.T for one in own), *shared], strict=True):
             row[:] = column
         return table.transpose(1, 0, 2), level
 
 
-def _regress(days: Days, ahead: int) -> tuple[Floats, Floats]:
+def _regress(days: DayTables, ahead: int) -> tuple[Floats, Floats]:
     """Each time of day's coefficients, and the deviation of its recent errors."""
     origins = np.arange(WEEK, days.count - ahead)
     inputs, level = days.inputs(origins, ahead)
@@ -188,13 +176,13 @@ def _regress(days: Days, ahead: int) -> tuple[Floats, Floats]:
 class FittedLear(Fitted):
     """The regressions for the days ahead, with the series that they continue."""
 
-    days: Days
+    days: DayTables
     coefficients: Floats  # (FITTED_DAYS, times of day, inputs)
     deviations: Floats
 
     def forecast(self, horizon: int) -> Forecast:
-        days, frame, means, deviations = self.days, self.days.frame, [], []
-        for ahead in range(-(-horizon // frame.period)):
+        days, scaling, means, deviations = self.days, self.days.scaling, [], []
+        for ahead in range(-(-horizon // scaling.period)):
             fit = min(int(np.searchsorted(FITTED_DAYS, ahead, "right")), len(self.coefficients)) - 1
             inputs, level = days.inputs(np.array([days.count]), ahead)
             means.append(level + np.sum(inputs[:, :, 0] * self.coefficients[fit], axis=1))
@@ -202,14 +190,14 @@ class FittedLear(Fitted):
         limit = np.abs(days.values).max() + 2.0  # sinh would turn a wild regressor into an absurd forecast
         squashed = Normal(np.concatenate(means)[:horizon], np.concatenate(deviations)[:horizon])
         return Mapped(
-            squashed, lambda values: frame.centre + frame.spread * np.sinh(np.clip(values, -limit, limit))
+            squashed, lambda values: scaling.centre + scaling.spread * np.sinh(np.clip(values, -limit, limit))
         )
 
     def summary(self) -> Summary:
-        return Summary(f"LEAR[{self.days.frame.period}]({self.coefficients.shape[2]} inputs)", {})
+        return Summary(f"LEAR[{self.days.scaling.period}]({self.coefficients.shape[2]} inputs)", {})
 
     def apply(self, y: Floats, context: Context) -> "FittedLear":
-        frame = self.days.frame
-        if y.size % frame.period != frame.phase:
+        scaling = self.days.scaling
+        if y.size % scaling.period != scaling.phase:
             raise FitError("the origin is at another time of day")
-        return replace(self, days=Days(frame, y, context))
+        return replace(self, days=DayTables(scaling, y, context))
