@@ -96,6 +96,12 @@ def test_new_series_are_forecast_ended_ones_are_not_and_revisions_are_counted(ru
     assert notices(updated)["added"]["series"] == ["new"]
 
 
+def test_a_series_that_has_left_a_hierarchy_is_named(run, update):
+    first = run(EARLIER, dataset=MANY, hierarchy={}, models=["naive"])
+
+    assert notices(update(first, DATA[DATA.id != "s1"]))["gone"] == {"count": 1, "series": ["s1"]}
+
+
 def test_history_is_matched_across_a_clock_change_when_the_export_drops_its_oldest_rows(run, update):
     times = pd.date_range("2024-10-20", periods=200, freq="h", tz="Europe/Berlin")
     hours = pd.concat(pd.DataFrame({"id": name, "time": times, "y": np.arange(1.0, 201)}) for name in "ab")

@@ -1,6 +1,6 @@
 """Reads today's data for an update, and holds it against the history that the earlier run had."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -55,7 +55,7 @@ def read_today(
     if is_other and kept.sum() < LEAST_KEPT * kept.size:
         raise other_frequency
     _check_continues(run, panel, points, now)
-    return dataset, [*_revisions(run, panel, series, before, now), *_other_series(run, history, panel)]
+    return dataset, list(_revisions(run, panel, series, before, now))
 
 
 def _check_continues(run: Run, panel: Panel, points: Ints, now: Floats) -> None:
@@ -88,12 +88,11 @@ def _revisions(run: Run, panel: Panel, series: Ints, before: Floats, now: Floats
             yield Notice(kind, wording, count=int(rows.sum()), series=names)
 
 
-def _other_series(run: Run, history: History, panel: Panel) -> Iterator[Notice]:
-    known = set(history.names)
-    if added := [name for name in panel.names if name not in known]:
-        wording = "{count:,} series are new since the last run: {series}."
-        yield Notice("added", wording, count=len(added), series=added)
-    # A hierarchy's aggregates are in the run's data, but not in the file.
-    if not run.config["hierarchy"] and (gone := sorted(known - set(panel.names))):
-        wording = "{count:,} series are no longer in the data, and have no forecast: {series}."
-        yield Notice("gone", wording, count=len(gone), series=gone)
+def added_and_gone(before: Sequence[str], now: Sequence[str]) -> Iterator[Notice]:
+    """From the names of the series, with a hierarchy's aggregates."""
+    for kind, names, others, wording in (
+        ("added", now, set(before), "{count:,} new series since the last run: {series}."),
+        ("gone", before, set(now), "{count:,} series no longer in the data, with no forecast: {series}."),
+    ):
+        if series := [name for name in names if name not in others]:
+            yield Notice(kind, wording, count=len(series), series=series)

@@ -22,7 +22,7 @@ from tsflow.routine.matching import History
 from tsflow.routine.pooling import pool_scores
 from tsflow.routine.promise import PROMISE_FILE, promise_of
 from tsflow.routine.reading import NewData, choice_of, config_for, require_forecast
-from tsflow.routine.today import read_today
+from tsflow.routine.today import added_and_gone, read_today
 from tsflow.rundir.changes import describe_changes, forecast_changes
 from tsflow.rundir.folder import RunFolder
 from tsflow.rundir.run import Run
@@ -46,8 +46,10 @@ def update_run(
     history = History.of(run)
     with located(config):
         dataset, notices = read_today(run, history, config.experiment, data)
-        arrived = Arrivals(dataset, config.experiment, run).beside_forecast(run, history)
-    del history  # the fits need its memory
+        arrivals = Arrivals(dataset, config.experiment, run)
+    notices += added_and_gone(history.names.tolist(), arrivals.panel.names)
+    arrived = arrivals.beside_forecast(run, history)
+    del history, arrivals  # the fits need their memory
     taught = Taught.read(run.path) or _teach_again(run, data, dataset, executor)
     with located(config):
         planned = PlannedUpdate(run, arrived, config, dataset, executor, frame, taught)
