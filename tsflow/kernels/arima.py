@@ -86,7 +86,7 @@ def _evaluate(problem: Any, trial: Floats, best: float, system: Floats) -> float
     return deviance
 
 
-@kernel("UniTuple(f8, 3)(f8[:, ::1], i8, f8[::1], i8[::1], f8[::1], f8[::1], f8, i8, f8)")
+@kernel("UniTuple(f8, 3)(f8[:, ::1], i8, f8[::1], i8[::1], f8[::1], f8[::1], f8[:, ::1], f8, i8, f8)")
 def estimate(
     data: Floats,
     period: int,
@@ -94,17 +94,18 @@ def estimate(
     form: Ints,
     partials: Floats,
     coefficients: Floats,
+    columns: Floats,
     tolerance: float,
     iterations: int,
     to_beat: float,
 ) -> tuple[float, float, float]:
-    """Improve `partials` in place, and fill in their `coefficients`.
+    """Improve `partials` in place, and fill in their `coefficients`. `columns` is room for `_evaluate`.
 
     Returns the deviance, the number of errors in it, and the gain that a further step promises.
     """
     n, size = data.shape[1], partials.size
     box, counted = matrix(2, size), vector(1)
-    problem = data, period, differences, form, matrix(form[4] + 1, n), matrix(size + 1, n), box, counted
+    problem = data, period, differences, form, matrix(form[4] + 1, n), columns, box, counted
     deviance, promise = minimise(_evaluate, problem, partials, box, tolerance, iterations, to_beat)
     from_partials(partials, form, coefficients)
     return deviance, counted[0], promise

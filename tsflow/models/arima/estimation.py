@@ -1,6 +1,8 @@
 """Searching and estimating an ARIMA model, at a cost that stays bounded on long series."""
 
 import itertools
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +40,9 @@ class ArimaEstimate(NamedTuple):
     slopes: Floats  # of the regression terms, in units of the scaled series
     estimated: Ints  # the terms that the likelihood estimated
     dropped: Ints  # the terms that the data cannot tell from others; their slopes are zero
-    window: slice  # the points that it was estimated on
     start: int  # where filtering starts: a form that was chosen on recent points need not suit older ones
     converged: bool
+    covariance: Callable[[], Floats]  # of the coefficients, then of the estimated slopes
 
     @property
     def n_coefficients(self) -> int:
@@ -59,11 +61,10 @@ def estimate_arima(
 
     is_lean = design.has_many_cycles and is_searched and not exhaustive
     start, rows, seen = design.window(_window_size(design, orders))
-    window = slice(start, start + rows.shape[1])
-    rows = np.concatenate((rows, structure.constant_term(start, window.stop)))
+    rows = np.concatenate((rows, structure.constant_term(start, stop := start + rows.shape[1])))
     rows[0] -= structure.shift / structure.scale
     if gaps := seen.size < (1 - is_lean * _FEW_GAPS) * rows.shape[1]:
-        rows[0, np.isnan(y[window])] = np.nan
+        rows[0, np.isnan(y[start:stop])] = np.nan
     likelihood = structure.likelihood(rows, gaps)
 
     count, terms = seen.size - structure.consumed, len(rows) - 1
@@ -94,11 +95,13 @@ def estimate_arima(
         to_beat, partials = peak.deviance - _DRIFT_GAIN, np.append(peak.partials, 0.0)
         drifting = likelihood.climb((*form[:4], kept.size), partials, tolerance, _ITERATIONS, to_beat)
         peak = drifting if drifting.deviance < to_beat else peak
-    return _read_peak(peak, design, kept, window, start * is_searched, peak.gain_left < _STALLED + tolerance)
+    return _read_peak(
+        peak, design, kept, likelihood, start * is_searched, peak.gain_left < _STALLED + tolerance
+    )
 
 
 def _read_peak(
-    peak: Peak, design: Design, kept: Ints, window: slice, start: int, converged: bool
+    peak: Peak, design: Design, kept: Ints, likelihood: Likelihood, start: int, converged: bool
 ) -> ArimaEstimate:
     """Puts the slopes of the `kept` terms back in their places among all."""
     form, structure = peak.form, design.structure
@@ -111,8 +114,9 @@ def _read_peak(
         first = len(structure.regressors)
         slopes = np.concatenate((slopes[:first], shares[0] - slopes[:first] @ shares[1:], slopes[first:]))
         kept, dropped = (indices + shares.shape[1] * (indices >= first) for indices in (kept, dropped))
+    coefficients, covariance = peak.coefficients[:arma], partial(likelihood.covariance, peak)
     return ArimaEstimate(
-        structure, (*form[:4], 0), peak.coefficients[:arma], slopes, kept, dropped, window, start, converged
+        structure, (*form[:4], 0), coefficients, slopes, kept, dropped, start, converged, covariance
     )
 
 

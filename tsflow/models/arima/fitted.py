@@ -1,6 +1,5 @@
 """An estimated ARIMA model, filtered over a series."""
 
-import itertools
 import math
 from functools import lru_cache
 
@@ -18,7 +17,6 @@ from tsflow.models.harmonics import phase_counts
 from tsflow.transforms.gaps import trailing_gap
 
 _ROUNDING = 1e-27  # the least variance of the scaled series that a likelihood counts
-_NUDGE = 1e-4  # for second differences: about the fourth root of the rounding error
 
 
 class FittedArima(Fitted):
@@ -29,7 +27,7 @@ class FittedArima(Fitted):
     ) -> None:
         """`variance` is that of an earlier fit's shocks, which `apply` keeps."""
         structure, start, y = estimate.structure, estimate.start, y[estimate.start :]
-        self.estimate, self.n, self.context = estimate, y.size, context
+        self.estimate, self.n = estimate, y.size
         self.target = np.full(y.size + context.horizon, np.nan)
         self.target[: y.size] = (anchored(y, structure) - structure.shift) / structure.scale
         effect = structure.effect(estimate.slopes, context, start, start + self.target.size)
@@ -95,47 +93,16 @@ class FittedArima(Fitted):
         if self.variance <= _ROUNDING:
             return {}
         estimate, scale = self.estimate, self.estimate.structure.scale
-        with np.errstate(all="ignore"):
-            curvature = self._curvature()
-            units = np.sqrt(np.abs(np.diag(curvature)))
-            try:
-                errors = np.sqrt(np.diag(np.linalg.inv(curvature / np.outer(units, units)))) / units
-            except np.linalg.LinAlgError:
-                return {}
+        try:
+            with np.errstate(all="ignore"):
+                errors = np.sqrt(estimate.covariance().diagonal())
+        except np.linalg.LinAlgError:
+            return {}
         arma, names = estimate.coefficients.size, parameter_names(estimate)
         errors[arma:] *= scale
         listed = [*names[:arma], *(names[arma + term] for term in estimate.estimated), "sigma2"]
         values = [*errors.tolist(), self.variance * scale * scale * math.sqrt(2 / self.count)]
         return {name: value for name, value in zip(listed, values, strict=True) if math.isfinite(value)}
-
-    def _curvature(self) -> Floats:
-        """Second derivatives of minus the log-likelihood: numerical in ARMA coefficients, exact in slopes."""
-        estimate, structure, window = self.estimate, self.estimate.structure, self.estimate.window
-        terms = structure.terms(self.context, window.start, window.stop)
-        target = self.target[window.start - estimate.start : window.stop - estimate.start]
-        rows = np.vstack((target - estimate.slopes @ terms, terms[estimate.estimated]))
-
-        def evaluate(nudge: Floats, rows: Floats) -> tuple[float, Floats]:
-            likelihood = Likelihood(rows, structure.period, structure.differences)
-            predictions, variances, _ = likelihood.predict(estimate.form, estimate.coefficients + nudge)
-            counted = np.isfinite(rows[0] + variances)
-            errors = (rows - predictions)[:, counted] / np.sqrt(variances[counted])
-            products, count = errors @ errors.T, errors.shape[1]
-            cost = (count * np.log(products[0, 0]) + np.log(variances[counted]).sum()) / 2
-            return cost, products * count / products[0, 0]
-
-        arma = estimate.coefficients.size
-        nudges, curvature = _NUDGE * np.eye(arma), np.empty((arma + len(rows) - 1,) * 2)
-        centre, products = evaluate(np.zeros(arma), rows)
-        curvature[arma:, arma:] = products[1:, 1:]
-        for i in range(arma):
-            (up, above), (down, below) = evaluate(nudges[i], rows), evaluate(-nudges[i], rows)
-            curvature[i, i] = (up + down - 2 * centre) / _NUDGE**2
-            curvature[i, arma:] = curvature[arma:, i] = (below[0, 1:] - above[0, 1:]) / (2 * _NUDGE)
-        for i, j in itertools.combinations(range(arma), 2):
-            both = sum(evaluate(sign * (nudges[i] + nudges[j]), rows[:1])[0] - centre for sign in (1, -1))
-            curvature[i, j] = curvature[j, i] = (both / _NUDGE**2 - curvature[i, i] - curvature[j, j]) / 2
-        return curvature
 
 
 def anchored(y: Floats, structure: Structure) -> Floats:

@@ -39,7 +39,9 @@ class OrderSearch:
 
     def __init__(self, likelihood: Likelihood, lowest: Form, highest: Form, criterion: str) -> None:
         self.likelihood, self.lowest, self.highest, self.criterion = likelihood, lowest, highest, criterion
-        self.best = Peak((0,) * 5, np.empty(0), np.empty(0), math.inf, likelihood.data.shape[1], 0.0)
+        self.best = Peak(
+            (0,) * 5, np.empty(0), np.empty(0), math.inf, likelihood.data.shape[1], 0.0, np.empty(0)
+        )
         self.score, self.tried = math.inf, set[Form]()
         self.tolerance = _TOLERANCE
         self.is_wary = True  # of roots near the unit circle, and of AR and MA roots that cancel
