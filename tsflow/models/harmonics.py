@@ -164,11 +164,10 @@ def supported_periods(y: Floats, context: Context) -> tuple[float, ...]:
     A phase that is never observed, such as a closed day, needs none.
     """
     periods = context.seen_periods(y.size)
-    if not periods or not math.isnan(y.dot(y)):
-        return periods
-    counts = (phase_counts(y, period) for period in periods)
+    observed = y.size - np.count_nonzero(np.isnan(y)) if periods else 0
     return tuple(
         period
-        for period, count in zip(periods, counts, strict=True)
-        if count.sum() >= _VALUES_PER_PHASE * np.count_nonzero(count)
+        for period in periods
+        if observed >= _VALUES_PER_PHASE * math.ceil(period)  # which spares the count
+        or observed >= _VALUES_PER_PHASE * np.count_nonzero(phase_counts(y, period))
     )

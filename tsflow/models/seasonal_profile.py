@@ -59,12 +59,10 @@ class FittedWithProfiles(Fitted):
         )
 
     def summary(self) -> Summary:
-        spec, params, loglik, n_params, n_obs, comparable, converged, jacobian = self.inner.summary()
-        profiles, n = self.profiles, self.profiles.n
-        if profiles.multiplicative and n_obs:  # the likelihood of the series, not of the adjusted one
-            factors = self.effects[:n] if n_obs == n else self.effects[:n][~np.isnan(self.y[:n])][-n_obs:]
-            loglik -= float(np.add.reduce(np.log(factors)))
-        n_params += round(profiles.n_params)
-        return Summary(
-            f"{spec} with {profiles.spec}", params, loglik, n_params, n_obs, comparable, converged, jacobian
-        )
+        inner, profiles, n = self.inner.summary(), self.profiles, self.profiles.n
+        loglik, count = inner.loglik, inner.n_obs
+        if profiles.multiplicative and count:  # the likelihood of the series, not of the adjusted one
+            factors = self.effects[:n] if count == n else self.effects[:n][~np.isnan(self.y[:n])][-count:]
+            loglik -= float(np.log(factors).sum())
+        spec, n_params = f"{inner.spec} with {profiles.spec}", inner.n_params + round(profiles.n_params)
+        return inner._replace(spec=spec, loglik=loglik, n_params=n_params)
