@@ -192,18 +192,16 @@ def test_a_full_disk_gives_a_message_and_no_run_that_reads_as_done(tmp_path, mos
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_pruning_during_a_run_does_not_harm_it(run, tmp_path):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_pruning_during_a_run_does_not_harm_it(run, tmp_path, monkeypatch, jobs):
     class Pruner(Observer):
         def finish(self):
             pruned.append(Cache(tmp_path / "pruned").prune(0)[0])
 
-    pruned, config = (
-        [],
-        {"dataset": AIR, "models": {"naive": None, "ensemble": {"members": ["naive", "drift"]}}},
-    )
-    result = tsflow.run(
-        config, out=tmp_path / "out", cache=tmp_path / "pruned", report=False, observer=Pruner()
-    )
+    monkeypatch.setattr("tsflow.engine.executor.SMALL_JOB_SECONDS", 0)
+    config = {"dataset": AIR, "models": {"naive": None, "ensemble": {"members": ["naive", "drift"]}}}
+    pruned, folders = [], {"out": tmp_path / "out", "cache": tmp_path / "pruned"}
+    result = tsflow.run(config, **folders, jobs=jobs, report=False, observer=Pruner())
     assert pruned[0] > 2
     assert_same_tables(result, run(**config))
 

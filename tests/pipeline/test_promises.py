@@ -43,6 +43,13 @@ def test_another_process_without_the_optional_libraries_gives_the_same_tables(ru
     assert_same_tables(run(**config), tsflow.load_run(tmp_path / "elsewhere"))
 
 
+def test_the_datas_digest_knows_of_its_mask_and_static_columns(run):
+    data = panel(2).assign(out=False, size=1.0)
+    config = {"dataset": MANY | {"mask": "out", "static": ["size"]}, "models": ["naive"]}
+    variants = data, data.assign(out=data.index == 7), data.assign(size=2.0)
+    assert len({run(one, **config).info["data_digest"] for one in variants}) == 3
+
+
 def test_a_finished_run_holds_plain_files_needs_no_cache_and_no_command_changes_it(run, cli, tmp_path):
     def contents():
         return {path: path.read_bytes() for path in first.path.rglob("*") if path.is_file()}

@@ -14,7 +14,7 @@ from tsflow.backtest.cases import Cutter, TrainingData
 from tsflow.backtest.folds import FINAL, INNER
 from tsflow.backtest.marginals import KNOTS
 from tsflow.backtest.origins import Origin, Origins
-from tsflow.backtest.predictions import NO_VALUES, Record, Steps
+from tsflow.backtest.predictions import NO_VALUES, Record, StoredForecast
 from tsflow.backtest.rounds import estimates_due, keeps_estimates
 from tsflow.core.arrays import Ints
 from tsflow.core.errors import FitError, attempt, causes
@@ -146,10 +146,10 @@ class Backtest:
         return record._replace(summary=summary, std_errors=None, failure=failure)
 
     def _record(self, origin: Origin, fit: Fitted) -> Record:
-        marginals: Steps = NO_VALUES, NO_VALUES, None
+        marginals: StoredForecast = NO_VALUES, NO_VALUES, None
         if origin.steps:
             forecast = fit.forecast(origin.gap + origin.steps)
-            marginals = steps_of(forecast, origin.gap, origin.steps)
+            marginals = stored(forecast, origin.gap, origin.steps)
             if self.settings.with_sums:
                 actual = self.training.panel[origin.series][origin.end : origin.end + origin.steps]
                 marginals = _with_sum(marginals, forecast, np.flatnonzero(~np.isnan(actual)))
@@ -168,7 +168,7 @@ class Backtest:
         return record if residuals is None else record._replace(residuals=residuals)
 
 
-def steps_of(forecast: Forecast, gap: int, steps: int) -> Steps:
+def stored(forecast: Forecast, gap: int, steps: int) -> StoredForecast:
     """What is stored of the steps after the gap."""
     point = np.asarray(forecast.point, np.float64)
     sd = np.full(point.shape, np.nan) if forecast.sd is None else np.asarray(forecast.sd, np.float64)
@@ -181,7 +181,7 @@ def steps_of(forecast: Forecast, gap: int, steps: int) -> Steps:
     return (point[gap:], sd[gap:], grid) if gap else (point, sd, grid)
 
 
-def _with_sum(marginals: Steps, forecast: Forecast, counted: Ints) -> Steps:
+def _with_sum(marginals: StoredForecast, forecast: Forecast, counted: Ints) -> StoredForecast:
     """One more row: the sum over the counted steps, whose errors are correlated."""
     point, sd, grid = marginals
     point = np.append(point, point[counted].sum())

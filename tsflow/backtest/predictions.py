@@ -34,7 +34,7 @@ FITS = pa.schema(
     }
 )
 NO_VALUES = np.empty(0)
-Steps = tuple[Floats, Floats, Floats | None]  # a forecast's points, deviations and grid
+StoredForecast = tuple[Floats, Floats, Floats | None]  # a forecast's points, deviations and grid
 
 
 class Record(NamedTuple):
@@ -49,7 +49,7 @@ class Record(NamedTuple):
     failure: str | None = None  # then the rest comes from the stand-in
     is_transient: bool = False  # the failure may not happen again
     residuals: Floats = NO_VALUES  # like `fitted`
-    scenarios: tuple[Steps, ...] = ()
+    scenarios: tuple[StoredForecast, ...] = ()
     without: Floats | None = None  # (steps, drivers + 1): the points without each driver, and without any
 
 
@@ -112,7 +112,7 @@ class Predictions:
         return column.flatten().to_numpy(), np.diff(column.offsets)
 
 
-def stacked(forecasts: Sequence[Steps]) -> Marginals:
+def stacked(forecasts: Sequence[StoredForecast]) -> Marginals:
     points, sds, grids = zip(*forecasts, strict=True)
     has_grid = np.repeat([grid is not None for grid in grids], [point.size for point in points])
     grid = np.concatenate([np.empty((0, KNOTS.size)), *(grid for grid in grids if grid is not None)])

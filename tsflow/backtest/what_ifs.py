@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 
 from tsflow.backtest.cases import Cutter, TrainingData
-from tsflow.backtest.loop import Backtest, FitSettings, steps_of
+from tsflow.backtest.loop import Backtest, FitSettings, stored
 from tsflow.backtest.origins import Origin, Origins
-from tsflow.backtest.predictions import Record, Steps, stacked
+from tsflow.backtest.predictions import Record, StoredForecast, stacked
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.context import FAR, Context
 from tsflow.core.errors import attempt
@@ -111,14 +111,14 @@ class LookAhead(Backtest):
 
     def _scenario(
         self, cutter: Cutter, origins: list[Origin], cases: list[Case], records: list[Record]
-    ) -> list[Steps]:
+    ) -> list[StoredForecast]:
         contexts = [
             _with_future(context, cutter.case(origin.series, origin.start, origin.end, origin.steps)[1])
             for origin, (_, context) in zip(origins, cases, strict=True)
         ]
-        answers: list[Steps] = [(record.point, record.sd, record.grid) for record in records]
+        answers: list[StoredForecast] = [(record.point, record.sd, record.grid) for record in records]
         for i, forecast in self._forecasts(origins, cases, contexts).items():
-            steps = None if forecast is None else attempt(steps_of, forecast, 0, origins[i].steps)
+            steps = None if forecast is None else attempt(stored, forecast, 0, origins[i].steps)
             # Inputs that a fit cannot take leave a hole, and never the plain forecast in its place.
             hole = np.full(origins[i].steps, np.nan)
             answers[i] = steps if isinstance(steps, tuple) else (hole, hole, None)

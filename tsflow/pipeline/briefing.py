@@ -40,7 +40,7 @@ def describe(study: Study) -> list[str]:
     lines, validation = list(study.dataset.reading), study.validation
     if (counts := state_counts(study))["active"] < len(study.dataset.panel) > 1:
         lines.append(f"Series: {', '.join(f'{n:,} {state}' for state, n in counts.items() if n)}.")
-    ahead = f"forecast {study.steps} ahead" if study.steps else "no look ahead"
+    ahead = f"forecast {study.periods_ahead} ahead" if study.periods_ahead else "no look ahead"
     if not (cutoffs := [fold["cutoff"] for fold in fold_times(study)]):
         return [*lines, f"No backtest; {ahead}."]
     folds = f"{len(cutoffs):,} {validation.scheme} {'fold' if len(cutoffs) == 1 else 'folds'}"
@@ -60,8 +60,8 @@ def study_warnings(study: Study) -> Iterator[Notice]:
     yield from study.dataset.warnings
     yield from (states := list(_state_warnings(study)))
     named = {name for notice in states if notice.kind == "new" for name in notice.values["series"]}
-    if study.steps:
-        yield from study.future.warnings(study.steps)
+    if study.periods_ahead:
+        yield from study.future.warnings(study.periods_ahead)
     for scenario in study.scenarios:
         yield from scenario.warnings()
     for given in study.given.values():
@@ -96,7 +96,7 @@ def study_warnings(study: Study) -> Iterator[Notice]:
 
 
 def _state_warnings(study: Study) -> Iterator[Notice]:
-    if not study.steps or len(study.dataset.panel) == 1:
+    if not study.periods_ahead or len(study.dataset.panel) == 1:
         return
     if study.validation.align == "end":
         if not study.asked.validation.align:

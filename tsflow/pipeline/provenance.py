@@ -65,7 +65,11 @@ def _target_name(dataset: DatasetOptions) -> str:
 
 def _data_digest(panel: Panel) -> str:
     columns = panel.regressor_names, panel.regressors, panel.future, panel.past_names, panel.past
-    return digest(panel.names, panel.values, panel.offsets, panel.starts, panel.calendar.times, *columns)
+    described = {name: values.tolist() for name, values in panel.static.items()} | panel.categories
+    # These count only where the data has them, so that other data keeps the digest of earlier releases.
+    optional = [one for one in (panel.mask, described or None) if one is not None]
+    values = panel.names, panel.values, panel.offsets, panel.starts, panel.calendar.times
+    return digest(*values, *columns, *optional)
 
 
 def save_inputs(

@@ -103,7 +103,8 @@ class Results:
     def _run_planning(self, label: str) -> dict[str, list[Step]]:
         """Runs the steps of totals, scenarios and drivers, and saves what a later update needs."""
         executor, known = self.executor, len(self.planner.steps)
-        self.study.check_scenarios([label])
+        for scenario in self.study.scenarios:
+            scenario.check(self.study.candidates, [label])
         planned, persistence = self.planner.plan_for(label)
         executor.run(step for step in self.planner.steps[known:] if executor.cache.why_stale(step, {}))
         for kind, wording in PLANNING_WARNINGS.items():
@@ -173,12 +174,8 @@ class Results:
             **({"level": hierarchy.levels} if hierarchy else {}),
         }
         for column, values in keys.items():
-            scores = [
-                getattr(standing.tallies, f"by_{column}").values() for standing in self.standings.values()
-            ]
-            table = {
-                "model": [label for label in self.standings for _ in values],
-                column: [*values] * len(scores),
-            }
+            scores = [getattr(one.tallies, f"by_{column}").values() for one in self.standings.values()]
+            models = [label for label in self.standings for _ in values]
+            table = {"model": models, column: [*values] * len(scores)}
             table |= {metric: pa.chunked_array([own[metric] for own in scores]) for metric in scores[0]}
             write_table(self.folder / f"scores_by_{column}.csv", pa.table(table))

@@ -1,7 +1,6 @@
 """Turns the config's scenarios into future values of the regressors, and checks them against the data."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from tsflow.backtest.options import ScenarioOptions
 from tsflow.core.arrays import Bools, Floats
 from tsflow.core.errors import InputError, find_name
 from tsflow.core.notices import Notice
-from tsflow.core.panel import Panel
 from tsflow.data.dataset import Dataset
+from tsflow.pipeline.candidates import Candidates
 
 
 class Scenario:
@@ -46,8 +45,14 @@ class Scenario:
             future[:, :, column] *= factor
         self.future = np.where(is_ahead[..., None], future, self._plain)
 
-    def in_place_of(self, panel: Panel) -> Panel:
-        return replace(panel, future=self.future)
+    def check(self, candidates: Candidates, labels: Sequence[str]) -> None:
+        """Refuses it if it names a regressor that none of these models uses."""
+        for name in sorted(self.changes):
+            if not any(candidates.reads(label, name) for label in labels):
+                chosen = f"{labels[0]}, the model of forecast.csv, does not use"
+                who = chosen if len(labels) == 1 else "no model uses"
+                repair = "Name one that does in forecast.model, such as arima or the default ensemble."
+                raise InputError(f"{who} {name!r}.", repair, key=self.key)
 
     def warnings(self) -> Iterator[Notice]:
         panel, is_changed = self.panel, _differs(self.future, self._plain)

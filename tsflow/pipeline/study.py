@@ -1,6 +1,5 @@
 """A config met with its data: every default resolved and every check made, before anything is fitted."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -54,74 +53,33 @@ class Study:
         frame: "DataFrame | None" = None,
     ) -> None:
         self.asked, self.dataset = asked, dataset
-        panel, gap = dataset.panel, asked.validation.gap
-        self.horizon = asked_horizon(asked.forecast, gap, panel)  # None for no fit on all data
-        ended = has_ended(
-            panel, self.horizon or default_horizon(asked.validation, panel, None), not dataset.shared_future
-        )
-        self.validation = self._resolved_validation(panel, ended)
-        by_date = self.validation.align == "date"
+        panel = dataset.panel
+        self.horizon = asked_horizon(asked.forecast, asked.validation.gap, panel)  # None: no fit on all data
+        patience = self.horizon or default_horizon(asked.validation, panel, None)
+        self._ended = has_ended(panel, patience, not dataset.shared_future)
+        self.validation = self._resolved_validation(panel)
+        self._by_date = self.validation.align == "date"
         self.hierarchy: Hierarchy | None = None
         if asked.hierarchy:
-            panel, self.hierarchy = add_aggregates(panel, asked.hierarchy, ended)
-            ended = self.hierarchy.of_totals(ended)
-        self._ended = ended
+            panel, self.hierarchy = add_aggregates(panel, asked.hierarchy, self._ended)
+            self._ended = self.hierarchy.of_totals(self._ended)
         shared = *_clock_transforms(panel.calendar), *shared_transforms(asked, dataset)
-        self.candidates = list_candidates(asked, shared, panel)
-        self._has_volatility = any(map(self.candidates.has_volatility, self.candidates.listed))
-        self._listed = self.candidates.listed
-        if taught:
-            self.candidates = self.candidates.only(taught.model)
-
-        assert isinstance(self.validation.horizon, int)
-        self.future = FutureRegressors(
-            panel, (panel.end - panel.ends) * by_date, ~(ended & by_date), self.candidates
-        )
-        if self.horizon is None and asked.forecast.enabled:
-            given = self.future.reach() - gap
-            self.horizon = min(self.validation.horizon, given) if given > 0 else self.validation.horizon
-        self.steps = gap + self.horizon if self.horizon else 0  # of the look ahead
-        if self.steps:
-            self.future.check(self.steps)
-        held_out = gap + self.validation.horizon
-        self.observed = replace(
-            panel, calendar=panel.calendar.extended(panel.end + max(self.steps, held_out))
-        )
-        self.events = place_events(asked.events, self.observed.calendar)
-        self.training = gather_training_data(asked, self.observed, self.events)
-        if self.hierarchy:
-            estimated = with_estimated_totals(self.training.panel, self.hierarchy, ended)
-            self.training = replace(self.training, panel=estimated)
-        mistakes = [
-            *model_mistakes(self.candidates, self.training),
-            *total_mistakes(asked.forecast, panel.calendar),
-        ]
-        if mistakes:
-            raise InputErrors(mistakes)
-        self.is_short = is_short(self.training.panel, held_out)
-        self.states = series_states(panel, ended, self.is_short)
-
-        self.scenarios = self._scenarios(by_date)
-        ahead = Schedule.look_ahead(self.steps, panel.end if by_date and self.steps else None)
-        self.backtest, self.fold_summary = (None, FoldSummary()) if taught else self._folds(ahead)
-        size = self.backtest.shard_size if self.backtest else shard_size(self.steps)
-        size = taught.shard_size if taught else size
-        self.look_ahead = None
-        if self.horizon is not None:
-            left_out = ended if ahead.anchor else None
-            self.look_ahead = Scope(
-                " ahead", self.training, ahead, size, bool(self.hierarchy), left_out, self._what_ifs(ended)
-            )
+        self._every_candidate = list_candidates(asked, shared, panel)
+        self.candidates = self._every_candidate.only(taught.model) if taught else self._every_candidate
+        self._settle_horizon(panel)
+        self._gather_data(panel)
+        self.scenarios = self._scenarios()
+        self.backtest, self.fold_summary = (None, FoldSummary()) if taught else self._folds()
+        self.look_ahead = None if self.horizon is None else self._look_ahead(taught)
         self.event_scopes = {
             name: event_scope(name, self.events, self.observed, self.training)
-            for name in asked.events
-            if not taught
+            for name in (() if taught else asked.events)
         }
         self.rank_by = self.fold_summary.rank_by(asked.rank_by) if self.backtest else asked.rank_by or "mape"
         self.given = self._given(frame)
 
-    def _resolved_validation(self, panel: Panel, ended: Bools) -> ValidationOptions:
-        asked, options = self.asked, self.asked.validation
+    def _resolved_validation(self, panel: Panel) -> ValidationOptions:
+        asked, options, ended = self.asked, self.asked.validation, self._ended
         shares_dates = asked.hierarchy or options.cutoffs or ended.mean() <= 0.5
         align = options.align or ("date" if shares_dates else "end")
         events = place_events(asked.events, panel.calendar)
@@ -131,17 +89,48 @@ class Study:
         self.collapses = find_collapses(panel) if align == "date" else None
         return resolve_validation(options, panel, self.horizon, among, has_mask, self.collapses)
 
-    def _folds(self, ahead: Schedule) -> tuple[Scope | None, FoldSummary]:
+    def _settle_horizon(self, panel: Panel) -> None:
+        """By default it is a fold's, or as far as the regressors reach."""
+        gap, usual, by_date = self.validation.gap, self.validation.horizon, self._by_date
+        assert isinstance(usual, int)
+        self._missed = (panel.end - panel.ends) * by_date  # from each series' end to where its horizon starts
+        self.future = FutureRegressors(panel, self._missed, ~(self._ended & by_date), self.candidates)
+        if self.horizon is None and self.asked.forecast.enabled:
+            given = self.future.reach() - gap
+            self.horizon = min(usual, given) if given > 0 else usual
+        self.periods_ahead, self._held_out = gap + self.horizon if self.horizon else 0, gap + usual
+        if self.periods_ahead:
+            self.future.check(self.periods_ahead)
+
+    def _gather_data(self, panel: Panel) -> None:
+        """What was observed and what fits may see, on a calendar that reaches past every forecast."""
+        asked, calendar = self.asked, panel.calendar
+        end = panel.end + max(self.periods_ahead, self._held_out)
+        self.observed = replace(panel, calendar=calendar.extended(end))
+        self.events = place_events(asked.events, self.observed.calendar)
+        self.training = gather_training_data(asked, self.observed, self.events)
+        if self.hierarchy:
+            estimated = with_estimated_totals(self.training.panel, self.hierarchy, self._ended)
+            self.training = replace(self.training, panel=estimated)
+        mistakes = [
+            *model_mistakes(self.candidates, self.training),
+            *total_mistakes(asked.forecast, calendar),
+        ]
+        if mistakes:
+            raise InputErrors(mistakes)
+        self.is_short = is_short(self.training.panel, self._held_out)
+        self.states = series_states(panel, self._ended, self.is_short)
+
+    def _folds(self) -> tuple[Scope | None, FoldSummary]:
         """No backtest where the data is too short for any, and the config asks for no particular folds."""
         asked, panel = self.asked.validation, self.training.panel
-        is_optional = self.steps and not (
-            asked.horizon or asked.folds or asked.initial or asked.cutoffs or asked.test_folds
-        )
+        is_placed = asked.horizon or asked.folds or asked.initial or asked.cutoffs or asked.test_folds
+        is_optional = self.periods_ahead and not is_placed
         if is_optional and self.is_short.all():
             return None, FoldSummary()
         needs_errors = self.asked.forecast.intervals != "model" or self.candidates.learns_weights()
         schedule = make_schedule(self.validation, panel, needs_errors)
-        size = shard_size(schedule.backs.size * schedule.horizon + ahead.horizon)
+        size = shard_size(schedule.backs.size * schedule.horizon + self.periods_ahead)
         scope = Scope("", self.training, schedule, size, bool(self.hierarchy))
         if (summary := FoldSummary.of(scope)).has_choice:
             return scope, summary
@@ -154,6 +143,18 @@ class Study:
             key="validation",
         )
 
+    def _look_ahead(self, taught: Taught | None) -> Scope:
+        anchor = self.observed.end if self._by_date and self.periods_ahead else None
+        size = self.backtest.shard_size if self.backtest else shard_size(self.periods_ahead)
+        schedule, size = (
+            Schedule.look_ahead(self.periods_ahead, anchor),
+            taught.shard_size if taught else size,
+        )
+        left_out = self._ended if anchor else None
+        return Scope(
+            " ahead", self.training, schedule, size, bool(self.hierarchy), left_out, self._what_ifs()
+        )
+
     def _given(self, frame: "DataFrame | None") -> dict[str, "GivenCandidate"]:
         listed = {label: one for label, one in self.candidates.listed.items() if isinstance(one, Given)}
         if not listed:
@@ -162,9 +163,9 @@ class Study:
 
         place = self.dataset, frame, self.hierarchy, self.backtest, self.look_ahead
         given = {label: GivenCandidate(label, options, *place) for label, options in listed.items()}
-        signed = [self.asked.forecast.model] if self.asked.forecast.model else self.candidates.listed
-        if self.steps and all(label in given and not given[label].has_future for label in signed):
-            problem = f"{next(iter(signed))} lacks values for some of the {self.steps} periods ahead."
+        signed = self._may_be_chosen
+        if self.periods_ahead and all(label in given and not given[label].has_future for label in signed):
+            problem = f"{signed[0]} lacks values for some of the {self.periods_ahead} periods ahead."
             raise InputError(problem, "Add them, or forecast with a model.", key="models")
         if all(label in given and given[label].is_partial for label in self.candidates.listed):
             raise InputError(
@@ -172,43 +173,37 @@ class Study:
             )
         return given
 
-    def _scenarios(self, by_date: bool) -> list[Scenario]:
+    def _scenarios(self) -> list[Scenario]:
         asked, panel = self.asked, self.dataset.panel
         wanted = {
             "scenarios": asked.scenarios,
             "forecast.totals": asked.forecast.totals,
             "forecast.explain": asked.forecast.explain,
         }
-        if not self.steps and (key := next((key for key, value in wanted.items() if value), None)):
+        if not self.periods_ahead and (key := next((key for key, value in wanted.items() if value), None)):
             raise InputError(
                 "there is no look ahead.", "Remove this, or forecast at least one period.", key=key
             )
         if not asked.scenarios:
             return []
-        missed = (panel.end - panel.ends)[:, None] * by_date
-        longest = self.steps + int(missed[~self._ended[-len(panel) :]].max(initial=0))
-        leads = np.arange(1, max(panel.future.shape[1], longest) + 1) - missed
-        self.scenarios = [
-            Scenario(name, options, self.dataset, (leads > 0) & (leads <= self.steps))
-            for name, options in asked.scenarios.items()
-        ]
-        self.check_scenarios([asked.forecast.model] if asked.forecast.model else list(self.candidates.listed))
-        return self.scenarios
+        missed, is_live = self._missed[self.is_own], ~self._ended[self.is_own]
+        longest = self.periods_ahead + int(missed[is_live].max(initial=0))
+        leads = np.arange(1, max(panel.future.shape[1], longest) + 1) - missed[:, None]
+        is_ahead = (leads > 0) & (leads <= self.periods_ahead)
+        scenarios = [Scenario(name, one, self.dataset, is_ahead) for name, one in asked.scenarios.items()]
+        for scenario in scenarios:
+            scenario.check(self.candidates, self._may_be_chosen)
+        return scenarios
 
-    def check_scenarios(self, labels: Sequence[str]) -> None:
-        """Refuses one that names a regressor that none of these models uses."""
-        for scenario in self.scenarios:
-            for name in sorted(scenario.changes):
-                if not any(self.candidates.reads(label, name) for label in labels):
-                    chosen = f"{labels[0]}, the model of forecast.csv, does not use"
-                    who = chosen if len(labels) == 1 else "no model uses"
-                    repair = "Name one that does in forecast.model, such as arima or the default ensemble."
-                    raise InputError(f"{who} {name!r}.", repair, key=scenario.key)
+    @property
+    def _may_be_chosen(self) -> list[str]:
+        """The models that forecast.csv may come to hold."""
+        return [self.asked.forecast.model] if self.asked.forecast.model else list(self.candidates.listed)
 
-    def _what_ifs(self, ended: Bools) -> WhatIfs | None:
-        panels = [scenario.in_place_of(self.dataset.panel) for scenario in self.scenarios]
+    def _what_ifs(self) -> WhatIfs | None:
+        panels = [replace(self.dataset.panel, future=scenario.future) for scenario in self.scenarios]
         if options := self.asked.hierarchy:
-            panels = [add_aggregates(panel, options, ended[-len(panel) :])[0] for panel in panels]
+            panels = [add_aggregates(panel, options, self._ended[self.is_own])[0] for panel in panels]
         drivers = self.drivers if self.explains else ()
         return WhatIfs(tuple(panel.future for panel in panels), drivers) if panels or drivers else None
 
@@ -222,11 +217,9 @@ class Study:
 
     @property
     def explains(self) -> bool:
-        asked = self.asked
+        asked, explain = self.asked, self.asked.forecast.explain
         has_drivers = bool(self.observed.regressor_names or asked.holidays or asked.events)
-        return bool(self.steps) and (
-            has_drivers if asked.forecast.explain is None else asked.forecast.explain
-        )
+        return self.periods_ahead > 0 and (has_drivers if explain is None else explain)
 
     @property
     def has_mask(self) -> bool:
@@ -234,7 +227,7 @@ class Study:
 
     @cached_property
     def loan(self) -> Loan:
-        return lend(self.training.panel, ~self.is_short & self.is_own, max(self.steps, 1))
+        return lend(self.training.panel, ~self.is_short & self.is_own, max(self.periods_ahead, 1))
 
     def is_calibrated(self, label: str) -> bool:
         intervals = self.asked.forecast.intervals
@@ -259,8 +252,8 @@ class Study:
 
     @cached_property
     def scorer(self) -> Scorer:
-        metrics = (*self.asked.metrics, self.rank_by)
-        has_sigma = "qlike" in metrics or self._has_volatility
+        metrics, every = (*self.asked.metrics, self.rank_by), self._every_candidate
+        has_sigma = "qlike" in metrics or any(map(every.has_volatility, every.listed))
         levels = self.hierarchy.levels if self.hierarchy else ()
         return Scorer(self.asked.forecast, metrics, has_sigma, levels)
 
@@ -275,7 +268,7 @@ class Study:
             update={
                 "dataset": self.dataset.options,
                 "resample": self.dataset.resample,
-                "models": self._listed,
+                "models": self._every_candidate.listed,
                 "validation": self.validation if self.backtest else self.asked.validation,
                 "rank_by": self.rank_by,
                 "forecast": forecast,
