@@ -65,8 +65,13 @@ class Results:
         sentences = verdict(rows, study.rank_by, baseline) if study.backtest else [UNTESTED]
         chosen = self._chosen(rows) if study.horizon else None
         self.tables.write(self.executor, self.folder, chosen, self._run_planning(chosen) if chosen else {})
-        if winner and chosen not in (None, winner, study.asked.forecast.model):
-            sentences.append(f"forecast.csv holds {chosen}, since {winner} {self._why_not(winner)}.")
+        if winner and chosen not in (None, winner):
+            why = (
+                "forecast.model names it"
+                if study.asked.forecast.model
+                else f"{winner} {self._why_not(winner)}"
+            )
+            sentences.append(f"forecast.csv holds {chosen}, since {why}.")
         return {
             "winner": winner,
             "score": rows[0][study.rank_by] if winner else None,
