@@ -28,6 +28,14 @@ def test_future_rows_feed_the_forecast_and_set_its_length(run):
     assert "price" not in params["without"]
 
 
+def test_a_mistake_names_a_model_by_its_whole_label(run):
+    with pytest.raises(InputError, match=r"models\.arima \(big\)\.regressors: 'none' is not a regressor"):
+        run(
+            dataset={"example": "air_passengers"},
+            models={"arima (big)": {"type": "arima", "regressors": "none"}},
+        )
+
+
 def test_a_whole_future_is_never_made_up(run):
     with pytest.raises(InputError, match=r"future values of 'price'.*2005-01"):
         run(priced(0), dataset=PRICED)

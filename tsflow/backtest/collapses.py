@@ -13,7 +13,7 @@ from tsflow.transforms.shocks import find_shocks
 
 MOST_SERIES = 200  # enough for a steady mean
 DEPTH = 0.75  # of the level a cycle before; a shallower dip is among the errors that intervals must cover
-LEAST_PERIODS = 3
+LEAST_PERIODS = 3  # a shorter dip is an outlier or a holiday
 LEAST_SHARE = 1 / 12  # of the longest cycle: a month of a year
 
 

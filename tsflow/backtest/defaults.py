@@ -8,8 +8,8 @@ from tsflow.core.arrays import Bools, offsets_of
 from tsflow.core.frequency import season_length
 from tsflow.core.panel import Panel
 
-MOST_FOLDS = 3
-UNSEASONAL_HORIZON = 6
+MOST_FOLDS = 3  # the fewest that a test of significance takes; each more is another fit
+UNSEASONAL_HORIZON = 6  # as for yearly series in the M3 and M4 competitions
 # A default fold moves if it has less than this share of a usual fold's points: the first where an event is
 # masked, and otherwise the second, since a few holes must not shift the cutoffs.
 LEAST_SHARE_MASKED, LEAST_SHARE = 0.9, 0.25

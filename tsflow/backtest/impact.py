@@ -18,7 +18,7 @@ from tsflow.engine.step import Tables
 from tsflow.stats.losses import pinball
 
 COVERAGE = 0.95
-JUDGED_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+JUDGED_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)  # the centre and both tails
 MODEL_WEIGHT = 6.0  # the rehearsals that a model's own spread is worth
 MOST_PERIODS = 5000  # of an event that is measured: their covariance is a square matrix
 LARGEST_SCORE = 10.0  # so that one wild rehearsal does not set the interval

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from tsflow.core.options import Auto, OneOrMore, Options, reject
 from tsflow.data.options import Moment, Text
 
-MOST_STEPS = 100_000
+MOST_STEPS = 100_000  # of a horizon, a gap or folds: over eleven years of hours
 Count = Annotated[int, Field(ge=1, strict=True)]
 Steps = Annotated[int, Field(ge=1, le=MOST_STEPS, strict=True)]
 Bounds = Auto | tuple[float | None, float | None]

@@ -24,7 +24,7 @@ from tsflow.kernels.compiling import compile_missing
 SMALL_JOB_SECONDS = 6.0  # a worker takes over a second to start, so two would save little of a shorter job
 SMALL_TASK_SECONDS = 0.01  # a shorter one takes as long to send as to run
 TASKS_PER_WORKER = 12  # in a wave: enough to balance the loads. More would pass more outputs through here
-MOST_FRUITLESS_DEATHS = 3
+MOST_FRUITLESS_DEATHS = 3  # in a row with no task finished; more tries would end the same way
 
 
 class Executor:
@@ -96,8 +96,7 @@ class Executor:
             tasks: list[Task] = [replace(work, arguments=self.resolve(arguments))]
         else:
             tasks = list(work.cut(pieces))
-            uses_cache = uses_cache and len(tasks) == 1 and not work.merges_lone_task
-        return [CachedTask(tasks[0], self.cache, step.key)] if uses_cache else tasks
+        return [CachedTask(tasks[0], self.cache, step.key)] if uses_cache and len(tasks) == 1 else tasks
 
     @property
     def _shares_cache(self) -> bool:
@@ -188,7 +187,7 @@ class Executor:
 
     def _keep(self, step: Step, shares: Sequence[Result]) -> Tables:
         parts = [share.tables for share in shares]
-        tables = parts[0] if isinstance(step.work, Call) else step.work.merge(parts)
+        tables = parts[0] if isinstance(step.work, Call) or len(parts) == 1 else step.work.merge(parts)
         inherits = self._unrepeatable.intersection(source.key for source in step.inputs)
         if inherits or not all(share.repeatable for share in shares):
             self._unrepeatable.add(step.key)

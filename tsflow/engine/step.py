@@ -56,8 +56,7 @@ class Divisible:
     """A step's work that can be cut into tasks. However it is cut, the merged output must be the same."""
 
     cut: Callable[[int], Iterable[Task]]  # into at most this many
-    merge: Callable[[Sequence[Tables]], Tables]
-    merges_lone_task: bool = True  # false where a lone task gives the step's output as it is
+    merge: Callable[[Sequence[Tables]], Tables]  # for several tasks; a lone one gives the output as it is
 
 
 @dataclass(frozen=True, eq=False)

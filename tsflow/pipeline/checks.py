@@ -22,7 +22,7 @@ def model_mistakes(candidates: Candidates, training: TrainingData) -> Iterator[I
     for label, model in candidates.fitted.items():
         if label in candidates.unasked:
             continue
-        key = f"models.{label.partition('(')[0]}"
+        key = f"models.{label}"
         if sees_raw_values and repr(model.transforms) not in checked_chains:
             checked_chains.add(repr(model.transforms))
             yield from domain_mistakes(model.transforms, panel, f"{key}.transforms")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tsflow.combine.calibrate import LEAST_ERRORS
 from tsflow.core.notices import Notice
 
-MOST_LINES = 10
+MOST_LINES = 10  # more would push the leaderboard off a terminal
 FailureKind = tuple[str, str]  # a model, and its message without the numbers
 
 

@@ -102,7 +102,7 @@ class Fitter:
             "fit",
             self.label,
             self.parts | shard.parts | ({"scenarios or drivers": what_ifs.digest()} if what_ifs else {}),
-            Divisible(partial(self._cut, shard), partial(self._merge, shard), merges_lone_task=False),
+            Divisible(partial(self._cut, shard), partial(self._merge, shard)),
             effort * self.fit_seconds + count * self.overhead_seconds,
             count,
             self.kernels,
@@ -123,8 +123,6 @@ class Fitter:
         return tasks if len(tasks) > 1 else [whole]
 
     def _merge(self, shard: Shard, shares: Sequence[Tables]) -> Tables:
-        if len(shares) == 1:
-            return shares[0]
         tables = {name: pa.concat_tables([share[name] for share in shares]) for name in shares[0]}
         tables = {name: table.combine_chunks() for name, table in tables.items()}
         return _in_order(tables, self.model, shard.loaded.layout)

@@ -16,7 +16,7 @@ from tsflow.data.holidays import Holidays, holiday_codes, place_holidays
 from tsflow.engine.step import digest
 from tsflow.stats.peers import closed_values, log_averages
 
-DETAILED_SERIES = 1000
+DETAILED_SERIES = 1000  # get fitted values and standard errors, which cost as much as a fit and fill the disk
 LARGEST_VALUE = 1e100  # products of larger ones overflow
 
 
