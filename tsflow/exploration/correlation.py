@@ -65,7 +65,8 @@ def _unit_deviations(y: Floats) -> Floats:
 def acf(y: Floats, lags: int) -> Floats:
     """Lags 0 to `lags` of a series that varies."""
     size = 1 << (y.size + lags).bit_length()
-    return np.fft.irfft(np.abs(np.fft.rfft(_unit_deviations(y), size)) ** 2, size)[: lags + 1]
+    spectrum = np.fft.rfft(_unit_deviations(y), size)
+    return np.fft.irfft(spectrum * spectrum.conj(), size)[: lags + 1]
 
 
 def durbin_levinson(autocorrelations: Floats) -> tuple[Floats, Floats]:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from markupsafe import Markup
+from numpy.typing import NDArray
 
-from tsflow.core.arrays import Bools, Floats, Ints
+from tsflow.core.arrays import Bools, Floats
 from tsflow.report.blocks import Block, Bullets, Chart, PerSeries, TableBlock
 
 FINE_BITS = 26  # about eight digits, so that rounding again to the four on show almost never differs
@@ -38,6 +39,8 @@ class PageData:
 
     def _plain(self, value: Any) -> Any:
         """As JSON, with each array's number in its place, and without the fields that are empty."""
+        if value is None or type(value) in (str, bool, int):  # most values, so they go first
+            return value
         if isinstance(value, PerSeries):
             return {"array": self._array(value.values, value), "offsets": self._array(value.offsets)}
         if isinstance(value, np.ndarray):
@@ -79,7 +82,7 @@ def _as_numbers(array: np.ndarray, coarse: Bools | bool) -> tuple[Floats, dict[s
     """Times, counts and the codes of texts go as steps from one to the next, which mostly repeat."""
     entry: dict[str, Any] = {"steps": True}
     if array.dtype.kind == "f":
-        return _rounded(array, np.where(coarse, COARSE_BITS, FINE_BITS)), {}
+        return _rounded(array, np.where(coarse, np.int32(COARSE_BITS), FINE_BITS)), {}
     if array.dtype.kind == "M":
         array, entry["dated"] = array.astype("datetime64[s]"), True
     elif array.dtype.kind in "OU":
@@ -88,7 +91,7 @@ def _as_numbers(array: np.ndarray, coarse: Bools | bool) -> tuple[Floats, dict[s
     return np.diff(array.astype(np.int64), prepend=0).astype(np.float64), entry
 
 
-def _rounded(values: Floats, bits: Ints) -> Floats:
+def _rounded(values: Floats, bits: NDArray[np.int32]) -> Floats:
     """To `bits` binary digits, or more where a high level hides small moves, and never past whole units."""
     finite = values[np.isfinite(values)]
     if finite.size and (spread := np.ptp(finite)) > 0:

@@ -52,6 +52,7 @@ def render(page: Page) -> bytes:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # the template is used once, and optimising it costs more than it saves
     )
     for section in page.sections:
         section.blocks = [one for one in section.blocks if one.needs is None or one.needs.values.size]

@@ -140,7 +140,7 @@ def read_rows(
         places = {key: _places(found[key], labels[key]) for key in labels}
         rows = np.flatnonzero(is_wanted[places.get("model", 0), places["series"]])
         if rows.size or not parts:
-            table = read(others).take(rows)
+            table = read(others) if rows.size == len(found) else read(others).take(rows)
             parts.append(
                 {key: places[key][rows] for key in labels} | {n: table[n].to_numpy() for n in others}
             )
