@@ -111,6 +111,13 @@ def test_a_shop_with_shorter_hours_sells_nothing_in_the_others(read, saturday):
     assert set(days) == ({37.5, 0} if saturday else {37.5})
 
 
+def test_weeks_without_any_row_stay_gaps(read):
+    times = pd.bdate_range("2024-01-01", periods=100).repeat(8) + pd.to_timedelta([*range(9, 17)] * 100, "h")
+    shops = {"steady": times, "rebuilt": times[:40].append(times[-40:])}
+    frame = pd.concat(pd.DataFrame({"series": name, "time": own, "sales": 5}) for name, own in shops.items())
+    equal(read(frame, absent="closed").panel[0], [5] * 40 + [np.nan] * 720 + [5] * 40)
+
+
 def test_a_price_is_unknown_while_its_market_is_shut(read):
     frame, is_short = two_shops("price", 13)
     values = read(frame).panel[1]

@@ -7,12 +7,11 @@ import numpy as np
 from tsflow.core.arrays import Floats, Ints
 from tsflow.core.errors import InputError, listing, suggest
 from tsflow.data.calendars.grid import Grid
-from tsflow.data.cells.categories import Categories
 from tsflow.data.grouping import aggregate, cell_keys, run_starts
 from tsflow.data.options import DatasetOptions
 from tsflow.data.reading_log import ReadingLog
 from tsflow.data.result import Dataset
-from tsflow.data.side_files import blamed_on, match_series, read_side_file, series_ids
+from tsflow.data.side_files import SeriesIds, SideRows, blamed_on, match_series, read_side_file, series_ids
 from tsflow.data.tables.rows import Rows
 
 
@@ -21,18 +20,21 @@ def with_future(grid: Grid, data: Rows, options: DatasetOptions, log: ReadingLog
 
     `options` are resolved.
     """
-    last = grid.observed_extents()[1]
+    last, ids = grid.observed_extents()[1], series_ids(data.names, data.ids)
     known = {index - 1: labels for index, labels in data.categories.items()}
     with blamed_on("dataset.future"):
-        plan, rows = _read_ahead(str(options.future), options, grid, data.ids, last, known, finer=False)
-    until = plan.calendar.label(int(plan.positions.max()))
+        side = read_side_file(str(options.future), options, grid.calendar, ids, options.regressors, known)
+        series, side = _ahead(side, ids, last, finer=False)
+    rows, until = side.rows, side.calendar.label(int(side.positions.max()))
     log.notes.append(f"Future regressors to {until} from {rows.source.label}.")
     if rows.ids and (unused := np.setdiff1d(np.arange(len(rows.names)), rows.series)).size:
         names = listing([repr(rows.names[series]) for series in unused])
         log.notes.append(f"Left out its rows of {names}: no such series, or nothing after its last value.")
-    blank = np.full(plan.series.size, np.nan)
-    given = [blank, *plan.columns, *[blank] * (len(grid.columns) - 1 - len(plan.columns))]
-    return _overlaid(replace(grid, calendar=plan.calendar), replace(plan, columns=given), last), rows
+    blank = np.full(series.size, np.nan)
+    given = [blank, *rows.columns, *[blank] * (len(grid.columns) - 1 - len(rows.columns))]
+    grid, is_future = replace(grid, calendar=side.calendar), grid.is_after(last)
+    both = grid.joined(Grid(side.calendar, grid.names, series, side.positions, given), is_future)
+    return grid.joined(_merged(both, ["last"] * len(given)), ~is_future), rows
 
 
 def read_future(path: str, dataset: Dataset, key: str, steps: int | None = None) -> Floats:
@@ -43,14 +45,16 @@ def read_future(path: str, dataset: Dataset, key: str, steps: int | None = None)
     panel, resample = dataset.panel, dataset.resample
     names, last = panel.regressor_names, panel.ends - 1
     known = {index: panel.categories[name] for index, name in enumerate(names) if name in panel.categories}
-    data = Grid(panel.calendar, panel.names, last[:0], last[:0], [])
+    ids = series_ids(panel.names, panel.ids)
     with blamed_on(key):
-        plan, rows = _read_ahead(path, dataset.options, data, panel.ids, last, known, resample is not None)
+        side = read_side_file(path, dataset.options, panel.calendar, ids, dataset.options.regressors, known)
+        series, side = _ahead(side, ids, last, finer=resample is not None)
         for index, labels in known.items():
-            if new := rows.categories[index][len(labels) :]:
+            if new := side.rows.categories[index][len(labels) :]:
                 problem = f"{names[index]!r} is never {new[0]!r} in the data, so its effect is not known."
                 raise InputError(problem, suggest(new[0], labels))
     future = np.full((len(panel), panel.future.shape[1] if steps is None else steps, len(names)), np.nan)
+    plan = Grid(side.calendar, panel.names, series, side.positions, side.rows.columns)
     plan = plan.take(plan.positions - last[plan.series] <= future.shape[1])
     if plan.series.size:
         plan = _merged(plan, [resample.columns[name] if resample else "last" for name in names])
@@ -58,26 +62,15 @@ def read_future(path: str, dataset: Dataset, key: str, steps: int | None = None)
     return future
 
 
-def _read_ahead(
-    path: str,
-    options: DatasetOptions,
-    data: Grid,
-    ids: dict[str, list[str]],
-    last: Ints,
-    categories: Categories,
-    finer: bool,
-) -> tuple[Grid, Rows]:
-    """The file's rows after each series' `last` position. A file without the ids serves every series."""
-    known = series_ids(data.names, ids)
-    side = read_side_file(path, options, data.calendar, known, options.regressors, categories)
-    series, paired = match_series(side.rows, known)
+def _ahead(side: SideRows, ids: SeriesIds, last: Ints, finer: bool) -> tuple[Ints, SideRows]:
+    """The rows after each series' `last` position, with their series. A file without ids serves every one."""
+    series, paired = match_series(side.rows, ids)
     ahead = side.positions[paired] > last[series]
     if not ahead.any():
         problem = "none of its rows is for a series of the data, after that series' last value."
         raise InputError(problem, "Check its times and ids.")
     side.refuse_conflicts(side.periods(finer))
-    side = side.take(paired[ahead])
-    return Grid(side.calendar, data.names, series[ahead], side.positions, side.rows.columns), side.rows
+    return series[ahead], side.take(paired[ahead])
 
 
 def _merged(grid: Grid, hows: list[str]) -> Grid:
@@ -87,8 +80,3 @@ def _merged(grid: Grid, hows: list[str]) -> Grid:
     starts = run_starts(keys[order])
     columns = [aggregate(column[order], starts, how) for column, how in zip(grid.columns, hows, strict=True)]
     return replace(grid.take(order[starts]), columns=columns)
-
-
-def _overlaid(grid: Grid, plan: Grid, last: Ints) -> Grid:
-    is_future = grid.is_after(last)
-    return grid.joined(_merged(grid.joined(plan, is_future), ["last"] * len(grid.columns)), ~is_future)

@@ -177,10 +177,10 @@ def match_series(rows: Rows, ids: SeriesIds) -> tuple[Ints, Ints]:
     code_of = {key: code for code, key in enumerate(list(zip(*rows.ids.values(), strict=True)) or [()])}
     codes = np.array([code_of.get(key, len(code_of)) for key in keys])
     if (codes == len(code_of)).all():
-        problem = (
-            f"{rows.source.label} has none of the data's series, only {listing([*map(repr, rows.names)])}."
+        names = listing([*map(repr, rows.names)])
+        raise InputError(
+            f"{rows.source.label} has none of the data's series, only {names}.", "Check its ids."
         )
-        raise InputError(problem, "Check its ids.")
     sizes = np.bincount(rows.series, minlength=len(code_of) + 1)
     paired = np.argsort(rows.series, kind="stable")[ranges(offsets_of(sizes)[codes], sizes[codes])]
     return np.repeat(np.arange(count), sizes[codes]), paired

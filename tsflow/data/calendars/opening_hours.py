@@ -55,10 +55,8 @@ def without_closed_times(placement: Placement) -> Placement:
 def is_zero_when_shut(rows: TimedRows, target: str) -> bool:
     """Whether the target is takings or a count, by its name or as whole numbers, and not a price."""
     values = rows.target[rows.valued()]
-    is_count = not (
-        names_unit(target) or LEVEL_WORDS.search(target) or (values % 1).any() or values.min() < 0
-    )
-    return is_count or names_flow(target)
+    is_level = names_unit(target) or LEVEL_WORDS.search(target)
+    return names_flow(target) or not (is_level or (values % 1).any() or values.min() < 0)
 
 
 def series_differ(rows: TimedRows) -> bool:
@@ -77,8 +75,10 @@ def with_own_closed_hours(grid: Grid, log: ReadingLog) -> Grid:
     has_row = np.isin(series * width + positions, grid.series * np.int64(width) + grid.positions)
     hours = cell_keys(series, distinct(grid.calendar.ticks % WEEK)[1][positions])
     is_inside = positions <= last[series]
-    weeks, open_weeks = np.bincount(hours, is_inside), np.bincount(hours, has_row & is_inside)
-    is_shut = ((open_weeks <= _SELDOM * weeks) & (weeks - open_weeks >= _LEAST_WEEKS))[hours]
+    weeks = cell_keys(series, (grid.calendar.ticks[positions] - grid.calendar.ticks[0]) // WEEK)
+    is_trading = np.bincount(weeks, has_row)[weeks] > 0  # a whole week without rows shows no hours
+    seen, opened = (np.bincount(hours, is_inside & counts) for counts in (is_trading, has_row))
+    is_shut = is_trading & ((opened <= _SELDOM * seen) & (seen - opened >= _LEAST_WEEKS))[hours]
     # After its last row, a series is known to be shut only until it should have opened again.
     reopens = extents(series, positions, first.size, ~is_inside & ~is_shut)[0]
     if not (added := np.flatnonzero(is_shut & ~has_row & (positions < reopens[series]))).size:
