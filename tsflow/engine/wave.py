@@ -43,13 +43,18 @@ class Wave:
 
     def batches(self, jobs: Iterator[Job], wanted: int) -> Iterator[list[Job]]:
         """Short jobs go together, so that a shard's data is sent, and its layout worked out, only once."""
-        batch, seconds = [], 0.0
+        batch: list[Job] = []
+        room = 0.0
         for job in jobs:
+            step = self.step_of(job)
+            seconds = (
+                math.inf if step.is_foreign else self._seconds_of(step)
+            )  # a user's code may take any time
+            if seconds > room:
+                yield from [batch] if batch else []
+                batch, room = [], min(self.seconds / wanted, SHORT_TASK_SECONDS)
             batch.append(job)
-            seconds += self._seconds_of(self.step_of(job))
-            if seconds >= min(self.seconds / wanted, SHORT_TASK_SECONDS):
-                yield batch
-                batch, seconds = [], 0.0
+            room -= seconds
         if batch:
             yield batch
 
