@@ -358,6 +358,17 @@ def test_the_drivers_chart_keeps_the_two_turns_of_a_repeated_hour_apart(run):
     np.testing.assert_allclose(mark(chart, "Forecast").y, done.forecast["forecast"])
 
 
+def test_the_head_gives_one_reason_for_a_forecast_that_is_not_the_winners(run):
+    data = series(seasonal(48), plan=seasonal(48))
+    models = {"naive": None, "plan": {"type": "given", "column": "plan"}}
+
+    named = run_page(run(dataset=AIR, models=QUICK, forecast={"model": "naive"})).detail
+    unnamed = run_page(run(data, dataset={"target": "y"}, models=models)).detail
+
+    assert named.count("forecast.model names it") == 1
+    assert "plan lacks values" in unnamed and "forecast.model" not in unnamed
+
+
 def test_the_largest_of_many_events_leads_and_spans_lie_on_month_ends(run):
     y = seasonal(120)
     y[108] *= 2
