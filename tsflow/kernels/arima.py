@@ -8,11 +8,11 @@ still to be applied. `partials` are the partial autocorrelations, then the regre
 import math
 from typing import Any
 
-from tsflow.kernels.arma import LANES, expand, from_partials
+from tsflow.kernels.arma import expand, from_partials
 from tsflow.kernels.chandrasekhar import LOGS, chandrasekhar, start_lane
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.kalman import kalman, start_kalman, whiten_across_gaps
-from tsflow.kernels.linear import Floats, Ints, copy_into, dot, matrix, vector
+from tsflow.kernels.linear import LANES, Floats, Ints, copy_into, dot, matrix, vector
 from tsflow.kernels.marquardt import LOWER, NUDGE, UPPER, linearise, minimise
 
 LARGEST_PARTIAL = 0.9999

@@ -9,7 +9,6 @@ import numpy as np
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import Floats, Ints, vector
 
-LANES = 4  # values in a vector register
 SETTLED = 1e-12  # once a filter knows the state this well, its gains no longer change
 
 

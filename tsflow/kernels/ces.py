@@ -82,10 +82,9 @@ def run(y: Floats, forms: Floats, frees: Floats, out: Floats, task: int) -> int:
                 _seed(y, form, figure)
                 estimate(predict, y, form, frees[row], TOLERANCE)
                 form[WEIGHT] = corrected_aic(form) if form[LOGLIK] > -math.inf else math.inf
-        best = weigh(forms, 0.0)
-    else:
-        best = 0
-        for row in range(forms.shape[0]):
-            best = row if forms[row, WEIGHT] else best
+        weigh(forms, 0.0)
+    best = 0
+    for row in range(forms.shape[0]):
+        best = row if forms[row, WEIGHT] else best
     forecast_linear(predict, y, forms[best], out)
     return best

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from tsflow.kernels.arma import LANES, SETTLED, state_covariances
+from tsflow.kernels.arma import SETTLED, state_covariances
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, vector
+from tsflow.kernels.linear import LANES, Floats, vector
 
 SURPRISE, REFLECTION, PRODUCT, LOGS = range(4)  # the rows of `work`
 

@@ -44,19 +44,18 @@ def kernel(
 
 
 @cache
-def _source(module: str) -> bytes:
-    """With that of all it imports: numba's own check misses an edit to a callee in another file."""
-    sources, pending = {}, [module]
-    while pending:
-        if (name := pending.pop()) not in sources:
-            sources[name] = _text(name)
-            pending += [found.decode() for found in _SIBLING.findall(sources[name])]
-    return b"".join(sources.values())
+def _text(module: str) -> bytes:
+    return Path(__file__).with_name(f"{module}.py").read_bytes()
 
 
 @cache
-def _text(module: str) -> bytes:
-    return Path(__file__).with_name(f"{module}.py").read_bytes()
+def _needs(module: str) -> frozenset[str]:
+    """The module and all that it imports: numba's own check misses an edit to a callee in another file."""
+    return frozenset({module}).union(*(_needs(name.decode()) for name in _SIBLING.findall(_text(module))))
+
+
+def _source(modules: Iterable[str]) -> bytes:
+    return b"".join(map(_text, sorted(modules)))
 
 
 @cache
@@ -81,7 +80,7 @@ def _folder(module: str) -> Path:
     from importlib.metadata import version
 
     tools = f"{sys.implementation.cache_tag} {version('numba')}".encode()
-    folder = _root() / f"{module}-{hashlib.sha256(_source(module) + tools).hexdigest()[:16]}"
+    folder = _root() / f"{module}-{hashlib.sha256(_source(_needs(module)) + tools).hexdigest()[:16]}"
     folder.mkdir(exist_ok=True)
     return folder
 
@@ -92,7 +91,6 @@ def compile_missing(modules: Iterable[str], announce: Callable[[str], None]) -> 
     if not missing:
         return
     announce(f"Compiling kernels ({', '.join(missing)}). This happens once.")
-    missing.sort(key=lambda module: -len(_source(module)))  # the longest jobs first
     # A child gets this search path alone, so that it finds this tsflow and not one in the working folder.
     script = f"import {__name__} as compiling; compiling.compile_unclaimed({missing})"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -110,16 +108,19 @@ def compile_missing(modules: Iterable[str], announce: Callable[[str], None]) -> 
 
 
 def compile_unclaimed(modules: list[str], patience: float = 0) -> None:
-    """Take one module after another, so that the helpers which they share are compiled once."""
+    """Start with the longest job. Then take what adds least to the helpers that this process has compiled."""
     from filelock import FileLock, Timeout
 
     usual = gc.get_threshold()
     gc.set_threshold(0)  # the compiler makes millions of objects, and little garbage
     try:
-        for module in modules:
+        pending, compiled = set(modules), set[str]()
+        while sizes := {module: len(_source(_needs(module) - compiled)) for module in pending}:
+            pending.remove(module := (min if compiled else max)(sizes, key=sizes.__getitem__))
             with suppress(Timeout), FileLock(_folder(module) / "claim", timeout=patience):
                 if not (ready := _folder(module) / "ready").exists():
                     import_module(f"tsflow.kernels.{module}")
                     ready.touch()
+                    compiled |= _needs(module)
     finally:
         gc.set_threshold(*usual)

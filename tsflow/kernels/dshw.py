@@ -64,11 +64,8 @@ def losses(
     `origins` has each time's weight. `by_lead` has each lead's slope steps, then each decay's share.
     """
     states, total = _seeded(y, short, long, rates.shape[1]), matrix(by_lead.shape[1] - 1, rates.shape[1])
-    shorts, longs, missed = (
-        states[SEASONS : SEASONS + short],
-        states[SEASONS + short :],
-        vector(rates.shape[1]),
-    )
+    shorts, longs = states[SEASONS : SEASONS + short], states[SEASONS + short :]
+    missed = vector(rates.shape[1])
     for t in range(short, y.size):
         if math.isnan(y[t]):
             continue
@@ -96,6 +93,7 @@ def _fade(errors: Floats, decays: Floats) -> float:
 
 @kernel(fastmath={"reassoc", "contract"}, inline=True)
 def _mix(states: Floats, weights: Floats, row: int) -> float:
+    """`dot` with one row, without the cost of taking that out."""
     total = 0.0
     for j in range(weights.size):
         total += weights[j] * states[row, j]

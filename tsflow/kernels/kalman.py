@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from tsflow.kernels.arma import LANES, SETTLED, state_covariances
+from tsflow.kernels.arma import SETTLED, state_covariances
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, matrix, vector
+from tsflow.kernels.linear import LANES, Floats, matrix, vector
 
 DIFFUSE = 1e-7  # a smaller diffuse variance is rounding
 

@@ -10,6 +10,7 @@ from tsflow.kernels.compiling import kernel
 Floats = NDArray[np.float64]  # kernels import nothing from the rest of tsflow
 Ints = NDArray[np.int64]
 
+LANES = 4  # values in a vector register
 DEPENDENT = 1e-13  # a pivot this small, relative to its diagonal, marks a combination of earlier columns
 
 
@@ -46,8 +47,8 @@ def dot(first: Floats, second: Floats, length: int) -> float:
 
 
 @kernel()
-def solve_symmetric(gram: Floats, vector: Floats, size: int) -> None:
-    """Solve by Cholesky, in place: `vector` becomes the solution and the lower triangle of `gram` its factor.
+def solve_symmetric(gram: Floats, values: Floats, size: int) -> None:
+    """Solve by Cholesky, in place: `values` become the solution and the lower triangle of `gram` its factor.
 
     An unknown that earlier ones already determine is set to zero, as is its diagonal element.
     """
@@ -58,11 +59,11 @@ def solve_symmetric(gram: Floats, vector: Floats, size: int) -> None:
                 rest -= gram[i, k] * gram[j, k]
             if j < i:
                 gram[i, j] = rest / gram[j, j] if gram[j, j] > 0.0 else 0.0
-                vector[i] -= gram[i, j] * vector[j]
+                values[i] -= gram[i, j] * values[j]
             else:
                 gram[i, i] = math.sqrt(rest) if rest > DEPENDENT * gram[i, i] else 0.0
-        vector[i] = vector[i] / gram[i, i] if gram[i, i] > 0.0 else 0.0
+        values[i] = values[i] / gram[i, i] if gram[i, i] > 0.0 else 0.0
     for i in range(size - 1, -1, -1):
-        vector[i] = vector[i] / gram[i, i] if gram[i, i] > 0.0 else 0.0
+        values[i] = values[i] / gram[i, i] if gram[i, i] > 0.0 else 0.0
         for j in range(i):
-            vector[j] -= gram[i, j] * vector[i]
+            values[j] -= gram[i, j] * values[i]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tsflow.kernels.compiling import kernel
-from tsflow.kernels.linear import Floats, copy_into, dot, matrix, vector
+from tsflow.kernels.linear import LANES, Floats, copy_into, dot, matrix, vector
 from tsflow.kernels.marquardt import NUDGE, linearise, minimise
 
 Predict = Callable[[Floats, Floats, Floats, Floats], None]
@@ -30,7 +30,6 @@ MEAN, SPREAD, SHOCK = range(3)
 # after VALUES, the centre and precision of its normal prior, and its finite difference.
 POSITION, CENTRE, PRECISION, STEP = range(2, 6)
 
-LANES = 4  # they come in multiples of this, so that no scalar loop mops up after the vector one
 MOST_STEPS = 200
 NEGLIGIBLE = 0.01  # of the best form's weight
 ROUNDING = 1e-13  # errors below this share of the values count as an exact fit
@@ -193,7 +192,7 @@ def _prepare(y: Floats, form: Floats, free: Floats, point: Floats) -> Any:
         point[k] = form[VALUES + int(free[POSITION, k])]
         if not free[STEP, k]:
             free[STEP, k] = 10.0 * NUDGE * (math.sqrt(largest * change) if change > 0.0 else 1.0)
-    width = (point.size // LANES + 1) * LANES
+    width = (point.size // LANES + 1) * LANES  # so that no scalar loop mops up after the vector one
     exact = y.size * (ROUNDING * largest) * (ROUNDING * largest) + 1e-300
     lanes, predictions = matrix(form.size - VALUES, width), matrix(y.size, width)
     return y, form, free, lanes, predictions, matrix(point.size + 1, y.size), exact
