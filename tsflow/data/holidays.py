@@ -104,14 +104,14 @@ def place_holidays(
         totals = np.pad(daily.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0)))
         columns[name] = totals[:, stop] - totals[:, first]
     distances: dict[str, Days] = defaultdict(lambda: np.full((len(places), starts.size), FAR, np.int16))
-    for place, index in places.items() if calendar.step.length < YEAR // 2 else ():
-        for name, dates in _named({code: countries[code] for code in place}).items():
-            distances[name][index] = _distances(dates, starts, stops)
+    if calendar.step.length < YEAR // 2:  # longer periods hold every holiday alike
+        for place, index in places.items():
+            for name, dates in _named({code: countries[code] for code in place}).items():
+                distances[name][index] = _distances(dates, starts, stops)
     notices = tuple(notice for country in countries.values() for notice in country.notices)
-    return (
-        {name: column for name, column in columns.items() if np.ptp(column, axis=1).any()},
-        Holidays(dict(sorted(distances.items())), np.array([places[place] for place in codes]), notices),
-    )
+    varying = {name: column for name, column in columns.items() if np.ptp(column, axis=1).any()}
+    place_of = np.array([places[place] for place in codes])
+    return varying, Holidays(dict(sorted(distances.items())), place_of, notices)
 
 
 def source_of(column: str) -> str:
@@ -150,10 +150,8 @@ def _country(code: str, days: Times) -> Country:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         # Without a language, names would follow the machine's locale.
-        found, own_days = (
-            entity(subdiv=region, years=years, language="en_US", observed=observed)
-            for observed in (True, False)
-        )
+        found = entity(subdiv=region, years=years, language="en_US", observed=True)
+        own_days = entity(subdiv=region, years=years, language="en_US", observed=False)
     dates, easters = _first_days(own_days), _easters(own_days, years)
     long_weekends = later(easters[:, None], np.arange(-2, 2))
     if not any(np.isin(long_weekends, own).any(axis=1).mean() > 0.5 for own in dates.values()):

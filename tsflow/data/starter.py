@@ -141,7 +141,7 @@ def _group_rows(draft: Draft, error: InputError) -> None:
         raise error  # a few repeats in one series are a mistake to look at
     # An id has a row at most times, which an order number or a customer does not.
     labelling = [column for column in labelling if len(encode(cells[column])[1]) <= 4 * height / times]
-    labels = {column: each for column in labelling if (each := tidy_labels(cells[column])).labels[1:]}
+    labels = {column: each for column in labelling if len((each := tidy_labels(cells[column])).labels) > 1}
 
     are_events = False
     if len(columns.time) == 1:

@@ -26,12 +26,9 @@ def keeps_weekly_hours(local: Ints, step: Frequency) -> bool:
     if DAY % step.length or span < WEEK or local.size * step.length > 0.9 * span:
         return False
     slots = np.unique(local // step.length % (WEEK // step.length))
-    has_saturday = (weekday_of(local) == 5).any()
-    return bool(
-        (span >= 2 * WEEK or not has_saturday)  # else one outage looks the same
-        and slots.size * step.length < 0.85 * WEEK
-        and local.size >= 0.8 * slots.size * span / WEEK
-    )
+    is_long_enough = span >= 2 * WEEK or not (weekday_of(local) == 5).any()  # or one outage looks the same
+    is_often_shut = slots.size * step.length < 0.85 * WEEK  # for more than a day of the week
+    return bool(is_long_enough and is_often_shut and local.size >= 0.8 * slots.size * span / WEEK)
 
 
 def opening_slots(local: Ints, step: Frequency) -> int | None:

@@ -38,6 +38,16 @@ class Placement(NamedTuple):
     misfits: Bools  # the times that are too far from their position's to belong there
 
 
+class _Axis(NamedTuple):
+    """Times in the units that a calendar counts in: ticks, days, business days, months or uneven periods."""
+
+    rules: Calendar  # with what the times show of it, such as its day of the month
+    counts: Ints
+    size: int  # units from one position to the next
+    slack: int  # units by which a time may miss its position
+    closed: Bools  # the times on days that the calendar lacks
+
+
 def place(
     ticks: Ints, step: Frequency, zone: str | None = None, skip: bool = False, dated_by_end: bool = False
 ) -> Placement:
@@ -45,27 +55,7 @@ def place(
     if zone and not step.within_day:
         ticks, zone = to_local(ticks, zone), None
     rules = Calendar(ticks[:0], *step, (), timezone=zone, dated_by_end=dated_by_end and step.unit == "week")
-    # Each kind of calendar counts along its own axis: months, business days, days, or the ticks themselves.
-    size, slack, closed = step.size, 0, np.array(False)
-    if step.unit == "step":
-        axis = ticks
-    elif step.within_day:
-        axis, size, slack = ticks, step.length, tolerance(step.length)
-    elif step.unit in UNEVEN:
-        rules = _ruled(rules, ticks, dated_by_end)
-        assert rules.rule
-        axis = nearest_counts(rules.rule, ticks, step.length)
-        closed = np.abs(rules.rule.times(axis) - ticks // DAY * DAY) > MOVED_BY
-    elif step.months:
-        axis, size = months_of(ticks), step.months
-        rules = _anchored(rules, (ticks // DAY * DAY).view(TIME))
-    elif step.unit == "business day":
-        days = days_of(ticks)
-        seen = open_days(ticks) or _working_week_with(days)
-        rules = replace(rules, weekmask=seen)
-        axis, closed = np.busday_count(days[0], days, seen), ~np.is_busday(days, seen)
-    else:
-        axis, size, slack = ticks // DAY, step.length // DAY, tolerance(step.length) // DAY
+    rules, axis, size, slack, closed = _axis(ticks, rules, dated_by_end)
     phase = _phase(axis, size, slack)
     rounding = size // 2 if slack else 0
     if step == Frequency("week"):
@@ -90,13 +80,28 @@ def place(
     return Placement(replace(rules, times=times, skips=skip), positions, misfits | closed)
 
 
-def _ruled(rules: Calendar, ticks: Ints, dated_by_end: bool) -> Calendar:
-    by_end = "fiscal" in rules.unit and (dated_by_end or ends_weeks(int(ticks[0])))
-    rule = fit_rule(ticks, rules.unit, by_end)
-    if rule is None:
-        problem = f"the times keep no calendar by {rules.unit}."
-        raise InputError(problem, "Check them, or remove it.", key="dataset.frequency")
-    return replace(rules, rule=rule, dated_by_end=by_end)
+def _axis(ticks: Ints, rules: Calendar, dated_by_end: bool) -> _Axis:
+    step, never = rules.step, np.array(False)
+    if step.unit == "step":
+        return _Axis(rules, ticks, step.size, 0, never)
+    if step.within_day:
+        return _Axis(rules, ticks, step.length, tolerance(step.length), never)
+    if step.unit in UNEVEN:
+        by_end = "fiscal" in step.unit and (dated_by_end or ends_weeks(int(ticks[0])))
+        if (rule := fit_rule(ticks, step.unit, by_end)) is None:
+            problem = f"the times keep no calendar by {step.unit}."
+            raise InputError(problem, "Check them, or remove it.", key="dataset.frequency")
+        counts = nearest_counts(rule, ticks, step.length)
+        is_off = np.abs(rule.times(counts) - ticks // DAY * DAY) > MOVED_BY
+        return _Axis(replace(rules, rule=rule, dated_by_end=by_end), counts, 1, 0, is_off)
+    if step.months:
+        return _Axis(_anchored(rules, days_of(ticks).astype(TIME)), months_of(ticks), step.months, 0, never)
+    if step.unit == "business day":
+        days = days_of(ticks)
+        week = open_days(ticks) or _working_week_with(days)
+        counts = np.busday_count(days[0], days, week)
+        return _Axis(replace(rules, weekmask=week), counts, step.size, 0, ~np.is_busday(days, week))
+    return _Axis(rules, ticks // DAY, step.length // DAY, tolerance(step.length) // DAY, never)
 
 
 def _working_week_with(days: np.ndarray) -> str:

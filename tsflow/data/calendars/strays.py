@@ -97,7 +97,9 @@ def _looks_mistyped(rows: TimedRows, row: int) -> bool:
 def _far_out(line: _Timeline) -> _Stray | None:
     """The first of a few rows that lie further from the rest than the rest spans."""
     times = line.ticks[line.used]
-    for count in range(1, min(max(2, times.size // 1000), 50) + 1) if times.size >= 6 else ():
+    if times.size < 6:
+        return None
+    for count in range(1, np.clip(times.size // 1000, 2, 50) + 1):
         span = int(times[-count - 1] - times[0])
         if times[-count] - times[-count - 1] > max(span, 100 * span // (times.size - count)):
             return line.from_the_end(count)

@@ -41,7 +41,7 @@ def read_categories(
     is_blank = np.array([not key for key in keys])[codes]
     recorded = ticks >= ticks[~is_blank].min()
     blank_counts = is_regressor and not known & _NOTHING and is_blank[recorded].mean() >= BLANK_SHARE
-    return as_categories(Coded(codes, texts), style, ticks, (BLANK,) * bool(blank_counts))
+    return as_categories(Coded(codes, texts), style, ticks, (BLANK,) if blank_counts else ())
 
 
 def as_categories(

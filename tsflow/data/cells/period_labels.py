@@ -45,8 +45,9 @@ def _set_counted_hours(ticks: Ints, elapsed: Ints) -> None:
     for midnight in np.unique(midnights[sundays]).tolist():
         rows = sundays[midnights[sundays] == midnight]
         length = int(elapsed[rows].max()) + HOUR
-        has_every_hour = length == HOUR * np.unique(elapsed[rows]).size
-        for zone in COMMON_ZONES if abs(length - DAY) == HOUR and has_every_hour else ():
+        if abs(length - DAY) != HOUR or length != HOUR * np.unique(elapsed[rows]).size:
+            continue  # it has no full run of 23 or 25 hours
+        for zone in COMMON_ZONES:
             begins, ends = to_instants(np.array([midnight, midnight + DAY]), zone)
             if ends - begins == length:
                 ticks[rows] = to_local(begins + elapsed[rows], zone)
@@ -61,10 +62,11 @@ def as_local_days(stamps: Stamps, log: ReadingLog) -> Stamps:
     dated = stamps.ticks != NO_TIME
     ticks, clocks = np.unique(stamps.ticks[dated]), _clocks(stamps.ticks)
     offsets = (DAY // 2 - ticks) % DAY - DAY // 2  # to the nearest midnight
-    for guess in (offsets, offsets % DAY) if len(clocks) == 2 and np.ptp(clocks) in (HOUR, 23 * HOUR) else ():
-        if np.abs(guess).max() <= 14 * HOUR and (zone := zone_with_offsets(ticks, guess)):
-            log.notes.append(f"Read the times as midnights in {zone}, written in UTC.")
-            return replace(stamps, ticks=to_local(stamps.ticks, zone), offsets=None)
+    if len(clocks) == 2 and np.ptp(clocks) in (HOUR, 23 * HOUR):  # a winter's and a summer's
+        for guess in (offsets, offsets % DAY):  # the second for zones over 12 hours ahead
+            if np.abs(guess).max() <= 14 * HOUR and (zone := zone_with_offsets(ticks, guess)):
+                log.notes.append(f"Read the times as midnights in {zone}, written in UTC.")
+                return replace(stamps, ticks=to_local(stamps.ticks, zone), offsets=None)
     if is_utc and len(clocks) == 1 and ticks.size > 2 and offsets[0] / HOUR in _EASTERN_HOURS:
         raise InputError(
             f"every time is like {time_label(ticks.view(TIME)[0])} in UTC, which is midnight of the next day "

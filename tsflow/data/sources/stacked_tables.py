@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from tsflow.core.errors import InputError, listing
 from tsflow.data.cells.words import name_key
@@ -45,14 +45,16 @@ def open_tables(label: str, text: str, options: DatasetOptions, separator: str) 
         part, above = text[start:stop], text.count("\n", 0, start)
         return TextSource(label, part.encode(errors="replace"), part[:HEAD_BYTES], options, separator, above)
 
-    starts, tables = [*_table_starts(text, separator)], []
-    for start, stop in pairwise([0, *starts, len(text)] if starts else []):
+    if not (starts := [*_table_starts(text, separator)]):
+        return [opened(0, len(text))]
+    tables = []
+    for start, stop in pairwise([0, *starts, len(text)]):
         with suppress(NoTableError):
             tables.append(opened(start, stop))
-    while tables and not _is_long(tables[0]):
-        del tables[0]
-    for table in tables if tables[1:] else ():
-        table.facts.append(f"one of {len(tables)} tables")
+    tables = [*dropwhile(lambda table: not _is_long(table), tables)]
+    if len(tables) > 1:
+        for table in tables:
+            table.facts.append(f"one of {len(tables)} tables")
     return tables or [opened(0, len(text))]
 
 

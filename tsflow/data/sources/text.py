@@ -41,7 +41,7 @@ def find_separator(text: str) -> str:
         sniffer = csv.Sniffer()
         sniffer.preferred = marks
         sample = "\n".join([line for line in lines if any(mark in line for mark in marks)][:10])
-        return sniffer.sniff(sample, "".join(marks)).delimiter if marks[1:] else marks[0]
+        return sniffer.sniff(sample, "".join(marks)).delimiter if len(marks) > 1 else marks[0]
     return marks[0]
 
 

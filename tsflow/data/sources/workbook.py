@@ -48,7 +48,7 @@ def open_workbook(path: Path, options: DatasetOptions) -> TextSource:
     best = likeliest([*sheet_of], options)
     if len(names := [*dict.fromkeys(map(sheet_of.__getitem__, best))]) > 1:
         raise SeveralSheetsError(path.name, names)
-    if best[1:]:
+    if len(best) > 1:
         raise SeveralTablesError(best)
     best[0].settled["sheet"] = names[0]
     return best[0]

@@ -31,13 +31,12 @@ def blank_markers(
     values: Floats, series: Codes, name: str, is_target: bool, locate: Callable[[int], str], log: ReadingLog
 ) -> None:
     """Negative nines become NaN. Other extremes may be a price or a standing payment, and stop the run."""
-    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    for marker in np.intersect1d(values[values <= -99], -_NINES).tolist() if low <= -99 else ():
+    for marker in np.intersect1d(values[values <= -99], -_NINES).tolist():
         if (others := _others_over(marker, values, series)).size and others.max() < 1 / 2:
             values[values == marker] = np.nan
             template = "Read {value:g} in {column!r} as no value; `missing: []` keeps it."
             log.warn("missing_marker", template, value=marker, column=name)
-            low = float(np.fmin.reduce(values))
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     doubtful = [low] if low <= -99 and low % 1 == 0 else []
     if is_target and high in _NINES[4:]:  # from 999 on, which in a driver is a usual way to say never
         doubtful.append(high)

@@ -38,13 +38,7 @@ def read_values(
             _refuse_unsaved_formulas(cells, name, locate)
         if part == "mask":
             values = read_flags(cells, name, locate)
-        elif table.categories and (known := table.categories.get(len(columns))):
-            values, labels = as_categories(coded(cells), style, ticks, known)
-        elif (
-            part != "target"
-            and table.categories is None
-            and (found := read_categories(cells, style, ticks, part == "regressor"))
-        ):
+        elif found := _as_categories(table, cells, part, len(columns), ticks):
             values, labels = found
         else:
             values, mark = read_numbers(cells, style, name, locate)
@@ -73,6 +67,18 @@ def read_values(
     if len(marks) < 2 and (mark := marks.pop() if marks else style.elsewhere):
         log.settled["decimal"] = mark
     return columns, categories, static
+
+
+def _as_categories(
+    table: LongTable, cells: pa.ChunkedArray, part: str, index: int, ticks: Ints
+) -> tuple[Floats, tuple[str, ...]] | None:
+    """A driver's codes and labels, if it holds text. A side file's column does if the data's did."""
+    if table.categories is not None:
+        known = table.categories.get(index)
+        return as_categories(coded(cells), table.source.style, ticks, known) if known else None
+    return (
+        None if part == "target" else read_categories(cells, table.source.style, ticks, part == "regressor")
+    )
 
 
 def _refuse_unsaved_formulas(cells: pa.ChunkedArray, name: str, locate: Callable[[int], str]) -> None:
