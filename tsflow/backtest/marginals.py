@@ -105,9 +105,9 @@ class Marginals:
         return np.where(np.isnan(self.sd), estimated, self.sd)
 
 
-def normal_nodes(count: int = 241) -> tuple[Floats, Floats]:
+def normal_nodes() -> tuple[Floats, Floats]:
     """Scores and weights that integrate against the standard normal density."""
-    z = np.linspace(-6, 6, count)
+    z = np.linspace(-6, 6, 241)  # a twentieth of a deviation apart
     density = np.exp(-z * z / 2)
     return z, density / density.sum()
 

@@ -78,8 +78,8 @@ class FittedTransform(ABC):
         return None
 
 
-class _Unchanged(FittedTransform):
-    """What `fit` returns where it finds nothing to do."""
+class Unchanged(FittedTransform):
+    """Leaves the values as they are."""
 
     def apply(self, y: Floats, context: Context) -> Floats:
         return y
@@ -88,4 +88,4 @@ class _Unchanged(FittedTransform):
         return np.zeros(y.size)
 
 
-UNCHANGED = _Unchanged()
+UNCHANGED = Unchanged()  # what `fit` returns where it finds nothing to do

@@ -10,7 +10,7 @@ from tsflow.core.arrays import Floats
 from tsflow.core.context import Context
 from tsflow.core.errors import listing
 from tsflow.stats.means import varying_columns
-from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen, Transform
+from tsflow.transforms.base import UNCHANGED, FittedTransform, Screen, Transform, Unchanged
 from tsflow.transforms.regress import SHARED, FittedPooled, FittedRegress, Regress
 from tsflow.transforms.shocks import FittedShocks, find_shocks
 
@@ -52,20 +52,14 @@ class RegressorSelection(Transform):
         return FittedRegressorSelection(idle) if idle else UNCHANGED
 
 
-class FittedRegressorSelection(FittedTransform):
+class FittedRegressorSelection(Unchanged):
     """The columns to leave out, with their drivers."""
 
     def __init__(self, idle: dict[str, str]) -> None:
         self.idle, self.spec = idle, f"leaving out {listing(list(dict.fromkeys(idle.values())))}"
 
-    def apply(self, y: Floats, context: Context) -> Floats:
-        return y
-
     def apply_to_context(self, context: Context) -> Context:
         return context.with_columns({*context.regressor_names, *context.past_names} - self.idle.keys())
-
-    def log_jacobian(self, y: Floats, context: Context) -> Floats:
-        return np.zeros(y.size)
 
 
 class NamedHolidays(Regress):

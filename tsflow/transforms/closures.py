@@ -1,4 +1,4 @@
-"""Zeros that are no demand: closed periods, the time before a launch, and the time after sales stopped."""
+"""Zeros that say nothing of demand: closed periods, the time before a launch, and the time after sales stopped."""
 
 import math
 from collections.abc import Iterator
@@ -47,7 +47,8 @@ class Closures(Screen):
             for groups, first, is_yearly in _phases(y.size, context):
                 rows = _closed_groups(groups, zero, judged, first)
                 if is_yearly and rows.any():
-                    rows, hidden = _whole_off_seasons(rows, groups, zero, judged)
+                    rows, off_season = _whole_off_seasons(rows, groups, zero, judged)
+                    hidden |= off_season
                 closed |= rows
                 judged &= ~rows[: y.size]
         hidden |= closed[: y.size] & zero

@@ -46,9 +46,6 @@ class SecondStage(Fitted):
         errors, context = errors_of(base, y, context)
         return type(self)(base, self.second.apply(errors, context), errors, self.seed)
 
-    def apply(self, y: Floats, context: Context) -> Self:
-        return self.over(self.base.apply(y, context), y, context)
-
     def carried(self, horizon: int) -> Carried:
         forecast = self.base.forecast(horizon)
         shocks, other = np.hsplit(self._loadings(forecast), [horizon])
