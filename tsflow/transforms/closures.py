@@ -1,4 +1,4 @@
-"""Zeros that say nothing of demand: closed periods, the time before a launch, and the time after sales stopped."""
+"""Zeros that say nothing of demand: closed periods, the times before a launch and after sales stopped."""
 
 import math
 from collections.abc import Iterator
