@@ -7,6 +7,7 @@ from scipy.optimize import least_squares
 
 from tsflow.kernels.compiling import kernel
 from tsflow.kernels.linear import solve_symmetric
+from tsflow.kernels.linear import vector as zeros
 from tsflow.kernels.marquardt import bounded_step, linearise, minimise
 
 
@@ -71,3 +72,12 @@ def test_the_optimiser_finds_scipys_minimum_inside_a_box_or_on_its_edge(highest_
 
     assert point == pytest.approx(expected.x, rel=1e-5)
     assert deviance == pytest.approx(30 * math.log(2 * expected.cost))
+
+
+def test_an_inline_kernel_may_not_make_an_array_that_nothing_would_free():
+    @kernel(inline=True)
+    def leaking(size):
+        return zeros(size).size
+
+    with pytest.raises(TypeError, match="never free"):
+        numba.njit(lambda: leaking(3))()
