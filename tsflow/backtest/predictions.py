@@ -129,7 +129,7 @@ def take_places(tables: Tables, origins: Ints, rows: Ints) -> Tables:
     return {name: table.take(origins if name == "fits" else rows) for name, table in tables.items()}
 
 
-def list_column(values: Floats, lengths: Ints) -> pa.Array:
+def list_column(values: np.ndarray, lengths: Ints) -> pa.Array:
     return pa.LargeListArray.from_arrays(offsets_of(lengths), values)
 
 

@@ -13,7 +13,7 @@ from tsflow.combine.distributions import Distributions, forecast_columns
 from tsflow.combine.hierarchy import Hierarchy
 from tsflow.combine.sums import Persistence, Sums, Windows
 from tsflow.core.arrays import Bools, Floats, Ints, ranges
-from tsflow.core.calendar import TIME, Calendar
+from tsflow.core.calendar import MONTH, Calendar, months_of, ticks_of
 from tsflow.core.errors import InputError
 from tsflow.core.frequency import DAY, WEEK, Frequency, season_length
 from tsflow.core.panel import Panel
@@ -73,7 +73,7 @@ def totals_table(
 ) -> pa.Table:
     """`observed` has the layout's series without masks: in a hierarchy all of them, so that they add up."""
     calendar = observed.calendar.extended(observed.calendar.times.size + 1)
-    begins, ends = (np.maximum.accumulate(edge.view(np.int64)) for edge in calendar.bounds())
+    begins, ends = calendar.edges()
     last = 1 if calendar.unit == "step" else min(calendar.step.length, DAY)
     tables = []
     for name in dict.fromkeys(options.totals):
@@ -131,9 +131,8 @@ def _periods(
         edges = np.arange((begins[0] - phase) // WEEK, (ends[-1] - phase) // WEEK + 2) * WEEK + phase
     else:
         size = Frequency(name).months
-        first, last = np.array([begins[0], ends[-1]], TIME).astype("datetime64[M]").view(np.int64)
-        months = np.arange(first // size, last // size + 2) * size
-        edges = months.view("datetime64[M]").astype(TIME).view(np.int64)
+        first, last = months_of(np.array([begins[0], ends[-1]]))
+        edges = ticks_of((np.arange(first // size, last // size + 2) * size).view(MONTH))
     first = np.searchsorted(edges, begins[firsts], "right") - 1
     counts = np.maximum(np.searchsorted(edges, begins[stops], "right") - 1 - first, 0)
     index = ranges(first, counts)

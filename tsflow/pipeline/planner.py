@@ -130,7 +130,8 @@ class Planner:
     def _outlook(self, label: str, shard: Shard) -> Deferred:
         study, is_short = self.study, self.study.is_short[shard.series]
         loan = study.loan if is_short.any() else None
-        return Deferred(Outlook, layout_of(shard), self.learned[label], study.asked.forecast, is_short, loan)
+        calibration = Deferred(_calibration_of, self.learned[label])
+        return Deferred(Outlook, layout_of(shard), calibration, study.asked.forecast, is_short, loan)
 
     def _persistence(self, label: str) -> Persistence | Deferred:
         study, scope = self.study, self.study.backtest
@@ -145,6 +146,10 @@ class Planner:
             by_model = {label: own[shard] for label, own in predictions.by_model.items()}
             arguments = event, by_model, layout_of(shard), self.study.asked.forecast.bounds
             self.impacts.append(self._graph.add("impact", None, shard, measure, *arguments))
+
+
+def _calibration_of(learned: Learned) -> Calibration | None:
+    return Calibration.from_learned(learned.calibration) if learned.calibration else None
 
 
 def _learn(calibration: Calibration | None, members: list[str], losses: BacktestLosses | None) -> Learned:

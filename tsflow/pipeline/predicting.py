@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from tsflow.backtest.shards import Scope
+from tsflow.backtest.origins import Layout
+from tsflow.backtest.shards import Scope, Shard
 from tsflow.combine.calibrate import checkpoints
-from tsflow.combine.learned import Learned
+from tsflow.combine.learned import Learned, LearnedLosses
 from tsflow.combine.reconcile import reconcile
 from tsflow.combine.weights import BacktestLosses, learns_weights, member_losses
 from tsflow.combine.what_ifs import combine_with_what_ifs
@@ -57,19 +58,21 @@ class PredictionSteps:
         by_shard = {
             shard: {name: fits[own][shard] for name, own in members.items()} for shard in scope.shards
         }
-        evidence = None
+        evidence: dict[Shard, Deferred | None] = dict.fromkeys(scope.shards)
         if learns_weights(ensemble, members) and scope.schedule.looks_ahead:
-            evidence = Deferred(getattr, self._learned[label], "losses")
+            learned = self._learned[label]
+            evidence = {shard: Deferred(_losses_of, learned, layout_of(shard)) for shard in scope.shards}
         elif learns_weights(ensemble, members):
             dates = checkpoints(scope.cutoffs)
             losses = [
                 add("weigh", label, shard, member_losses, ensemble, own, layout_of(shard), dates)
                 for shard, own in by_shard.items()
             ]
-            evidence = self.losses[label] = Kept(BacktestLosses, self._graph.pooled(losses, scope), dates)
+            self.losses[label] = Kept(BacktestLosses, self._graph.pooled(losses, scope), dates)
+            evidence = dict.fromkeys(scope.shards, self.losses[label])
         combine = partial(add, "combine", label)
         return {
-            shard: combine(shard, combine_with_what_ifs, ensemble, own, layout_of(shard), evidence)
+            shard: combine(shard, combine_with_what_ifs, ensemble, own, layout_of(shard), evidence[shard])
             for shard, own in by_shard.items()
         }
 
@@ -89,3 +92,11 @@ class PredictionSteps:
             arguments = given.forecast, layout_of(scope.whole), given.parents
             self.whole[label] = self._graph.add("given", label, scope.whole, given_predictions, *arguments)
             self.by_model[label] = shares(self.whole[label], scope.whole)
+
+
+def _losses_of(learned: Learned, layout: Layout) -> LearnedLosses | None:
+    """Of these series alone: sending every series' to every shard would take quadratic time."""
+    if not (losses := learned.losses):
+        return None
+    own = {name: losses.by_series[name] for name in layout.panel.names if name in losses.by_series}
+    return losses.model_copy(update={"by_series": own})

@@ -18,7 +18,6 @@ from tsflow.backtest.predictions import Predictions
 from tsflow.combine.borrowing import Loan, with_borrowed_spread
 from tsflow.combine.calibrate import Calibration
 from tsflow.combine.distributions import Distributions
-from tsflow.combine.learned import Learned
 from tsflow.core.arrays import Bools, Ints, ranges
 from tsflow.core.panel import Panel
 from tsflow.engine.step import Tables
@@ -56,14 +55,10 @@ class Outlook(NamedTuple):
     """All that turns one shard's predictions from the look ahead into the distributions that users get."""
 
     layout: Layout
-    learned: Learned
+    calibration: Calibration | None
     options: ForecastOptions
     is_short: Bools  # for each series: too short for a fold
     loan: Loan | None
-
-    @property
-    def calibration(self) -> Calibration | None:
-        return Calibration.from_learned(self.learned.calibration) if self.learned.calibration else None
 
     def distributions(self, marginals: Marginals) -> Distributions:
         if self.loan:

@@ -14,7 +14,6 @@ from tsflow.backtest.folds import Schedule
 from tsflow.backtest.life import STATES
 from tsflow.backtest.origins import Layout
 from tsflow.backtest.predictions import Predictions
-from tsflow.combine.learned import Learned
 from tsflow.core.arrays import Bools, Ints
 from tsflow.core.panel import Panel
 from tsflow.engine.cache import Writer
@@ -121,7 +120,7 @@ class SeriesTables:
     @cached_property
     def _no_forecast(self) -> Tables:
         layout, none = self._empty_layout(Schedule.look_ahead(0)), np.empty(0, bool)
-        outlook = Outlook(layout, Learned(), self.study.asked.forecast, none, None)
+        outlook = Outlook(layout, None, self.study.asked.forecast, none, None)
         return forecast_shard(Predictions.empty().to_tables(), outlook, self.study.scorer.has_sigma, none)
 
     def _empty_layout(self, schedule: Schedule) -> Layout:
