@@ -69,7 +69,7 @@ class PredictionSteps:
                 for shard, own in by_shard.items()
             ]
             self.losses[label] = Kept(BacktestLosses, self._graph.pooled(losses, scope), dates)
-            evidence = dict.fromkeys(scope.shards, self.losses[label])
+            evidence = dict.fromkeys(scope.shards, Kept(_without_series, self.losses[label]))
         combine = partial(add, "combine", label)
         return {
             shard: combine(shard, combine_with_what_ifs, ensemble, own, layout_of(shard), evidence[shard])
@@ -92,6 +92,11 @@ class PredictionSteps:
             arguments = given.forecast, layout_of(scope.whole), given.parents
             self.whole[label] = self._graph.add("given", label, scope.whole, given_predictions, *arguments)
             self.by_model[label] = shares(self.whole[label], scope.whole)
+
+
+def _without_series(losses: BacktestLosses) -> BacktestLosses:
+    """In the backtest a shard works out its own series' losses, up to each cutoff."""
+    return losses._replace(tables={name: one for name, one in losses.tables.items() if name != "by_series"})
 
 
 def _losses_of(learned: Learned, layout: Layout) -> LearnedLosses | None:
