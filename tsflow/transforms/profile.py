@@ -1,4 +1,6 @@
 import math
+from functools import lru_cache
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -67,9 +69,14 @@ def fit_profiles(
     rows = both[int(logs), held:]
     if not any(sizes := rows[:, 0].tolist()):
         return None
-    shown = ", ".join([f"{period:.5g}" for period, size in zip(periods[held:], sizes, strict=True) if size])
-    spec = f"{'multiplicative' if logs else 'additive'} profile[{shown}]"
+    spec = _spec(tuple(compress(periods[held:], sizes)), logs)
     return Profiles(lengths[held:], rows, logs, y.size, sum(sizes), spec)
+
+
+@lru_cache(maxsize=64)
+def _spec(periods: tuple[float, ...], multiplicative: bool) -> str:
+    shown = ", ".join(f"{period:.5g}" for period in periods)
+    return f"{'multiplicative' if multiplicative else 'additive'} profile[{shown}]"
 
 
 class FittedProfile(FittedAffine):
