@@ -12,7 +12,7 @@ from tsflow.models.learner.series import Warped
 # These were chosen on the windows before each business task's first cutoff; see docs/ensemble.md.
 ROWS, MOST_ROWS = 50_000, 200_000  # between them, a row for every two points
 ROWS_PER_POINT = 12  # each target is then seen from about this many origins
-LEADS_PER_ORIGIN = 8  # they share the work of describing it
+LEADS_PER_ORIGIN = 16  # they share the work of describing it
 HALF_LIFE = 1.2  # of an origin's chance to be drawn, as a share of the longest series
 SAME_TIME_OF_DAY = 0.3  # the odds for origins at the time of day of the last one, against all others together
 # In a panel, some origins pose as those of a new series: the larger share if it has one now.
