@@ -3,6 +3,7 @@
 import shutil
 import socket
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -77,7 +78,13 @@ def test_a_cluster_that_loses_every_worker_ends_the_run(run, monkeypatch):
 
 def test_a_scheduler_that_stops_ends_the_run_with_a_message(run):
     with start_cluster(1) as cluster:
-        threading.Timer(3, cluster.sync, [cluster.scheduler.close]).start()
+
+        def stop_once_it_has_work():
+            while cluster.scheduler.status.name == "running" and not cluster.scheduler.tasks:
+                time.sleep(0.1)
+            cluster.sync(cluster.scheduler.close)
+
+        threading.Thread(target=stop_once_it_has_work, daemon=True).start()
         with pytest.raises(TsflowError, match="Lost the Dask cluster"):
             run(**faulty("hang", on=None), dask=cluster.scheduler_address)
 

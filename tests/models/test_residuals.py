@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from runner_support import series
 from statsmodels.tsa.arima.model import ARIMA
 
+from tsflow import InputError
 from tsflow.core.context import Context
 from tsflow.models.assemble import assemble
 from tsflow.models.registry import parse_model
@@ -46,3 +48,9 @@ def test_a_final_gap_widens_the_first_step():
     assert fit({"type": "naive", "residuals": "mean"}, y).forecast(2).sd == pytest.approx(
         np.sqrt([4, 5]), rel=0.05
     )
+
+
+@pytest.mark.parametrize("stage", [{"residuals": "naive"}, {"volatility": {"kind": "garch"}}])
+def test_a_horizon_past_the_limit_is_refused_before_any_fit(run, stage):
+    with pytest.raises(InputError, match="at most 2,500 periods ahead, and the run needs 3,000"):
+        run(series(np.tile(ERRORS, 20), freq="h"), models={"naive": stage}, forecast={"horizon": 3000})

@@ -18,7 +18,7 @@ from runner_support import (
 )
 
 import tsflow
-from tsflow.pipeline.taught import Taught
+from tsflow.pipeline.chosen_model import ChosenModel
 
 QUICK = {"dataset": AIR, "models": ["naive", "drift"]}
 
@@ -173,4 +173,4 @@ def test_a_run_directory_of_format_2_still_opens(cli):
     assert cli("export", run.path, "-o", "plan.xlsx").status == 0
     assert cli("report", run.path, "-o", "report.html").status == 0
     assert tsflow.score(run).points == 6
-    assert Taught.read(run.path).model == "arima"
+    assert ChosenModel.read(run.path).model == "arima"

@@ -12,8 +12,11 @@ from tsflow.models.base import Model
 from tsflow.pipeline.candidates import Candidates
 from tsflow.transforms.base import Transform
 
+LONGEST_SECOND_STAGE = 2500  # periods ahead; carrying errors through the first model costs their cube
 
-def model_mistakes(candidates: Candidates, training: TrainingData) -> Iterator[InputError]:
+
+def model_mistakes(candidates: Candidates, training: TrainingData, reach: int) -> Iterator[InputError]:
+    """`reach` is the furthest lead of any forecast."""
     panel, shared = training.panel, candidates.shared
     columns = [*panel.regressor_names, *panel.past_names, *training.calendar_columns]
     yield from domain_mistakes(shared, panel, "transforms")
@@ -27,6 +30,12 @@ def model_mistakes(candidates: Candidates, training: TrainingData) -> Iterator[I
             checked_chains.add(repr(model.transforms))
             yield from domain_mistakes(model.transforms, panel, f"{key}.transforms")
         yield from _regressor_mistakes(model, columns, f"{key}.regressors")
+        if (model.residuals or model.volatility) and reach > LONGEST_SECOND_STAGE:
+            option = "residuals" if model.residuals else "volatility"
+            problem = (
+                f"it reaches at most {LONGEST_SECOND_STAGE:,} periods ahead, and the run needs {reach:,}."
+            )
+            yield InputError(problem, "Shorten the horizon, resample, or remove it.", key=f"{key}.{option}")
         for part in model.parts():
             if missing := [library for library in part.libraries() if not is_installed(library)]:
                 problem = f"{part.name} needs {listing(missing)}, not installed here."

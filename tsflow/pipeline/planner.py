@@ -19,27 +19,27 @@ from tsflow.core.arrays import Bools
 from tsflow.core.panel import Panel
 from tsflow.engine.step import Deferred, Kept, Step, Tables
 from tsflow.models.assemble import assemble
+from tsflow.pipeline.chosen_model import ChosenModel
 from tsflow.pipeline.fitting import Fitter
 from tsflow.pipeline.graph import ByShard, Graph, actuals_of, layout_of
 from tsflow.pipeline.planning_tables import drivers_shard, scenarios_shard, totals_shard
 from tsflow.pipeline.predicting import PredictionSteps
 from tsflow.pipeline.publishing import Outlook, forecast_shard, score_shard
 from tsflow.pipeline.study import Study
-from tsflow.pipeline.taught import Taught
 
 
 class Planner:
-    """The steps of one run. With `taught`, those of the look ahead alone."""
+    """The steps of one run. With a `chosen` model, those of the look ahead alone."""
 
-    def __init__(self, study: Study, taught: Taught | None = None) -> None:
-        self.study, self.taught, self._graph = study, taught, Graph()
+    def __init__(self, study: Study, chosen: ChosenModel | None = None) -> None:
+        self.study, self.chosen, self._graph = study, chosen, Graph()
         self.steps, candidates = self._graph.steps, study.candidates
         self.scores: dict[str, list[Step]] = {}  # by model, then by shard
         self.given_scores: dict[str, dict[str, list[Step]]] = {}  # the same, by partial given forecast
         self.forecasts: dict[str, list[Step]] = {}
         self.impacts: list[Step] = []
         self.learned: dict[str, Learned | Deferred] = dict.fromkeys(
-            candidates.listed, taught.learned if taught else Learned()
+            candidates.listed, chosen.learned if chosen else Learned()
         )
         self._calibrations: dict[str, Deferred | None] = {}
         columns = list(study.training.calendar_columns)
@@ -64,7 +64,7 @@ class Planner:
     def plan_for(self, label: str) -> tuple[dict[str, list[Step]], Persistence | Deferred]:
         """The steps of the chosen model's totals, scenarios and drivers, and what its totals learned."""
         study, planned, by_shard = self.study, defaultdict(list), self._ahead.by_model[label]
-        persistence = self.taught.persistence if self.taught else self._persistence(label)
+        persistence = self.chosen.persistence if self.chosen else self._persistence(label)
         scenarios = [one.name for one in study.scenarios]
 
         def add(kind: str, function: Callable[..., Tables], shard: Shard, own: Any, *more: Any) -> None:

@@ -14,10 +14,10 @@ from tsflow.core.frequency import season_length
 from tsflow.core.notices import Notice
 from tsflow.engine.executor import Executor
 from tsflow.engine.step import Step
+from tsflow.pipeline.chosen_model import ChosenModel
 from tsflow.pipeline.failures import Failures
 from tsflow.pipeline.planner import Planner
 from tsflow.pipeline.planning_tables import NOTED
-from tsflow.pipeline.taught import Taught
 from tsflow.pipeline.writing import NO_FOLDS, SeriesTables, by_series, named
 from tsflow.rundir.tables import write_table
 from tsflow.scoring.leaderboard import Row, Standing, rank_models, unless_beaten
@@ -120,7 +120,7 @@ class Results:
                 self.warnings.append(Notice(*wording, series=list(dict.fromkeys(noted))))
         learned, persistence = executor.resolve((self.planner.learned[label], persistence))
         size = self.study.scope.shard_size
-        Taught(model=label, learned=learned, persistence=persistence, shard_size=size).save(self.folder)
+        ChosenModel(model=label, learned=learned, persistence=persistence, shard_size=size).save(self.folder)
         return planned
 
     def _ranked(self, standings: dict[str, Standing]) -> list[Row]:
@@ -130,7 +130,7 @@ class Results:
     def _chosen(self, rows: list[Row]) -> str | None:
         """The model of forecast.csv."""
         study, able = self.study, self.planner.forecasts
-        if named := self.planner.taught.model if self.planner.taught else study.asked.forecast.model:
+        if named := self.planner.chosen.model if self.planner.chosen else study.asked.forecast.model:
             return named
         if not study.backtest:
             return next(iter(study.candidates.members or able))

@@ -14,12 +14,12 @@ from tsflow.engine.executor import Executor
 from tsflow.engine.isolation import cheap_allocation
 from tsflow.engine.step import Step
 from tsflow.pipeline.briefing import describe, fold_times, state_counts, study_warnings
+from tsflow.pipeline.chosen_model import ChosenModel
 from tsflow.pipeline.planner import Planner
 from tsflow.pipeline.provenance import differences_from_original, identity, save_inputs
 from tsflow.pipeline.results import Results
 from tsflow.pipeline.study import Study
 from tsflow.pipeline.sweep import finish_sweep
-from tsflow.pipeline.taught import Taught
 from tsflow.rundir.folder import RunFolder, slug
 from tsflow.rundir.run import Run
 
@@ -51,12 +51,12 @@ class PlannedRun:
         dataset: Dataset,
         executor: Executor,
         frame: "DataFrame | None",
-        taught: Taught | None = None,
+        chosen: ChosenModel | None = None,
     ) -> None:
-        """With what an earlier run's backtest `taught`, it only looks ahead."""
+        """With the model that an earlier run has `chosen`, it only looks ahead."""
         self.config, self.executor, self.frame = config, executor, frame
-        self.study = Study(config.experiment, dataset, taught, frame)
-        self.planner = Planner(self.study, taught)
+        self.study = Study(config.experiment, dataset, chosen, frame)
+        self.planner = Planner(self.study, chosen)
         self.identity = identity(config, self.study.experiment, dataset.panel)
         self.warnings = [*differences_from_original(config, self.identity), *study_warnings(self.study)]
         self.name = f"{config.experiment.name} {config.combination}".strip()

@@ -27,10 +27,10 @@ from tsflow.data.dataset import Dataset
 from tsflow.models.given import Given
 from tsflow.pipeline.candidates import list_candidates
 from tsflow.pipeline.checks import model_mistakes
+from tsflow.pipeline.chosen_model import ChosenModel
 from tsflow.pipeline.fold_summary import FoldSummary
 from tsflow.pipeline.horizon import FutureRegressors, asked_horizon
 from tsflow.pipeline.scenarios import Scenario
-from tsflow.pipeline.taught import Taught
 from tsflow.pipeline.training import gather_training_data
 from tsflow.scoring.scorer import Scorer
 from tsflow.transforms.base import Transform
@@ -43,13 +43,13 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """The series, models, folds and look ahead of one run. With `taught`, its model's look ahead alone."""
+    """The series, models, folds and look ahead of one run. With a `chosen` model, its look ahead alone."""
 
     def __init__(
         self,
         asked: Experiment,
         dataset: Dataset,
-        taught: Taught | None = None,
+        chosen: ChosenModel | None = None,
         frame: "DataFrame | None" = None,
     ) -> None:
         self.asked, self.dataset = asked, dataset
@@ -65,15 +65,15 @@ class Study:
             self._ended = self.hierarchy.of_totals(self._ended)
         shared = *_clock_transforms(panel.calendar), *shared_transforms(asked, dataset)
         self._every_candidate = list_candidates(asked, shared, panel)
-        self.candidates = self._every_candidate.only(taught.model) if taught else self._every_candidate
+        self.candidates = self._every_candidate.only(chosen.model) if chosen else self._every_candidate
         self._settle_horizon(panel)
         self._gather_data(panel)
         self.scenarios = self._scenarios()
-        self.backtest, self.fold_summary = (None, FoldSummary()) if taught else self._folds()
-        self.look_ahead = None if self.horizon is None else self._look_ahead(taught)
+        self.backtest, self.fold_summary = (None, FoldSummary()) if chosen else self._folds()
+        self.look_ahead = None if self.horizon is None else self._look_ahead(chosen)
         self.event_scopes = {
             name: event_scope(name, self.events, self.observed, self.training)
-            for name in (() if taught else asked.events)
+            for name in (() if chosen else asked.events)
         }
         self.rank_by = self.fold_summary.rank_by(asked.rank_by) if self.backtest else asked.rank_by or "mape"
         self.given = self._given(frame)
@@ -113,7 +113,7 @@ class Study:
             estimated = with_estimated_totals(self.training.panel, self.hierarchy, self._ended)
             self.training = replace(self.training, panel=estimated)
         mistakes = [
-            *model_mistakes(self.candidates, self.training),
+            *model_mistakes(self.candidates, self.training, end - panel.end),
             *total_mistakes(asked.forecast, calendar),
         ]
         if mistakes:
@@ -143,12 +143,12 @@ class Study:
             key="validation",
         )
 
-    def _look_ahead(self, taught: Taught | None) -> Scope:
+    def _look_ahead(self, chosen: ChosenModel | None) -> Scope:
         anchor = self.observed.end if self._by_date and self.periods_ahead else None
         size = self.backtest.shard_size if self.backtest else shard_size(self.periods_ahead)
         schedule, size = (
             Schedule.look_ahead(self.periods_ahead, anchor),
-            taught.shard_size if taught else size,
+            chosen.shard_size if chosen else size,
         )
         left_out = self._ended if anchor else None
         return Scope(

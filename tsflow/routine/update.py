@@ -15,8 +15,8 @@ from tsflow.core.errors import InputError
 from tsflow.data.dataset import Dataset
 from tsflow.engine.executor import Executor
 from tsflow.engine.observer import Silent
+from tsflow.pipeline.chosen_model import ChosenModel
 from tsflow.pipeline.runner import PlannedRun, execute, located, plan_runs
-from tsflow.pipeline.taught import Taught
 from tsflow.routine.arrivals import Arrivals
 from tsflow.routine.matching import History
 from tsflow.routine.pooling import pool_scores
@@ -50,9 +50,9 @@ def update_run(
     notices += added_and_gone(history.names.tolist(), arrivals.panel.names)
     arrived = arrivals.beside_forecast(run, history)
     del history, arrivals  # the fits need their memory
-    taught = Taught.read(run.path) or _teach_again(run, data, dataset, executor)
+    chosen = ChosenModel.read(run.path) or _choose_again(run, data, dataset, executor)
     with located(config):
-        planned = PlannedUpdate(run, arrived, config, dataset, executor, frame, taught)
+        planned = PlannedUpdate(run, arrived, config, dataset, executor, frame, chosen)
     planned.warnings[:0] = notices
     return execute([planned], out, report, None)
 
@@ -105,7 +105,7 @@ def _chosen_only(settings: dict[str, Any], run: Run) -> dict[str, Any]:
     return settings | {"models": {label: options for label, options in models.items() if label in needed}}
 
 
-def _teach_again(run: Run, data: NewData, today: Dataset, executor: Executor) -> Taught:
+def _choose_again(run: Run, data: NewData, today: Dataset, executor: Executor) -> ChosenModel:
     """A format-1 run did not keep what it learned, so its model's backtest is run again."""
     executor.observer.note(f"{run.path.name} is from an earlier release, so its backtest runs once more.")
     calendar = today.panel.calendar
@@ -125,8 +125,8 @@ def _teach_again(run: Run, data: NewData, today: Dataset, executor: Executor) ->
     observer, executor.observer = executor.observer, Silent()
     try:
         with TemporaryDirectory(prefix="tsflow-") as folder:
-            taught = Taught.read(execute(planned, Path(folder), None, None).path)
+            chosen = ChosenModel.read(execute(planned, Path(folder), None, None).path)
     finally:
         executor.observer = observer
-    assert taught
-    return taught
+    assert chosen
+    return chosen

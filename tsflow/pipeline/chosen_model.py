@@ -10,7 +10,7 @@ from tsflow.engine.files import write_text
 FILE = "learned.json"
 
 
-class Taught(BaseModel):
+class ChosenModel(BaseModel):
     """The model of forecast.csv, and what was learned of it."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -24,6 +24,6 @@ class Taught(BaseModel):
         write_text(folder / FILE, self.model_dump_json() + "\n")
 
     @classmethod
-    def read(cls, folder: Path) -> "Taught | None":
+    def read(cls, folder: Path) -> "ChosenModel | None":
         """None for a run that made no forecast, or of format 1."""
         return cls.model_validate_json((folder / FILE).read_bytes()) if (folder / FILE).is_file() else None
