@@ -87,7 +87,7 @@ class Pipeline(compiler.Compiler):
         return [passes]
 
 
-class Cache(caching.NullCache):
+class KernelFile(caching.NullCache):
     """An entry point on disk. numba's own cache depends on where the source is installed, and sets up the
     whole compiler before it loads anything, which takes 0.3 s in every process."""
 
@@ -120,7 +120,7 @@ def entry_point(function: Callable[..., Any], signature: str, fastmath: set[str]
         pipeline_class=Pipeline,
         fastmath=fastmath,
     )
-    compiled._cache = Cache(folder / function.__name__)
+    compiled._cache = KernelFile(folder / function.__name__)
     with FileLock(folder / "lock"):  # so that no process reads half a file, or compiles it too
         compiled.compile(signature)
     compiled.disable_compile()
