@@ -18,12 +18,12 @@ from tsflow.engine.isolation import stop_helper
 from tsflow.engine.observer import Observer
 from tsflow.engine.pools import Finished, Job, LocalPool, WorkerDied, run_job
 from tsflow.engine.step import Call, Deferred, Kept, Output, Result, Step, Tables, Task, map_nested
-from tsflow.engine.wave import Wave
+from tsflow.engine.tier import Tier
 from tsflow.kernels.compiling import compile_missing
 
 SMALL_JOB_SECONDS = 6.0  # a worker takes over a second to start, so two would save little of a shorter job
 SMALL_TASK_SECONDS = 0.01  # a shorter one takes as long to send as to run
-TASKS_PER_WORKER = 12  # in a wave: enough to balance the loads. More would pass more outputs through here
+TASKS_PER_WORKER = 12  # in a tier: enough to balance the loads. More would pass more outputs through here
 MOST_FRUITLESS_DEATHS = 3  # in a row with no task finished; more tries would end the same way
 
 
@@ -38,7 +38,7 @@ class Executor:
         self._cleanup = ExitStack()
         self._unrepeatable: set[str] = set()
         self._stored: set[str] = set()
-        self._held: dict[str, Tables] = {}  # outputs of which several tasks of one wave each take a part
+        self._held: dict[str, Tables] = {}  # outputs of which several tasks of one tier each take a part
         self._kept: dict[Kept, Any] = {}
         self._has_workers = False
 
@@ -59,8 +59,8 @@ class Executor:
         self.observer.start(sum(step.units for step in steps))
         try:
             with threadpool_limits(1):  # as in a worker: a sum split over threads would round differently
-                for _, wave in groupby(sorted(steps, key=lambda step: step.depth), lambda step: step.depth):
-                    self._run_wave(list(wave))
+                for _, tier in groupby(sorted(steps, key=lambda step: step.depth), lambda step: step.depth):
+                    self._run_tier(list(tier))
         finally:
             self.observer.finish()
 
@@ -126,14 +126,14 @@ class Executor:
     def _by_entry(self, parts: list[Deferred]) -> list[Deferred]:
         return [Deferred(part.function, *map_nested(self._as_entry, part.arguments)) for part in parts]
 
-    def _run_wave(self, steps: Sequence[Step]) -> None:
+    def _run_tier(self, steps: Sequence[Step]) -> None:
         uses = Counter(source.key for step in steps for source in step.inputs)
         self._held = {key: {} for key, count in uses.items() if count > 1}
-        wave = Wave(steps, partial(self._tasks, may_use_cache=True))
-        with closing(self._results(wave)) as results:
+        tier = Tier(steps, partial(self._tasks, may_use_cache=True))
+        with closing(self._results(tier)) as results:
             for finished in results:
                 self.observer.advance(finished.result.done, finished.result.failed)
-                step, shares = wave.record(finished)
+                step, shares = tier.record(finished)
                 self.seconds[step.key] += finished.seconds
                 if shares and shares[0].tables:
                     self._keep(step, shares)
@@ -144,31 +144,31 @@ class Executor:
                     if not uses[source.key]:
                         self._held.pop(source.key, None)
 
-    def _results(self, wave: Wave) -> Generator[Finished, None, None]:
-        is_quicker_here = not wave.is_foreign and self._is_quicker_here(wave)
+    def _results(self, tier: Tier) -> Generator[Finished, None, None]:
+        is_quicker_here = not tier.is_foreign and self._is_quicker_here(tier)
         # Work that is quicker here is cut only so that workers can take over, should it prove slow.
-        is_tiny = is_quicker_here and wave.seconds < SMALL_JOB_SECONDS / 20
-        jobs = wave.jobs(1 if is_tiny else TASKS_PER_WORKER * (1 if is_quicker_here else self.pool.workers))
+        is_tiny = is_quicker_here and tier.seconds < SMALL_JOB_SECONDS / 20
+        jobs = tier.jobs(1 if is_tiny else TASKS_PER_WORKER * (1 if is_quicker_here else self.pool.workers))
         if is_quicker_here:
             start = time.monotonic()
             for job in jobs:
                 yield run_job(job)
                 # The estimate may be wrong, so the clock has the last word.
                 passed = time.monotonic() - start
-                if min(2 * passed, passed * (1 / wave.share_done - 1)) > SMALL_JOB_SECONDS:
+                if min(2 * passed, passed * (1 / tier.share_done - 1)) > SMALL_JOB_SECONDS:
                     break
             else:
                 return
         if not self.pool.is_remote and self.pool.workers == 1:
             for job in jobs:
-                yield run_job(job._replace(careful=wave.step_of(job).is_foreign))
+                yield run_job(job._replace(careful=tier.step_of(job).is_foreign))
             return
         self._has_workers, deaths = True, 0
         while deaths < MOST_FRUITLESS_DEATHS:
-            lost = [[job._replace(careful=True)] for job in wave.under_way()]
+            lost = [[job._replace(careful=True)] for job in tier.under_way()]
             try:
                 for finished in self.pool.run(
-                    chain(lost, wave.batches(jobs, TASKS_PER_WORKER * self.pool.workers))
+                    chain(lost, tier.batches(jobs, TASKS_PER_WORKER * self.pool.workers))
                 ):
                     deaths = 0
                     yield finished
@@ -180,10 +180,10 @@ class Executor:
             "Workers keep dying, perhaps for lack of memory. Try fewer --jobs; finished steps are cached."
         )
 
-    def _is_quicker_here(self, wave: Wave) -> bool:
-        if not wave.units and (len(wave.steps) == 1 or wave.seconds < SMALL_TASK_SECONDS * len(wave.steps)):
+    def _is_quicker_here(self, tier: Tier) -> bool:
+        if not tier.units and (len(tier.steps) == 1 or tier.seconds < SMALL_TASK_SECONDS * len(tier.steps)):
             return True
-        return wave.seconds < SMALL_JOB_SECONDS and not (self.pool.is_remote or self._has_workers)
+        return tier.seconds < SMALL_JOB_SECONDS and not (self.pool.is_remote or self._has_workers)
 
     def _keep(self, step: Step, shares: Sequence[Result]) -> Tables:
         parts = [share.tables for share in shares]

@@ -9,10 +9,10 @@ from tsflow.engine.pools import Finished, Job
 from tsflow.engine.step import Result, Step, Task
 
 SHORT_TASK_SECONDS = 1.0  # cutting or batching aims at this, unless that leaves workers too few tasks
-LONG_TASK_SECONDS = 10.0  # a large wave's tasks may be this long, and the progress display still moves
+LONG_TASK_SECONDS = 10.0  # a large tier's tasks may be this long, and the progress display still moves
 
 
-class Wave:
+class Tier:
     """Cuts steps into jobs as workers ask for them, and gathers each step's shares."""
 
     def __init__(self, steps: Sequence[Step], cut: Callable[[Step, int], list[Task]]) -> None:
