@@ -1,4 +1,4 @@
-"""Carries out steps in waves, each after its inputs: in this process if that is quicker, else on a pool."""
+"""Carries out steps in tiers, each after its inputs: in this process if that is quicker, else on a pool."""
 
 import tempfile
 import time
