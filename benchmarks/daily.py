@@ -1,6 +1,6 @@
 """The default job on daily and hourly data, and the first run, beside another checkout.
 
-    python -m benchmarks.daily [--against CHECKOUT] [--jobs first daily hourly large] [--quick]
+    python -m benchmarks.daily [--against CHECKOUT] [--jobs first daily hourly large] [--workers N] [--quick]
 
 Each job is a whole `tsflow run` process on simulated series, from an empty cache: three folds, the forecast
 and the report. `first` is the README's example with no kernel compiled. `large` has regressors, and runs on
@@ -81,16 +81,18 @@ def _config(folder: Path, frame: pd.DataFrame, horizon: int) -> dict[str, Any]:
     return {"dataset": dataset, "validation": {"horizon": horizon}, "forecast": {"horizon": horizon}}
 
 
-def _run(checkout: Path, folder: Path, config: dict[str, Any], **environment: str) -> tuple[Measured, float]:
+def _run(
+    checkout: Path, folder: Path, config: dict[str, Any], *options: str, **environment: str
+) -> tuple[Measured, float]:
     (folder / "job.yaml").write_text(json.dumps(config))
     shutil.rmtree(folder / "runs", ignore_errors=True)
-    command = [sys.executable, "-m", "tsflow", "run", "job.yaml", "--quiet"]
+    command = [sys.executable, "-m", "tsflow", "run", "job.yaml", "--quiet", *options]
     measured = measure(command, folder, {"PYTHONPATH": str(checkout.resolve()), **environment})
     scores = pd.read_csv(next(folder.glob("runs/*/leaderboard.csv")), index_col="model")
     return measured, float(scores["mase"]["ensemble"])
 
 
-def compare(job: str, size: int, checkouts: list[Path], folder: Path) -> None:
+def compare(job: str, size: int, checkouts: list[Path], folder: Path, *options: str) -> None:
     results = []
     for index, checkout in enumerate(checkouts):
         if job == "first":
@@ -100,7 +102,7 @@ def compare(job: str, size: int, checkouts: list[Path], folder: Path) -> None:
         frame, horizon = (sales(size, 3, False), 28) if job == "daily" else (loads(size), 48)
         few = frame[frame["series"] == "s0"].tail(2000)
         _run(checkout, folder, _config(folder, few, horizon))  # compiles
-        results.append(_run(checkout, folder, _config(folder, frame, horizon)))
+        results.append(_run(checkout, folder, _config(folder, frame, horizon), *options))
     for checkout, (measured, mase) in zip(checkouts, results, strict=True):
         report(f"{job}, {size} series: {checkout}", f"{measured}, MASE {mase:.3f}")
     if len(results) > 1:
@@ -125,15 +127,17 @@ def main() -> None:
     )
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="runs in this same environment")
     parser.add_argument("--jobs", nargs="+", choices=["first", *SIZES], default=["first", *SIZES])
+    parser.add_argument("--workers", metavar="N", help="for the daily and hourly jobs; default: all cores")
     parser.add_argument("--quick", action="store_true", help="far fewer series")
     options = parser.parse_args()
     sizes, checkouts = QUICK_SIZES if options.quick else SIZES, [HERE, *filter(None, [options.against])]
+    workers = ["--jobs", options.workers] if options.workers else []
     for job in options.jobs:
         with tempfile.TemporaryDirectory() as name:
             if job == "large":
                 grow(sizes[job], Path(name))
             else:
-                compare(job, sizes.get(job, 1), checkouts, Path(name))
+                compare(job, sizes.get(job, 1), checkouts, Path(name), *workers)
 
 
 if __name__ == "__main__":

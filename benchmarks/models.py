@@ -34,7 +34,7 @@ PEERS = {
     "ensemble": ("flaircast.forecast", "mlforecast.LightGBM"),
 }
 SLOW_SAMPLE = 10  # rustima takes seconds for a seasonal series
-TAKE_SEVERAL_PERIODS = ("tbats", "mstl", "ensemble")
+TAKE_SEVERAL_PERIODS = (*PEERS["tbats"], *PEERS["mstl"], *PEERS["ensemble"])
 
 
 class Job(NamedTuple):
@@ -43,6 +43,7 @@ class Job(NamedTuple):
     model: str
     collection: str
     sample: int | None = None  # series for the peers; None is all
+    peers: tuple[str, ...] = ()  # by default those of its kind
 
 
 M3 = ("m3_monthly", "m3_quarterly", "m3_yearly", "m3_other")
@@ -57,8 +58,11 @@ JOBS = (
     Job("tbats", "demand"),
     Job("mstl", "m4_hourly", 100),
     Job("mstl", "demand"),
-    Job("ensemble", "daily"),
-    Job("ensemble", "m4_hourly"),
+    *(
+        Job(model, name, None, PEERS["ensemble"])
+        for model in ("ensemble", "arima")
+        for name in ("daily", "m4_hourly")
+    ),
 )
 
 
@@ -97,8 +101,9 @@ def measure(model: str, collection: Collection, sample_size: int | None, names: 
     whole_ms, scores = 1000 * ours.cpu_seconds / len(collection), collection.score(ours.forecasts)
     accuracy = f"MASE {scores.mase:.3f}, MAPE {scores.mape:.2f}"
     print(f"{model} on {collection.name}, {len(collection)} series: {whole_ms:.3f} ms whole, {accuracy}")
-    periods = [round(period) for period in collection.periods][: None if model in TAKE_SEVERAL_PERIODS else 1]
     for name in names if sample_size != 0 else ():
+        count = None if name in TAKE_SEVERAL_PERIODS else 1
+        periods = [round(period) for period in collection.periods][:count]
         sample = collection.sample(sample_size)
         if name.startswith("rustima") and periods:
             sample = sample.sample(SLOW_SAMPLE)
@@ -132,10 +137,12 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--peer", nargs="+", default=[""], metavar="LIBRARY", help="default: all")
     parser.add_argument("--limit", type=int, metavar="N", help="series of each collection, for a quick run")
     options = parser.parse_args(arguments)
-    for model, name, sample in JOBS:
+    for model, name, sample, own_peers in JOBS:
         if model in options.model and name in options.collection and (options.m4 or "m4" not in name):
             collection = simulated_daily() if name == "daily" else load(name, options.m4)
-            chosen = [peer for peer in PEERS[model] if peer.startswith(tuple(options.peer))]
+            chosen = [peer for peer in own_peers or PEERS[model] if peer.startswith(tuple(options.peer))]
+            if not chosen:
+                continue
             measure(
                 model,
                 collection.sample(options.limit),
