@@ -26,7 +26,9 @@ import tsflow
 
 LEVELS = np.arange(1, 10) / 10
 COVERAGES = (80, 95)
-CHRONOS_SERIES = 4  # it is timed on one window of so many series, and the time is multiplied out
+# chronos is timed on one window of a sample, and the time is multiplied out. Short series need a larger one,
+# or a run's fixed cost would count many times.
+CHRONOS_SERIES, CHRONOS_POINTS = 4, 20_000
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,9 @@ class Task:
         return losses.drop(columns="series").groupby("fold").mean().mean().to_dict()
 
     def chronos_seconds(self) -> float:
-        small = self.sample(CHRONOS_SERIES).last_windows(1)
-        forecasts = self.data["series"].nunique() * self.spec["windows"]
+        count = self.data["series"].nunique()
+        small = self.sample(max(CHRONOS_SERIES, CHRONOS_POINTS * count // len(self.data))).last_windows(1)
+        forecasts = count * self.spec["windows"]
         return (
             small.run({"type": "chronos"}, intervals="model")[1] * forecasts / small.data["series"].nunique()
         )
