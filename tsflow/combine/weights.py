@@ -166,7 +166,9 @@ class Parts:
         stop = np.searchsorted(dates, series * span + positions, "right")
         errors = np.abs(self.points[:, rows] - layout.actual[rows])
         sums = np.array([window_sums(error, first, stop) for error in errors])
-        return sums + self.is_mix * EVEN_POINTS * sums.mean(axis=0) / np.maximum(stop - first, 1)
+        if self.is_mix:
+            sums += EVEN_POINTS * sums.mean(axis=0) / np.maximum(stop - first, 1)
+        return sums
 
     def for_members(self, shares: Floats) -> Floats:
         """(members, origins), from a mix's (parts, origins). The statistical members share theirs equally."""

@@ -13,6 +13,7 @@ from tsflow.core.arrays import Floats
 from tsflow.models.learner.examples import Examples
 from tsflow.models.learner.features import Matrix
 from tsflow.models.learner.network import BATCH, MEDIAN, PROBABILITIES, Parameters, forward, train
+from tsflow.stats.losses import pinball
 
 # These were chosen on the windows before each business task's first cutoff; see docs/ensemble.md.
 NETWORKS = 3
@@ -87,9 +88,5 @@ def _trust_and_width(quantiles: Matrix, targets: Matrix, weights: Matrix) -> tup
     medians = quantiles[:, MEDIAN]
     trust = min(TRUSTS, key=lambda share: weights @ np.abs(targets - share * medians))
     errors, spreads = (targets - trust * medians)[:, None], quantiles - medians[:, None]
-
-    def pinball_loss(width: float) -> float:
-        misses = errors - width * spreads
-        return float((weights @ (misses * (PROBABILITIES - (misses < 0)))).sum())
-
-    return trust, min(WIDTHS, key=pinball_loss)
+    losses = [(weights @ pinball(errors, width * spreads, PROBABILITIES)).sum() for width in WIDTHS]
+    return trust, WIDTHS[np.argmin(losses)]
